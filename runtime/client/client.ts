@@ -1,0 +1,253 @@
+import { Readable } from "node:stream";
+import { type Clock, sleep } from "../core/clock.js";
+import { cloneJson, jsonEqual } from "../core/json.js";
+import type { Logger } from "../core/logger.js";
+import type { Metrics } from "../core/metrics.js";
+import { isNotFound } from "../core/predicates.js";
+import type { Draft, Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
+import type { ObjectRef, StoredObject } from "../resource/metadata.js";
+import { DEFAULT_BACKOFF } from "../retry/backoff.js";
+import { retryOnConflict, type RetryOptions } from "../retry/retry.js";
+import type { Connections } from "./connections.js";
+import { listAllPages } from "./list-watch.js";
+import type {
+  ApplyOptions,
+  DeleteOptions,
+  GetOptions,
+  ListOptions,
+  PatchOptions,
+  UpdateOptions,
+  WriteOptions,
+} from "./options.js";
+import { collectionPath, pathSegment, withQuery } from "./paths.js";
+import { type CancelScope, Requester, type RequesterSettings, type RequestOptions } from "./requester.js";
+import type { HttpRequest, Method } from "./transport.js";
+
+/** A write that the server accepted and stored. */
+export interface Write {
+  readonly verb: "create" | "replace" | "apply" | "patch" | "delete";
+  readonly kind: Kind;
+  readonly ref: ObjectRef;
+  readonly subresource: string | undefined;
+  /** The object afterwards. A delete may answer with only the uid. */
+  readonly object: StoredObject | undefined;
+  readonly uid: string | undefined;
+  /** Whether the object no longer exists. */
+  readonly gone: boolean;
+}
+
+/** @internal */
+export interface ClientParts {
+  readonly connections: Connections;
+  readonly requester: Requester;
+  readonly namespace: string;
+  readonly fieldManager: string;
+  readonly scope?: CancelScope | undefined;
+  /** Throws to keep a write from leaving the process. */
+  readonly beforeWrite?: (() => void) | undefined;
+  readonly afterWrite?: ((write: Write) => void) | undefined;
+}
+
+const JSON_TYPE = "application/json";
+const READ_HEADERS = { accept: JSON_TYPE };
+const PATCH_TYPES = {
+  json: "application/json-patch+json",
+  merge: "application/merge-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+};
+
+/** Typed verbs for any kind, over shared connections. Get one from `createClient`. */
+export class Client {
+  /** @internal */
+  readonly parts: ClientParts;
+
+  /** @internal */
+  constructor(parts: ClientParts) {
+    this.parts = parts;
+  }
+
+  /** The namespace for an object or reference that names none: the context's, or the pod's. */
+  get namespace(): string {
+    return this.parts.namespace;
+  }
+
+  /** The object, or undefined when it does not exist. */
+  async get<K extends Kind>(kind: K, ref: ObjectRef, options: GetOptions = {}): Promise<Stored<K> | undefined> {
+    const path = this.#path(kind, ref, options.subresource);
+    return (await this.fetch({ method: "GET", path, headers: READ_HEADERS }, options).catch(unlessNotFound)) as
+      Stored<K> | undefined;
+  }
+
+  /** All matching objects as of one moment, fetched in pages. */
+  list<K extends Kind>(kind: K, options: ListOptions = {}): Promise<{ items: Stored<K>[]; resourceVersion: string }> {
+    return listAllPages(this, kind, options, (item) => item);
+  }
+
+  /** Creates the object. Fails with `AlreadyExists` if its name is in use. */
+  async create<K extends Kind>(kind: K, object: NoInfer<Init<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
+    const ref = refIn(object);
+    const path = options.subresource
+      ? this.#path(kind, ref, options.subresource)
+      : collectionPath(kind, ref.namespace ?? this.namespace);
+    return this.#write("create", "POST", kind, ref, path, JSON_TYPE, complete(kind, object), options);
+  }
+
+  /** Overwrites the object. A stale `metadata.resourceVersion` is a conflict. */
+  async replace<K extends Kind>(kind: K, object: NoInfer<Init<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
+    const ref = refIn(object);
+    const path = this.#path(kind, ref, options.subresource);
+    return this.#write("replace", "PUT", kind, ref, path, JSON_TYPE, complete(kind, object), options);
+  }
+
+  /** Server-side apply: creates the object, or sets the fields given and drops those applied before. */
+  async apply<K extends Kind>(kind: K, object: NoInfer<Init<K>>, options: ApplyOptions = {}): Promise<Stored<K>> {
+    const ref = refIn(object);
+    const path = this.#path(kind, ref, options.subresource);
+    const body = complete(kind, { ...object, metadata: { ...object.metadata, managedFields: undefined } });
+    return this.#write("apply", "PATCH", kind, ref, path, "application/apply-patch+yaml", body, options);
+  }
+
+  /** Patches the object. Put `metadata.resourceVersion` in a merge patch to guard it. */
+  async patch<K extends Kind>(kind: K, ref: ObjectRef, options: PatchOptions): Promise<Stored<K>> {
+    const path = this.#path(kind, ref, options.subresource);
+    return this.#write("patch", "PATCH", kind, ref, path, PATCH_TYPES[options.type], options.body, options);
+  }
+
+  /**
+   * Reads the object, lets `change` edit a copy, and writes that back, starting again on a conflict.
+   * Nothing is written if `change` returns false or edits nothing. Undefined when the object does not exist.
+   */
+  update<K extends Kind>(
+    kind: K,
+    ref: ObjectRef,
+    change: (draft: Draft<Stored<K>>) => boolean | void | Promise<boolean | void>,
+    options: UpdateOptions = {},
+  ): Promise<Stored<K> | undefined> {
+    const attempt = async (): Promise<Stored<K> | undefined> => {
+      const current = await this.get(kind, ref, options);
+      if (!current) return undefined;
+      const draft = cloneJson(current);
+      if ((await change(draft as Draft<Stored<K>>)) === false || jsonEqual(current, draft)) return current;
+      return this.replace<Kind>(kind, draft, options);
+    };
+    return retryOnConflict(attempt, { backoff: options.backoff ?? DEFAULT_BACKOFF, ...this.waits(options.signal) });
+  }
+
+  /** Asks for the object's deletion. False if it did not exist. Finalizers may keep it for a while. */
+  async delete(kind: Kind, ref: ObjectRef, options: DeleteOptions = {}): Promise<boolean> {
+    const { preconditions, propagationPolicy = "Background", gracePeriodSeconds, dryRun } = options;
+    const body = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ["All"] : undefined };
+    const path = this.#path(kind, ref);
+    const sent = this.#write("delete", "DELETE", kind, ref, path, JSON_TYPE, body, { ...options, fieldManager: "" });
+    return (await sent.catch(unlessNotFound)) !== undefined;
+  }
+
+  /** Ends every request and connection. */
+  close(): Promise<void> {
+    return this.parts.connections.close();
+  }
+
+  /** @internal */
+  get clock(): Clock {
+    return this.parts.requester.settings.clock;
+  }
+
+  /** @internal */
+  get logger(): Logger {
+    return this.parts.requester.settings.logger;
+  }
+
+  /** @internal */
+  get metrics(): Metrics {
+    return this.parts.requester.settings.metrics;
+  }
+
+  /** @internal Retry options that wait on this client's clock. */
+  waits(signal?: AbortSignal): RetryOptions {
+    return { signal, sleep: (delayMs, until) => sleep(delayMs, until, this.clock) };
+  }
+
+  /** @internal A client on the same connections. */
+  derive(parts: Partial<ClientParts>, settings?: Partial<RequesterSettings>): Client {
+    const requester = settings
+      ? new Requester({ ...this.parts.requester.settings, ...settings })
+      : this.parts.requester;
+    return new Client({ ...this.parts, requester, ...parts });
+  }
+
+  /** @internal */
+  fetch(request: HttpRequest, options: RequestOptions = {}): Promise<unknown> {
+    return this.parts.requester.json(request, options, this.parts.scope);
+  }
+
+  /** @internal `signal` covers only the opening. The caller destroys the stream. */
+  openStream(request: HttpRequest, options: RequestOptions): Promise<Readable> {
+    return this.parts.requester.run(request, options, this.parts.scope, (reply) => reply.stream ?? Readable.from([]));
+  }
+
+  #path(kind: Kind, ref: ObjectRef, subresource?: string): string {
+    const name = pathSegment(`${kind.kind} name`, ref.name);
+    const path = `${collectionPath(kind, ref.namespace ?? this.namespace)}/${name}`;
+    return subresource ? `${path}/${pathSegment("subresource", subresource)}` : path;
+  }
+
+  async #write(
+    verb: Write["verb"],
+    method: Method,
+    kind: Kind,
+    ref: ObjectRef,
+    path: string,
+    contentType: string,
+    body: unknown,
+    options: ApplyOptions,
+  ): Promise<StoredObject> {
+    const { dryRun, force, subresource, fieldManager = this.parts.fieldManager } = options;
+    const request: HttpRequest = {
+      method,
+      path: withQuery(path, { fieldManager, force, dryRun: dryRun && "All" }),
+      headers: { accept: JSON_TYPE, "content-type": contentType },
+      body: JSON.stringify(body),
+      beforeSend: this.parts.beforeWrite,
+    };
+    const answer = (await this.fetch(request, options)) as StoredObject & { details?: { uid?: string } };
+    if (!dryRun && this.parts.afterWrite) {
+      const object = answer.kind === kind.kind ? answer : undefined;
+      const namespace = kind.scope === "Namespaced" ? (ref.namespace ?? this.namespace) : undefined;
+      const uid = object?.metadata.uid ?? answer.details?.uid;
+      const gone = isGoneAfter(verb, object);
+      this.parts.afterWrite({
+        verb,
+        kind,
+        ref: object?.metadata ?? { name: ref.name, namespace },
+        subresource,
+        object,
+        uid,
+        gone,
+      });
+    }
+    return answer;
+  }
+}
+
+/** The server answers the removal of the last finalizer, and some deletes, with the object that it has just removed. */
+function isGoneAfter(verb: Write["verb"], object: StoredObject | undefined): boolean {
+  if (!object) return verb === "delete";
+  const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
+  if (deletionTimestamp === undefined) return verb === "delete";
+  const heldBySpec = object.kind === "Namespace" && object.apiVersion === "v1";
+  return !finalizers?.length && !deletionGracePeriodSeconds && !heldBySpec;
+}
+
+function refIn({ metadata }: ObjectInit): ObjectRef {
+  return { name: metadata?.name ?? "", namespace: metadata?.namespace };
+}
+
+function complete(kind: Kind, object: ObjectInit): ObjectInit {
+  return { ...object, apiVersion: object.apiVersion ?? kind.apiVersion, kind: object.kind ?? kind.kind };
+}
+
+/** For `catch`: a missing object becomes undefined. */
+export function unlessNotFound(error: unknown): undefined {
+  if (isNotFound(error)) return undefined;
+  throw error;
+}

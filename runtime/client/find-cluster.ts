@@ -1,0 +1,30 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import type { ClusterAccess } from "./credentials.js";
+import { inClusterAccess } from "./in-cluster.js";
+
+/** Looks where controller-runtime does, in its order. There is no default address. */
+export async function findCluster(
+  { kubeconfig, context }: { kubeconfig?: string | object | undefined; context?: string | undefined },
+  env: NodeJS.ProcessEnv = process.env,
+): Promise<ClusterAccess> {
+  // Importing client-node costs a second and 65 MB, which a pod never pays.
+  const from = async (source: readonly string[] | object): Promise<ClusterAccess> =>
+    (await import("./kubeconfig.js")).kubeconfigAccess(source, context);
+
+  if (kubeconfig !== undefined) return from(typeof kubeconfig === "string" ? [kubeconfig] : kubeconfig);
+  if (env.KUBECONFIG) {
+    const paths = env.KUBECONFIG.split(delimiter).filter((path) => existsSync(path));
+    if (paths.length === 0) throw new Error(`KUBECONFIG is ${env.KUBECONFIG}, but no such file exists.`);
+    return from(paths);
+  }
+  const pod = context === undefined ? await inClusterAccess(env) : undefined;
+  if (pod) return pod;
+  const home = join(env.HOME ?? homedir(), ".kube", "config");
+  if (existsSync(home)) return from([home]);
+  throw new Error(
+    `No cluster is configured: KUBECONFIG is not set, this is not a pod, and ${home} does not exist. ` +
+      "Give a kubeconfig, or use `kubewright dev` for a throwaway cluster.",
+  );
+}

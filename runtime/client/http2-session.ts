@@ -1,0 +1,176 @@
+import { type ClientHttp2Session, connect, constants, type Settings } from "node:http2";
+import { PassThrough } from "node:stream";
+import type { TLSSocket } from "node:tls";
+import type { Clock } from "../core/clock.js";
+import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
+
+/** kube-apiserver's limit, assumed until a server states a lower one. */
+const MAX_STREAMS = 100;
+/** The default of 64 KB would stall a large list once per round trip. */
+const WINDOW_BYTES = 4 * 1024 * 1024;
+
+/**
+ * Our callers often run inside one of nghttp2's own callbacks. Ending a stream or a session from there frees memory
+ * that it is still using, and crashes Node. So nothing is ended but from a fresh turn of the event loop.
+ */
+function later(end: () => unknown): void {
+  setImmediate(end);
+}
+
+export interface Liveness {
+  readonly pingIntervalMs: number;
+  readonly pingTimeoutMs: number;
+  readonly clock: Clock;
+}
+
+/** One HTTP/2 connection that notices when its peer has gone silent. While idle it does not hold the process. */
+export class Http2Session {
+  readonly #session: ClientHttp2Session;
+  readonly #socket: TLSSocket;
+  readonly #host: string;
+  readonly #liveness: Liveness;
+  #streams = 0;
+  #maxStreams = MAX_STREAMS;
+  #retired = false;
+  #failure: NetworkError | undefined;
+  #cancelPing: (() => void) | undefined;
+
+  constructor(server: URL, socket: TLSSocket, liveness: Liveness, onClose: () => void) {
+    this.#socket = socket;
+    this.#host = server.host;
+    this.#liveness = liveness;
+    this.#session = connect(server.origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+      maxSessionMemory: 256,
+    })
+      .on("connect", () => this.#session.destroyed || this.#session.setLocalWindowSize(4 * WINDOW_BYTES))
+      .on("remoteSettings", ({ maxConcurrentStreams = MAX_STREAMS }: Settings) => {
+        this.#maxStreams = Math.max(1, Math.min(MAX_STREAMS, maxConcurrentStreams));
+      })
+      .on("goaway", () => (this.#retired = true))
+      .on("error", (error) => (this.#failure ??= NetworkError.from(error, this.#host)))
+      .on("close", () => {
+        this.#cancelPing?.();
+        onClose();
+      });
+    socket.prependListener("close", () => {
+      this.#failure ??= new NetworkError("reset", `the API server at ${this.#host} hung up`);
+    });
+    this.#session.unref();
+  }
+
+  get hasRoom(): boolean {
+    return !this.#retired && !this.#session.closed && !this.#session.destroyed && this.#streams < this.#maxStreams;
+  }
+
+  send(request: HttpRequest, headers: Record<string, string>, cancellation: Cancellation): Promise<HttpReply> {
+    return new Promise((resolve, reject) => {
+      headers[":method"] = request.method;
+      headers[":path"] = request.path;
+      const stream = this.#session.request(headers, { endStream: request.body === undefined });
+      this.#opened();
+      const abandon = (): void =>
+        later(() => stream.destroyed || (stream.close(constants.NGHTTP2_CANCEL), stream.destroy()));
+      const chunks: Buffer[] = [];
+      let head: Pick<HttpReply, "code" | "headers"> | undefined;
+      let watch: PassThrough | undefined;
+      let whole = false;
+      let streamError: unknown;
+      stream.on("response", (received) => {
+        head = { code: received[":status"] ?? 0, headers: received };
+        if (!isStream(request, head.code)) return;
+        watch = new PassThrough().on("error", () => undefined).on("close", abandon);
+        resolve({ ...head, text: "", stream: watch });
+      });
+      stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.write(chunk) : chunks.push(chunk)));
+      stream.on("end", () => {
+        // Node also ends a stream that was reset, or whose socket has closed.
+        if (!head || this.#failure || stream.rstCode) return;
+        whole = true;
+        if (watch) watch.end();
+        else
+          resolve({
+            code: head.code,
+            headers: head.headers,
+            text: (chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)).toString(),
+          });
+      });
+      stream.on("error", (error) => (streamError = error));
+      stream.on("close", () => {
+        this.#closed();
+        if (whole) return;
+        const error = this.#explain(stream.rstCode, streamError);
+        reject(error);
+        watch?.destroy(error);
+      });
+      cancellation.onCancel((reason) => {
+        reject(reason);
+        abandon();
+      });
+      if (request.body !== undefined) stream.end(request.body);
+    });
+  }
+
+  /** Takes no more requests, and closes once the open ones end. */
+  retire(): void {
+    this.#retired = true;
+    if (this.#streams === 0) later(() => this.#session.close());
+  }
+
+  destroy(reason: NetworkError): void {
+    this.#failure ??= reason;
+    this.#retired = true;
+    this.#cancelPing?.();
+    later(() => {
+      this.#session.destroy();
+      // On a dead connection the session would wait for ever to say goodbye.
+      later(() => this.#socket.destroy());
+    });
+  }
+
+  #explain(resetCode: number, error: unknown): NetworkError {
+    if (resetCode === constants.NGHTTP2_REFUSED_STREAM)
+      return new NetworkError("unsent", `the API server at ${this.#host} refused the stream`);
+    if (this.#failure) return this.#failure;
+    return error
+      ? NetworkError.from(error, this.#host)
+      : new NetworkError("reset", `the API server at ${this.#host} cut its reply short`);
+  }
+
+  #opened(): void {
+    if (this.#streams++ > 0) return;
+    this.#session.ref();
+    this.#schedulePing();
+  }
+
+  #closed(): void {
+    if (--this.#streams > 0) return;
+    this.#cancelPing?.();
+    this.#cancelPing = undefined;
+    if (this.#retired) this.retire();
+    else if (!this.#session.destroyed) this.#session.unref();
+  }
+
+  #schedulePing(): void {
+    const { clock, pingIntervalMs, pingTimeoutMs } = this.#liveness;
+    this.#cancelPing = clock.setTimer(pingIntervalMs, () => {
+      if (this.#session.destroyed) return;
+      const bytesBefore = this.#socket.bytesRead;
+      // Any byte proves life. A connection that is draining after GOAWAY cannot be pinged, so it needs other traffic.
+      const judge = (): void => {
+        if (this.#cancelPing !== cancelWait) return;
+        if (this.#socket.bytesRead > bytesBefore) return this.#schedulePing();
+        this.destroy(new NetworkError("lost", `the API server at ${this.#host} did not answer a PING`));
+      };
+      // After a pause of this process, timers fire before the answer that has long since arrived is read.
+      const cancelWait = clock.setTimer(pingTimeoutMs, () => setImmediate(judge));
+      this.#cancelPing = cancelWait;
+      this.#session.ping((error) => {
+        if (error || this.#cancelPing !== cancelWait) return;
+        cancelWait();
+        this.#schedulePing();
+      });
+    });
+  }
+}

@@ -1,0 +1,51 @@
+export function getOrCreate<K, V>(map: Map<K, V>, key: K, create: () => V): V {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, (value = create()));
+  return value;
+}
+
+/** Sets of values by key. A key disappears with its last value. */
+export class SetMap<K, V> {
+  readonly #sets = new Map<K, Set<V>>();
+
+  get size(): number {
+    return this.#sets.size;
+  }
+
+  get(key: K): ReadonlySet<V> | undefined {
+    return this.#sets.get(key);
+  }
+
+  add(key: K, value: V): void {
+    getOrCreate(this.#sets, key, () => new Set()).add(value);
+  }
+
+  delete(key: K, value: V): void {
+    const set = this.#sets.get(key);
+    if (set?.delete(value) && set.size === 0) this.#sets.delete(key);
+  }
+}
+
+/** First in, first out, in amortised constant time. `Array.shift` is linear on long arrays. */
+export class Fifo<T> {
+  #front: T[] = [];
+  #back: T[] = [];
+
+  get length(): number {
+    return this.#front.length + this.#back.length;
+  }
+
+  push(item: T): void {
+    this.#back.push(item);
+  }
+
+  peek(): T | undefined {
+    if (this.#front.length === 0) [this.#front, this.#back] = [this.#back.reverse(), this.#front];
+    return this.#front.at(-1);
+  }
+
+  shift(): T | undefined {
+    this.peek();
+    return this.#front.pop();
+  }
+}
