@@ -1,0 +1,181 @@
+import type { Client } from "../client/client.js";
+import { collectionRequest, listAllPages, type RawPage } from "../client/list-watch.js";
+import { NetworkError } from "../client/transport.js";
+import { abortable, onAbort } from "../core/async.js";
+import { pause } from "../core/clock.js";
+import type { Logger } from "../core/logger.js";
+import { isExpired, isGone, isTooManyRequests } from "../core/predicates.js";
+import { type Kind, resourceName } from "../resource/kind.js";
+import { compareVersions, type StoredObject } from "../resource/metadata.js";
+import { type Backoff, BackoffState } from "../retry/backoff.js";
+import { retryAfterMs } from "../retry/retry-after.js";
+import { listWatchError } from "./list-watch-error.js";
+import type { ErrorDecision, InformerOptions } from "./options.js";
+import { readWatch, type WatchEvent } from "./watch.js";
+
+const BACKOFF: Backoff = { steps: 38, durationMs: 800, factor: 2, jitter: 1, capMs: 30_000 };
+const BACKOFF_RESET_MS = 120_000;
+const SHORT_WATCH_MS = 1000;
+/** How long a watch lasts, in seconds. Without PING, its end is the only sign of life. */
+const WATCH_SECONDS = { withPing: { least: 300, spread: 300 }, withoutPing: { least: 15, spread: 5 } };
+/** A watch that outlives its own timeout by this much is dead. */
+const WATCH_GRACE_MS = 8000;
+
+/** Where a reflector puts what it learns. */
+export interface Sink<T> {
+  adopt(item: StoredObject): T;
+  listed(items: T[]): void;
+  event(event: WatchEvent): void;
+}
+
+/** Lists, then watches, and recovers from every failure until it is stopped. */
+export class Reflector<T> {
+  /** The latest received, never the highest: a restored cluster counts from lower down. */
+  resourceVersion = "";
+  /** Why the last attempt failed, until a watch is accepted again. */
+  failure: Error | undefined;
+  readonly #client: Client;
+  readonly #kind: Kind;
+  readonly #options: InformerOptions<T>;
+  readonly #sink: Sink<T>;
+  readonly #logger: Logger;
+  readonly #random: () => number;
+  #failuresInRow = 0;
+  #watchesSinceList = 0;
+  #backoff: { readonly state: BackoffState; readonly sinceMs: number } | undefined;
+
+  constructor(client: Client, kind: Kind, options: InformerOptions<T>, sink: Sink<T>, logger: Logger) {
+    this.#client = client;
+    this.#kind = kind;
+    this.#options = options;
+    this.#sink = sink;
+    this.#logger = logger;
+    this.#random = options.random ?? Math.random;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { metrics, clock } = this.#client;
+    const labels = { baseURL: collectionRequest(this.#kind, { namespace: this.#options.namespace }, {}).path };
+    const countFailure = metrics.counter("kubernetes_listwatch_resync_errors", "Failed lists and watches.", labels);
+    const lowerGauge = metrics.gauge("kubernetes_listwatch_open", "Running list-watches.", labels, () => 1);
+    let next: "list" | "watch" | "verify" = "list";
+    try {
+      while (!signal.aborted) {
+        try {
+          if (next === "verify") next = (await this.#serverWentBack(signal)) ? "list" : "watch";
+          if (next === "list") await this.#list(signal);
+          next = "watch";
+          await this.#watch(signal);
+          if (this.#watchesSinceList >= (this.#options.resyncAfterIterations || Infinity)) next = "list";
+        } catch (error) {
+          if (signal.aborted) break;
+          const routine = isExpired(error) || isGone(error);
+          if (!routine) countFailure();
+          const { resync, backoffMs } = routine
+            ? { resync: true, backoffMs: this.#nextBackoffMs() }
+            : this.#decide(error);
+          next = resync || next === "list" ? "list" : "verify";
+          await pause(backoffMs, signal, clock);
+        }
+      }
+    } finally {
+      lowerGauge();
+    }
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    const options = { ...this.#options, signal };
+    const { items, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
+      this.#sink.adopt(item),
+    );
+    await abortable(Promise.resolve(this.#options.onResync?.(items)), signal);
+    this.resourceVersion = resourceVersion;
+    this.#watchesSinceList = 0;
+    this.#sink.listed(items);
+  }
+
+  /** A cluster restored from a backup accepts a watch from its own future, and then says nothing. */
+  async #serverWentBack(signal: AbortSignal): Promise<boolean> {
+    const request = collectionRequest(
+      this.#kind,
+      { namespace: this.#options.namespace, metadataOnly: true },
+      { limit: 1 },
+    );
+    const page = (await this.#client.fetch(request, { signal })) as RawPage;
+    return compareVersions(page.metadata.resourceVersion, this.resourceVersion) < 0;
+  }
+
+  async #watch(signal: AbortSignal): Promise<void> {
+    const { clock, parts } = this.#client;
+    const { least, spread } = parts.connections.hasPing ? WATCH_SECONDS.withPing : WATCH_SECONDS.withoutPing;
+    const timeoutSeconds = least + Math.floor(this.#random() * spread);
+    const limitMs = timeoutSeconds * 1000 + WATCH_GRACE_MS;
+    const query = { watch: true, allowWatchBookmarks: true, resourceVersion: this.resourceVersion, timeoutSeconds };
+    const timeoutMs = Math.min(limitMs, parts.requester.settings.timeoutMs);
+    const body = await this.#client.openStream(collectionRequest(this.#kind, this.#options, query), {
+      signal,
+      timeoutMs,
+    });
+
+    const startedMs = clock.elapsedMs();
+    let events = 0;
+    const reading = readWatch(body, parts.requester.settings.host, (event) => {
+      events++;
+      this.resourceVersion = event.object.metadata.resourceVersion;
+      this.#sink.event(event);
+    });
+    const unlink = onAbort(signal, () => body.destroy());
+    const cancelLimit = clock.setTimer(limitMs, () =>
+      body.destroy(new NetworkError("timeout", "the watch went silent")),
+    );
+    if (this.failure) this.#logger.info("Watching again", { resource: resourceName(this.#kind) });
+    this.failure = undefined;
+    this.#failuresInRow = 0;
+    this.#watchesSinceList++;
+    this.#callHook("onEstablished", () => this.#options.onEstablished?.());
+    try {
+      await reading;
+    } finally {
+      cancelLimit();
+      unlink();
+    }
+    if (events === 0 && clock.elapsedMs() - startedMs < SHORT_WATCH_MS) throw new Error("the watch closed at once");
+  }
+
+  #decide(error: unknown): ErrorDecision {
+    const { errorStrategy, onError, abortAfterErrorCount, namespace } = this.#options;
+    const count = ++this.#failuresInRow;
+    const failure = (this.failure = listWatchError(this.#kind, namespace, error));
+    const decision = this.#callHook("errorStrategy", () => errorStrategy?.(error, count)) ?? {
+      resync: !(error instanceof NetworkError || isTooManyRequests(error)),
+      backoffMs: Math.max(this.#nextBackoffMs(), Math.min(retryAfterMs(error) ?? 0, BACKOFF_RESET_MS)),
+    };
+    this.#logger.warn("A list or watch failed", { error: failure.message, retryInMs: Math.round(decision.backoffMs) });
+    this.#callHook("onError", () => onError?.(failure));
+    if (abortAfterErrorCount && count > abortAfterErrorCount) {
+      const message = `more than ${abortAfterErrorCount} consecutive errors when watching ${resourceName(this.#kind)}`;
+      throw new Error(`${message}. ${failure.message}`, { cause: error });
+    }
+    return decision;
+  }
+
+  #nextBackoffMs(): number {
+    const nowMs = this.#client.clock.elapsedMs();
+    if (!this.#backoff || nowMs - this.#backoff.sinceMs > BACKOFF_RESET_MS) {
+      this.#backoff = { state: new BackoffState(BACKOFF, this.#random), sinceMs: nowMs };
+    }
+    return this.#backoff.state.step();
+  }
+
+  /** A faulty hook must not end the loop. */
+  #callHook<R>(hook: string, call: () => R): R | undefined {
+    const report = (error: unknown): undefined => void this.#logger.error("An informer's hook failed", { hook, error });
+    try {
+      const result = call();
+      if (result instanceof Promise) result.catch(report);
+      return result;
+    } catch (error) {
+      return report(error);
+    }
+  }
+}
