@@ -1,0 +1,86 @@
+import { createHash } from "node:crypto";
+import { TerminalError } from "../core/errors.js";
+import { cloneJson, type JsonObject, own } from "../core/json.js";
+import type { Kind, ObjectInit } from "../resource/kind.js";
+import {
+  controllerReference,
+  describe,
+  type ObjectMeta,
+  type ObjectRef,
+  type StoredObject,
+  type StringMap,
+  withoutServerFields,
+} from "../resource/metadata.js";
+import { configHash, sourceId } from "../workloads/config-hash.js";
+import { annotate, podTemplateOf } from "../workloads/strategy.js";
+import type { ChildOptions } from "./context-types.js";
+
+export const RESTART_ON = "kubewright.dev/restart-on";
+
+export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
+
+export function isSecret(kind: Kind): boolean {
+  return kind.apiVersion === "v1" && kind.kind === "Secret";
+}
+
+/** A key dropped from `stringData` would stay in the Secret. One dropped from `data` goes. */
+function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
+  const encoded = Object.entries((stringData ?? {}) as StringMap).map(([key, text]) => [
+    key,
+    Buffer.from(text).toString("base64"),
+  ]);
+  return encoded.length === 0
+    ? secret
+    : { ...secret, data: { ...(secret.data as StringMap), ...(Object.fromEntries(encoded) as StringMap) } };
+}
+
+/** What is applied for a child, before its guards. */
+export function childBody(
+  owner: StoredObject,
+  kind: Kind,
+  ref: ObjectRef,
+  given: ObjectInit,
+  options: ChildOptions,
+): ChildBody {
+  const ownerNamespace = owner.metadata.namespace;
+  if (ownerNamespace !== undefined && ref.namespace !== ownerNamespace) {
+    const why = "The garbage collector would delete it at once. List its kind in writes, and delete it in finalize.";
+    throw new TerminalError(
+      `${describe(owner, owner.metadata)} cannot own ${describe(kind, ref)} in another namespace. ${why}`,
+    );
+  }
+  const { status: _status, metadata = {}, ...fields } = given as ObjectInit & JsonObject;
+  if (metadata.generateName !== undefined && metadata.name === undefined) {
+    throw new TerminalError(
+      `A child needs a fixed name, so that a second run finds it. Give this ${kind.kind} a name, not generateName.`,
+    );
+  }
+  const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.metadata.uid) ?? [];
+  const ownerReferences = [...otherOwners, controllerReference(owner)];
+  const body: ChildBody = {
+    ...fields,
+    metadata: { ...withoutServerFields(metadata), name: ref.name, namespace: ref.namespace, ownerReferences },
+  };
+  if (isSecret(kind)) return withEncodedData(body);
+
+  const hashes = (options.restartOn ?? []).flatMap((source) =>
+    source ? [`${sourceId(source)}=${configHash(source)}`] : [],
+  );
+  if (hashes.length === 0) return body;
+  const stamped = cloneJson(body);
+  annotate(podTemplateOf(kind, stamped), RESTART_ON, hashes.sort().join(","));
+  return stamped;
+}
+
+export function fingerprint(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest().toString("base64", 0, 18);
+}
+
+/** Covers all that an apply of `body` could repair, and leaves out what changes by itself. */
+export function answerFingerprint(object: StoredObject, body: ChildBody): string {
+  const { apiVersion, kind, metadata, status, ...fields } = object as StoredObject & JsonObject;
+  const sent = (map: "labels" | "annotations"): unknown[] =>
+    Object.keys(body.metadata[map] ?? {}).map((key) => own(metadata[map], key));
+  const finalizers = body.metadata.finalizers && metadata.finalizers;
+  return fingerprint([fields, metadata.uid, sent("labels"), sent("annotations"), metadata.ownerReferences, finalizers]);
+}

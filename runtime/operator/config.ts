@@ -1,0 +1,39 @@
+import type { EnvVar, ResourceRequirements } from "../resource/kinds.generated.js";
+
+/** The default export of `kubewright.config.ts`. Paths are relative to that file. */
+export interface Config {
+  /** Prefixes the names of what is deployed. */
+  readonly name: string;
+  /** Files and folders of the CRDs that the project controls and installs. */
+  readonly crds?: readonly string[];
+  /** CRDs that someone else controls and installs. They get types and no stub. */
+  readonly readCrds?: readonly string[];
+  /** The namespaces to watch. Default: all. */
+  readonly namespaces?: readonly string[];
+  /** Reconciles only the resources that match. */
+  readonly labelSelector?: string;
+  /** Disjoint label selectors by shard name. Each gets a Deployment and a Lease of its own. */
+  readonly shards?: Readonly<Record<string, string>>;
+  /** Makes `--combined` the default: one image and one Deployment for all controllers. */
+  readonly combined?: boolean;
+  readonly image?: {
+    /** Images are called `<repository>/<controller>`. `build --push` overrides it. Default: the project's name. */
+    readonly repository?: string;
+    /** Default: `latest`. */
+    readonly tag?: string;
+    /** A registry reference or `oci:DIR`. Default: distroless Node 24, non-root. */
+    readonly base?: string;
+    /** Default: `linux/amd64` and `linux/arm64`, as far as the base has them. */
+    readonly platforms?: readonly string[];
+  };
+  readonly deployment?: {
+    /** Where the operator runs. Default: `<name>-system`. */
+    readonly namespace?: string;
+    /** Default: 2, a leader and a standby. */
+    readonly replicas?: number;
+    readonly resources?: ResourceRequirements;
+    readonly env?: readonly EnvVar[];
+    /** The names of Secrets. */
+    readonly imagePullSecrets?: readonly string[];
+  };
+}

@@ -1,0 +1,95 @@
+import { parseArgs } from "node:util";
+import type { Controller } from "../controller/definition.js";
+import { messageOf } from "../core/errors.js";
+import { own } from "../core/json.js";
+import type { Config } from "./config.js";
+import { createLogger, LOG_LEVELS } from "./logs.js";
+import { startOperator } from "./operator.js";
+import type { OperatorOptions } from "./options.js";
+import { SETTINGS, type Settings, variableFor } from "./settings.js";
+
+/** The part of the config that a running operator needs. */
+export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards">;
+
+export function parseFlags(args: string[]): Settings {
+  const options = Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, { type: "string" } as const]));
+  return parseArgs({ args, options }).values;
+}
+
+export function shardSelector({ labelSelector, shards }: Scope, shard: string | undefined): string | undefined {
+  return [labelSelector, shard && own(shards, shard)].filter(Boolean).join(",") || undefined;
+}
+
+/** A flag goes before its variable, which goes before the config. */
+export function resolveSettings(
+  flags: Settings,
+  env: NodeJS.ProcessEnv,
+  scope: Scope,
+): Omit<OperatorOptions, "controllers"> {
+  const text = (name: keyof Settings): string | undefined => flags[name] ?? env[variableFor(name)];
+  const checked = <T extends string>(name: keyof Settings, valid: RegExp | readonly T[]): T | undefined => {
+    const value = text(name);
+    if (value === undefined || (valid instanceof RegExp ? valid.test(value) : valid.includes(value as T)))
+      return value as T | undefined;
+    throw new Error(
+      `--${name} (or ${variableFor(name)}) is ${JSON.stringify(value)}. It takes <${SETTINGS[name][0]}>.`,
+    );
+  };
+  const number = (name: keyof Settings): number | undefined =>
+    checked(name, /^\d+$/) === undefined ? undefined : Number(text(name));
+  const inPod = env.KUBERNETES_SERVICE_HOST !== undefined && text("kubeconfig") === undefined && !env.KUBECONFIG;
+  const shard = checked("shard", /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
+  if (shard && !own(scope.shards, shard) && text("label-selector") === undefined) {
+    throw new Error(`The config has no shard "${shard}". Add it to shards, or give --label-selector too.`);
+  }
+  return {
+    kubeconfig: text("kubeconfig"),
+    context: text("context"),
+    namespaces:
+      text("namespaces")
+        ?.split(",")
+        .map((name) => name.trim())
+        .filter(Boolean) ?? scope.namespaces,
+    labelSelector: text("label-selector") ?? shardSelector(scope, shard),
+    shard,
+    leaderElection: (checked("leader-elect", ["true", "false"]) ?? String(inPod)) === "true",
+    port: number("port") ?? (inPod ? 8080 : undefined),
+    host: text("host"),
+    gracePeriodMs: number("grace-period-ms"),
+    logger: createLogger(checked("log-level", LOG_LEVELS), checked("log-format", ["json", "text"] as const)),
+  };
+}
+
+/** The whole life of an operator's process, for `kubewright run` and for the image alike. */
+export async function runProcess(
+  controllers: readonly Controller[],
+  scope: Scope,
+  flags: () => Settings,
+): Promise<never> {
+  const stopping = new AbortController();
+  let code = 1;
+  try {
+    const options = resolveSettings(flags(), process.env, scope);
+    const logger = options.logger ?? createLogger();
+    // One resource's stray promise must not stop the others.
+    process.on("unhandledRejection", (error) => logger.error("A promise was rejected and never awaited", { error }));
+    for (const name of ["SIGTERM", "SIGINT"]) {
+      process.on(name, () => {
+        if (stopping.signal.aborted) process.exit(1);
+        logger.info("Shutting down", { signal: name });
+        stopping.abort();
+      });
+    }
+    const operator = await startOperator({ ...options, controllers, signal: stopping.signal });
+    logger.info("Started", { controllers: controllers.map(({ name }) => name).join(","), port: operator.port });
+    code = await operator.done.then(
+      () => 0,
+      () => 1,
+    );
+  } catch (error) {
+    if (stopping.signal.aborted) code = 0;
+    else createLogger().error("The operator cannot start", { error: messageOf(error) });
+  }
+  // Whatever the user's code left open must not keep a stopped operator alive.
+  process.exit(code);
+}

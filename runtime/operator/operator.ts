@@ -1,0 +1,175 @@
+import type { Client } from "../client/client.js";
+import { createClient } from "../client/create-client.js";
+import { Caches } from "../controller/caches.js";
+import { ControllerRunner } from "../controller/runner.js";
+import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
+import { settlesWithin } from "../core/clock.js";
+import { messageOf } from "../core/errors.js";
+import { resourceName } from "../resource/kind.js";
+import { LeaderElector } from "./leader-election.js";
+import { assertDistinctNames, leaseName, type OperatorOptions } from "./options.js";
+import type { ProbeServer } from "./probe-server.js";
+
+/** After a halt, runs need only a moment to unwind. */
+const UNWIND_MS = 1000;
+
+/** A running operator. Get one from `startOperator`. */
+export class Operator {
+  /** @internal */
+  readonly caches: Caches;
+  /** @internal */
+  readonly runners: readonly ControllerRunner[];
+  /** @internal */
+  server: ProbeServer | undefined;
+  readonly #client: Client;
+  readonly #options: OperatorOptions;
+  readonly #electors: Map<ControllerRunner, LeaderElector>;
+  readonly #draining = sharedAbortController();
+  readonly #halted = sharedAbortController();
+  readonly #unsynced: Set<Caches["informers"][number]>;
+  readonly #done = deferred();
+  #work: Promise<unknown> = Promise.resolve();
+  #stopping: Promise<void> | undefined;
+  #failure: Error | undefined;
+
+  /** @internal */
+  constructor(client: Client, options: OperatorOptions) {
+    const { labelSelector, leaderElection, onRun } = options;
+    this.#client = client;
+    this.#options = options;
+    this.caches = new Caches(client, options.namespaces ?? []);
+    this.runners = options.controllers.map(
+      ({ definition }) => new ControllerRunner(definition, { client, caches: this.caches, labelSelector, onRun }),
+    );
+    this.#unsynced = new Set(this.caches.informers);
+    const election = leaderElection === true ? {} : leaderElection;
+    this.#electors = new Map(
+      election
+        ? this.runners.map((runner) => [
+            runner,
+            new LeaderElector(client, leaseName(runner.definition.name, options), election),
+          ])
+        : [],
+    );
+  }
+
+  /** Resolves once stopped. Rejects if leadership was lost or a `setup` failed: the process should then exit. */
+  get done(): Promise<void> {
+    return this.#done.promise;
+  }
+
+  /** The port of the probe and metrics server, if there is one. */
+  get port(): number | undefined {
+    return this.server?.port;
+  }
+
+  /** Starts no new run, waits for those in progress up to the grace period, and releases the Leases. */
+  stop(): Promise<void> {
+    return (this.#stopping ??= this.#shutDown());
+  }
+
+  /** @internal Ends every run and request at once. */
+  halt(reason: Error): void {
+    this.#halted.abort(reason);
+    this.#draining.abort(reason);
+  }
+
+  /** @internal What keeps the operator from being ready. A standby is ready. */
+  problems(): string[] {
+    if (this.#draining.signal.aborted) return ["shutting down"];
+    const caches = this.caches.informers.flatMap(
+      (informer) =>
+        informer.failure?.message ??
+        (this.#unsynced.has(informer) ? `${resourceName(informer.kind)} is still being listed` : []),
+    );
+    const leases = [...this.#electors.values()].flatMap(({ failure }) =>
+      failure ? `Cannot use the Lease: ${messageOf(failure)}` : [],
+    );
+    return [...caches, ...leases];
+  }
+
+  /** @internal */
+  async start(): Promise<void> {
+    const { signal, cacheSyncTimeoutMs = 120_000 } = this.#options;
+    const unlink = onAbort(signal, () => void this.stop());
+    onAbort(this.#halted.signal, unlink);
+    try {
+      const syncing = Promise.all(
+        this.caches.informers.map(async (informer) => {
+          await informer.run({ signal: this.#halted.signal }).initialized;
+          this.#unsynced.delete(informer);
+        }),
+      );
+      if (!(await settlesWithin(syncing, cacheSyncTimeoutMs, this.#client.clock))) {
+        throw new Error(`The caches did not sync within ${cacheSyncTimeoutMs / 1000} s. ${this.problems().join(" ")}`);
+      }
+      this.#draining.signal.throwIfAborted();
+      const starts = this.runners.map(() => deferred());
+      this.#work = Promise.all(
+        this.runners.map((runner, index) =>
+          this.#lead(runner, () => starts[index]?.resolve()).catch((error) => this.#fail(error)),
+        ),
+      );
+      await abortable(Promise.all(starts.map(({ promise }) => promise)), this.#draining.signal);
+    } catch (error) {
+      await this.stop();
+      throw error;
+    }
+  }
+
+  async #lead(runner: ControllerRunner, onStarted: () => void): Promise<void> {
+    const elector = this.#electors.get(runner);
+    const signals = { draining: this.#draining.signal, halted: this.#halted.signal, fence: elector?.assertLeading };
+    if (!elector) return runner.work(signals, onStarted);
+    onStarted();
+    const renewing = sharedAbortController(signals.halted);
+    try {
+      if (!(await elector.acquire(signals.draining))) return;
+      runner.logger.info("Leading");
+      elector.hold(renewing.signal).catch((error) => this.#fail(error));
+      await runner.work(signals, () => undefined);
+    } finally {
+      renewing.abort();
+      // User code that had to be abandoned may still be acting, so its Lease is left to expire.
+      if (!signals.halted.aborted) await elector.release();
+    }
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= error as Error;
+    this.halt(this.#failure);
+    void this.stop();
+  }
+
+  async #shutDown(): Promise<void> {
+    const { clock, logger } = this.#client;
+    const reason = new Error("The operator is shutting down.");
+    this.#draining.abort(reason);
+    const drained = await settlesWithin(this.#work, this.#options.gracePeriodMs ?? 25_000, clock);
+    if (!drained) logger.warn("Some runs outlasted the grace period, and were abandoned");
+    this.halt(reason);
+    await settlesWithin(this.#work, UNWIND_MS, clock);
+    this.server?.close();
+    if (!this.#options.client) await this.#client.close();
+    if (this.#failure) this.#done.reject(this.#failure);
+    else this.#done.resolve();
+  }
+}
+
+/** Resolves once the caches have synced and each controller is working or standing by. It handles no signals. */
+export async function startOperator(options: OperatorOptions): Promise<Operator> {
+  assertDistinctNames(options.controllers);
+  const { port, host } = options;
+  const logger = options.logger ?? (await import("./logs.js")).createLogger();
+  const metrics = port === undefined ? undefined : new (await import("./prometheus.js")).PrometheusMetrics();
+  const base = options.client ?? (await createClient({ kubeconfig: options.kubeconfig, context: options.context }));
+  const operator = new Operator(base.derive({}, { logger, ...(metrics && { metrics }) }), options);
+  if (metrics && port !== undefined) {
+    operator.server = await (
+      await import("./probe-server.js")
+    ).serveProbes({ port, host }, metrics, () => operator.problems());
+  }
+  await operator.start();
+  operator.done.catch((error: unknown) => logger.error("The operator has stopped", { error }));
+  return operator;
+}

@@ -1,0 +1,53 @@
+import type { Client } from "../client/client.js";
+import type { ClientOptions } from "../client/options.js";
+import type { Controller } from "../controller/definition.js";
+import type { RunReport } from "../controller/runner.js";
+import { digest } from "../core/json.js";
+import type { Logger } from "../core/logger.js";
+import { formatSelector } from "../resource/selector.js";
+import type { LeaderElectionOptions } from "./leader-election.js";
+
+/** Options of `startOperator`. */
+export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "context"> {
+  readonly controllers: readonly Controller[];
+  /** You close it. Default: one made from `kubeconfig` and `context`, and closed by `stop`. */
+  readonly client?: Client | undefined;
+  /** The namespaces to watch. Default: all. */
+  readonly namespaces?: readonly string[] | undefined;
+  /** Reconciles only the resources that match. What they own and read is not filtered. */
+  readonly labelSelector?: string | undefined;
+  /** Ends the names of the Leases. Default: a digest of `labelSelector`, if there is one. */
+  readonly shard?: string | undefined;
+  /** Each controller works only while it holds its Lease. Default: off. */
+  readonly leaderElection?: boolean | LeaderElectionOptions | undefined;
+  /** Serves `/healthz`, `/readyz` and `/metrics`. 0 picks a free port. Default: no server. */
+  readonly port?: number | undefined;
+  /** The address of that server. Default: all. */
+  readonly host?: string | undefined;
+  /** Default: JSON on standard error, or readable lines on a terminal. */
+  readonly logger?: Logger | undefined;
+  /** How long `stop` waits for runs in progress. Default: 25 s, within a pod's 30. */
+  readonly gracePeriodMs?: number | undefined;
+  /** How long the first lists may take before the start fails. Default: 2 minutes. */
+  readonly cacheSyncTimeoutMs?: number | undefined;
+  /** Stops the operator, even while it is starting. */
+  readonly signal?: AbortSignal | undefined;
+  /** @internal */
+  readonly onRun?: ((report: RunReport) => void) | undefined;
+}
+
+/** Processes with different selectors never share a Lease, which would leave one of them idle for ever. */
+export function leaseName(
+  controller: string,
+  { shard, labelSelector }: Pick<OperatorOptions, "shard" | "labelSelector">,
+): string {
+  const suffix = shard || (labelSelector && digest(formatSelector(labelSelector), 8));
+  return `kubewright-${controller}${suffix ? `.${suffix}` : ""}`;
+}
+
+export function assertDistinctNames(controllers: readonly Controller[]): void {
+  if (controllers.length === 0) throw new Error("There is no controller to run.");
+  const names = controllers.map(({ name }) => name);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated) throw new Error(`Two controllers are called "${repeated}". Give one of them another name option.`);
+}

@@ -1,0 +1,85 @@
+import { isSecret } from "../controller/child-body.js";
+import type { Definition } from "../controller/definition.js";
+import { getOrCreate } from "../core/collections.js";
+import { compareText } from "../core/json.js";
+import { groupOf, type Kind, resourceName } from "../resource/kind.js";
+import type { PolicyRule } from "../resource/kinds.generated.js";
+import { knownStrategy } from "../workloads/strategy.js";
+import { mayBeRecreated } from "../workloads/supervise.js";
+
+/** Rules by where they must hold. */
+export interface Permissions {
+  /** In each watched namespace. */
+  readonly watched: readonly PolicyRule[];
+  /** For cluster-scoped kinds. */
+  readonly cluster: readonly PolicyRule[];
+  /** In the operator's own namespace. */
+  readonly own: readonly PolicyRule[];
+  /** In `default`, where the Events of cluster-scoped objects go. */
+  readonly fallback: readonly PolicyRule[];
+}
+
+const WATCH = ["list", "watch"];
+const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
+
+/** Gathers verbs into one rule per resource, in a fixed order. */
+class Rules {
+  readonly #verbs = new Map<string, Set<string>>();
+  readonly others: PolicyRule[] = [];
+
+  allow(group: string, resource: string, verbs: readonly string[]): void {
+    for (const verb of verbs) getOrCreate(this.#verbs, `${group} ${resource}`, () => new Set()).add(verb);
+  }
+
+  list(): PolicyRule[] {
+    const gathered = [...this.#verbs]
+      .sort(([a], [b]) => compareText(a, b))
+      .map(([key, verbs]): PolicyRule => {
+        const [group = "", resource = ""] = key.split(" ");
+        return { apiGroups: [group], resources: [resource], verbs: VERB_ORDER.filter((verb) => verbs.has(verb)) };
+      });
+    return [...gathered, ...this.others];
+  }
+}
+
+/** The least that these controllers need. `leases` names the Leases that they may hold. */
+export function permissionsOf(definitions: readonly Definition[], leases: readonly string[]): Permissions {
+  const [watched, cluster, own, fallback] = [new Rules(), new Rules(), new Rules(), new Rules()];
+  const allow = (kind: Kind, verbs: readonly string[], subresource = ""): void =>
+    (kind.scope === "Cluster" ? cluster : watched).allow(groupOf(kind), kind.plural + subresource, verbs);
+
+  for (const { kind, owns, reads, writes, workloads, rbac, finalizer, retiredFinalizers } of definitions) {
+    allow(kind, ["get", ...WATCH]);
+    if (finalizer !== undefined || retiredFinalizers.length > 0) allow(kind, ["patch"]);
+    if (kind.statusShape) allow(kind, ["patch"], kind.statusShape.subresource ? "/status" : "");
+    // OwnerReferencesPermissionEnforcement asks for this before it allows `blockOwnerDeletion`.
+    if (owns.length > 0) allow(kind, ["update"], "/finalizers");
+    (kind.scope === "Cluster" ? fallback : watched).allow("", "events", ["create", "patch"]);
+
+    for (const child of owns) allow(child, ["get", ...WATCH, "create", "patch", "delete"]);
+    for (const read of reads) allow(read.kind, isSecret(read.kind) ? ["get", ...WATCH] : WATCH);
+    for (const written of writes) allow(written, ["get", ...WATCH, "create", "update", "delete"]);
+    for (const workload of workloads) {
+      allow(workload, ["get", ...WATCH, "patch"]);
+      if (knownStrategy(workload)?.update === "create-new") {
+        watched.allow("batch", "jobs", ["create"]);
+        allow(workload, ["update"], "/finalizers");
+      }
+      if (resourceName(workload) === "jobs.batch") allow(workload, ["create", "delete"]);
+      if (mayBeRecreated(workload)) own.allow("", "configmaps", ["get", ...WATCH, "create", "patch", "delete"]);
+    }
+    for (const { clusterWide, ...rule } of rbac)
+      (clusterWide || rule.nonResourceURLs ? cluster : watched).others.push(rule);
+  }
+  if (leases.length > 0) {
+    // A rule with names cannot cover a create.
+    own.allow("coordination.k8s.io", "leases", ["create"]);
+    own.others.push({
+      apiGroups: ["coordination.k8s.io"],
+      resources: ["leases"],
+      resourceNames: leases,
+      verbs: ["get", "update"],
+    });
+  }
+  return { watched: watched.list(), cluster: cluster.list(), own: own.list(), fallback: fallback.list() };
+}

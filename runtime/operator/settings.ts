@@ -1,0 +1,20 @@
+/** The process's flags. Each is also the variable `KUBEWRIGHT_<NAME>`, which a flag overrides. */
+export const SETTINGS = {
+  kubeconfig: ["path", "default: KUBECONFIG, the pod's account, then ~/.kube/config"],
+  context: ["name", "a context of the kubeconfig"],
+  namespaces: ["a,b", "the namespaces to watch (default: the config's, or all)"],
+  "label-selector": ["selector", "reconcile only the resources that match"],
+  shard: ["name", "one of the config's shards, or the name for this selector's Leases"],
+  "leader-elect": ["true|false", "default: true in a pod"],
+  port: ["number", "for /healthz, /readyz and /metrics (default: 8080 in a pod, else none)"],
+  host: ["address", "for that port (default: all)"],
+  "grace-period-ms": ["number", "how long SIGTERM waits for runs in progress (default: 25000)"],
+  "log-level": ["debug|info|warn|error", "default: info"],
+  "log-format": ["json|text", "default: text on a terminal"],
+} as const;
+
+export type Settings = { readonly [Name in keyof typeof SETTINGS]?: string | undefined };
+
+export function variableFor(name: keyof typeof SETTINGS): string {
+  return `KUBEWRIGHT_${name.toUpperCase().replaceAll("-", "_")}`;
+}

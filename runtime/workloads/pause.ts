@@ -1,0 +1,55 @@
+import type { Client } from "../client/client.js";
+import { timestamp } from "../core/clock.js";
+import { Done, requeueAfter, type Result } from "../queue/result.js";
+import type { Draft, Stored } from "../resource/kind.js";
+import { Deployment } from "../resource/kinds.generated.js";
+import { describe, type ObjectRef, type StoredMeta } from "../resource/metadata.js";
+import { DEFAULT_BACKOFF } from "../retry/backoff.js";
+import { retryOnConflict } from "../retry/retry.js";
+import { PAUSE_PERIOD, PAUSED_AT } from "./annotations.js";
+import { parseDuration } from "./duration.js";
+import { patchDifference } from "./patch.js";
+import { annotate } from "./strategy.js";
+
+/** Pauses a Deployment that asks for it, so that changes close together make one rollout. */
+export function pauseIfAsked(client: Client, draft: Draft<Stored<typeof Deployment>>): void {
+  const { [PAUSE_PERIOD]: period, [PAUSED_AT]: pausedAt } = draft.metadata.annotations ?? {};
+  const pausedByOwner = draft.spec.paused && pausedAt === undefined;
+  if (!period || pausedByOwner) return;
+  if (parseDuration(period) === undefined) {
+    const fields = { object: describe(draft, draft.metadata), annotation: PAUSE_PERIOD, value: period };
+    return client.logger.warn(
+      "The pause period is not a Go duration such as 5m, so the change goes out unpaused",
+      fields,
+    );
+  }
+  draft.spec.paused = true;
+  annotate(draft, PAUSED_AT, timestamp(client.clock.now()));
+}
+
+/** A pause whose period or start cannot be read is over. */
+function pauseLeftMs({ annotations = {} }: StoredMeta, nowMs: number): number {
+  return (
+    Date.parse(annotations[PAUSED_AT] ?? "") + (parseDuration(annotations[PAUSE_PERIOD] ?? "") ?? NaN) - nowMs || 0
+  );
+}
+
+/** Ends our own pause once its period has passed. Every attempt looks at the time again. */
+export function resumeWhenDue(client: Client, ref: ObjectRef, signal: AbortSignal): Promise<Result> {
+  const attempt = async (): Promise<Result> => {
+    const current = await client.get(Deployment, ref, { signal });
+    const { [PAUSED_AT]: pausedAt, ...annotations } = current?.metadata.annotations ?? {};
+    if (!current || pausedAt === undefined) return Done;
+    // If someone has resumed it, the mark must go now, or it would claim a pause that they make later.
+    const leftMs = current.spec.paused ? pauseLeftMs(current.metadata, client.clock.now()) : 0;
+    if (leftMs > 0) return requeueAfter(leftMs);
+    const resumed = {
+      ...current,
+      metadata: { ...current.metadata, annotations },
+      spec: { ...current.spec, paused: undefined },
+    };
+    await patchDifference(client, Deployment, current, resumed, signal);
+    return Done;
+  };
+  return retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(signal) });
+}

@@ -1,0 +1,62 @@
+import type { Client } from "../client/client.js";
+import { TerminalError } from "../core/errors.js";
+import type { Draft, Kind } from "../resource/kind.js";
+import type { Container } from "../resource/kinds.generated.js";
+import { describe, type ObjectRef, type StoredObject } from "../resource/metadata.js";
+import { LAST_RELOADED_FROM } from "./annotations.js";
+import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
+import { envNameFor, readHashes, recordedHash, writeHashes } from "./recorded-hashes.js";
+import { containerUsing } from "./references.js";
+import { annotate, podTemplateOf } from "./strategy.js";
+import { updateWorkload, type UpdateWorkloadOptions } from "./update.js";
+
+/** Options of `reloadWorkload`. */
+export interface ReloadOptions extends UpdateWorkloadOptions {
+  /** The ConfigMap or Secret that changed. */
+  readonly source: ConfigSource;
+  /** Whether the source has been deleted. Its hash is then empty, and its variable is removed. */
+  readonly deleted?: boolean | undefined;
+  /** `env-vars` (the default) sets a variable in one container. `annotations` changes only the pod template's annotation. */
+  readonly strategy?: "env-vars" | "annotations" | undefined;
+  /** Which container gets the variable. Default: the one that uses the source. */
+  readonly container?: "using" | "first" | undefined;
+}
+
+/** Returns false if there was no variable to remove. */
+function setVariable(container: Draft<Container>, name: string, value: string): boolean {
+  const env = container.env ?? [];
+  const index = env.findIndex((variable) => variable.name === name);
+  if (value !== "") {
+    container.env = index < 0 ? [...env, { name, value }] : env.with(index, { name, value });
+    return true;
+  }
+  if (index < 0) return false;
+  env.copyWithin(index, -1).pop();
+  return true;
+}
+
+/** Restarts a workload's pods for a changed ConfigMap or Secret, as Reloader does. False if they already have that data. */
+export function reloadWorkload(client: Client, kind: Kind, ref: ObjectRef, options: ReloadOptions): Promise<boolean> {
+  const { source, strategy = "env-vars" } = options;
+  const hash = options.deleted ? "" : configHash(source);
+  const change = (draft: Draft<StoredObject>): boolean => {
+    if (recordedHash(kind, draft, source, options.workload) === hash) return false;
+    const template = podTemplateOf(kind, draft, options.workload);
+    const pod = template.spec;
+    const container = options.container === "first" ? pod?.containers[0] : pod && containerUsing(pod, source);
+    if (!container) throw new TerminalError(`${describe(kind, ref)} has no container to reload.`);
+    if (strategy === "env-vars" && !setVariable(container, envNameFor(source), hash)) return false;
+    const reloadedFrom = {
+      kind: source.kind.toLowerCase(),
+      name: source.metadata.name,
+      namespace: source.metadata.namespace ?? draft.metadata.namespace,
+      hash,
+      containers: [container.name],
+      reloadedAt: new Date(client.clock.now()).toISOString(),
+    };
+    annotate(template, LAST_RELOADED_FROM, JSON.stringify(reloadedFrom));
+    writeHashes(draft, { ...readHashes(draft), [sourceId(source)]: hash });
+    return true;
+  };
+  return updateWorkload(client, kind, ref, change, options);
+}
