@@ -1,0 +1,94 @@
+import type { Client } from "../client/client.js";
+import { findBinaries, NO_CONTROLLER_MANAGER } from "./binaries.js";
+import { ControlPlane } from "./control-plane.js";
+import { connectTo, type Endpoint } from "./endpoint.js";
+import { installCrds } from "./install-crds.js";
+
+const SHARED_CLUSTER = "KUBEWRIGHT_TEST_CLUSTER";
+
+/** Options of `startTestCluster`. */
+export interface TestClusterOptions {
+  /** Files and folders, or CRDs as objects. */
+  readonly crds?: readonly (string | object)[] | undefined;
+  /** Further flags for kube-apiserver. */
+  readonly apiServerFlags?: readonly string[] | undefined;
+}
+
+/** What a sandbox needs of a cluster. */
+export interface ClusterHandle {
+  readonly endpoint: Endpoint;
+  readonly kubeconfig: string;
+  readonly hasControllers: boolean;
+}
+
+/** A real, throwaway control plane. Get one from `startTestCluster`. */
+export class TestCluster {
+  /** Has every permission. */
+  readonly client: Client;
+  /** The path of a kubeconfig with every permission. */
+  readonly kubeconfig: string;
+  /** @internal */
+  readonly controlPlane: ControlPlane;
+
+  /** @internal */
+  constructor(controlPlane: ControlPlane) {
+    this.controlPlane = controlPlane;
+    this.client = connectTo(controlPlane.endpoint);
+    this.kubeconfig = controlPlane.kubeconfig;
+  }
+
+  /** @internal */
+  get handle(): ClusterHandle {
+    const { endpoint, kubeconfig, binaries } = this.controlPlane;
+    return { endpoint, kubeconfig, hasControllers: binaries.controllerManager !== undefined };
+  }
+
+  /** Installs or updates CRDs, and waits until they are served. */
+  async installCrds(crds: readonly (string | object)[]): Promise<void> {
+    if (await installCrds(this.client, crds)) await this.controlPlane.restartControllers();
+  }
+
+  /** Ends the processes and removes their files. That also happens if this process exits or is killed. */
+  async stop(): Promise<void> {
+    await this.client.close();
+    await this.controlPlane.processes.stop();
+  }
+}
+
+/** Starts etcd, kube-apiserver and kube-controller-manager on loopback, installing them on first use. */
+export async function startTestCluster(options: TestClusterOptions = {}): Promise<TestCluster> {
+  const tell = (message: string): void => void process.stderr.write(`kubewright: ${message}\n`);
+  const binaries = await findBinaries(process.env, tell);
+  if (!binaries.controllerManager) tell(NO_CONTROLLER_MANAGER);
+  const controlPlane = new ControlPlane(binaries, options.apiServerFlags ?? []);
+  let cluster: TestCluster | undefined;
+  try {
+    await controlPlane.start();
+    cluster = new TestCluster(controlPlane);
+    await installCrds(cluster.client, options.crds ?? []);
+    await controlPlane.restartControllers();
+    return cluster;
+  } catch (error) {
+    await (cluster ?? controlPlane.processes).stop();
+    throw error;
+  }
+}
+
+/** Starts the one cluster that all sandboxes of a test run use. Call it from a global setup. Returns its teardown. */
+export async function shareTestCluster(options: TestClusterOptions = {}): Promise<() => Promise<void>> {
+  const cluster = await startTestCluster(options);
+  // Test workers start later, and inherit the environment.
+  process.env[SHARED_CLUSTER] = JSON.stringify(cluster.handle);
+  return () => {
+    delete process.env[SHARED_CLUSTER];
+    return cluster.stop();
+  };
+}
+
+export function sharedCluster(): ClusterHandle {
+  const handle = process.env[SHARED_CLUSTER];
+  if (handle) return JSON.parse(handle) as ClusterHandle;
+  throw new Error(
+    "There is no shared test cluster. Call shareTestCluster from vitest's globalSetup, or give the cluster option.",
+  );
+}

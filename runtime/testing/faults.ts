@@ -1,0 +1,48 @@
+import type { WriteFault, WriteTarget } from "./tap.js";
+
+const WRITE_FAULTS: Readonly<Record<WriteFault, string>> = {
+  "crash-before": "a crash before",
+  "crash-after": "a crash after",
+  "lost-reply": "a lost reply to",
+  "409": "a 409 in answer to",
+  "429": "a 429 in answer to",
+  "500": "a 500 in answer to",
+};
+
+export interface Fault {
+  /** Replays it. */
+  readonly id: string;
+  readonly description: string;
+  readonly type: WriteFault | "lagging-watch" | "relist";
+  /** The id of the write that it strikes. */
+  readonly write?: string;
+}
+
+/** Names writes so that they can be found again in another run: `create/apply:deployments#1`. */
+export class WriteNamer {
+  readonly #counts = new Map<string, number>();
+
+  next(step: string, { verb, resource }: WriteTarget): string {
+    const stem = `${step}/${verb}:${resource}`;
+    const count = (this.#counts.get(stem) ?? 0) + 1;
+    this.#counts.set(stem, count);
+    return `${stem}#${count}`;
+  }
+}
+
+/** Every fault for the writes of a clean run, which are given by id with a description each. */
+export function faultsFor(writes: ReadonlyMap<string, string>): Fault[] {
+  const onWrites = [...writes].flatMap(([write, what]) =>
+    Object.entries(WRITE_FAULTS).map(([type, words]): Fault => ({
+      id: `${type}@${write}`,
+      description: `${words} ${what}`,
+      type: type as WriteFault,
+      write,
+    })),
+  );
+  return [
+    ...onWrites,
+    { id: "lagging-watch", type: "lagging-watch", description: "watches that lag behind the server" },
+    { id: "relist", type: "relist", description: "watch events that are lost, so that only a relist shows each step" },
+  ];
+}

@@ -1,0 +1,160 @@
+import type { Client } from "../client/client.js";
+import type { Controller } from "../controller/definition.js";
+import type { RunReport } from "../controller/runner.js";
+import { deferred } from "../core/async.js";
+import { type Clock, systemClock } from "../core/clock.js";
+import { messageOf } from "../core/errors.js";
+import type { Logger } from "../core/logger.js";
+import { type Operator, startOperator } from "../operator/operator.js";
+import { describe, keyOf, refOf } from "../resource/metadata.js";
+import { connectTo, type Endpoint } from "./endpoint.js";
+import { Tap, type TapHooks } from "./tap.js";
+
+/** A run that is due within this time counts as still happening. */
+const HORIZON_MS = 1000;
+
+export interface Hosting extends Omit<TapHooks, "onCrash"> {
+  readonly controllers: readonly Controller[];
+  readonly endpoint: Endpoint;
+  readonly namespaces: readonly string[];
+  readonly logger: Logger;
+  readonly watchLagMs: number;
+  readonly onRun: (report: RunReport) => void;
+}
+
+/** A clock whose timers can all be dropped, as a crash drops them. */
+function mortalClock(): Clock & { die(): void } {
+  const timers = new Set<() => void>();
+  let dead = false;
+  return {
+    ...systemClock,
+    setTimer(delayMs, callback) {
+      if (dead) return () => undefined;
+      const cancel = systemClock.setTimer(delayMs, () => (timers.delete(cancel), callback()));
+      timers.add(cancel);
+      return () => (timers.delete(cancel), cancel());
+    },
+    die() {
+      dead = true;
+      for (const cancel of timers) cancel();
+    },
+  };
+}
+
+interface Life {
+  readonly tap: Tap;
+  readonly client: Client;
+  readonly starting: Promise<void>;
+  readonly crashed: Promise<void>;
+  operator?: Operator;
+  failure?: unknown;
+}
+
+/** An operator inside a test. After an injected crash it starts again with nothing remembered, as a pod would. */
+export class HostedOperator {
+  readonly #hosting: Hosting;
+  readonly #lastRuns = new Map<string, RunReport>();
+  #life: Life;
+
+  constructor(hosting: Hosting) {
+    this.#hosting = hosting;
+    this.#life = this.#begin();
+  }
+
+  get tap(): Tap {
+    return this.#life.tap;
+  }
+
+  get operator(): Operator | undefined {
+    return this.#life.operator;
+  }
+
+  /** Rejects if the operator cannot start. */
+  async started(): Promise<void> {
+    await this.#life.starting;
+    if (this.#life.failure) throw this.#life.failure as Error;
+  }
+
+  /** What it is doing or about to do. */
+  activity(): string[] {
+    const { operator, failure } = this.#life;
+    if (failure) throw failure as Error;
+    if (!operator) return ["the operator is starting"];
+    return operator.runners.flatMap(({ definition, queue, events }) => [
+      ...queue.busyKeys(HORIZON_MS).map((key) => {
+        const last = this.#lastRuns.get(`${definition.name} ${key}`);
+        const what = `${describe(definition.kind, refOf(key))}${last?.object.metadata.deletionTimestamp ? ", held by its finalizer," : ""}`;
+        if (last && !last.result)
+          return `${what} has failed ${queue.failures(key)} times in a row: ${messageOf(last.error)}`;
+        if (!last) return `${what} is in its first run`;
+        const writes =
+          last.writes.map(({ verb, kind, ref }) => `${verb} ${describe(kind, ref)}`).join(", ") || "nothing";
+        return `${what} is running or due to. Its last run (${last.trigger}) wrote ${writes}${last.unready ? `; ${last.unready.message}` : ""}`;
+      }),
+      ...(events?.busy ? ["an Event is being written"] : []),
+    ]);
+  }
+
+  /** The resources whose last run failed with nothing more to come. */
+  failures(): string[] {
+    const live = new Set(
+      this.operator?.runners.flatMap(({ definition, triggers }) =>
+        [...triggers.owners.keys()].map((key) => `${definition.name} ${key}`),
+      ),
+    );
+    return [...this.#lastRuns].flatMap(([id, { object, result, error }]) =>
+      result || !live.has(id) ? [] : `${describe(object, object.metadata)} failed: ${messageOf(error)}`,
+    );
+  }
+
+  /** Runs every resource again, as a resync would. */
+  rerunAll(): void {
+    for (const { triggers } of this.operator?.runners ?? [])
+      for (const key of triggers.owners.keys()) triggers.enqueue(refOf(key));
+  }
+
+  async stop(): Promise<void> {
+    for (let life; life !== this.#life;) {
+      life = this.#life;
+      await life.starting;
+      await Promise.race([life.operator?.stop(), life.crashed]);
+      await life.client.close();
+    }
+  }
+
+  #begin(): Life {
+    const { controllers, endpoint, namespaces, logger, watchLagMs } = this.#hosting;
+    const clock = mortalClock();
+    const crash = deferred();
+    const onCrash = (): void => {
+      clock.die();
+      life.operator?.halt(new Error("the test crashed the operator"));
+      void life.client.close();
+      crash.resolve();
+      this.#life = this.#begin();
+    };
+    const tap = new Tap({ ...this.#hosting, onCrash });
+    tap.watchLagMs = watchLagMs;
+    const direct = connectTo(endpoint, { clock });
+    const client = direct.derive({}, { send: tap.wrap(direct.parts.connections.send) });
+    const onRun = (report: RunReport): void => {
+      if (this.#life !== life) return;
+      this.#lastRuns.set(`${report.controller} ${keyOf(report.object.metadata)}`, report);
+      this.#hosting.onRun(report);
+    };
+    const starting = startOperator({
+      controllers,
+      client,
+      namespaces,
+      logger,
+      onRun,
+      gracePeriodMs: 2000,
+      cacheSyncTimeoutMs: 10_000,
+    }).then(
+      (operator) => void (life.operator = operator),
+      (error: unknown) => void (life.failure = error),
+    );
+    const life: Life = { tap, client, starting: Promise.race([starting, crash.promise]), crashed: crash.promise };
+    return life;
+  }
+}

@@ -1,0 +1,53 @@
+import type { Client } from "../client/client.js";
+import { messageOf } from "../core/errors.js";
+import { findManifestFiles, readObjects } from "../manifest/files.js";
+import { InputError } from "../manifest/input-error.js";
+import { findCondition } from "../resource/conditions.js";
+import type { Stored } from "../resource/kind.js";
+import { CustomResourceDefinition } from "../resource/kinds.generated.js";
+import { withoutServerFields } from "../resource/metadata.js";
+import { untilNothingPending } from "./wait.js";
+
+type Installed = Stored<typeof CustomResourceDefinition>;
+
+async function definitionsIn(inputs: readonly (string | object)[]): Promise<CustomResourceDefinition[]> {
+  const objects = inputs.filter((input) => typeof input !== "string");
+  for (const file of await findManifestFiles(inputs.filter((input) => typeof input === "string")))
+    objects.push(...(await readObjects(file)));
+  return objects.filter((object) => object instanceof CustomResourceDefinition);
+}
+
+/** Discovery is the last to learn of a kind, and the garbage collector depends on it. */
+async function unserved(client: Client, { metadata, spec }: Installed): Promise<string[]> {
+  const version = spec.versions.find(({ served }) => served)?.name;
+  if (!version) return [];
+  const request = { method: "GET", path: `/apis/${spec.group}/${version}`, headers: {} } as const;
+  const found = (await client.fetch(request).catch(() => undefined)) as { resources: { name: string }[] } | undefined;
+  if (found?.resources.some(({ name }) => name === spec.names.plural)) return [];
+  const names = findCondition(await client.get(CustomResourceDefinition, metadata), "NamesAccepted");
+  if (names?.status === "False")
+    throw new InputError(`The server refused the names of ${metadata.name}: ${names.message}.`);
+  return [`${metadata.name} is not served`];
+}
+
+/** Applies CRDs, from paths or as objects, and waits until they are served. Returns whether any is new. */
+export async function installCrds(client: Client, inputs: readonly (string | object)[]): Promise<boolean> {
+  let waiting: Installed[] = [];
+  let anyNew = false;
+  for (const { status: _status, ...crd } of await definitionsIn(inputs)) {
+    const applied = await client
+      .apply(CustomResourceDefinition, { ...crd, metadata: withoutServerFields(crd.metadata) }, { force: true })
+      .catch((error) =>
+        Promise.reject(new InputError(`The server refused the CRD ${crd.metadata.name}: ${messageOf(error)}`)),
+      );
+    anyNew ||= findCondition(applied, "Established")?.status !== "True";
+    waiting.push(applied);
+  }
+  const pending = async (): Promise<string[]> => {
+    const problems = await Promise.all(waiting.map((crd) => unserved(client, crd)));
+    waiting = waiting.filter((_, index) => problems[index]?.length);
+    return problems.flat();
+  };
+  await untilNothingPending("The CRDs are not ready", pending, { timeoutMs: 60_000, intervalMs: 50 });
+  return anyNew;
+}

@@ -1,0 +1,282 @@
+import { randomBytes } from "node:crypto";
+import { Client } from "../client/client.js";
+import type { ApplyOptions, WriteOptions } from "../client/options.js";
+import type { Controller } from "../controller/definition.js";
+import { sharedAbortController } from "../core/async.js";
+import { messageOf } from "../core/errors.js";
+import { formatLine } from "../core/log-format.js";
+import { loggerFrom } from "../core/logger.js";
+import { isInvalid } from "../core/predicates.js";
+import { readObjects } from "../manifest/files.js";
+import { InputError } from "../manifest/input-error.js";
+import { permissionsOf } from "../operator/permissions.js";
+import type { Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
+import { Namespace } from "../resource/kinds.generated.js";
+import type { StoredObject } from "../resource/metadata.js";
+import { type ClusterHandle, sharedCluster, type TestCluster } from "./cluster.js";
+import { connectTo } from "./endpoint.js";
+import { HostedOperator } from "./hosted-operator.js";
+import { PodSimulator, type PodState } from "./pods.js";
+import { type Grant, grantAccess } from "./service-account.js";
+import { clusterActivity, readAll, undelivered } from "./settling.js";
+import { type RecordedWrite, Tap, type TapHooks } from "./tap.js";
+import { untilNothingPending } from "./wait.js";
+
+const SANDBOX_LABEL = "kubewright.dev/sandbox";
+const DEFAULT_TIMEOUT_MS = 20_000;
+
+/** Options of `withSandbox`. */
+export interface SandboxOptions {
+  /** Default: the one from `shareTestCluster`. */
+  readonly cluster?: TestCluster | undefined;
+  /** Default: `ready`. */
+  readonly pods?: PodState | undefined;
+  /** For `settle` and `waitFor`. Default: 20 s. */
+  readonly timeoutMs?: number | undefined;
+}
+
+/** Cluster-scoped objects have no namespace to keep tests apart, so they get a label instead. */
+class LabellingClient extends Client {
+  override create<K extends Kind>(kind: K, object: Init<K>, options?: WriteOptions): Promise<Stored<K>> {
+    return super.create(kind, this.#labelled(kind, object), options);
+  }
+
+  override apply<K extends Kind>(kind: K, object: Init<K>, options?: ApplyOptions): Promise<Stored<K>> {
+    return super.apply(kind, this.#labelled(kind, object), options);
+  }
+
+  #labelled<T extends ObjectInit>(kind: Kind, object: T): T {
+    if (kind.scope !== "Cluster" || !object.metadata) return object;
+    return {
+      ...object,
+      metadata: { ...object.metadata, labels: { ...object.metadata.labels, [SANDBOX_LABEL]: this.namespace } },
+    };
+  }
+}
+
+/** One test's share of a cluster. Get one from `withSandbox`. */
+export class Sandbox {
+  /** New for each sandbox. Use it in the names of cluster-scoped objects too. */
+  readonly namespace = `test-${randomBytes(5).toString("hex")}`;
+  /** Has every permission, and defaults to `namespace`. */
+  readonly client: Client;
+  /** What the controllers have written, in order, without Events. Empty it to look at what comes next. */
+  readonly writes: RecordedWrite[] = [];
+  /** What the controllers have logged, one readable line each. */
+  readonly logs: string[] = [];
+  /** @internal The latest version that a write gave to each object, by its path. */
+  readonly written = new Map<string, string | undefined>();
+  /** @internal The paths of the objects whose status a controller has written. */
+  readonly statusWritten = new Set<string>();
+  /** @internal */
+  readonly operators: HostedOperator[] = [];
+  /** @internal */
+  faults: Pick<TapHooks, "faultFor"> & { watchLagMs?: number } = {};
+  /** @internal */
+  runCount = 0;
+  readonly #cluster: ClusterHandle;
+  readonly #admin: Client;
+  readonly #timeoutMs: number;
+  readonly #closing = sharedAbortController();
+  readonly #pods: PodSimulator;
+  readonly #grants: Grant[] = [];
+  readonly #uids = new Set<string>();
+
+  /** @internal */
+  constructor(options: SandboxOptions) {
+    this.#cluster = options.cluster?.handle ?? sharedCluster();
+    this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#admin = connectTo({ ...this.#cluster.endpoint, namespace: this.namespace });
+    const send = new Tap({ onWrite: this.#track }).wrap(this.#admin.parts.connections.send);
+    this.client = new LabellingClient(this.#admin.derive({}, { send }).parts);
+    this.#pods = new PodSimulator(
+      this.#admin,
+      options.pods ?? "ready",
+      (namespace) => this.#hasNamespace(namespace),
+      this.#closing.signal,
+    );
+  }
+
+  /**
+   * Starts controllers in one operator, under the RBAC that `kubewright manifests` would give them. They see only this
+   * sandbox's resources. Returns the function that stops them.
+   */
+  async run(...controllers: Controller[]): Promise<() => Promise<void>> {
+    const clusterWide = controllers.some(({ kind }) => kind.scope === "Cluster");
+    const namespaces = clusterWide ? [] : [this.namespace];
+    const account = { name: `${this.namespace}-${this.#grants.length}`, namespace: this.namespace };
+    const grant = await grantAccess(
+      this.#admin,
+      account,
+      permissionsOf(
+        controllers.map(({ definition }) => definition),
+        [],
+      ),
+      namespaces,
+    );
+    this.#grants.push(grant);
+    const hosted = new HostedOperator({
+      controllers: controllers.map((controller) => this.#confined(controller)),
+      endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
+      namespaces,
+      logger: loggerFrom((level, message, fields) =>
+        this.logs.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
+      ),
+      watchLagMs: this.faults.watchLagMs ?? 0,
+      faultFor: (target) => this.faults.faultFor?.(target),
+      onRun: () => this.runCount++,
+      onWrite: (write, path, metadata) => {
+        this.writes.push(write);
+        if (write.resource.endsWith("/status") || Object.hasOwn(write.body ?? {}, "status"))
+          this.statusWritten.add(path);
+        this.#track(write, path, metadata);
+      },
+    });
+    this.operators.push(hosted);
+    await hosted.started();
+    return () => {
+      if (this.operators.includes(hosted)) this.operators.splice(this.operators.indexOf(hosted), 1);
+      return hosted.stop();
+    };
+  }
+
+  /** Waits until the controllers are idle and up to date, rollouts have finished, and garbage has been collected. */
+  settle(): Promise<void> {
+    return untilNothingPending("Not settled", () => this.#pending(), { timeoutMs: this.#timeoutMs });
+  }
+
+  /** Waits until `condition` gives something truthy, and returns that. A throw counts as not yet. */
+  async waitFor<T>(condition: () => T | Promise<T>): Promise<NonNullable<Exclude<T, false>>> {
+    let value: T | undefined;
+    const pending = async (): Promise<string[]> => {
+      let why = "the condition does not hold";
+      try {
+        if ((value = await condition())) return [];
+      } catch (error) {
+        why = messageOf(error);
+      }
+      return [why, ...this.operators.flatMap((hosted) => [...hosted.activity(), ...hosted.failures()])];
+    };
+    await untilNothingPending("Still waiting", pending, { timeoutMs: this.#timeoutMs });
+    return value as NonNullable<Exclude<T, false>>;
+  }
+
+  /** Changes what becomes of this sandbox's pods, present and future. */
+  setPods(state: PodState): Promise<void> {
+    return this.#pods.set(state);
+  }
+
+  /** Creates the first `kind` in a YAML file. A cluster-scoped one is named after the sandbox, unless its name is fixed. */
+  async createFromFile<K extends Kind>(kind: K, file: string): Promise<Stored<K>> {
+    const object: ObjectInit | undefined = (await readObjects(file)).find(
+      (it) => it.kind === kind.kind && it.apiVersion === kind.apiVersion,
+    );
+    if (!object) throw new InputError(`${file} holds no ${kind.apiVersion} ${kind.kind}.`);
+    const create = (name: string | undefined): Promise<Stored<K>> =>
+      this.client.create<Kind>(kind, { ...object, metadata: { ...object.metadata, name, namespace: undefined } });
+    try {
+      if (kind.scope === "Namespaced") return await create(object.metadata?.name);
+      return await create(this.namespace).catch((error: unknown) =>
+        isInvalid(error) ? create(object.metadata?.name) : Promise.reject(error),
+      );
+    } catch (error) {
+      throw isInvalid(error)
+        ? new InputError(`Fill in ${file}. The server refuses it as it is: ${messageOf(error)}`)
+        : error;
+    }
+  }
+
+  /** Asks for the deletion of every `kind` in this sandbox. */
+  async deleteAll(kind: Kind): Promise<void> {
+    const { items } = await this.client.list(kind);
+    for (const object of items) if (this.#owns(object)) await this.client.delete(kind, object.metadata);
+  }
+
+  /** @internal The objects that the test or its controllers have written and that still exist, by path. */
+  objects(): Promise<Map<string, StoredObject>> {
+    return readAll(this.#admin, this.written.keys());
+  }
+
+  /** @internal */
+  async open(): Promise<void> {
+    await this.#admin.create(Namespace, { metadata: { name: this.namespace } });
+  }
+
+  /** @internal The namespace goes in the background. Finalizers are cleared, as their controller has stopped. */
+  async close(): Promise<void> {
+    await Promise.all(this.operators.splice(0).map((hosted) => hosted.stop()));
+    this.#closing.abort();
+    try {
+      for (const [path, { metadata }] of await this.objects()) {
+        const send = (method: "PATCH" | "DELETE", type: string, body: object): Promise<unknown> =>
+          this.#admin
+            .fetch({ method, path, headers: { "content-type": type }, body: JSON.stringify(body) })
+            .catch(() => undefined);
+        const ours = metadata.namespace === undefined && this.#owns({ metadata });
+        if (metadata.finalizers && (ours || this.#hasNamespace(metadata.namespace)))
+          await send("PATCH", "application/merge-patch+json", { metadata: { finalizers: null } });
+        if (ours) await send("DELETE", "application/json", {});
+      }
+      await Promise.all(this.#grants.map((grant) => grant.revoke()));
+      await this.#admin.delete(Namespace, { name: this.namespace });
+    } finally {
+      await this.#admin.close();
+    }
+  }
+
+  readonly #track: TapHooks["onWrite"] = (_write, path, metadata) => {
+    this.written.set(path, metadata?.resourceVersion);
+    if (metadata?.uid) this.#uids.add(metadata.uid);
+  };
+
+  #hasNamespace(namespace: string | undefined): boolean {
+    return (
+      namespace !== undefined &&
+      (namespace.includes(this.namespace) || this.written.has(`/api/v1/namespaces/${namespace}`))
+    );
+  }
+
+  #owns({ metadata }: Pick<StoredObject, "metadata">): boolean {
+    return (
+      this.#hasNamespace(metadata.namespace) ||
+      metadata.labels?.[SANDBOX_LABEL] === this.namespace ||
+      metadata.name.includes(this.namespace)
+    );
+  }
+
+  /** A cluster-wide operator sees every test's resources, and must touch only this one's. */
+  #confined(controller: Controller): Controller {
+    return { ...controller, definition: { ...controller.definition, confine: (object) => this.#owns(object) } };
+  }
+
+  async #pending(): Promise<string[]> {
+    const activity = (): string[] => this.operators.flatMap((hosted) => hosted.activity());
+    const runsBefore = this.runCount;
+    if (activity().length > 0) return activity();
+    const objects = [...(await this.objects()).values()];
+    const working = this.#cluster.hasControllers
+      ? clusterActivity(objects, this.#uids, this.#pods.state === "ready")
+      : [];
+    if (working.length > 0) return working;
+    const matters = (object: StoredObject): boolean => this.#owns(object) || this.#uids.has(object.metadata.uid);
+    const lagging = await Promise.all(
+      this.operators.map(async ({ operator }) => (operator ? undelivered(this.#admin, operator, matters) : [])),
+    );
+    return [
+      ...lagging.flat(),
+      ...activity(),
+      ...(this.runCount === runsBefore ? [] : ["the controller keeps running"]),
+    ];
+  }
+}
+
+/** Runs `test` in a new namespace of the test cluster, and cleans up afterwards. */
+export async function withSandbox<T>(test: (sandbox: Sandbox) => Promise<T>, options: SandboxOptions = {}): Promise<T> {
+  const sandbox = new Sandbox(options);
+  try {
+    await sandbox.open();
+    return await test(sandbox);
+  } finally {
+    await sandbox.close();
+  }
+}

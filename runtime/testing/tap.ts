@@ -1,0 +1,150 @@
+import { PassThrough } from "node:stream";
+import { LineSplitter } from "../client/lines.js";
+import { type HttpReply, type HttpRequest, NetworkError, type Send } from "../client/transport.js";
+import type { StoredMeta, StoredObject } from "../resource/metadata.js";
+
+/** A write that the server accepted. */
+export interface RecordedWrite {
+  readonly verb: "create" | "replace" | "apply" | "patch" | "delete";
+  /** The plural, with any subresource: `webapps/status`. */
+  readonly resource: string;
+  readonly name: string;
+  readonly namespace: string | undefined;
+  /** What was sent. */
+  readonly body: unknown;
+}
+
+export type WriteTarget = Pick<RecordedWrite, "verb" | "resource">;
+export type WriteFault = "crash-before" | "crash-after" | "lost-reply" | "409" | "429" | "500";
+
+export interface TapHooks {
+  /** `path` reads the object. `metadata` is the server's answer, which a delete may lack. */
+  readonly onWrite: (write: RecordedWrite, path: string, metadata: Partial<StoredMeta> | undefined) => void;
+  readonly faultFor?: ((target: WriteTarget) => WriteFault | undefined) | undefined;
+  readonly onCrash?: (() => void) | undefined;
+}
+
+const REASONS = { "409": "Conflict", "429": "TooManyRequests", "500": "InternalError" };
+const EXPIRED = `${JSON.stringify({ type: "ERROR", object: { kind: "Status", code: 410, reason: "Expired" } })}\n`;
+
+const never = new Promise<never>(() => undefined);
+
+function verbOf({ method, headers }: HttpRequest): RecordedWrite["verb"] {
+  if (method === "PATCH") return headers["content-type"]?.includes("apply") ? "apply" : "patch";
+  return method === "POST" ? "create" : method === "PUT" ? "replace" : "delete";
+}
+
+function parsePath(path: string): {
+  collection: string;
+  namespace: string | undefined;
+  resource: string;
+  name: string | undefined;
+} {
+  const segments = path.split("/").slice(1);
+  const root = segments.splice(0, segments[0] === "api" ? 2 : 3);
+  const namespaced =
+    segments[0] === "namespaces" && segments.length > 2 && !["status", "finalize"].includes(segments[2] ?? "");
+  const scope = namespaced ? segments.splice(0, 2) : [];
+  const [plural = "", name, subresource] = segments;
+  const resource = subresource ? `${plural}/${subresource}` : plural;
+  return {
+    collection: ["", ...root, ...scope, plural].join("/"),
+    namespace: scope[1],
+    resource,
+    name: name && decodeURIComponent(name),
+  };
+}
+
+/** Sits between a client and a real server, to record its writes and to inject faults. */
+export class Tap {
+  /** Delays everything that a watch delivers. */
+  watchLagMs = 0;
+  readonly #hooks: TapHooks;
+  readonly #watches = new Set<PassThrough>();
+  #deaf = false;
+  #crashed = false;
+
+  constructor(hooks: TapHooks) {
+    this.#hooks = hooks;
+  }
+
+  /** After a crash no request is ever answered, so the code that made it runs no further. */
+  wrap(send: Send): Send {
+    return async (request, cancellation) => {
+      if (this.#crashed) return never;
+      const sending = this.#pass(request, () => send(request, cancellation));
+      await sending.catch(() => undefined);
+      return this.#crashed ? never : sending;
+    };
+  }
+
+  /** Drops watch events from now until `expireWatches`. */
+  deafen(): void {
+    this.#deaf = true;
+  }
+
+  /** Tells every watch that its version has expired, which forces a relist. */
+  expireWatches(): void {
+    this.#deaf = false;
+    for (const watch of this.#watches) watch.end(EXPIRED);
+  }
+
+  async #pass(request: HttpRequest, send: () => Promise<HttpReply>): Promise<HttpReply> {
+    if (request.watch) return this.#relayWatch(await send());
+    const [path = "", query = ""] = request.path.split("?");
+    const { collection, namespace, resource, name } = parsePath(path);
+    // Events are best effort by design, and no part of the state.
+    if (request.method === "GET" || query.includes("dryRun=") || resource === "events") return send();
+
+    const verb = verbOf(request);
+    const fault = this.#hooks.faultFor?.({ verb, resource });
+    if (fault === "crash-before") return this.#crash();
+    if (fault === "409" || fault === "429" || fault === "500") {
+      const status = { kind: "Status", reason: REASONS[fault], message: `a ${fault} injected by the test` };
+      return { code: Number(fault), headers: {}, text: JSON.stringify(status) };
+    }
+    const reply = await send();
+    if (reply.code < 300) {
+      const { metadata } = JSON.parse(reply.text) as Partial<StoredObject>;
+      const write = {
+        verb,
+        resource,
+        name: name ?? metadata?.name ?? "",
+        namespace,
+        body: JSON.parse(request.body ?? "null") as unknown,
+      };
+      if (write.name) this.#hooks.onWrite(write, `${collection}/${encodeURIComponent(write.name)}`, metadata);
+    }
+    if (fault === "crash-after") return this.#crash();
+    if (fault === "lost-reply") throw new NetworkError("reset", "the test dropped the reply");
+    return reply;
+  }
+
+  #crash(): Promise<never> {
+    this.#crashed = true;
+    this.#hooks.onCrash?.();
+    return never;
+  }
+
+  #relayWatch(reply: HttpReply): HttpReply {
+    const { stream } = reply;
+    if (!stream) return reply;
+    const lines = new LineSplitter();
+    const relay = new PassThrough().on("error", () => undefined);
+    const later = (act: () => unknown): void => {
+      const ifOpen = (): unknown => relay.writableEnded || relay.destroyed || act();
+      if (this.watchLagMs > 0) setTimeout(ifOpen, this.watchLagMs).unref();
+      else ifOpen();
+    };
+    stream.on("data", (chunk: Buffer) => {
+      for (const line of lines.push(chunk)) if (!this.#deaf) later(() => relay.write(`${line}\n`));
+    });
+    stream.on("end", () => later(() => relay.end())).on("error", (error) => relay.destroy(error));
+    this.#watches.add(relay);
+    relay.on("close", () => {
+      this.#watches.delete(relay);
+      stream.destroy();
+    });
+    return { ...reply, stream: relay };
+  }
+}
