@@ -1,0 +1,55 @@
+#!/usr/bin/env node
+import { Command, Option } from "commander";
+import { SETTINGS } from "../../runtime/operator/settings.js";
+import { OWN_PACKAGE } from "../project/own-package.js";
+import type { GenerateFlags } from "./generate.js";
+import { Terminal } from "./terminal.js";
+
+const terminal = new Terminal();
+const program = new Command("kubewright")
+  .description("Turns CRD YAML into a Kubernetes operator in TypeScript.")
+  .version(OWN_PACKAGE.version)
+  .showHelpAfterError("Add --help for the usage.");
+
+const only = (): Option =>
+  new Option("--only <names>", "just these controllers, separated by commas").argParser(
+    (names, earlier: string[] = []) => [...earlier, ...names.split(",")],
+  );
+
+program
+  .command("generate")
+  .description("write typed classes, and once, a reconciler stub per CRD with a project around them")
+  .argument("[inputs...]", "files, folders, or - for standard input (default: the config's crds)")
+  .option("--out <dir>", "the project's folder", ".")
+  .option("--types-only", "write only src/generated")
+  .option("--check", "write nothing; list what is stale and exit with 1")
+  .option("--from-cluster [names...]", "read the CRDs that a cluster has: those named, or all")
+  .option("--kubeconfig <path>", "for --from-cluster")
+  .option("--context <name>", "for --from-cluster")
+  .action(async (inputs: string[], flags: GenerateFlags) =>
+    (await import("./generate.js")).generateCommand(inputs, flags, terminal),
+  );
+
+const run = program
+  .command("run")
+  .description("run the controllers against a cluster, as the image would")
+  .addOption(only().env("KUBEWRIGHT_ONLY"));
+const settings = Object.entries(SETTINGS).map(([name, [value, help]]) => new Option(`--${name} <${value}>`, help));
+for (const option of settings) run.addOption(option);
+run.action(async (flags: Record<string, string> & { only?: string[] }) => {
+  const given = Object.fromEntries(settings.map((option) => [option.name(), flags[option.attributeName()]]));
+  await (await import("./run.js")).runCommand(flags.only, given);
+});
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on("error", () => process.exit());
+try {
+  await program.parseAsync();
+} catch (error) {
+  terminal.error(
+    error instanceof Error ? (process.env.KUBEWRIGHT_DEBUG && error.stack) || error.message : String(error),
+  );
+  process.exitCode = 1;
+} finally {
+  terminal.clearProgress();
+}

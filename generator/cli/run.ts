@@ -1,0 +1,13 @@
+import { runProcess } from "../../runtime/operator/main.js";
+import type { Settings } from "../../runtime/operator/settings.js";
+import { loadProject } from "../project/project.js";
+
+export async function runCommand(only: readonly string[] | undefined, settings: Settings): Promise<void> {
+  process.setSourceMapsEnabled(true);
+  const { config, controllers } = await loadProject(".", only);
+  await runProcess(
+    controllers.map(({ controller }) => controller),
+    config,
+    () => settings,
+  );
+}

@@ -1,0 +1,46 @@
+import { createClient } from "../../runtime/client/create-client.js";
+import type { ClientOptions } from "../../runtime/client/options.js";
+import { messageOf } from "../../runtime/core/errors.js";
+import type { JsonObject } from "../../runtime/core/json.js";
+import { InputError } from "../../runtime/manifest/input-error.js";
+import type { Stored } from "../../runtime/resource/kind.js";
+import { CustomResourceDefinition } from "../../runtime/resource/kinds.generated.js";
+import { LAST_APPLIED, withoutServerFields } from "../../runtime/resource/metadata.js";
+import type { Source } from "./read-crds.js";
+
+function asManifest({ apiVersion, kind, metadata, spec }: Stored<typeof CustomResourceDefinition>): JsonObject {
+  const { [LAST_APPLIED]: _copy, ...annotations } = metadata.annotations ?? {};
+  const { finalizers, ownerReferences, ...written } = withoutServerFields(metadata);
+  return {
+    apiVersion,
+    kind,
+    metadata: { ...written, annotations: Object.keys(annotations).length ? annotations : undefined },
+    spec,
+  };
+}
+
+/** The CRDs installed in a cluster: those named, or all. */
+export function clusterSource(names: readonly string[], options: ClientOptions): Source {
+  const fetch = async (): Promise<JsonObject[]> => {
+    const client = await createClient(options);
+    try {
+      if (names.length === 0)
+        return (await client.list(CustomResourceDefinition, { pageSize: 20 })).items.map(asManifest);
+      const manifests = [];
+      for (const name of names) {
+        const crd = await client.get(CustomResourceDefinition, { name });
+        if (!crd) throw new Error(`it has no CRD "${name}". Give <plural>.<group>, as \`kubectl get crds\` lists it.`);
+        manifests.push(asManifest(crd));
+      }
+      return manifests;
+    } finally {
+      await client.close();
+    }
+  };
+  return {
+    name: "the cluster",
+    onDisk: false,
+    read: () =>
+      fetch().catch((error) => Promise.reject(new InputError(`Cannot read the cluster: ${messageOf(error)}`))),
+  };
+}

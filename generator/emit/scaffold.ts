@@ -1,0 +1,109 @@
+import Handlebars from "handlebars";
+import { formatObjects } from "../../runtime/manifest/parse.js";
+import { type Crd, preferredVersion } from "../crd/model.js";
+import { sampleOf } from "../crd/sample.js";
+import { statusModel } from "../crd/status-model.js";
+import { CONFIG_FILE, CONTROLLERS_DIR } from "./layout.js";
+import { commentText, expression } from "./text.js";
+
+/** The text of a file in `templates/`, by its name without `.hbs`. */
+export type Templates = (name: string) => string;
+
+export interface StubModel {
+  readonly group: string;
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly clusterScoped: boolean;
+  readonly optionalSpec: boolean;
+  readonly hasStatus: boolean;
+  readonly hasConditions: boolean;
+  readonly supportsReady: boolean;
+  readonly sample: string;
+  readonly doubts: readonly string[];
+}
+
+export interface ProjectModel {
+  readonly name: string;
+  readonly crds: readonly string[];
+  /** The dependency on kubewright, as npm takes it. */
+  readonly kubewright: string;
+}
+
+const RESERVED = new Set(
+  `arguments await break case catch class const continue ctx debugger default delete do else enum eval export extends
+   false finally for function if implements import in instanceof interface let new null package private protected
+   public return static super switch this throw true try typeof undefined var void while with yield`.split(/\s+/),
+);
+
+const PROJECT_FILES: Readonly<Record<string, string>> = {
+  "package.json": "package.json",
+  "tsconfig.json": "tsconfig.json",
+  ".gitignore": "gitignore",
+  ".dockerignore": "dockerignore",
+  Dockerfile: "Dockerfile",
+  "README.md": "README.md",
+  "vitest.config.ts": "vitest.config.ts",
+  "vitest.setup.ts": "vitest.setup.ts",
+  [CONFIG_FILE]: CONFIG_FILE,
+};
+
+export function stubModel(crd: Crd): StubModel | undefined {
+  const version = preferredVersion(crd);
+  if (!version) return undefined;
+  const status = statusModel(version);
+  const spec = version.schema.properties.get("spec");
+  const { object, doubts } = sampleOf(crd, version);
+  return {
+    group: crd.group,
+    apiVersion: `${crd.group}/${version.name}`,
+    kind: crd.kind,
+    clusterScoped: crd.scope === "Cluster",
+    optionalSpec: spec?.type === "object" && spec.default === undefined && !version.schema.required.has("spec"),
+    hasStatus: status !== undefined,
+    hasConditions: status?.condition !== undefined,
+    supportsReady: status?.supportsReady ?? false,
+    sample: formatObjects([object]),
+    doubts: doubts.map((doubt) => commentText(doubt).replaceAll("\n", " ")),
+  };
+}
+
+function variableFor(className: string): string {
+  const name = className.replace(/^[A-Z0-9]+(?![a-z])|^./, (head) => head.toLowerCase());
+  return RESERVED.has(name) || name === "defineController" ? "resource" : name;
+}
+
+/** Renders the files that the user will own. Values are data: none is ever compiled as a template. */
+export class Scaffold {
+  readonly #templates: Templates;
+  readonly #compiled = new Map<string, HandlebarsTemplateDelegate>();
+
+  constructor(templates: Templates) {
+    this.#templates = templates;
+  }
+
+  project(model: ProjectModel): Map<string, string> {
+    return new Map(Object.entries(PROJECT_FILES).map(([path, template]) => [path, this.#render(template, model)]));
+  }
+
+  /** `name` is the controller's, and its file's. */
+  controller(model: StubModel, name: string, className: string): Map<string, string> {
+    const data = {
+      ...model,
+      name,
+      className,
+      variable: variableFor(className),
+      renamed: name !== model.kind.toLowerCase(),
+    };
+    return new Map([
+      [`${CONTROLLERS_DIR}/${name}.ts`, this.#render("controller.ts", data)],
+      [`${CONTROLLERS_DIR}/${name}.test.ts`, this.#render("controller.test.ts", data)],
+      [`samples/${name}.yaml`, this.#render("sample.yaml", data)],
+    ]);
+  }
+
+  #render(name: string, data: object): string {
+    let template = this.#compiled.get(name);
+    if (!template) this.#compiled.set(name, (template = Handlebars.compile(this.#templates(name), { noEscape: true })));
+    return template(data, { helpers: { code: (value: unknown) => expression(value) } });
+  }
+}

@@ -1,0 +1,93 @@
+import { join } from "node:path";
+import { messageOf } from "../../runtime/core/errors.js";
+import { isObject, own } from "../../runtime/core/json.js";
+import { InputError, show } from "../../runtime/manifest/input-error.js";
+import type { Config } from "../../runtime/operator/config.js";
+import { formatSelector } from "../../runtime/resource/selector.js";
+import { CONFIG_FILE } from "../emit/layout.js";
+import { importEntry } from "./load-module.js";
+import { exists } from "./stale.js";
+
+/** Returns what the value should have been, if it is not. */
+type Check = (value: unknown) => string | undefined;
+interface Shape {
+  readonly [key: string]: Check | Shape;
+}
+
+const is =
+  (expected: string, test: (value: unknown) => boolean): Check =>
+  (value) =>
+    test(value) ? undefined : expected;
+const isText = (value: unknown): value is string => typeof value === "string" && value !== "";
+const isLabel = (value: unknown): boolean => isText(value) && /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(value);
+const text = is("text", isText);
+const label = is("up to 63 lower-case letters, digits and hyphens", isLabel);
+const texts = is("a list of texts", (value) => Array.isArray(value) && value.every(isText));
+
+const selector: Check = (value) => {
+  try {
+    return isText(value) && formatSelector(value) ? undefined : 'a label selector such as "tier=web"';
+  } catch (error) {
+    return `a label selector (${messageOf(error)})`;
+  }
+};
+
+const SHAPE = {
+  name: label,
+  crds: texts,
+  readCrds: texts,
+  namespaces: is("a list of namespace names", (value) => Array.isArray(value) && value.every(isLabel)),
+  labelSelector: selector,
+  shards: is(
+    "label selectors by lower-case shard name",
+    (value) => isObject(value) && Object.entries(value).every(([name, it]) => isLabel(name) && !selector(it)),
+  ),
+  combined: is("true or false", (value) => typeof value === "boolean"),
+  image: {
+    repository: text,
+    tag: is("an image tag", (value) => isText(value) && /^\w[\w.-]{0,127}$/.test(value)),
+    base: text,
+    platforms: texts,
+  },
+  deployment: {
+    namespace: label,
+    replicas: is("a whole number", (value) => Number.isInteger(value) && (value as number) >= 0),
+    resources: is("a container's resources", isObject),
+    env: is("a container's env", (value) => Array.isArray(value) && value.every(isObject)),
+    imagePullSecrets: texts,
+  },
+} satisfies Record<keyof Config, Check | Shape>;
+
+function validate(value: unknown, shape: Shape, path: string): void {
+  if (!isObject(value))
+    throw new InputError(
+      `${CONFIG_FILE}: ${path.slice(0, -1) || "the default export"} is ${show(value)}. It must be an object.`,
+    );
+  for (const [key, item] of Object.entries(value)) {
+    const rule = own(shape, key);
+    if (!rule)
+      throw new InputError(
+        `${CONFIG_FILE}: ${path}${key} is not a setting. The settings here: ${Object.keys(shape).join(", ")}.`,
+      );
+    if (item === undefined) continue;
+    const expected = typeof rule === "function" ? rule(item) : validate(item, rule, `${path}${key}.`);
+    if (expected) throw new InputError(`${CONFIG_FILE}: ${path}${key} is ${show(item)}. It must be ${expected}.`);
+  }
+}
+
+export async function loadConfig(root: string): Promise<Config> {
+  if (!exists(root, CONFIG_FILE)) {
+    throw new InputError(
+      `There is no ${join(root, CONFIG_FILE)}. Run this in a project, or make one: kubewright generate crds/`,
+    );
+  }
+  const { default: config } = await importEntry<{ default: Config }>(
+    root,
+    `export { default } from "./${CONFIG_FILE}";`,
+    CONFIG_FILE,
+  );
+  validate(config, SHAPE, "");
+  if (config.name === undefined)
+    throw new InputError(`${CONFIG_FILE}: name is missing. Add one, such as name: "my-operator".`);
+  return config;
+}
