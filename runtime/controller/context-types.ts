@@ -2,7 +2,7 @@ import type { Client } from "../client/client.js";
 import type { DeleteOptions } from "../client/options.js";
 import type { Logger } from "../core/logger.js";
 import type { Draft, Init, Kind, Stored } from "../resource/kind.js";
-import type { ObjectRef, StoredObject } from "../resource/metadata.js";
+import type { ObjectRef } from "../resource/metadata.js";
 import type { Selector } from "../resource/selector.js";
 import type { ConfigSource } from "../workloads/config-hash.js";
 import type { ReloadOptions } from "../workloads/reload.js";
@@ -32,6 +32,10 @@ type Body<K extends Kind, C extends Kind> = NoInfer<
 >;
 type Change<C extends Kind> = (draft: Draft<Stored<C>>) => boolean | void;
 
+type Filtered<C extends Kind> = [C["apiVersion"], C["kind"]] extends ["v1", "Secret"]
+  ? Pick<Stored<C>, "apiVersion" | "kind" | "metadata">
+  : Stored<C>;
+
 /** Options of `ctx.list`. */
 export interface ContextListOptions<C extends Kind> {
   /** Default: the resource's own, or all watched namespaces if it is cluster-scoped. */
@@ -39,8 +43,7 @@ export interface ContextListOptions<C extends Kind> {
   readonly allNamespaces?: boolean | undefined;
   readonly labelSelector?: Selector | undefined;
   /** Narrows the list, and what wakes this resource. It must be pure. For Secrets it gets only metadata. */
-  readonly filter?:
-    ((object: [C["apiVersion"], C["kind"]] extends ["v1", "Secret"] ? StoredObject : Stored<C>) => boolean) | undefined;
+  readonly filter?: ((object: Filtered<C>) => boolean) | undefined;
 }
 
 /** Options of `ctx.apply`. */

@@ -27,6 +27,9 @@ export interface RbacRule extends PolicyRule {
   readonly clusterWide?: boolean | undefined;
 }
 
+type ReadEntry = Kind | { readonly of: Kind; readonly labelSelector: Selector };
+type KindIn<Entry extends ReadEntry> = Entry extends { readonly of: infer C extends Kind } ? C : Extract<Entry, Kind>;
+
 /** A list typed as any kind would switch the compiler's check of RBAC off. */
 type ListOf<C extends Kind, Entry = C> = readonly Entry[] &
   NoInfer<string extends C["kind"] ? "list each kind by its class" : unknown>;
@@ -35,7 +38,7 @@ type ListOf<C extends Kind, Entry = C> = readonly Entry[] &
 export interface ControllerOptions<
   K extends Kind,
   Owns extends Kind,
-  Reads extends Kind,
+  Reads extends ReadEntry,
   Writes extends Kind,
   Workloads extends Kind,
   Deps,
@@ -45,7 +48,7 @@ export interface ControllerOptions<
   /** The kinds of its children. */
   readonly owns?: ListOf<Owns>;
   /** The kinds that it reads. A selector limits what is cached, and so what can be read. */
-  readonly reads?: ListOf<Reads, Reads | { readonly of: Reads; readonly labelSelector: Selector }>;
+  readonly reads?: ListOf<KindIn<Reads>, Reads>;
   /** The kinds, other than children, that it creates, updates or deletes. */
   readonly writes?: ListOf<Writes>;
   /** The kinds for `ctx.updateWorkload` and `ctx.reloadWorkload`. */
@@ -74,12 +77,12 @@ export interface ControllerOptions<
   /** Brings the world in line with one resource. It must be safe to run again at any point. */
   readonly reconcile: (
     object: Stored<K>,
-    ctx: NoInfer<ContextOf<K, Owns, Reads, Writes, Workloads, Deps>>,
+    ctx: NoInfer<ContextOf<K, Owns, KindIn<Reads>, Writes, Workloads, Deps>>,
   ) => Reconciled<K>;
   /** Cleans up before the resource goes, perhaps more than once. A throw or a requeue keeps the finalizer. */
   readonly finalize?: (
     object: Stored<K>,
-    ctx: NoInfer<FinalizeContextOf<K, Owns, Reads, Writes, Workloads, Deps>>,
+    ctx: NoInfer<FinalizeContextOf<K, Owns, KindIn<Reads>, Writes, Workloads, Deps>>,
   ) => Reconciled<K>;
 }
 
@@ -149,14 +152,14 @@ function isKind(value: unknown): value is Kind {
 export function defineController<
   K extends Kind,
   Owns extends Kind = never,
-  Reads extends Kind = never,
+  Reads extends ReadEntry = never,
   Writes extends Kind = never,
   Workloads extends Kind = never,
   Deps = undefined,
 >(kind: K, options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps> & FinalizerPair): Controller {
   if (!isKind(kind))
     throw new TypeError("defineController takes a generated class, or one from kubewright/kinds, first.");
-  const reads = (options.reads ?? []) as readonly (Kind | { of: Kind; labelSelector: Selector } | undefined)[];
+  const reads = (options.reads ?? []) as readonly (ReadEntry | undefined)[];
   const definition = {
     ...options,
     kind,

@@ -42,9 +42,6 @@ export type PlanOutcome<Data = unknown> =
 
 type DataOf<R> = Exclude<Awaited<R>, Stop | Modification<unknown>>;
 type StatusIn<R> = R extends Modification<infer Status> ? Status : never;
-type NoChange<R> = [Extract<Awaited<R>, Modification<unknown>>] extends [never]
-  ? unknown
-  : "use change() for a step that modifies";
 
 interface Step {
   readonly name: string;
@@ -68,7 +65,7 @@ export class Plan<out Data = unknown, out Status = unknown> {
   }
 
   /** Adds a step that only looks. */
-  check<R>(name: string, run: ((data: Data, step: CheckStep) => R) & NoInfer<NoChange<R>>): Plan<DataOf<R>, Status> {
+  check<R>(name: string, run: (data: Data, step: CheckStep) => R): Plan<DataOf<R>, Status> {
     return this.#with({ name, run });
   }
 

@@ -8,7 +8,7 @@ import { loggerFrom } from "../../runtime/core/logger.js";
 import { findBinaries } from "../../runtime/testing/binaries.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { connectTo } from "../../runtime/testing/endpoint.js";
-import { exec } from "./files.js";
+import { exec, scratch } from "./files.js";
 
 export const unique = (prefix) => `${prefix}-${randomBytes(4).toString("hex")}`;
 
@@ -67,4 +67,15 @@ export async function relayTo(server) {
   await once(listener.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void (listener.close(), relay.cut()));
   return Object.assign(relay, { server: `https://127.0.0.1:${listener.address().port}` });
+}
+
+/** The environment of a pod that has this endpoint's token. */
+export function podEnvironment({ server, token, tls, namespace }) {
+  const account = scratch({ token, "ca.crt": tls.ca, namespace });
+  return {
+    KUBECONFIG: "",
+    KUBERNETES_SERVICE_HOST: "127.0.0.1",
+    KUBERNETES_SERVICE_PORT: new URL(server).port,
+    KUBEWRIGHT_SERVICE_ACCOUNT_DIR: account,
+  };
 }
