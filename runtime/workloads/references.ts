@@ -36,11 +36,13 @@ export function podUses(pod: PodSpec | undefined, source: SourceRef): boolean {
 }
 
 /** Reloader's choice: the container that mounts the source, else one that reads it, else the first. */
-export function containerUsing<C extends Container>(
+export function containerFor<C extends Container>(
   pod: PodSpec & { containers: readonly C[] },
   source: SourceRef,
+  choice: "using" | "first",
 ): C | undefined {
   const containers: readonly C[] = pod.containers;
+  if (choice === "first") return containers[0];
   const volume = pod.volumes?.find((it) => includes(inVolume(it), source));
   const mounts = ({ volumeMounts = [] }: Container): boolean => volumeMounts.some(({ name }) => name === volume?.name);
   const mounting = containers.find(mounts) ?? (pod.initContainers?.some(mounts) ? containers[0] : undefined);

@@ -6,7 +6,7 @@ import { describe, type ObjectRef, type StoredObject } from "../resource/metadat
 import { LAST_RELOADED_FROM } from "./annotations.js";
 import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
 import { envNameFor, readHashes, recordedHash, writeHashes } from "./recorded-hashes.js";
-import { containerUsing } from "./references.js";
+import { containerFor } from "./references.js";
 import { annotate, podTemplateOf } from "./strategy.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "./update.js";
 
@@ -43,7 +43,7 @@ export function reloadWorkload(client: Client, kind: Kind, ref: ObjectRef, optio
     if (recordedHash(kind, draft, source, options.workload) === hash) return false;
     const template = podTemplateOf(kind, draft, options.workload);
     const pod = template.spec;
-    const container = options.container === "first" ? pod?.containers[0] : pod && containerUsing(pod, source);
+    const container = pod && containerFor(pod, source, options.container ?? "using");
     if (!container) throw new TerminalError(`${describe(kind, ref)} has no container to reload.`);
     if (strategy === "env-vars" && !setVariable(container, envNameFor(source), hash)) return false;
     const reloadedFrom = {

@@ -1,0 +1,4 @@
+import { CronJob } from "kubewright/kinds";
+import { reloaderFor } from "../reloader.js";
+
+export default reloaderFor(CronJob);

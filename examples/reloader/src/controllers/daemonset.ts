@@ -1,0 +1,4 @@
+import { DaemonSet } from "kubewright/kinds";
+import { reloaderFor } from "../reloader.js";
+
+export default reloaderFor(DaemonSet);

@@ -1,0 +1,4 @@
+import { Job } from "kubewright/kinds";
+import { reloaderFor } from "../reloader.js";
+
+export default reloaderFor(Job);
