@@ -1,11 +1,12 @@
-import { join, relative, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { fileSources, readCrds, type Reporter, type Source, STDIN } from "../crd/read-crds.js";
 import { GeneratedTree } from "../emit/generated-tree.js";
-import { CONFIG_FILE, GENERATED_MARK } from "../emit/layout.js";
+import { CONFIG_FILE, GENERATED_DIR, GENERATED_MARK } from "../emit/layout.js";
 import type { StubModel } from "../emit/scaffold.js";
+import { configPaths } from "./config-paths.js";
 import { portablePath } from "./own-package.js";
 import { exists, findStale } from "./stale.js";
 import { applyChanges } from "./write-files.js";
@@ -31,11 +32,6 @@ export interface GenerateResult {
   readonly removed: readonly string[];
   /** Files that are the user's from now on. */
   readonly created: readonly string[];
-}
-
-/** Paths in the config, as seen from the working directory. */
-export function configPaths(root: string, paths: readonly string[] = []): string[] {
-  return paths.map((path) => relative(process.cwd(), resolve(root, path)) || ".");
 }
 
 export async function generate(options: GenerateOptions): Promise<GenerateResult> {
@@ -90,7 +86,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
     );
   }
 
-  const { write, remove } = findStale(root, new Map([...tree.files(), ...saved]));
+  const { write, remove } = findStale(root, new Map([...tree.files(), ...saved]), [GENERATED_DIR]);
   const created = scaffolding?.newUserFiles(root, stubs, tree, paths, reporter) ?? new Map<string, string>();
   if (!options.check) applyChanges(root, { write: new Map<string, Buffer | string>([...write, ...created]), remove });
   return { crdCount, written: [...write.keys()], removed: remove, created: [...created.keys()] };

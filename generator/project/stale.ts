@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../../runtime/manifest/input-error.js";
-import { GENERATED_DIR, isGenerated } from "../emit/layout.js";
+import { isGenerated } from "../emit/layout.js";
 
 /** The files below `folder`, as paths from `root`. Links are not followed. */
 export function filesBelow(root: string, folder: string): string[] {
@@ -29,22 +29,27 @@ function sameText(onDisk: Buffer, wanted: Buffer): boolean {
 export function findStale(
   root: string,
   wanted: ReadonlyMap<string, Buffer>,
+  ownFolders: readonly string[],
+  command?: string,
 ): { write: Map<string, Buffer>; remove: string[] } {
   const write = new Map<string, Buffer>();
   for (const [path, contents] of wanted) {
     if (exists(root, path)) {
       const onDisk = fs.lstatSync(join(root, path)).isFile() ? fs.readFileSync(join(root, path)) : undefined;
-      if (!onDisk || !isGenerated(onDisk)) {
+      if (!onDisk || !isGenerated(onDisk, command)) {
         throw new InputError(
-          `${join(root, path)} was not written by kubewright, and a generated file belongs there. Move it.`,
+          `${join(root, path)} was not written by this command, and a generated file belongs there. Move it.`,
         );
       }
       if (sameText(onDisk, contents)) continue;
     }
     write.set(path, contents);
   }
-  const remove = filesBelow(root, GENERATED_DIR).filter(
-    (path) => path.endsWith(".ts") && !wanted.has(path) && isGenerated(fs.readFileSync(join(root, path))),
-  );
+  const remove = ownFolders
+    .flatMap((folder) => filesBelow(root, folder))
+    .filter(
+      (path) =>
+        /\.(ts|yaml)$/.test(path) && !wanted.has(path) && isGenerated(fs.readFileSync(join(root, path)), command),
+    );
   return { write, remove: remove.sort() };
 }

@@ -11,11 +11,6 @@ import { SETTINGS, type Settings, variableFor } from "./settings.js";
 /** The part of the config that a running operator needs. */
 export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards">;
 
-export function parseFlags(args: string[]): Settings {
-  const options = Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, { type: "string" } as const]));
-  return parseArgs({ args, options }).values;
-}
-
 export function shardSelector({ labelSelector, shards }: Scope, shard: string | undefined): string | undefined {
   return [labelSelector, shard && own(shards, shard)].filter(Boolean).join(",") || undefined;
 }
@@ -92,4 +87,10 @@ export async function runProcess(
   }
   // Whatever the user's code left open must not keep a stopped operator alive.
   process.exit(code);
+}
+
+/** The entry point of an image. */
+export function runImage(controllers: readonly Controller[], scope: Scope): Promise<never> {
+  const options = Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, { type: "string" } as const]));
+  return runProcess(controllers, scope, () => parseArgs({ options }).values);
 }

@@ -67,7 +67,7 @@ test("regeneration leaves the user's files alone, and removes only its own stale
 test("a user's file where a generated one belongs is not overwritten", async () => {
   const root = await project("Thing");
   writeFiles(root, { [`${GENERATED}/thing.ts`]: "mine" });
-  await expect(run(root)).rejects.toThrow(/thing.ts was not written by kubewright/);
+  await expect(run(root)).rejects.toThrow(/thing.ts was not written by this command/);
   expect(readTree(root)[`${GENERATED}/thing.ts`]).toBe("mine");
 });
 

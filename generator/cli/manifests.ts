@@ -1,0 +1,26 @@
+import { resolve } from "node:path";
+import { formatObjects } from "../../runtime/manifest/parse.js";
+import { kustomizeBase, manifestsOf } from "../deploy/manifests.js";
+import { loadProject } from "../project/project.js";
+import { findStale } from "../project/stale.js";
+import { applyChanges } from "../project/write-files.js";
+import { count, type Terminal } from "./terminal.js";
+
+export interface ManifestsFlags {
+  readonly only?: string[];
+  readonly combined?: boolean;
+  readonly out?: string;
+}
+
+export async function manifestsCommand({ only, combined, out }: ManifestsFlags, terminal: Terminal): Promise<void> {
+  // What the user's modules print while they load must not end up in the YAML.
+  globalThis.console = new console.Console(process.stderr);
+  const manifests = await manifestsOf(await loadProject(".", only), combined, terminal);
+  terminal.clearProgress();
+  if (out === undefined) return void process.stdout.write(formatObjects([...manifests.values()].flat()));
+  const files = kustomizeBase(manifests);
+  applyChanges(resolve(out), findStale(resolve(out), files, ["crds", "operators"], "manifests"));
+  terminal.print(
+    `Wrote a kustomize base of ${count(files.size, "file")}. Apply it with: kubectl apply --server-side -k ${out}`,
+  );
+}

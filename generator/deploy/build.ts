@@ -1,0 +1,92 @@
+import { resolve } from "node:path";
+import { InputError, show } from "../../runtime/manifest/input-error.js";
+import { NODE_FLAGS } from "../../runtime/operator/node-flags.js";
+import type { Reporter } from "../crd/read-crds.js";
+import type { Project } from "../project/project.js";
+import { typeErrors } from "../project/type-check.js";
+import { applyChanges } from "../project/write-files.js";
+import { BUNDLE_FILE, bundleUnit } from "./bundle.js";
+import { DEFAULT_BASE, loadBase } from "./oci/base-image.js";
+import { archiveOf, assembleImage } from "./oci/image.js";
+import { formatPlatform } from "./oci/model.js";
+import { parseReference } from "./oci/reference.js";
+import { Repository } from "./oci/repository.js";
+import { readPushedImages, recordPushedImages } from "./pushed-images.js";
+import { taggedImage, unitsOf } from "./units.js";
+
+const APP_DIR = "app";
+
+export interface BuildOptions {
+  readonly combined?: boolean | undefined;
+  readonly base?: string | undefined;
+  readonly platform?: readonly string[] | undefined;
+  readonly out?: string | undefined;
+  readonly push?: string | undefined;
+}
+
+export interface Built {
+  readonly name: string;
+  readonly digest: string;
+  readonly platforms: readonly string[];
+  readonly layerBytes: number;
+  readonly archive: string | undefined;
+  readonly pushed: { readonly image: string; readonly sent: number; readonly present: number } | undefined;
+}
+
+/** Yields each image once it is written or pushed. All are bundled first, so that a mistake in one publishes none. */
+export async function* buildImages(project: Project, options: BuildOptions, reporter: Reporter): AsyncGenerator<Built> {
+  const { root, config } = project;
+  const { push, out = push === undefined ? "dist" : undefined } = options;
+  if (push !== undefined && /:\/\/|@|\/[^/]*:/.test(push)) {
+    throw new InputError(
+      `--push is ${show(push)}. Give a repository with no scheme or tag, such as registry.example.com/team. The tag is image.tag in the config.`,
+    );
+  }
+  const units = unitsOf(project, options.combined).map((unit) => ({
+    unit,
+    reference: parseReference(taggedImage(config, unit, push)),
+  }));
+
+  reporter.progress("Checking types");
+  const errors = await typeErrors(root);
+  if (errors) throw new InputError(`The project does not compile:\n${errors}`);
+  const bundles = await Promise.all(units.map(({ unit }) => bundleUnit(project, unit)));
+  const base = options.base ?? config.image?.base ?? DEFAULT_BASE;
+  reporter.progress(`Reading ${base}`);
+  const bases = await loadBase(base, root, options.platform ?? config.image?.platforms);
+
+  for (const [index, { unit, reference }] of units.entries()) {
+    reporter.progress(`Building ${unit.name}`);
+    const files = new Map([...(bundles[index] ?? [])].map(([name, bytes]) => [`${APP_DIR}/${name}`, bytes]));
+    const image = await assembleImage(bases, files, [
+      ...NODE_FLAGS,
+      "--enable-source-maps",
+      `/${APP_DIR}/${BUNDLE_FILE}`,
+    ]);
+    const { digest } = image.root;
+    if (out !== undefined)
+      applyChanges(resolve(out), {
+        write: new Map([[`${unit.name}.tar`, await archiveOf(image, reference)]]),
+        remove: [],
+      });
+
+    let pushed: Built["pushed"];
+    if (push !== undefined) {
+      const repository = new Repository(reference);
+      pushed = {
+        image: `${repository.name}@${digest}`,
+        ...(await repository.push(image, reference.version, (text) => reporter.progress(text))),
+      };
+    }
+    if (pushed || !readPushedImages(root)[unit.name]?.endsWith(digest))
+      recordPushedImages(root, { [unit.name]: pushed?.image });
+    yield {
+      name: unit.name,
+      digest,
+      platforms: image.platforms.map(({ platform }) => formatPlatform(platform)),
+      layerBytes: image.platforms[0]?.layers.at(-1)?.size ?? 0,
+      archive: out && `${out}/${unit.name}.tar`,
+      pushed,
+    };
+  }
+}

@@ -1,0 +1,103 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { build, type Metafile, type Plugin } from "esbuild";
+import { InputError } from "../../runtime/manifest/input-error.js";
+import { literal } from "../emit/text.js";
+import { explainBuildFailure, ownRuntime } from "../project/load-module.js";
+import { PACKAGE_ROOT, portablePath } from "../project/own-package.js";
+import type { Project } from "../project/project.js";
+import type { Unit } from "./units.js";
+
+export const BUNDLE_FILE = "operator.mjs";
+
+const USE_DOCKERFILE =
+  "It cannot be bundled. Build with the project's Dockerfile instead, or use a package that is plain JavaScript.";
+/** Packages that exist to find a native addon at run time. */
+const ADDON_LOADERS = /^(bindings|node-gyp-build(-optional-packages)?|(@mapbox\/)?node-pre-gyp|prebuild-install)$/;
+/** CommonJS packages expect these. */
+const BANNER =
+  'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
+
+function packageOf(path: string): { name: string; folder: string } | undefined {
+  const [folder, name] = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path.replaceAll("\\", "/")) ?? [];
+  return folder && name ? { name, folder } : undefined;
+}
+
+const forImage: Plugin = {
+  name: "for-image",
+  setup(context) {
+    const refuse = ({ importer }: { importer: string }): { errors: { text: string }[] } => ({
+      errors: [{ text: `${packageOf(importer)?.name ?? importer} uses a native addon. ${USE_DOCKERFILE}` }],
+    });
+    context.onResolve({ filter: /\.node$/ }, ({ path, resolveDir, importer }) =>
+      [".js", ".ts"].some((ending) => existsSync(resolve(resolveDir, path + ending)))
+        ? undefined
+        : refuse({ importer }),
+    );
+    context.onResolve({ filter: ADDON_LOADERS }, refuse);
+    // client-node would triple the image's layer, and a pod has no use for it.
+    context.onLoad({ filter: /[\\/]runtime[\\/]client[\\/]kubeconfig\.js$/ }, () => ({
+      contents: `export function kubeconfigAccess() {
+        throw new Error("This image takes its credentials from the pod. To use a kubeconfig, run: kubewright run");
+      }`,
+    }));
+  },
+};
+
+function assertNoAddons(root: string, { inputs }: Metafile): void {
+  for (const path of Object.keys(inputs)) {
+    const found = packageOf(path);
+    if (found && existsSync(resolve(root, found.folder, "binding.gyp")))
+      throw new InputError(`${found.name} uses a native addon. ${USE_DOCKERFILE}`);
+  }
+}
+
+function entryOf({ config: { namespaces, labelSelector, shards } }: Project, unit: Unit): string {
+  const imports = unit.controllers.map(({ file }, index) => `import c${index} from ${literal(`./${file}`)};`);
+  return `import { runImage } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
+${imports.join("\n")}
+await runImage([${unit.controllers.map((_, index) => `c${index}`).join(", ")}], ${literal({ namespaces, labelSelector, shards })});`;
+}
+
+/** Where a source lies must not show in the bytes, or a build elsewhere would get another digest. */
+function portableSource(root: string, source: string): string {
+  const path = resolve(root, source);
+  const found = packageOf(path);
+  if (found) return `node_modules/${found.name}${path.slice(found.folder.length).replaceAll("\\", "/")}`;
+  const own = portablePath(join(PACKAGE_ROOT, "dist"), path);
+  return own.startsWith("..") ? portablePath(root, path) : `node_modules/kubewright/dist/${own}`;
+}
+
+/** The unit's controllers with the runtime, as one module and its source map. */
+export async function bundleUnit(project: Project, unit: Unit): Promise<Map<string, Buffer>> {
+  const { root } = project;
+  const { outputFiles, metafile } = await build({
+    stdin: { contents: entryOf(project, unit), resolveDir: root, sourcefile: "entry.js" },
+    absWorkingDir: root,
+    outfile: join(root, BUNDLE_FILE),
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    banner: { js: BANNER },
+    sourcemap: "linked",
+    sourcesContent: false,
+    metafile: true,
+    write: false,
+    logLevel: "silent",
+    plugins: [ownRuntime(false), forImage],
+  }).catch((error) => Promise.reject(explainBuildFailure(error)));
+  assertNoAddons(root, metafile);
+
+  const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
+  const map = JSON.parse(text(".map")) as { sources: string[] };
+  map.sources = map.sources.map((source) => portableSource(root, decodeURIComponent(source)));
+  // esbuild names each module in a comment or a key, on a line of its own that the source map does not need.
+  const code = text(BUNDLE_FILE).replace(/(?<=^\/\/ ).+$|(?<=^ {2}(?:async )?")[^"\n]+(?="\()/gm, (path) =>
+    Object.hasOwn(metafile.inputs, path) ? portableSource(root, path) : path,
+  );
+  return new Map([
+    [BUNDLE_FILE, Buffer.from(code)],
+    [`${BUNDLE_FILE}.map`, Buffer.from(JSON.stringify(map))],
+  ]);
+}

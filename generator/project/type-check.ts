@@ -1,0 +1,26 @@
+import { execFile } from "node:child_process";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { InputError } from "../../runtime/manifest/input-error.js";
+import { readJson } from "./own-package.js";
+
+function findCompiler(root: string): string | undefined {
+  try {
+    const manifest = createRequire(join(root, "package.json")).resolve("typescript/package.json");
+    return join(dirname(manifest), readJson<{ bin: { tsc: string } }>(manifest)?.bin.tsc ?? "bin/tsc");
+  } catch {
+    return undefined;
+  }
+}
+
+/** Runs the project's own compiler. Gives its errors, or undefined if there are none. */
+export function typeErrors(root: string, signal?: AbortSignal): Promise<string | undefined> {
+  const compiler = findCompiler(root);
+  if (!compiler) return Promise.reject(new InputError("TypeScript is not installed in the project. Run: npm install"));
+  return new Promise((resolve) => {
+    const args = [compiler, "--project", ".", "--noEmit", "--pretty", "false"];
+    execFile(process.execPath, args, { cwd: root, signal, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
+      resolve(error && !signal?.aborted ? `${stdout}${stderr}`.trim() || error.message : undefined);
+    });
+  });
+}
