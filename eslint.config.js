@@ -7,12 +7,12 @@ const layers = [
   ..."core retry resource client events informer queue workloads controller operator manifest testing"
     .split(" ")
     .map((name) => `runtime/${name}`),
-  ..."crd emit project deploy cli".split(" ").map((name) => `generator/${name}`),
+  ..."crd emit project deploy dev cli".split(" ").map((name) => `generator/${name}`),
 ];
 
 const layering = layers.map((layer, index) => {
   const later = layers.slice(index + 1).map((name) => name.split("/")[1]);
-  const forbidden = `^[.][.]/([.][.]/(runtime|generator)/)?(${[...later, "index[.]js"].join("|")})(/|$)`;
+  const forbidden = `^([.][.]/)+((runtime|generator)/)?(${[...later, "index[.]js"].join("|")})(/|$)`;
   const message = `${layer} may import only from the layers before it. See docs/architecture.md.`;
   return {
     files: [`${layer}/**`],

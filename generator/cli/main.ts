@@ -1,8 +1,11 @@
 #!/usr/bin/env node
 import { Command, Option } from "commander";
 import { SETTINGS } from "../../runtime/operator/settings.js";
+import type { BuildOptions } from "../deploy/build.js";
 import { OWN_PACKAGE } from "../project/own-package.js";
+import type { DevFlags } from "./dev.js";
 import type { GenerateFlags } from "./generate.js";
+import type { ManifestsFlags } from "./manifests.js";
 import { Terminal } from "./terminal.js";
 
 const terminal = new Terminal();
@@ -11,10 +14,9 @@ const program = new Command("kubewright")
   .version(OWN_PACKAGE.version)
   .showHelpAfterError("Add --help for the usage.");
 
+const commaList = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",")];
 const only = (): Option =>
-  new Option("--only <names>", "just these controllers, separated by commas").argParser(
-    (names, earlier: string[] = []) => [...earlier, ...names.split(",")],
-  );
+  new Option("--only <names>", "just these controllers, separated by commas").argParser(commaList);
 
 program
   .command("generate")
@@ -41,6 +43,33 @@ run.action(async (flags: Record<string, string> & { only?: string[] }) => {
   await (await import("./run.js")).runCommand(flags.only, given);
 });
 
+program
+  .command("dev")
+  .description("run the controllers against a throwaway control plane, and restart them on save")
+  .addOption(only())
+  .option("--context <name>", "use this real cluster instead")
+  .option("--kubeconfig <path>", "for --context")
+  .action(async (flags: DevFlags) => (await import("./dev.js")).devCommand(flags, terminal));
+
+program
+  .command("build")
+  .description("build one image per controller, with no Docker")
+  .addOption(only())
+  .option("--combined", "one image for all controllers")
+  .option("--base <ref>", "a registry reference or oci:DIR (default: distroless Node 24, non-root)")
+  .option("--platform <platforms...>", "default: linux/amd64 and linux/arm64", commaList)
+  .option("--out <dir>", "write <controller>.tar here (default: dist, unless pushing)")
+  .option("--push <repository>", "push <repository>/<controller>, with Docker's credentials")
+  .action(async (flags: BuildOptions) => (await import("./build.js")).buildCommand(flags, terminal));
+
+program
+  .command("manifests")
+  .description("print the CRDs, least-privilege RBAC and a Deployment per controller")
+  .addOption(only())
+  .option("--combined", "one Deployment for all controllers")
+  .option("--out <dir>", "write a kustomize base instead")
+  .action(async (flags: ManifestsFlags) => (await import("./manifests.js")).manifestsCommand(flags, terminal));
+
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", () => process.exit());
 try {
@@ -53,3 +82,5 @@ try {
 } finally {
   terminal.clearProgress();
 }
+// The user's modules may have left a timer or a socket open when they loaded.
+process.stdout.write("", () => process.stderr.write("", () => process.exit()));

@@ -1,13 +1,13 @@
 import type { WriteFault, WriteTarget } from "./tap.js";
 
-const WRITE_FAULTS: Readonly<Record<WriteFault, string>> = {
-  "crash-before": "a crash before",
-  "crash-after": "a crash after",
-  "lost-reply": "a lost reply to",
-  "409": "a 409 in answer to",
-  "429": "a 429 in answer to",
-  "500": "a 500 in answer to",
-};
+const WRITE_FAULTS: readonly (readonly [WriteFault, string])[] = [
+  ["crash-before", "a crash before"],
+  ["crash-after", "a crash after"],
+  ["lost-reply", "a lost reply to"],
+  ["409", "a 409 in answer to"],
+  ["429", "a 429 in answer to"],
+  ["500", "a 500 in answer to"],
+];
 
 export interface Fault {
   /** Replays it. */
@@ -33,10 +33,10 @@ export class WriteNamer {
 /** Every fault for the writes of a clean run, which are given by id with a description each. */
 export function faultsFor(writes: ReadonlyMap<string, string>): Fault[] {
   const onWrites = [...writes].flatMap(([write, what]) =>
-    Object.entries(WRITE_FAULTS).map(([type, words]): Fault => ({
+    WRITE_FAULTS.map(([type, words]): Fault => ({
       id: `${type}@${write}`,
       description: `${words} ${what}`,
-      type: type as WriteFault,
+      type,
       write,
     })),
   );

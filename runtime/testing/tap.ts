@@ -61,6 +61,7 @@ export class Tap {
   watchLagMs = 0;
   readonly #hooks: TapHooks;
   readonly #watches = new Set<PassThrough>();
+  readonly #writing = new Set<Promise<unknown>>();
   #deaf = false;
   #crashed = false;
 
@@ -73,7 +74,10 @@ export class Tap {
     return async (request, cancellation) => {
       if (this.#crashed) return never;
       const sending = this.#pass(request, () => send(request, cancellation));
-      await sending.catch(() => undefined);
+      const settled = sending.catch(() => undefined);
+      if (request.method !== "GET") this.#writing.add(settled);
+      await settled;
+      this.#writing.delete(settled);
       return this.#crashed ? never : sending;
     };
   }
@@ -120,10 +124,11 @@ export class Tap {
     return reply;
   }
 
+  /** Other writes that have already left will land, and must be recorded before their connection goes. */
   #crash(): Promise<never> {
+    if (!this.#crashed) setImmediate(() => void Promise.all(this.#writing).then(this.#hooks.onCrash));
     this.#crashed = true;
-    this.#hooks.onCrash?.();
-    return never;
+    return Promise.reject(new Error("crashed"));
   }
 
   #relayWatch(reply: HttpReply): HttpReply {

@@ -1,0 +1,162 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve, sep } from "node:path";
+import { watch } from "chokidar";
+import { build } from "esbuild";
+import { abortable } from "../../runtime/core/async.js";
+import { messageOf } from "../../runtime/core/errors.js";
+import type { Config } from "../../runtime/operator/config.js";
+import type { Endpoint } from "../../runtime/testing/endpoint.js";
+import type { Reporter } from "../crd/read-crds.js";
+import { CONFIG_FILE, GENERATED_DIR } from "../emit/layout.js";
+import { loadConfig } from "../project/config.js";
+import { configPaths } from "../project/config-paths.js";
+import { controllersEntry } from "../project/controllers.js";
+import { generate } from "../project/generate.js";
+import { explainBuildFailure, localBundle } from "../project/load-module.js";
+import { typeErrors } from "../project/type-check.js";
+import type { CrdPaths, DevCluster } from "./dev-cluster.js";
+import { WorkerHandle } from "./worker-handle.js";
+
+/** Editors save in several writes. */
+const DEBOUNCE_MS = 40;
+
+export interface DevOutput extends Reporter {
+  print(message: string): void;
+  error(message: string): void;
+}
+
+export function crdPaths(root: string, config: Config): CrdPaths {
+  return { own: configPaths(root, config.crds), read: configPaths(root, config.readCrds) };
+}
+
+/** Keeps the controllers running as they were last saved. A mistake is shown, and the last good version runs on. */
+export class DevLoop {
+  readonly #root: string;
+  readonly #cluster: DevCluster;
+  readonly #only: readonly string[];
+  readonly #output: DevOutput;
+  readonly #watcher = watch([], { ignoreInitial: true, ignored: (path) => /[\\/]node_modules$/.test(path) });
+  #config: Config;
+  #running: WorkerHandle | undefined;
+  /** Already started, so that a save does not wait for Node and the runtime to load. */
+  #spare: WorkerHandle;
+  #pending = { code: true, crds: false };
+  #crdsFailed = false;
+  #work: Promise<void> = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+  /** Aborted by the next save. */
+  #current = new AbortController();
+  #closed = false;
+
+  constructor(root: string, config: Config, cluster: DevCluster, only: readonly string[], output: DevOutput) {
+    this.#root = root;
+    this.#config = config;
+    this.#cluster = cluster;
+    this.#only = only;
+    this.#output = output;
+    this.#spare = this.#newWorker();
+    this.#watcher
+      .add([join(root, "src"), join(root, CONFIG_FILE), ...this.#crdInputs()])
+      .on("all", (_event, path) => this.#saved(resolve(path)));
+    this.#schedule();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    this.#current.abort();
+    await this.#watcher.close();
+    await this.#work;
+    await Promise.all([this.#running?.kill(), this.#spare.kill()]);
+  }
+
+  #crdInputs(): string[] {
+    return [...(this.#config.crds ?? []), ...(this.#config.readCrds ?? [])].map((path) => resolve(this.#root, path));
+  }
+
+  #saved(path: string): void {
+    const within = (folder: string): boolean => path === folder || path.startsWith(folder + sep);
+    const isCrd = this.#crdInputs().some((input) => input === path || (within(input) && /\.(ya?ml|json)$/i.test(path)));
+    const isCode =
+      /\.([mc]?[jt]s|json)$/.test(path) && !/\.test\.\w+$/.test(path) && !within(join(this.#root, GENERATED_DIR));
+    if (!isCrd && !isCode) return;
+    this.#pending = { code: true, crds: this.#pending.crds || isCrd || path === join(this.#root, CONFIG_FILE) };
+    this.#schedule();
+  }
+
+  #schedule(): void {
+    this.#current.abort();
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => (this.#work = this.#work.then(() => this.#catchUp())), DEBOUNCE_MS);
+  }
+
+  async #catchUp(): Promise<void> {
+    const { code, crds } = this.#pending;
+    if (!code || this.#closed) return;
+    this.#pending = { code: false, crds: false };
+    const { signal } = (this.#current = new AbortController());
+    const startedMs = performance.now();
+    try {
+      if (crds || this.#crdsFailed) await this.#regenerate();
+      const names = await this.#restart(signal);
+      this.#output.print(`Running ${names.join(", ")} (ready in ${Math.round(performance.now() - startedMs)} ms)`);
+      this.#checkTypes(signal);
+    } catch (error) {
+      if (!signal.aborted)
+        this.#output.error(
+          `${messageOf(error)}\n${this.#running ? "The last good version is still running. " : ""}Save to try again.`,
+        );
+    }
+  }
+
+  async #regenerate(): Promise<void> {
+    this.#crdsFailed = true;
+    this.#config = await loadConfig(this.#root);
+    this.#watcher.add(this.#crdInputs());
+    await generate({ root: this.#root, inputs: [], reporter: this.#output });
+    await this.#cluster.backend.install(crdPaths(this.#root, this.#config));
+    this.#crdsFailed = false;
+    this.#output.print("Regenerated the types and reinstalled the CRDs.");
+  }
+
+  async #restart(signal: AbortSignal): Promise<string[]> {
+    const folder = mkdtempSync(join(tmpdir(), "kubewright-"));
+    const bundle = join(folder, "controllers.mjs");
+    const worker = this.#spare;
+    try {
+      await build(localBundle(this.#root, controllersEntry(this.#root), bundle)).catch((error) =>
+        Promise.reject(explainBuildFailure(error)),
+      );
+      const { permissions } = await abortable(worker.ask<"loaded">({ type: "load", bundle, only: this.#only }), signal);
+      const { namespaces, labelSelector } = this.#config;
+      await this.#running?.kill();
+      this.#running = undefined;
+      const endpoints: Record<string, Endpoint> = {};
+      for (const [name, needed] of Object.entries(permissions))
+        endpoints[name] = await this.#cluster.endpointFor(name, needed, namespaces);
+      await abortable(worker.ask({ type: "start", endpoints, namespaces, labelSelector }), signal);
+      this.#running = worker;
+      return Object.keys(endpoints);
+    } finally {
+      if (this.#running !== worker) await worker.kill();
+      this.#spare = this.#newWorker();
+      rmSync(folder, { recursive: true, force: true });
+    }
+  }
+
+  /** In the background, since the compiler takes longer than a restart. */
+  #checkTypes(signal: AbortSignal): void {
+    typeErrors(this.#root, signal).then(
+      (errors) => errors && this.#output.error(`The controllers run, but do not compile:\n${errors}`),
+      (error) => this.#output.warn(`Types are not being checked. ${messageOf(error)}`),
+    );
+  }
+
+  #newWorker(): WorkerHandle {
+    return new WorkerHandle(
+      this.#root,
+      () => this.#closed || this.#output.error("The controllers' process exited. Save to start it again."),
+    );
+  }
+}

@@ -1,0 +1,89 @@
+import fs from "node:fs";
+import { join } from "node:path";
+import { ClusterRoleBinding, Namespace } from "kubewright/kinds";
+import { expect, test } from "vitest";
+import { generate } from "../../generator/project/generate.js";
+import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { freshNamespace, kubectl } from "../support/cluster.js";
+import { quiet } from "../support/compile.js";
+import { CLI, exec, kubewright, scratch, writeFiles } from "../support/files.js";
+import { startNode } from "../support/processes.js";
+
+const controller = (body, lists = "") => `import { defineController } from "kubewright";
+import { ConfigMap, Secret } from "kubewright/kinds";
+import { WebApp } from "../generated/example.kubewright.dev/v1/index.js";
+export default defineController(WebApp, { ${lists} async reconcile(app, ctx) { ${body} } });`;
+
+function startDev(cwd, ...flags) {
+  const temporary = fs.mkdtempSync("/tmp/kw-");
+  const dev = startNode([CLI, "dev", ...flags], { cwd, env: { TMPDIR: temporary }, detached: true });
+  /** Ctrl-C signals the whole process group. Gives the exit code, and the files and processes that are left. */
+  const interrupt = async () => {
+    process.kill(-dev.child.pid, "SIGINT");
+    const code = await dev.exited;
+    const left = [
+      ...fs.readdirSync(temporary),
+      (await exec("pgrep", ["-g", `${dev.child.pid}`, "-r", "RSD"])).stdout,
+      (await exec("pgrep", ["-f", temporary])).stdout,
+    ];
+    fs.rmSync(temporary, { recursive: true });
+    return [code, left.join("")];
+  };
+  const after = async (files, pattern) => {
+    dev.output = "";
+    writeFiles(cwd, files);
+    await dev.prints(pattern);
+  };
+  return Object.assign(dev, { interrupt, after });
+}
+
+test("edit, error, CRD change and Ctrl-C", async () => {
+  const crd = fs.readFileSync("crds/webapp.yaml", "utf8");
+  const root = scratch({ "crds/webapp.yaml": crd });
+  await generate({ root, inputs: [join(root, "crds")], reporter: quiet });
+  const dev = startDev(root);
+  await dev.prints(/Running webapp/);
+  const [, kubeconfig] = /Kubeconfig: (.*)/.exec(dev.output);
+  const [, suggestion] = /Try: (.*)/.exec(dev.output);
+  expect(await exec("sh", ["-c", suggestion], { cwd: root, env: { KUBECACHEDIR: join(root, "cache") } })).toMatchObject(
+    { code: 0 },
+  );
+  await dev.prints(/WebApp default\/sample \| created \| status \| done \(\d+ ms\)/);
+
+  const save = (...parts) => ({ "src/controllers/webapp.ts": controller(...parts) });
+  await dev.after(
+    save("await ctx.apply(ConfigMap, {});", "owns: [ConfigMap],"),
+    /sample \| started \| apply ConfigMap sample \| done/,
+  );
+  await dev.after(save("const = ;"), /webapp.ts:4:\d+[^]*The last good version is still running/);
+  await kubectl(["delete", "configmap", "sample"], {}, kubeconfig);
+  await dev.prints(/sample \| ConfigMap sample went \| apply ConfigMap sample/);
+  await dev.after(save("await ctx.client.get(Secret, app.metadata);"), /FAILED: secrets "sample" is forbidden/);
+  await dev.after(save('ctx.log.info("colour is " + app.spec.colour);'), /do not compile:\n.*'colour' does not exist/);
+
+  await dev.after({ "crds/webapp.yaml": "a: b: c" }, /webapp.yaml:1: not valid YAML/);
+  const withColour = crd.replace(/^( +)image:/m, "$1colour: { type: string, default: red }\n$&");
+  await dev.after({ "crds/webapp.yaml": withColour }, /Regenerated the types[^]*colour is red/);
+  expect(await dev.interrupt()).toEqual([0, ""]);
+});
+
+test("a real cluster needs an explicit context, and is left as it was", async () => {
+  const { client, namespace } = await freshNamespace();
+  const root = scratch({
+    "kubewright.config.ts": `export default { name: "real", namespaces: ["${namespace}"] }`,
+    "src/controllers/a.ts": `import { defineController } from "kubewright"; import { Node, Secret } from "kubewright/kinds";
+      export default defineController(Secret, { reads: [Node], reconcile() {} });`,
+  });
+  const { kubeconfig } = sharedCluster();
+  expect((await kubewright(root, ["dev", "--kubeconfig", kubeconfig])).stderr).toContain(
+    "only with an explicit --context",
+  );
+  const ours = async (kind) =>
+    (await client.list(kind)).items.filter(
+      ({ metadata }) => metadata.name.startsWith("kubewright-dev-") && !metadata.deletionTimestamp,
+    ).length;
+  const dev = startDev(root, "--kubeconfig", kubeconfig, "--context", "kubewright");
+  await dev.prints(/Running secret/);
+  expect([await ours(Namespace), await ours(ClusterRoleBinding)]).toEqual([1, 1]);
+  expect([await dev.interrupt(), await ours(Namespace), await ours(ClusterRoleBinding)]).toEqual([[0, ""], 0, 0]);
+});

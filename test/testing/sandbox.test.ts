@@ -1,0 +1,96 @@
+import { join } from "node:path";
+import { requeueAfter } from "kubewright";
+import { ConfigMap, Job, Secret } from "kubewright/kinds";
+import { withSandbox } from "kubewright/testing";
+import { expect, test } from "vitest";
+import { sampleOf } from "../../generator/crd/sample.js";
+import { readCrd } from "../../generator/crd/read-crd.js";
+import { crd, scratch } from "../support/files.js";
+import { Widget } from "../support/kinds.js";
+import { jobSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
+
+sandboxTest("settling waits for real garbage collection", async (sandbox) => {
+  const widgets = await runWidgets(sandbox, {
+    owns: [ConfigMap],
+    reconcile: async (_, ctx) => void (await ctx.apply(ConfigMap, {})),
+  });
+  await widgets.create();
+  await sandbox.settle();
+  expect(sandbox.writes).toMatchObject([
+    { verb: "apply", resource: "configmaps", name: "a", namespace: sandbox.namespace },
+  ]);
+  await sandbox.deleteAll(Widget);
+  await sandbox.settle();
+  expect(await sandbox.client.get(ConfigMap, { name: "a" })).toBeUndefined();
+});
+
+sandboxTest(
+  "pods can fail",
+  async (sandbox) => {
+    const widgets = await runWidgets(sandbox, {
+      owns: [Job],
+      readyCondition: "Ready",
+      reconcile: async (_, ctx) => ctx.readyWhen(await ctx.apply(Job, { spec: jobSpec() })),
+    });
+    await widgets.create();
+    expect(await sandbox.waitFor(async () => (await widgets.ready()).reason === "RolloutFailed")).toBe(true);
+  },
+  { pods: "failed" },
+);
+
+sandboxTest("a controller has only the rights that it declared", async (sandbox) => {
+  const answers = [];
+  const reconcile = async ({ metadata }, { client }) =>
+    void answers.push(await client.get(Secret, metadata).catch(({ code }) => code));
+  const undeclared = await runWidgets(sandbox, { reconcile });
+  await undeclared.create();
+  await sandbox.settle();
+  await runWidgets(sandbox, { reconcile, rbac: [{ apiGroups: [""], resources: ["secrets"], verbs: ["get"] }] });
+  await sandbox.settle();
+  expect(answers).toEqual([403, undefined]);
+});
+
+test("a timeout says what was still happening", async () => {
+  const restless = async (sandbox) => {
+    const widgets = await runWidgets(sandbox, { reconcile: () => requeueAfter(10) });
+    await widgets.create();
+    await expect.poll(() => widgets.runs.length).toBeGreaterThan(2);
+    await sandbox.settle();
+  };
+  await expect(withSandbox(restless, { timeoutMs: 100 })).rejects.toThrow(
+    /Not settled after 0.1 s:\n {2}- Widget test-\w+\/a is running or due to. Its last run \(timer\) wrote nothing/,
+  );
+});
+
+sandboxTest("a sample that the server refuses names its file and field", async (sandbox) => {
+  const file = join(
+    scratch({ "s.yaml": "{apiVersion: test.kubewright.dev/v1, kind: Widget, metadata: {name: a}, spec: {size: big}}" }),
+    "s.yaml",
+  );
+  await expect(sandbox.createFromFile(Widget, file)).rejects.toThrow(/Fill in .*s.yaml.*spec.size/);
+});
+
+test("a sample meets what it can, and lists the fields that it cannot", () => {
+  const properties = {
+    url: { type: "string", pattern: "^https?://" },
+    code: { type: "string", pattern: "^[A-Z]{7}$" },
+    port: { type: "integer", minimum: 1024 },
+    list: { type: "array", minItems: 1, items: { type: "string", enum: ["", "x"] } },
+    ruled: { type: "object", "x-kubernetes-validations": [{ rule: "has(self.a)" }] },
+    defaulted: { type: "string", default: "d" },
+  };
+  const model = readCrd(
+    crd({
+      spec: {
+        type: "object",
+        properties: { ...properties, optional: { type: "string" } },
+        required: Object.keys(properties),
+      },
+    }),
+    "f",
+    expect.unreachable,
+  );
+  const { object, doubts } = sampleOf(model, model.versions[0]);
+  expect(object.spec).toEqual({ url: "https://example.com", code: "FILL-ME-IN", port: 1024, list: ["x"], ruled: {} });
+  expect(doubts).toEqual(["spec.code must match ^[A-Z]{7}$", "spec.ruled has CEL rules"]);
+});
