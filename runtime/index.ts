@@ -35,6 +35,7 @@ export { Done, type ErrorPolicy, Requeue, requeueAfter, requeueOnError, type Res
 export { createWorkQueue, type WorkQueue } from "./queue/work-queue.js";
 export { runWorkers } from "./queue/workers.js";
 export { findCondition, withCondition } from "./resource/conditions.js";
+export { parseDuration } from "./resource/duration.js";
 export type { Draft, Init, Kind, Stored } from "./resource/kind.js";
 export type { ObjectMeta, ObjectRef, StoredObject } from "./resource/metadata.js";
 export type { LabelSelector } from "./resource/selector.js";

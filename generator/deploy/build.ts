@@ -1,11 +1,10 @@
 import { resolve } from "node:path";
 import { InputError, show } from "../../runtime/manifest/input-error.js";
-import { NODE_FLAGS } from "../../runtime/operator/node-flags.js";
 import type { Reporter } from "../crd/read-crds.js";
 import type { Project } from "../project/project.js";
 import { typeErrors } from "../project/type-check.js";
 import { applyChanges } from "../project/write-files.js";
-import { BUNDLE_FILE, bundleUnit } from "./bundle.js";
+import { bundleUnit, nodeArguments } from "./bundle.js";
 import { DEFAULT_BASE, loadBase } from "./oci/base-image.js";
 import { archiveOf, assembleImage } from "./oci/image.js";
 import { formatPlatform } from "./oci/model.js";
@@ -58,11 +57,7 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
   for (const [index, { unit, reference }] of units.entries()) {
     reporter.progress(`Building ${unit.name}`);
     const files = new Map([...(bundles[index] ?? [])].map(([name, bytes]) => [`${APP_DIR}/${name}`, bytes]));
-    const image = await assembleImage(bases, files, [
-      ...NODE_FLAGS,
-      "--enable-source-maps",
-      `/${APP_DIR}/${BUNDLE_FILE}`,
-    ]);
+    const image = await assembleImage(bases, files, nodeArguments(`/${APP_DIR}`));
     const { digest } = image.root;
     if (out !== undefined)
       applyChanges(resolve(out), {

@@ -2,13 +2,19 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build, type Metafile, type Plugin } from "esbuild";
 import { InputError } from "../../runtime/manifest/input-error.js";
+import { NODE_FLAGS } from "../../runtime/operator/node-flags.js";
 import { literal } from "../emit/text.js";
 import { explainBuildFailure, ownRuntime } from "../project/load-module.js";
 import { PACKAGE_ROOT, portablePath } from "../project/own-package.js";
 import type { Project } from "../project/project.js";
 import type { Unit } from "./units.js";
 
-export const BUNDLE_FILE = "operator.mjs";
+const BUNDLE_FILE = "operator.mjs";
+
+/** How Node starts a bundle that lies in `folder`. docs/performance.md gives the reason for each V8 flag. */
+export function nodeArguments(folder: string): string[] {
+  return [...NODE_FLAGS, "--enable-source-maps", `${folder}/${BUNDLE_FILE}`];
+}
 
 const USE_DOCKERFILE =
   "It cannot be bundled. Build with the project's Dockerfile instead, or use a package that is plain JavaScript.";

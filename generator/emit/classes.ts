@@ -1,10 +1,6 @@
-import {
-  type ClassDeclarationStructure,
-  type CodeBlockWriter as Writer,
-  printStructure,
-  StructureKind,
-} from "ts-morph";
+import type { ClassDeclarationStructure, CodeBlockWriter as Writer } from "ts-morph";
 import type { StatusShape } from "../../runtime/resource/kind.js";
+import { printStructure, StructureKind } from "./libraries.js";
 import { expression, literal } from "./text.js";
 
 export interface ClassModel {
@@ -79,7 +75,7 @@ export function printIndex(kinds: readonly ExportModel[]): string {
   const specifiers = (pairs: ExportModel["values"], isTypeOnly: boolean): { name: string; isTypeOnly: boolean }[] =>
     pairs.map(([name, alias]) => ({ name, isTypeOnly, ...(alias !== name && { alias }) }));
   const statements = kinds.map(({ file, values, types }) => ({
-    kind: StructureKind.ExportDeclaration as const,
+    kind: StructureKind.ExportDeclaration as typeof StructureKind.ExportDeclaration,
     moduleSpecifier: `./${file}.js`,
     namedExports: [...specifiers(values, false), ...specifiers(types, true)],
   }));

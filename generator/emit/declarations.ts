@@ -1,4 +1,5 @@
-import { compile, type JSONSchema } from "json-schema-to-typescript";
+import type { JSONSchema } from "json-schema-to-typescript";
+import { compile } from "./libraries.js";
 import { commentText, docBlock, literal, propertyKey } from "./text.js";
 import { differsWhenStored, type Interface, type Member } from "./type-graph.js";
 

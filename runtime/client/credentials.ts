@@ -1,4 +1,4 @@
-import type { Clock } from "../core/clock.js";
+import { type Clock, settlesWithin } from "../core/clock.js";
 
 export interface TlsSettings {
   readonly ca?: string | undefined;
@@ -25,6 +25,8 @@ export interface ClusterAccess {
 
 /** client-go re-reads a token file this often. */
 const FRESH_MS = 60_000;
+/** Long enough for a login in a browser. A plugin that hangs must not hold every later request. */
+const LOAD_TIMEOUT_MS = 180_000;
 /** However many requests are refused, a plugin is not spawned more often than this. */
 const REJECTION_INTERVAL_MS = 1000;
 
@@ -77,9 +79,11 @@ export class CredentialCache {
       this.#freshUntilMs = this.#clock.elapsedMs() + REJECTION_INTERVAL_MS;
       return this.#current;
     };
-    return (this.#loading = this.#access
-      .load(rejected)
-      .then(keep, fallBack)
-      .finally(() => (this.#loading = undefined)));
+    const loading = this.#access.load(rejected);
+    const inTime = settlesWithin(loading, LOAD_TIMEOUT_MS, this.#clock).then((settled) => {
+      if (settled) return loading;
+      throw new Error(`Getting credentials took over ${LOAD_TIMEOUT_MS / 1000} s. Check the kubeconfig's exec plugin.`);
+    });
+    return (this.#loading = inTime.then(keep, fallBack).finally(() => (this.#loading = undefined)));
   }
 }

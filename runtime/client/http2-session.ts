@@ -104,7 +104,10 @@ export class Http2Session {
         reject(error);
         watch?.destroy(error);
       });
+      const bytesBefore = this.#socket.bytesRead;
       cancellation.onCancel((reason) => {
+        // Short timeouts would each end before a PING could judge a connection that has gone silent.
+        if (reason instanceof NetworkError && this.#socket.bytesRead === bytesBefore) this.retire();
         reject(reason);
         abandon();
       });

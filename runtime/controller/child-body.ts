@@ -16,6 +16,8 @@ import { annotate, podTemplateOf } from "../workloads/strategy.js";
 import type { ChildOptions } from "./context-types.js";
 
 export const RESTART_ON = "kubewright.dev/restart-on";
+/** Names the controller that applied a child, so that two controllers of one kind do not prune each other's. */
+export const APPLIED_BY = "kubewright.dev/applied-by";
 
 export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 
@@ -36,6 +38,7 @@ function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
 
 /** What is applied for a child, before its guards. */
 export function childBody(
+  controller: string,
   owner: StoredObject,
   kind: Kind,
   ref: ObjectRef,
@@ -57,9 +60,16 @@ export function childBody(
   }
   const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.metadata.uid) ?? [];
   const ownerReferences = [...otherOwners, controllerReference(owner)];
+  const annotations = { ...metadata.annotations, [APPLIED_BY]: controller };
   const body: ChildBody = {
     ...fields,
-    metadata: { ...withoutServerFields(metadata), name: ref.name, namespace: ref.namespace, ownerReferences },
+    metadata: {
+      ...withoutServerFields(metadata),
+      name: ref.name,
+      namespace: ref.namespace,
+      annotations,
+      ownerReferences,
+    },
   };
   if (isSecret(kind)) return withEncodedData(body);
 

@@ -4,7 +4,7 @@ import { cachedForm } from "../informer/cached-form.js";
 import { type Kind, type ObjectInit, sameKind } from "../resource/kind.js";
 import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import { dryRunCreate, waitUntilGone } from "../workloads/replace-steps.js";
-import { answerFingerprint, type ChildBody, childBody, fingerprint } from "./child-body.js";
+import { answerFingerprint, APPLIED_BY, type ChildBody, childBody, fingerprint } from "./child-body.js";
 import { explainRefusal, guardFailed, immutableFields } from "./child-errors.js";
 import type { ChildOptions } from "./context-types.js";
 import { type Applied, readId, type Watched } from "./owner.js";
@@ -47,7 +47,11 @@ export class Children {
     this.#applied.add(child.id);
     if (options.recreate && !sameKind(kind, { apiVersion: "batch/v1", kind: "Job" }))
       throw new TerminalError("recreate is only for Jobs.");
-    const object = await this.#converge(child, childBody(owner, kind, child.ref, given, options), options);
+    const object = await this.#converge(
+      child,
+      childBody(this.#run.env.definition.name, owner, kind, child.ref, given, options),
+      options,
+    );
     this.#unfinished--;
     return object;
   }
@@ -67,7 +71,8 @@ export class Children {
       if (kind.apiVersion === "v1" && kind.kind === "PersistentVolumeClaim" && !persistentVolumeClaims) continue;
       const watched = run.watchedFor(kind, "owns");
       for (const object of watched.cache.controlledBy(run.object.metadata.uid)) {
-        if (!run.childIds?.has(readId(watched, keyOf(object.metadata)))) await this.#delete(watched, object);
+        const ours = (object.metadata.annotations?.[APPLIED_BY] ?? run.env.definition.name) === run.env.definition.name;
+        if (ours && !run.childIds?.has(readId(watched, keyOf(object.metadata)))) await this.#delete(watched, object);
       }
     }
   }
@@ -107,6 +112,7 @@ export class Children {
         (run.owner.applied ??= new Map()).set(id, { sent, answered: answerFingerprint(answer, body), version, object });
         // The echo of this write starts no run, unless the run had worked from an older state of the child.
         if (read.version === current?.metadata.resourceVersion) read.version = version;
+        if (known && !current) run.rewrites.push({ id, before: undefined, after: answer, status: false });
         run.noteRewrite(id, current, object ? cache.peek(ref) : answer);
         return answer;
       } catch (error) {

@@ -102,13 +102,13 @@ export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Writes,
     kind: Workload<C, Workloads>,
     ref: RefTo<K, C>,
     change: NoInfer<Change<C>>,
-    options?: UpdateWorkloadOptions,
+    options?: Omit<UpdateWorkloadOptions, "workload">,
   ): Promise<boolean>;
   /** `reloadWorkload` of `kubewright/workloads`. */
   reloadWorkload<C extends Kind>(
     kind: Workload<C, Workloads>,
     ref: RefTo<K, C>,
-    options: ReloadOptions,
+    options: Omit<ReloadOptions, "workload">,
   ): Promise<boolean>;
   /** Records a Kubernetes Event on this resource. It never blocks or fails. `reason` is one UpperCamelCase word. */
   event(type: "Normal" | "Warning", reason: string, message: string): void;

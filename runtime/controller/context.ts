@@ -6,6 +6,7 @@ import type { Kind } from "../resource/kind.js";
 import { describe, keyOf, type ObjectRef } from "../resource/metadata.js";
 import { reloadWorkload } from "../workloads/reload.js";
 import { rolloutStatus } from "../workloads/rollout-status.js";
+import type { WorkloadStrategy } from "../workloads/strategy.js";
 import { updateWorkload } from "../workloads/update.js";
 import { Children } from "./children.js";
 import type { ContextOf } from "./context-types.js";
@@ -96,11 +97,13 @@ export class RunContext {
 
   readonly updateWorkload: Method<"updateWorkload"> = (kind, given, change, options) =>
     rewriting(this.#run, "workloads", kind, given, (ref) =>
-      updateWorkload<Kind>(this.client, kind, ref, change as never, options),
+      updateWorkload<Kind>(this.client, kind, ref, change as never, { ...options, workload: this.#strategyOf(kind) }),
     );
 
   readonly reloadWorkload: Method<"reloadWorkload"> = (kind, given, options) =>
-    rewriting(this.#run, "workloads", kind, given, (ref) => reloadWorkload(this.client, kind, ref, options));
+    rewriting(this.#run, "workloads", kind, given, (ref) =>
+      reloadWorkload(this.client, kind, ref, { ...options, workload: this.#strategyOf(kind) }),
+    );
 
   readonly event: Method<"event"> = (type, reason, message) =>
     this.#run.env.events.record(this.#run.object, type, reason, message);
@@ -119,6 +122,10 @@ export class RunContext {
       this.notReady(state === "failed" ? "RolloutFailed" : "RollingOut", `${name}: ${message}`);
     }
   };
+
+  #strategyOf(kind: Kind): WorkloadStrategy | undefined {
+    return this.#run.env.definition.workloads.find((it) => kindId(it.kind) === kindId(kind))?.strategy;
+  }
 
   #assertReadyCondition(): void {
     if (this.#run.env.definition.readyCondition !== undefined) return;

@@ -6,6 +6,7 @@ import type { Kind, Stored } from "../resource/kind.js";
 import type { PolicyRule } from "../resource/kinds.generated.js";
 import type { ObjectRef, StoredObject } from "../resource/metadata.js";
 import { formatSelector, type Selector } from "../resource/selector.js";
+import { knownStrategy, type WorkloadStrategy } from "../workloads/strategy.js";
 import type { ContextOf, FinalizeContextOf } from "./context-types.js";
 import { assertValidFinalizer, type Reconciled } from "./finalizer.js";
 import type { ConditionOf } from "./status.js";
@@ -28,7 +29,8 @@ export interface RbacRule extends PolicyRule {
 }
 
 type ReadEntry = Kind | { readonly of: Kind; readonly labelSelector: Selector };
-type KindIn<Entry extends ReadEntry> = Entry extends { readonly of: infer C extends Kind } ? C : Extract<Entry, Kind>;
+type WorkloadEntry = Kind | ({ readonly of: Kind } & WorkloadStrategy);
+type KindIn<Entry> = Entry extends { readonly of: infer C extends Kind } ? C : Extract<Entry, Kind>;
 
 /** A list typed as any kind would switch the compiler's check of RBAC off. */
 type ListOf<C extends Kind, Entry = C> = readonly Entry[] &
@@ -40,19 +42,19 @@ export interface ControllerOptions<
   Owns extends Kind,
   Reads extends ReadEntry,
   Writes extends Kind,
-  Workloads extends Kind,
+  Workloads extends WorkloadEntry,
   Deps,
 > {
   /** Names its field manager, Lease, metrics and image. Default: the kind, in lower case. */
   readonly name?: string;
   /** The kinds of its children. */
   readonly owns?: ListOf<Owns>;
-  /** The kinds that it reads. A selector limits what is cached, and so what can be read. */
+  /** The kinds that it reads. A selector limits what can be read, and what is cached. */
   readonly reads?: ListOf<KindIn<Reads>, Reads>;
   /** The kinds, other than children, that it creates, updates or deletes. */
   readonly writes?: ListOf<Writes>;
-  /** The kinds for `ctx.updateWorkload` and `ctx.reloadWorkload`. */
-  readonly workloads?: ListOf<Workloads>;
+  /** The kinds for `ctx.updateWorkload` and `ctx.reloadWorkload`. A kind of your own comes with its strategy. */
+  readonly workloads?: ListOf<KindIn<Workloads>, Workloads>;
   /** Further rules, for `ctx.client` and for what owned Roles grant. */
   readonly rbac?: readonly RbacRule[];
   /** The type of a condition to keep True after a clean run, and False with the reason otherwise. */
@@ -77,12 +79,12 @@ export interface ControllerOptions<
   /** Brings the world in line with one resource. It must be safe to run again at any point. */
   readonly reconcile: (
     object: Stored<K>,
-    ctx: NoInfer<ContextOf<K, Owns, KindIn<Reads>, Writes, Workloads, Deps>>,
+    ctx: NoInfer<ContextOf<K, Owns, KindIn<Reads>, Writes, KindIn<Workloads>, Deps>>,
   ) => Reconciled<K>;
   /** Cleans up before the resource goes, perhaps more than once. A throw or a requeue keeps the finalizer. */
   readonly finalize?: (
     object: Stored<K>,
-    ctx: NoInfer<FinalizeContextOf<K, Owns, KindIn<Reads>, Writes, Workloads, Deps>>,
+    ctx: NoInfer<FinalizeContextOf<K, Owns, KindIn<Reads>, Writes, KindIn<Workloads>, Deps>>,
   ) => Reconciled<K>;
 }
 
@@ -97,7 +99,7 @@ export interface Definition {
   readonly owns: readonly Kind[];
   readonly reads: readonly { readonly kind: Kind; readonly labelSelector: string }[];
   readonly writes: readonly Kind[];
-  readonly workloads: readonly Kind[];
+  readonly workloads: readonly { readonly kind: Kind; readonly strategy: WorkloadStrategy }[];
   readonly rbac: readonly RbacRule[];
   readonly readyCondition?: string;
   readonly finalizer?: string;
@@ -127,9 +129,12 @@ function findMistake(definition: Definition): string | undefined {
   if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name))
     return "its name must be up to 63 lower-case letters, digits and hyphens";
   if (typeof definition.reconcile !== "function") return "it needs a reconcile function";
-  if ([...owns, ...reads.map((read) => read.kind), ...writes, ...workloads].some((it) => !isKind(it))) {
+  if ([...owns, ...writes, ...[...reads, ...workloads].map((entry) => entry.kind)].some((it) => !isKind(it))) {
     return "owns, reads, writes and workloads take classes, such as Deployment from kubewright/kinds";
   }
+  const unknown = workloads.find(({ strategy }) => !strategy)?.kind.kind;
+  if (unknown)
+    return `${unknown} is not a known workload. List it with its strategy: { of: ${unknown}, update: "patch" }`;
   if ((finalizer === undefined) !== (finalize === undefined)) return "finalizer and finalize come together";
   if (readyCondition !== undefined && !kind.statusShape?.conditionFields)
     return `readyCondition needs status.conditions, which ${kind.kind} lacks`;
@@ -154,7 +159,7 @@ export function defineController<
   Owns extends Kind = never,
   Reads extends ReadEntry = never,
   Writes extends Kind = never,
-  Workloads extends Kind = never,
+  Workloads extends WorkloadEntry = never,
   Deps = undefined,
 >(kind: K, options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps> & FinalizerPair): Controller {
   if (!isKind(kind))
@@ -171,7 +176,9 @@ export function defineController<
         : { kind: entry?.of, labelSelector: formatSelector(entry?.labelSelector) },
     ),
     writes: options.writes ?? [],
-    workloads: options.workloads ?? [],
+    workloads: ((options.workloads ?? []) as readonly (WorkloadEntry | undefined)[]).map((entry) =>
+      isKind(entry) ? { kind: entry, strategy: knownStrategy(entry) } : { kind: entry?.of, strategy: entry },
+    ),
     rbac: options.rbac ?? [],
     retiredFinalizers: options.retiredFinalizers ?? [],
     concurrency: options.concurrency ?? 10,

@@ -64,7 +64,8 @@ function lostRace(error: unknown): boolean {
   const raced = causes.every(
     ({ reason, field }) => reason === "FieldValueForbidden" && field === "metadata.finalizers",
   );
-  return isConflict(error) || (isInvalid(error) && raced);
+  const byWebhook = messageOf(error).includes("denied the request");
+  return isConflict(error) || (isInvalid(error) && raced && !byWebhook);
 }
 
 /** Cleanup is finished only by a plan that reaches its end with nothing to change, whatever its result. */

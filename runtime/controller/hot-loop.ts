@@ -11,7 +11,8 @@ const LONGEST_HOLD_MS = 300_000;
 export interface Rewrite {
   /** The id under which the object is read. Empty for the resource itself. */
   readonly id: string;
-  readonly before: StoredObject;
+  /** Undefined for a child that had gone and was made again. */
+  readonly before: StoredObject | undefined;
   readonly after: StoredObject;
   readonly status: boolean;
 }
@@ -29,6 +30,7 @@ function withoutBookkeeping(object: StoredObject, keepStatus: boolean): JsonObje
 }
 
 function changedField({ before, after, status }: Rewrite): (string | number)[] {
+  if (!before) return ["metadata", "uid"];
   return firstDifference(withoutBookkeeping(before, status), withoutBookkeeping(after, status)) ?? [];
 }
 

@@ -2,6 +2,7 @@ import type { Client, Write } from "../client/client.js";
 import { TerminalError } from "../core/errors.js";
 import { cachedForm } from "../informer/cached-form.js";
 import { Informer } from "../informer/informer.js";
+import type { EventHandler } from "../informer/options.js";
 import type { Kind } from "../resource/kind.js";
 import { compareVersions, controllerOf, keyOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import { selectorMatcher } from "../resource/selector.js";
@@ -38,6 +39,7 @@ export class KindCache {
   /** By namespace, or under "" for all of them. */
   readonly informers = new Map<string, Informer<StoredObject>>();
   readonly #selects: ReturnType<typeof selectorMatcher>;
+  readonly #handlers = new Set<EventHandler<StoredObject>>();
   readonly #ahead = new Map<string, Ahead>();
   /** Objects that we deleted while they were not cached. A lagging watch may still add them. */
   readonly #unseenDeletes = new Set<string>();
@@ -55,12 +57,26 @@ export class KindCache {
       informer.on({ add: dropIfCaughtUp, update: (_, object) => dropIfCaughtUp(object), delete: dropIfCaughtUp });
       let lastVersion = "";
       informer.onProgress = () => {
-        if (compareVersions(informer.resourceVersion, lastVersion) < 0) this.#ahead.clear();
+        const restored = compareVersions(informer.resourceVersion, lastVersion) < 0;
         lastVersion = informer.resourceVersion;
-        for (const { ref } of this.#ahead.values()) this.peek(ref);
+        for (const ahead of this.#ahead.values()) {
+          if (restored && this.#informerFor(ahead.ref.namespace) === informer)
+            this.#drop(ahead, informer.store.get(ahead.ref));
+          else this.peek(ahead.ref);
+        }
       };
       this.informers.set(namespace, informer);
     }
+  }
+
+  /** Hears of every change, in all watched namespaces. Returns the function that stops listening. */
+  on(handler: EventHandler<StoredObject>): () => void {
+    const removals = [...this.informers.values()].map((informer) => informer.on(handler));
+    this.#handlers.add(handler);
+    return () => {
+      this.#handlers.delete(handler);
+      for (const remove of removals) remove();
+    };
   }
 
   covers(namespace: string | undefined): boolean {
@@ -78,7 +94,7 @@ export class KindCache {
     if (ahead) {
       const stillCached = ahead.goneUid !== undefined && stored?.metadata.uid === ahead.goneUid;
       if (stillCached || compareVersions(informer.resourceVersion, ahead.version) < 0) return ahead.object;
-      this.#ahead.delete(keyOf(ref));
+      this.#drop(ahead, stored);
     }
     return stored && this.#unseenDeletes.has(stored.metadata.uid) ? undefined : stored;
   }
@@ -123,6 +139,14 @@ export class KindCache {
     if (!isNews(known) || !isNews(this.#informerFor(namespace).resourceVersion)) return;
     const cached = this.#selects(labels) ? cachedForm(this.spec.kind, object, this.spec.metadataOnly) : undefined;
     this.#ahead.set(keyOf(ref), { ref, object: cached, version });
+  }
+
+  /** An object that came and went within a gap in the watch is in no list, so the informer cannot report its delete. */
+  #drop({ ref, object }: Ahead, stored: StoredObject | undefined): void {
+    this.#ahead.delete(keyOf(ref));
+    if (!object || stored?.metadata.resourceVersion === object.metadata.resourceVersion) return;
+    if (stored && compareVersions(stored.metadata.resourceVersion, object.metadata.resourceVersion) > 0) return;
+    queueMicrotask(() => this.#handlers.forEach((handler) => handler.delete?.(object, { finalStateUnknown: true })));
   }
 
   #current(stored: StoredObject[]): StoredObject[] {

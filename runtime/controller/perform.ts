@@ -1,6 +1,6 @@
 import { findCause, isTerminal, messageOf } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
-import { isConflict } from "../core/predicates.js";
+import { isConflict, isInvalid } from "../core/predicates.js";
 import { cachedForm } from "../informer/cached-form.js";
 import { Done, isDone, Requeue, type Result } from "../queue/result.js";
 import type { StoredObject } from "../resource/metadata.js";
@@ -106,7 +106,9 @@ async function writeStatus(run: Run, status: StatusEdits): Promise<void> {
   owner.statusEcho = echo;
   if (!object || !base) return;
   // The echo starts no run, unless the write also carries someone else's change.
-  if (base.metadata.resourceVersion === owner.version) owner.version = object.metadata.resourceVersion;
+  for (const seen of [owner, run.readOfSelf]) {
+    if (seen?.version === base.metadata.resourceVersion) seen.version = object.metadata.resourceVersion;
+  }
   run.noteRewrite("", base, object, true);
 }
 
@@ -126,8 +128,10 @@ async function step(run: Run, object: StoredObject, finalizing: boolean): Promis
     if (status.pending) await writeStatus(run, status);
   } catch (error) {
     // A refused status must not keep a finalizer whose cleanup is done.
-    const spared = ending.failure || ending.statusIsBestEffort || (finalizing && isDone(ending.result));
-    if (spared) run.log.warn("The status was not written", { error });
+    const bestEffort = ending.statusIsBestEffort || (finalizing && !ending.failure && isDone(ending.result));
+    // After a terminal failure, only this error can bring the retry that reports it.
+    const retriedAnyway = ending.failure && (!isTerminal(ending.failure.error) || isInvalid(error));
+    if (bestEffort || retriedAnyway) run.log.warn("The status was not written", { error });
     else if (isConflict(error)) return Requeue;
     else throw error;
   }

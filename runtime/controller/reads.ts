@@ -8,11 +8,11 @@ import type { Watched } from "./owner.js";
 import { type Run, Waiting } from "./run.js";
 
 /** Fetches what the cache leaves out. A Secret's data is never kept beyond the run. */
-async function read(run: Run, { cache }: Watched, cached: StoredObject): Promise<StoredObject | undefined> {
-  const { kind, metadataOnly, labelSelector } = cache.spec;
-  if (!metadataOnly) return cached;
-  const live = await run.client.get(kind, cached.metadata);
-  return live && selectorMatcher(labelSelector)(live.metadata.labels) ? cachedForm(kind, live) : undefined;
+async function read(run: Run, watched: Watched, cached: StoredObject): Promise<StoredObject | undefined> {
+  const { kind, metadataOnly } = watched.cache.spec;
+  const object = metadataOnly && watched.shows(cached) ? await run.client.get(kind, cached.metadata) : cached;
+  if (!object || !watched.shows(object)) return undefined;
+  return metadataOnly ? cachedForm(kind, object) : object;
 }
 
 export async function getObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject | undefined> {
@@ -26,7 +26,7 @@ export async function getObject(run: Run, kind: Kind, given: string | ObjectRef)
 export async function requireObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject> {
   const object = await getObject(run, kind, given);
   if (object) return object;
-  const { labelSelector } = run.watchedFor(kind, "reads").cache.spec;
+  const labelSelector = run.watchedFor(kind, "reads").selectors.join(" or ");
   const missing = `${describe(kind, run.resolve(kind, given))} does not exist`;
   throw new Waiting("DependencyMissing", labelSelector ? `${missing}, or lacks the labels ${labelSelector}` : missing);
 }
@@ -41,14 +41,14 @@ export async function listObjects(
   const namespace = everywhere ? undefined : options.namespace || run.object.metadata.namespace;
   const selects = selectorMatcher(options.labelSelector);
   const matches = (object: StoredObject): boolean =>
-    selects(object.metadata.labels) && (options.filter?.(object) ?? true);
+    watched.shows(object) && selects(object.metadata.labels) && (options.filter?.(object) ?? true);
 
   const all = watched.cache.list(namespace);
-  const subscription = { owner: run.owner, namespace: namespace ?? "", matches };
+  const subscription = { owner: run.owner, namespace: namespace ?? "", members: new Set<string>(), matches };
   watched.addList(subscription);
   (run.lists ??= []).push({ watched, read: subscription });
   const members = all.filter(matches).sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
-  for (const member of members) run.subscribe(watched, member.metadata, member);
+  for (const member of members) subscription.members.add(run.subscribe(watched, member.metadata, member).key);
   if (!watched.cache.spec.metadataOnly) return members;
 
   const objects: StoredObject[] = [];

@@ -105,6 +105,12 @@ export class Run implements CancelScope {
     return this.#abortReason !== undefined;
   }
 
+  /** A controller that reads its own kind may have subscribed the resource to itself. */
+  get readOfSelf(): Read | undefined {
+    const watched = this.reads && this.env.watched.get(kindId(this.env.definition.kind));
+    return watched && this.reads?.get(readId(watched, this.owner.key));
+  }
+
   /** Asks the user's code to finish. It can still write. */
   abort(reason: Error): void {
     this.#abortReason ??= reason;
@@ -131,8 +137,10 @@ export class Run implements CancelScope {
   watchedFor(kind: Kind, list: "owns" | "reads" | "writes" | "workloads"): Watched {
     this.assertLive();
     const watched = this.env.watched.get(kindId(kind));
-    if (watched && (list === "reads" || this.env.definition[list].some((it) => kindId(it) === kindId(kind))))
-      return watched;
+    const { definition } = this.env;
+    const declared =
+      list === "reads" ? [kind] : list === "workloads" ? definition.workloads.map((it) => it.kind) : definition[list];
+    if (watched && declared.some((it) => kindId(it) === kindId(kind))) return watched;
     throw new TerminalError(`Declare ${kind.kind} in the controller's ${list}.`);
   }
 

@@ -1,24 +1,22 @@
 import type { Client, Write } from "../client/client.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
-import { messageOf } from "../core/errors.js";
+import { isTerminal, messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";
 import { EventRecorder } from "../events/recorder.js";
-import type { EventHandler } from "../informer/options.js";
 import { Done, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY, createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
 import { describe, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import { superviseWorkloads } from "../workloads/supervise.js";
 import type { Caches } from "./caches.js";
-import { isSecret } from "./child-body.js";
 import type { Definition } from "./definition.js";
 import { HotLoop } from "./hot-loop.js";
 import type { KindCache } from "./kind-cache.js";
 import type { Owner, Trigger, Watched } from "./owner.js";
 import { perform } from "./perform.js";
 import { kindId, Run, type RunEnvironment, type Unready } from "./run.js";
-import { Subscriptions } from "./subscriptions.js";
 import { Triggers } from "./triggers.js";
+import { watchDeclared } from "./watch-declared.js";
 
 /** What one run did. */
 export interface RunReport {
@@ -58,7 +56,7 @@ export class ControllerRunner {
   readonly logger: Logger;
   readonly queue: WorkQueue<string>;
   readonly triggers: Triggers;
-  readonly watched = new Map<string, Watched>();
+  readonly watched: ReadonlyMap<string, Watched>;
   events: EventRecorder | undefined;
   readonly #options: RunnerOptions;
   readonly #primary: KindCache;
@@ -71,19 +69,7 @@ export class ControllerRunner {
     this.#options = options;
     this.logger = client.logger.child({ controller: definition.name });
     this.#primary = caches.acquire(definition.kind, options.labelSelector, false);
-    const unfiltered = [...definition.owns, ...definition.writes, ...definition.workloads].map((kind) => ({
-      kind,
-      labelSelector: "",
-    }));
-    const uses = [...unfiltered, ...definition.reads];
-    for (const { kind, labelSelector } of uses) {
-      if (this.watched.has(kindId(kind))) continue;
-      const agreed = uses.every((use) => kindId(use.kind) !== kindId(kind) || use.labelSelector === labelSelector);
-      this.watched.set(
-        kindId(kind),
-        new Subscriptions(caches.acquire(kind, agreed ? labelSelector : "", isSecret(kind))),
-      );
-    }
+    this.watched = watchDeclared(definition, caches);
     this.queue = createWorkQueue({ name: definition.name, clock: client.clock, metrics: client.metrics });
     this.triggers = new Triggers(this.#primary, this.queue);
   }
@@ -123,7 +109,8 @@ export class ControllerRunner {
       };
       const { concurrency, errorPolicy, workloads } = definition;
       const supervising = superviseWorkloads(client, {
-        kinds: workloads,
+        kinds: workloads.map(({ kind }) => kind),
+        strategyOf: (kind) => workloads.find((it) => it.kind === kind)?.strategy,
         namespaces: this.#options.caches.namespaces,
         signal: draining,
       });
@@ -158,14 +145,10 @@ export class ControllerRunner {
   }
 
   #listen(): (() => void)[] {
-    const on = (cache: KindCache, handler: EventHandler<StoredObject>): (() => void)[] =>
-      [...cache.informers.values()].map((informer) => informer.on(handler));
     const owned = new Set(this.definition.owns.map(kindId));
     return [
-      ...on(this.#primary, this.triggers.forResources()),
-      ...[...this.watched].flatMap(([id, watched]) =>
-        on(watched.cache, this.triggers.forWatched(watched, owned.has(id))),
-      ),
+      this.#primary.on(this.triggers.forResources()),
+      ...[...this.watched].map(([id, watched]) => watched.cache.on(this.triggers.forWatched(watched, owned.has(id)))),
     ];
   }
 
@@ -225,14 +208,16 @@ export class ControllerRunner {
         durationMs: env.client.clock.elapsedMs() - startedMs,
       });
       const { resyncMs } = this.definition;
-      if (resyncMs !== undefined && result && !result.requeue)
+      if (resyncMs !== undefined && (result ? !result.requeue : isTerminal(error)))
         this.queue.add(key, { delayMs: resyncMs, priority: BACKLOG_PRIORITY });
     }
   }
 
   #finish(run: Run, owner: Owner, trigger: Trigger | undefined): void {
     if (trigger?.byChange && run.rewrites.length > 0) {
-      const reads = [...(run.reads ?? [])].map(([id, { version }]) => [id, version] as const);
+      const reads = [...(run.reads ?? [])]
+        .filter(([, read]) => read !== run.readOfSelf)
+        .map(([id, { version }]) => [id, version] as const);
       const inputs = { object: run.object, reads, childIds: run.childIds };
       const loop = (owner.hotLoop ??= new HotLoop()).observe(run.rewrites, inputs, this.queue.clock.elapsedMs());
       if (loop) {

@@ -14,6 +14,7 @@ import {
 } from "../resource/metadata.js";
 import type { KindCache } from "./kind-cache.js";
 import { Owner, readId, type Trigger, type Watched } from "./owner.js";
+import { isMissedBy } from "./subscriptions.js";
 
 const STARTED: Trigger = { text: "started", byChange: false };
 const CREATED: Trigger = { text: "created", byChange: false };
@@ -95,7 +96,10 @@ export class Triggers {
       const id = readId(watched, keyOf(ref));
       for (const owner of owners) {
         this.#afterRun(owner, () => {
-          if (watched.cache.peek(ref)?.metadata.resourceVersion === owner.reads?.get(id)?.version) return;
+          const latest = watched.cache.peek(ref);
+          const missed =
+            latest && owner.lists?.some((list) => list.watched === watched && isMissedBy(list.read, latest));
+          if (!missed && latest?.metadata.resourceVersion === owner.reads?.get(id)?.version) return;
           this.#start(owner, { text: `${describe(object, { name: ref.name })} ${what}`, byChange: true });
         });
       }

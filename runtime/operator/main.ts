@@ -34,8 +34,10 @@ export function resolveSettings(
     checked(name, /^\d+$/) === undefined ? undefined : Number(text(name));
   const inPod = env.KUBERNETES_SERVICE_HOST !== undefined && text("kubeconfig") === undefined && !env.KUBECONFIG;
   const shard = checked("shard", /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
-  if (shard && !own(scope.shards, shard) && text("label-selector") === undefined) {
-    throw new Error(`The config has no shard "${shard}". Add it to shards, or give --label-selector too.`);
+  if (shard && !own(scope.shards, shard) && (text("label-selector") ?? text("namespaces")) === undefined) {
+    throw new Error(
+      `The config has no shard "${shard}". Add it to shards, or give --label-selector or --namespaces too.`,
+    );
   }
   return {
     kubeconfig: text("kubeconfig"),

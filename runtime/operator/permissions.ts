@@ -2,10 +2,8 @@ import { isSecret } from "../controller/child-body.js";
 import type { Definition } from "../controller/definition.js";
 import { getOrCreate } from "../core/collections.js";
 import { compareText } from "../core/json.js";
-import { groupOf, type Kind, resourceName } from "../resource/kind.js";
+import { groupOf, type Kind } from "../resource/kind.js";
 import type { PolicyRule } from "../resource/kinds.generated.js";
-import { knownStrategy } from "../workloads/strategy.js";
-import { mayBeRecreated } from "../workloads/supervise.js";
 
 /** Rules by where they must hold. */
 export interface Permissions {
@@ -59,14 +57,15 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
     for (const child of owns) allow(child, ["get", ...WATCH, "create", "patch", "delete"]);
     for (const read of reads) allow(read.kind, isSecret(read.kind) ? ["get", ...WATCH] : WATCH);
     for (const written of writes) allow(written, ["get", ...WATCH, "create", "update", "delete"]);
-    for (const workload of workloads) {
+    for (const { kind: workload, strategy } of workloads) {
       allow(workload, ["get", ...WATCH, "patch"]);
-      if (knownStrategy(workload)?.update === "create-new") {
+      if (strategy.update === "create-new") {
         watched.allow("batch", "jobs", ["create"]);
         allow(workload, ["update"], "/finalizers");
+      } else if (strategy.update === "recreate") {
+        allow(workload, ["create", "delete"]);
+        own.allow("", "configmaps", ["get", ...WATCH, "create", "patch", "delete"]);
       }
-      if (resourceName(workload) === "jobs.batch") allow(workload, ["create", "delete"]);
-      if (mayBeRecreated(workload)) own.allow("", "configmaps", ["get", ...WATCH, "create", "patch", "delete"]);
     }
     for (const { clusterWide, ...rule } of rbac)
       (clusterWide || rule.nonResourceURLs ? cluster : watched).others.push(rule);

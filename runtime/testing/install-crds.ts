@@ -6,6 +6,7 @@ import { findCondition } from "../resource/conditions.js";
 import type { Stored } from "../resource/kind.js";
 import { CustomResourceDefinition } from "../resource/kinds.generated.js";
 import { withoutServerFields } from "../resource/metadata.js";
+import { discoverKind } from "./discovery.js";
 import { untilNothingPending } from "./wait.js";
 
 type Installed = Stored<typeof CustomResourceDefinition>;
@@ -20,10 +21,7 @@ async function definitionsIn(inputs: readonly (string | object)[]): Promise<Cust
 /** Discovery is the last to learn of a kind, and the garbage collector depends on it. */
 async function unserved(client: Client, { metadata, spec }: Installed): Promise<string[]> {
   const version = spec.versions.find(({ served }) => served)?.name;
-  if (!version) return [];
-  const request = { method: "GET", path: `/apis/${spec.group}/${version}`, headers: {} } as const;
-  const found = (await client.fetch(request).catch(() => undefined)) as { resources: { name: string }[] } | undefined;
-  if (found?.resources.some(({ name }) => name === spec.names.plural)) return [];
+  if (!version || (await discoverKind(client, `${spec.group}/${version}`, spec.names.kind))) return [];
   const names = findCondition(await client.get(CustomResourceDefinition, metadata), "NamesAccepted");
   if (names?.status === "False")
     throw new InputError(`The server refused the names of ${metadata.name}: ${names.message}.`);

@@ -6,9 +6,6 @@ import { sharedAbortController } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import { formatLine } from "../core/log-format.js";
 import { loggerFrom } from "../core/logger.js";
-import { isInvalid } from "../core/predicates.js";
-import { readObjects } from "../manifest/files.js";
-import { InputError } from "../manifest/input-error.js";
 import { permissionsOf } from "../operator/permissions.js";
 import type { Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { Namespace } from "../resource/kinds.generated.js";
@@ -17,6 +14,7 @@ import { type ClusterHandle, sharedCluster, type TestCluster } from "./cluster.j
 import { connectTo } from "./endpoint.js";
 import { HostedOperator } from "./hosted-operator.js";
 import { PodSimulator, type PodState } from "./pods.js";
+import { createSample } from "./samples.js";
 import { type Grant, grantAccess } from "./service-account.js";
 import { clusterActivity, readAll, undelivered } from "./settling.js";
 import { type RecordedWrite, Tap, type TapHooks } from "./tap.js";
@@ -166,24 +164,9 @@ export class Sandbox {
     return this.#pods.set(state);
   }
 
-  /** Creates the first `kind` in a YAML file. A cluster-scoped one is named after the sandbox, unless its name is fixed. */
-  async createFromFile<K extends Kind>(kind: K, file: string): Promise<Stored<K>> {
-    const object: ObjectInit | undefined = (await readObjects(file)).find(
-      (it) => it.kind === kind.kind && it.apiVersion === kind.apiVersion,
-    );
-    if (!object) throw new InputError(`${file} holds no ${kind.apiVersion} ${kind.kind}.`);
-    const create = (name: string | undefined): Promise<Stored<K>> =>
-      this.client.create<Kind>(kind, { ...object, metadata: { ...object.metadata, name, namespace: undefined } });
-    try {
-      if (kind.scope === "Namespaced") return await create(object.metadata?.name);
-      return await create(this.namespace).catch((error: unknown) =>
-        isInvalid(error) ? create(object.metadata?.name) : Promise.reject(error),
-      );
-    } catch (error) {
-      throw isInvalid(error)
-        ? new InputError(`Fill in ${file}. The server refuses it as it is: ${messageOf(error)}`)
-        : error;
-    }
+  /** Creates every object of a YAML file here, and returns the first `kind`. If that is cluster-scoped, it is named `namespace`. */
+  createFromFile<K extends Kind>(kind: K, file: string): Promise<Stored<K>> {
+    return createSample(this.client, kind, file);
   }
 
   /** Asks for the deletion of every `kind` in this sandbox. */

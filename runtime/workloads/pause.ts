@@ -7,7 +7,7 @@ import { describe, type ObjectRef, type StoredMeta } from "../resource/metadata.
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict } from "../retry/retry.js";
 import { PAUSE_PERIOD, PAUSED_AT } from "./annotations.js";
-import { parseDuration } from "./duration.js";
+import { parseDuration } from "../resource/duration.js";
 import { patchDifference } from "./patch.js";
 import { annotate } from "./strategy.js";
 

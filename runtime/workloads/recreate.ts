@@ -63,7 +63,13 @@ async function createFrom(client: Client, kind: Kind, copy: SavedCopy, options: 
       throw new Error(`${describe(kind, ref)} has not been created again: ${messageOf(error)}. ${saved}`);
     }
   }
-  await discard(client, copy, { uid: copy.metadata.uid }, signal);
+  // A copy that outlives its Job would bring the Job back, so this is tried as hard as the create.
+  await onError(
+    CREATE_BACKOFF,
+    () => true,
+    () => discard(client, copy, { uid: copy.metadata.uid }, signal),
+    client.waits(signal),
+  );
 }
 
 /** False if the copy has gone or the preconditions do not hold. */

@@ -8,10 +8,11 @@ import { PAUSED_AT } from "./annotations.js";
 import { resumeWhenDue } from "./pause.js";
 import { resumeReplacement } from "./recreate.js";
 import { readSaved, SAVED_SELECTOR } from "./saved-workload.js";
-import { knownStrategy } from "./strategy.js";
+import { knownStrategy, type WorkloadStrategy } from "./strategy.js";
 
 /** A copy younger than this is probably in its writer's hands. */
 const WRITER_GRACE_MS = 5000;
+const LONGEST_GAP_MS = 120_000;
 
 /** Options of `superviseWorkloads`. */
 export interface SuperviseOptions {
@@ -20,11 +21,8 @@ export interface SuperviseOptions {
   /** Default: all. */
   readonly namespaces?: readonly string[] | undefined;
   readonly signal: AbortSignal;
-}
-
-/** A kind of the user's own gives its strategy only at the call. */
-export function mayBeRecreated(kind: Kind): boolean {
-  return (knownStrategy(kind)?.update ?? "recreate") === "recreate";
+  /** @internal */
+  readonly strategyOf?: (kind: Kind) => WorkloadStrategy | undefined;
 }
 
 function resumeDeployments(client: Client, namespace: string | undefined, signal: AbortSignal): Promise<void> {
@@ -39,11 +37,14 @@ function resumeDeployments(client: Client, namespace: string | undefined, signal
 
 function finishReplacements(client: Client, { kinds, namespaces = [], signal }: SuperviseOptions): Promise<void> {
   const informer = createInformer(client, ConfigMap, { namespace: client.namespace, labelSelector: SAVED_SELECTOR });
-  const dueMs = new Map<string, number>();
+  const tries = new Map<string, { readonly dueMs: number; readonly gapMs: number }>();
   informer.on({
     add: ({ metadata }, { initial }) =>
-      dueMs.set(metadata.uid, initial ? 0 : client.clock.elapsedMs() + WRITER_GRACE_MS),
-    delete: ({ metadata }) => dueMs.delete(metadata.uid),
+      tries.set(metadata.uid, {
+        dueMs: initial ? 0 : client.clock.elapsedMs() + WRITER_GRACE_MS,
+        gapMs: WRITER_GRACE_MS,
+      }),
+    delete: ({ metadata }) => tries.delete(metadata.uid),
   });
   informer.run({ signal });
   return runReconciler(
@@ -52,13 +53,14 @@ function finishReplacements(client: Client, { kinds, namespaces = [], signal }: 
       const copy = informer.store.get(ref);
       if (!copy) return;
       const { uid } = copy.metadata;
-      const waitMs = (dueMs.get(uid) ?? 0) - client.clock.elapsedMs();
+      const { dueMs = 0, gapMs = WRITER_GRACE_MS } = tries.get(uid) ?? {};
+      const waitMs = dueMs - client.clock.elapsedMs();
       if (waitMs > 0) return requeueAfter(waitMs);
       const saved = readSaved(copy);
       const kind = kinds.find((candidate) => sameKind(candidate, saved.kind));
       if (!kind || (namespaces.length > 0 && !namespaces.includes(saved.ref.namespace ?? ""))) return;
       // Taking the copy over is itself an event, which must not start the next try at once.
-      dueMs.set(uid, client.clock.elapsedMs() + WRITER_GRACE_MS);
+      tries.set(uid, { dueMs: client.clock.elapsedMs() + gapMs, gapMs: Math.min(gapMs * 2, LONGEST_GAP_MS) });
       await resumeReplacement(client, kind, copy, { signal, waitMs: WRITER_GRACE_MS });
       return;
     },
@@ -71,7 +73,8 @@ function finishReplacements(client: Client, { kinds, namespaces = [], signal }: 
  * Jobs that a crash or a refusal left saved. A controller with `workloads` runs it for you.
  */
 export async function superviseWorkloads(client: Client, options: SuperviseOptions): Promise<void> {
-  const { kinds, namespaces = [], signal } = options;
+  const { kinds, namespaces = [], signal, strategyOf = knownStrategy } = options;
+  const mayBeRecreated = (kind: Kind): boolean => (strategyOf(kind)?.update ?? "recreate") === "recreate";
   const pausable = kinds.some((kind) => resourceName(kind) === "deployments.apps");
   const scopes = pausable ? (namespaces.length > 0 ? namespaces : [undefined]) : [];
   await Promise.all([

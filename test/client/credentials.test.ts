@@ -4,6 +4,7 @@ import { KubeConfig } from "@kubernetes/client-node";
 import { createClient } from "kubewright";
 import { Namespace } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
+import { CredentialCache } from "../../runtime/client/credentials.js";
 import { findCluster } from "../../runtime/client/find-cluster.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { ManualClock } from "../support/clock.js";
@@ -92,4 +93,14 @@ test("with no configuration there is a clear message and no default address", as
     "KUBECONFIG is /absent, but no such file exists",
   );
   await expect(open(kubeconfig({}).path, { context: "y" })).rejects.toThrow('has no context "y". Its contexts: x.');
+});
+
+test("a load that hangs fails its requests, and the next request tries again", async () => {
+  const clock = new ManualClock();
+  const loads = [new Promise(() => undefined), Promise.resolve({ headers: {}, tls: {} })];
+  const cache = new CredentialCache({ load: () => loads.shift() }, clock);
+  const hanging = expect(cache.get()).rejects.toThrow("took over 180 s");
+  clock.advance(180_000);
+  await hanging;
+  expect(await cache.get()).toEqual({ headers: {}, tls: {} });
 });

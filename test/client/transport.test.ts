@@ -39,10 +39,12 @@ test("a request on a silent connection times out, and can be aborted", async () 
   const client = connect({ ...endpoint, server: relay.server });
   await client.get(ConfigMap, a);
   relay.silence();
-  await expect(client.get(ConfigMap, a, { timeoutMs: 50 })).rejects.toThrow("got no answer within 50 ms");
   await expect(client.get(ConfigMap, a, { signal: AbortSignal.timeout(10) })).rejects.toMatchObject({
     name: "TimeoutError",
   });
+  await expect(client.get(ConfigMap, a, { timeoutMs: 50 })).rejects.toThrow("got no answer within 50 ms");
+  // The next request does not trust that connection again.
+  expect([await client.get(ConfigMap, a), relay.connections]).toEqual([undefined, 2]);
 });
 
 /** A real server cannot be made to send GOAWAY or drop HTTP/2 on cue. This one borrows its certificate. */

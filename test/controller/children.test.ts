@@ -292,3 +292,37 @@ sandboxTest(
   },
   { pods: "pending" },
 );
+
+sandboxTest("a child that is made and deleted within a gap in the watch is made again", async (sandbox) => {
+  const { client } = sandbox;
+  const widgets = await runWidgets(sandbox, {
+    owns: [ConfigMap],
+    async reconcile(_, ctx) {
+      if (widgets.runs.length === 1) sandbox.operators[0].tap.deafen();
+      await ctx.apply(ConfigMap, {});
+    },
+  });
+  await widgets.create();
+  await expect.poll(() => client.delete(ConfigMap, a)).toBe(true);
+  sandbox.operators[0].tap.expireWatches();
+  await expect.poll(() => client.get(ConfigMap, a)).toBeDefined();
+});
+
+sandboxTest("two controllers of one kind do not prune each other's children", async (sandbox) => {
+  const pruning = (name) => ({
+    name,
+    owns: [ConfigMap],
+    reconcile: (_, ctx) => ctx.apply(ConfigMap, { metadata: { name } }).then(() => ctx.prune()),
+  });
+  await runWidgets(sandbox, pruning("one"));
+  await (await runWidgets(sandbox, pruning("two"))).create();
+  await sandbox.settle();
+  expect(childWrites(sandbox).sort()).toEqual(["apply configmaps one", "apply configmaps two"]);
+});
+
+sandboxTest("a child that keeps being deleted is a hot loop too", async (sandbox) => {
+  const reconcile = async (_, ctx) =>
+    void (await sandbox.client.delete(ConfigMap, (await ctx.apply(ConfigMap, {})).metadata));
+  await (await runWidgets(sandbox, { owns: [ConfigMap], reconcile })).create();
+  await expect.poll(() => sandbox.logs).toEqual([expect.stringMatching(/keeps being rewritten.*field=metadata.uid/)]);
+});

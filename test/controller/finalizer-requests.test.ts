@@ -17,11 +17,22 @@ const APPEND = `${PATCH}[{"op":"test","path":"/metadata/finalizers","value":["${
 const removal = (index) =>
   `${PATCH}[{"op":"test","path":"/metadata/finalizers/${index}","value":"${F}"},{"op":"remove","path":"/metadata/finalizers/${index}"}]`;
 
-async function reconcile({ finalizers, deleting, code = 200, details, kind = KIND, name = "sample", ...options }) {
+async function reconcile({
+  finalizers,
+  deleting,
+  code = 200,
+  details,
+  message,
+  kind = KIND,
+  name = "sample",
+  ...options
+}) {
   const object = {
     metadata: { name, namespace: "apps", finalizers, deletionTimestamp: deleting ? "2030-01-01T00:00:00Z" : undefined },
   };
-  const { client, requests } = scriptedClient(() => reply(code, code === 200 ? object : { kind: "Status", details }));
+  const { client, requests } = scriptedClient(() =>
+    reply(code, code === 200 ? object : { kind: "Status", details, message }),
+  );
   const calls = [];
   const emptyPlan = (step) => () => plan().result(({ type }) => void calls.push(`${step} ${type}`));
   const result = await reconcileWithFinalizer(client, kind, object, {
@@ -52,6 +63,13 @@ test.each([
   ["a lost race on adding", { code: 422, details: {} }, [], [ADD_FIRST], Requeue],
   ["a lost race on removing", { finalizers: [F], deleting, code: 422 }, ["cleanup no-op"], [removal(0)], Requeue],
   ["a 422 with a cause", { code: 422, details: { causes: [{ field: "spec" }] } }, [], [ADD_FIRST], "AddFinalizer"],
+  [
+    "a webhook's 422",
+    { code: 422, message: 'admission webhook "a" denied the request' },
+    [],
+    [ADD_FIRST],
+    "AddFinalizer",
+  ],
   ["a 404 on removing", { finalizers: [F], deleting, code: 404 }, ["cleanup no-op"], [removal(0)], Done],
   ["a failed apply", { finalizers: [F], apply: fail }, [], [], "ApplyFailed"],
   ["a failed cleanup", { finalizers: [F], deleting, cleanup: fail }, [], [], "CleanupFailed"],

@@ -165,3 +165,48 @@ sandboxTest(
     expect(JSON.stringify(informers.map(({ store }) => store.list()))).not.toMatch(/password|unlabelled/);
   },
 );
+
+sandboxTest("a selector narrows reads even when the kind is also written", async (sandbox) => {
+  for (const labels of [{}, { mine: "yes" }])
+    await sandbox.client.create(ConfigMap, { metadata: { name: labels.mine ?? "foreign", labels } });
+  const seen = [];
+  const widgets = await runWidgets(sandbox, {
+    reads: [{ of: ConfigMap, labelSelector: "mine=yes" }],
+    writes: [ConfigMap],
+    reconcile: async (_, ctx) =>
+      void seen.push(
+        ...(await ctx.list(ConfigMap)).map(({ metadata }) => metadata.name),
+        await ctx.get(ConfigMap, "foreign"),
+      ),
+  });
+  await widgets.create();
+  await sandbox.settle();
+  expect(seen).toEqual(["yes", undefined]);
+});
+
+sandboxTest("a later get does not hide that a list had missed the object", async (sandbox) => {
+  const lengths = [];
+  const widgets = await runWidgets(sandbox, {
+    reads: [ConfigMap],
+    async reconcile(_, ctx) {
+      if (lengths.push((await ctx.list(ConfigMap)).length) > 1) return;
+      await sandbox.client.create(ConfigMap, { metadata: { name: "c" } });
+      await expect.poll(() => widgets.runner().watched.get("v1 ConfigMap").cache.list()).toHaveLength(1);
+      await ctx.get(ConfigMap, "c");
+    },
+  });
+  await widgets.create();
+  await sandbox.settle();
+  expect(lengths).toEqual([0, 1]);
+});
+
+sandboxTest("a resource that lists its own kind is not woken by its own status", async (sandbox) => {
+  const widgets = await runWidgets(sandbox, {
+    reads: [Widget],
+    reconcile: async (_, ctx) =>
+      ctx.status.set({ note: `${(await ctx.list(Widget)).length} in run ${widgets.runs.length}` }),
+  });
+  await widgets.create();
+  await sandbox.settle();
+  expect((await widgets.get()).status.note).toBe("1 in run 1");
+});

@@ -1,4 +1,4 @@
-import { findCondition, withCondition } from "kubewright";
+import { findCondition, TerminalError, withCondition } from "kubewright";
 import { Deployment } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { kubectl } from "../support/cluster.js";
@@ -159,4 +159,16 @@ test("lastTransitionTime moves only with the status", () => {
     "1970-01-01T00:00:00Z",
     "1970-01-01T00:00:09Z",
   ]);
+});
+
+sandboxTest("a terminal failure is reported even if the first status write fails", async (sandbox) => {
+  const faults = ["500"];
+  sandbox.faults = { faultFor: () => faults.pop() };
+  const widgets = await runWidgets(sandbox, {
+    readyCondition: "Ready",
+    reconcile: () => Promise.reject(new TerminalError("never")),
+  });
+  await widgets.create();
+  await sandbox.settle();
+  expect([await widgets.ready(), widgets.runs.length]).toMatchObject([{ status: "False", message: "never" }, 2]);
 });

@@ -11,7 +11,7 @@ import { ConfigMap, Secret } from "kubewright/kinds";
 export default defineController(ConfigMap, {
   writes: [ConfigMap],
   async reconcile({ metadata: { name }, data }, ctx) {
-    ctx.log.info("saw", { secret: new Secret({ metadata: { name }, stringData: { password: "hunter2" } }) });
+    ctx.log.info("saw", { inputs: [{ secret: new Secret({ metadata: { name }, stringData: { password: "hunter2" } }), error: Object.assign(new Error("x"), { token: "hunter2" }) }] });
     if (data?.stray) Promise.reject(new Error("stray"));
     if (!data?.slow) return;
     await new Promise((resolve) => data.slow === "until asked" && ctx.signal.addEventListener("abort", resolve));
@@ -60,7 +60,7 @@ test("two replicas: one works, the other is warm; SIGTERM drains and hands over"
     controller: "configmap",
     name: "a",
     reconcileID: expect.any(String),
-    secret: { name: "a" },
+    inputs: [{ secret: { name: "a" }, error: "x" }],
   });
   expect(leader.output).not.toContain("hunter2");
   expect(await standby.get("/metrics")).toContain('leader_election_master_status{name="kubewright-configmap"} 0');

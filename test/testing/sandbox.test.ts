@@ -94,3 +94,10 @@ test("a sample meets what it can, and lists the fields that it cannot", () => {
   expect(object.spec).toEqual({ url: "https://example.com", code: "FILL-ME-IN", port: 1024, list: ["x"], ruled: {} });
   expect(doubts).toEqual(["spec.code must match ^[A-Z]{7}$", "spec.ruled has CEL rules"]);
 });
+
+sandboxTest("a sample's other objects are created too, in the sandbox", async (sandbox) => {
+  const text =
+    "{apiVersion: test.kubewright.dev/v1, kind: Widget, metadata: {name: a}}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: other}}";
+  expect((await sandbox.createFromFile(Widget, join(scratch({ "s.yaml": text }), "s.yaml"))).kind).toBe("Widget");
+  expect(await sandbox.client.get(Secret, { name: "s" })).toBeDefined();
+});

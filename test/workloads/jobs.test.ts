@@ -4,7 +4,8 @@ import { reloadWorkload, superviseWorkloads, updateWorkload } from "kubewright/w
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Tap } from "../../runtime/testing/tap.js";
 import { connect, freshNamespace } from "../support/cluster.js";
-import { jobSpec, sandboxTest, times } from "../support/sandbox.js";
+import { Rollout } from "../support/kinds.js";
+import { jobSpec, runWidgets, sandboxTest, times } from "../support/sandbox.js";
 
 const a = { name: "a" };
 const containerOf = (job) => job?.spec.template.spec.containers[0];
@@ -236,4 +237,16 @@ describe("a CronJob", () => {
     const { reload, jobs } = await withCronJob({ suspend: true });
     expect([await reload("A"), await jobs()]).toEqual([false, []]);
   });
+});
+
+sandboxTest("through ctx, a kind of the user's own gets the RBAC of its declared strategy", async (sandbox) => {
+  const { metadata } = await sandbox.client.create(Rollout, {
+    metadata: a,
+    spec: { template: jobSpec("one").template },
+  });
+  const reconcile = async (_, ctx) => void (await ctx.updateWorkload(Rollout, "a", setImage("two")));
+  await (await runWidgets(sandbox, { workloads: [{ of: Rollout, update: "recreate" }], reconcile })).create();
+  await sandbox.settle();
+  const after = await sandbox.client.get(Rollout, a);
+  expect([containerOf(after).image, after.metadata.uid === metadata.uid, sandbox.logs]).toEqual(["two", false, []]);
 });

@@ -3,7 +3,7 @@ import { configHash } from "kubewright/workloads";
 import { expect, test } from "vitest";
 import { nameMatcher } from "../../examples/reloader/src/name-patterns.js";
 import { matcherFor } from "../../examples/reloader/src/rules.js";
-import { parseDuration } from "../../runtime/workloads/duration.js";
+import { parseDuration } from "../../runtime/resource/duration.js";
 import { envNameFor } from "../../runtime/workloads/recorded-hashes.js";
 import { containerFor } from "../../runtime/workloads/references.js";
 

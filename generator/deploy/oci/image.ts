@@ -60,13 +60,11 @@ export async function archiveOf({ root, platforms }: Image, { host, path, versio
     files.set(blobPath(blob.digest), await blob.read());
   }
   const annotations = { "io.containerd.image.name": name, "org.opencontainers.image.ref.name": version };
-  const forDocker = platforms
-    .slice(0, 1)
-    .map(({ config, layers }) => ({
-      Config: blobPath(config.digest),
-      RepoTags: [name],
-      Layers: layers.map(({ digest }) => blobPath(digest)),
-    }));
+  const forDocker = platforms.slice(0, 1).map(({ config, layers }) => ({
+    Config: blobPath(config.digest),
+    RepoTags: [name],
+    Layers: layers.map(({ digest }) => blobPath(digest)),
+  }));
   const put = (file: string, value: unknown): unknown => files.set(file, Buffer.from(JSON.stringify(value)));
   put("oci-layout", { imageLayoutVersion: "1.0.0" });
   put("index.json", { schemaVersion: 2, mediaType: MEDIA.index, manifests: [{ ...descriptorOf(root), annotations }] });

@@ -1,0 +1,42 @@
+import type { Client } from "../client/client.js";
+import { messageOf } from "../core/errors.js";
+import { isInvalid } from "../core/predicates.js";
+import { readObjects } from "../manifest/files.js";
+import { InputError } from "../manifest/input-error.js";
+import type { Kind, ObjectInit } from "../resource/kind.js";
+import type { StoredObject } from "../resource/metadata.js";
+import { discoverKind } from "./discovery.js";
+
+/** Tests share a cluster, so a cluster-scoped object takes the name of its sandbox, unless its schema fixes the name. */
+function createSubject(client: Client, kind: Kind, object: ObjectInit): Promise<StoredObject> {
+  if (kind.scope === "Namespaced") return client.create(kind, object);
+  const renamed = { ...object, metadata: { ...object.metadata, name: client.namespace } };
+  return client
+    .create(kind, renamed)
+    .catch((error: unknown) => (isInvalid(error) ? client.create(kind, object) : Promise.reject(error)));
+}
+
+/** Puts a file's objects into the client's namespace. The first `kind` goes last, after what it may depend on. */
+export async function createSample(client: Client, kind: Kind, file: string): Promise<StoredObject> {
+  const objects = (await readObjects(file)).map((object: ObjectInit) => ({
+    ...object,
+    metadata: { ...object.metadata, namespace: undefined },
+  }));
+  const subject = objects.find((object) => object.kind === kind.kind && object.apiVersion === kind.apiVersion);
+  if (!subject) throw new InputError(`${file} holds no ${kind.apiVersion} ${kind.kind}.`);
+  try {
+    for (const object of objects.filter((it) => it !== subject)) {
+      const its = await discoverKind(client, object.apiVersion ?? "", object.kind ?? "");
+      if (!its)
+        throw new InputError(
+          `${file}: the test cluster has no ${object.apiVersion} ${object.kind}. List its CRD in readCrds.`,
+        );
+      await client.apply(its, object, { force: true });
+    }
+    return await createSubject(client, kind, subject);
+  } catch (error) {
+    throw isInvalid(error)
+      ? new InputError(`Fill in ${file}. The server refuses it as it is: ${messageOf(error)}`)
+      : error;
+  }
+}
