@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build, type Metafile, type Plugin } from "esbuild";
 import { InputError } from "../../runtime/manifest/input-error.js";
-import { NODE_FLAGS } from "../../runtime/operator/node-flags.js";
 import { literal } from "../emit/text.js";
 import { explainBuildFailure, ownRuntime } from "../project/load-module.js";
 import { PACKAGE_ROOT, portablePath } from "../project/own-package.js";
@@ -13,7 +12,7 @@ const BUNDLE_FILE = "operator.mjs";
 
 /** How Node starts a bundle that lies in `folder`. docs/performance.md gives the reason for each V8 flag. */
 export function nodeArguments(folder: string): string[] {
-  return [...NODE_FLAGS, "--enable-source-maps", `${folder}/${BUNDLE_FILE}`];
+  return ["--optimize-for-size", "--no-parallel-scavenge", `${folder}/${BUNDLE_FILE}`];
 }
 
 const USE_DOCKERFILE =
@@ -50,6 +49,15 @@ const forImage: Plugin = {
   },
 };
 
+/** Importing a built-in module loads all of its lazy parts, such as `node:http`'s WebSocket. Requiring it does not. */
+const requiredBuiltins: Plugin = {
+  name: "required-builtins",
+  setup(context) {
+    context.onResolve({ filter: /^node:/ }, ({ path, kind }) => (kind === "import-statement" ? { path, namespace: "builtin", sideEffects: false } : undefined));
+    context.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({ contents: `module.exports = require(${literal(path)});` }));
+  },
+};
+
 function assertNoAddons(root: string, { inputs }: Metafile): void {
   for (const path of Object.keys(inputs)) {
     const found = packageOf(path);
@@ -67,6 +75,7 @@ await runImage([${unit.controllers.map((_, index) => `c${index}`).join(", ")}], 
 
 /** Where a source lies must not show in the bytes, or a build elsewhere would get another digest. */
 function portableSource(root: string, source: string): string {
+  if (source.startsWith("builtin:")) return source;
   const path = resolve(root, source);
   const found = packageOf(path);
   if (found) return `node_modules/${found.name}${path.slice(found.folder.length).replaceAll("\\", "/")}`;
@@ -91,7 +100,7 @@ export async function bundleUnit(project: Project, unit: Unit): Promise<Map<stri
     metafile: true,
     write: false,
     logLevel: "silent",
-    plugins: [ownRuntime(false), forImage],
+    plugins: [ownRuntime(false), forImage, requiredBuiltins],
   }).catch((error) => Promise.reject(explainBuildFailure(error)));
   assertNoAddons(root, metafile);
 

@@ -1,6 +1,6 @@
-import type { JSONSchema } from "json-schema-to-typescript";
-import { compile } from "./libraries.js";
-import { commentText, docBlock, literal, propertyKey } from "./text.js";
+import type { TInterface } from "json-schema-to-typescript/dist/src/types/AST.js";
+import { DEFAULT_OPTIONS, generateType } from "./libraries.js";
+import { commentText, docBlock, escapeInvisible, literal } from "./text.js";
 import { differsWhenStored, type Interface, type Member } from "./type-graph.js";
 
 export interface Field {
@@ -54,47 +54,19 @@ export function declarationsOf({ name, storedName, members, description, open, r
   return [written, { heading: `${storedName} extends ${name}`, doc: "", fields: storedFields(members) }];
 }
 
-function schemaOf({ fields }: Declaration): JSONSchema {
-  const properties: Record<string, JSONSchema> = {};
-  const required: string[] = [];
-  for (const { key, type, optional, doc } of fields) {
+function syntaxOf(fields: readonly Field[]): TInterface {
+  const params = fields.map(({ key, type, optional }) => {
     const absent = `${INHERITED.has(key) ? ` | kw.Inherited<${literal(key)}>` : ""} | undefined`;
-    // The dot keeps a key such as `$ref` or `__proto__` from meaning anything to the library.
-    properties[`.${key}`] = {
-      tsType: optional && type !== "unknown" ? type + absent : type,
-      ...(doc && { description: doc }),
-    };
-    if (!optional) required.push(`.${key}`);
-  }
-  return { type: "object", properties, required, additionalProperties: false };
-}
-
-/** Lays out the library's unformatted members, as its own formatter would triple the run time. */
-function layOut(body: string): string {
-  let text = "";
-  for (const [, comment, quotedKey = "", rest] of body.matchAll(
-    /(?:\/\*\*\n \* ([^]*?)\n \*\/\n)?("(?:[^"\\]|\\.)*")([^\n]*)\n/g,
-  )) {
-    if (comment !== undefined) text += docBlock(comment.split("\n * "), "  ");
-    text += `  readonly ${propertyKey((JSON.parse(quotedKey) as string).slice(1))}${rest};\n`;
-  }
-  return text;
-}
-
-/** Prints flat, hoisted declarations: given nested schemas, the library repeats and mistypes them. */
-export async function printDeclarations(declarations: readonly Declaration[]): Promise<string> {
-  const properties = Object.fromEntries(declarations.map((declaration, index) => [`d${index}`, schemaOf(declaration)]));
-  const printed = await compile({ type: "object", properties, additionalProperties: false }, "All", {
-    bannerComment: "",
-    format: false,
-    $refOptions: { resolve: { external: false } },
+    const ast = { type: "CUSTOM_TYPE", params: optional && type !== "unknown" ? type + absent : type } as const;
+    return { ast, keyName: key, isRequired: !optional, isIndexSignature: false, isPatternProperty: false, isUnreachableDefinition: false };
   });
-  const bodies = printed.split(/\nd\d+\?: \{\n/).slice(1);
-  if (bodies.length !== declarations.length) throw new Error("json-schema-to-typescript printed an unknown layout");
-  return declarations
-    .map(({ heading, doc, open }, index) => {
-      const others = open ? "  readonly [key: string]: unknown;\n" : "";
-      return `${docBlock(doc ? doc.split("\n") : [], "")}export interface ${heading} {\n${layOut(bodies[index] ?? "")}${others}}\n`;
-    })
-    .join("\n");
+  return { type: "INTERFACE", params, superTypes: [] };
+}
+
+/** The library prints a member a line. They are laid out here, as its formatter would triple the run time. */
+export function printDeclaration({ heading, doc, fields, open }: Declaration): string {
+  const lines = generateType(syntaxOf(fields), DEFAULT_OPTIONS).split("\n").slice(1);
+  const members = fields.map((field, index) => `${docBlock(field.doc ? field.doc.split("\n") : [], "  ")}  readonly ${escapeInvisible(lines[index] ?? "")};\n`);
+  const others = open ? "  readonly [key: string]: unknown;\n" : "";
+  return `${docBlock(doc ? doc.split("\n") : [], "")}export interface ${heading} {\n${members.join("")}${others}}\n`;
 }

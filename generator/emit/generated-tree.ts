@@ -23,9 +23,9 @@ export class GeneratedTree {
   /** By `<group>/<version>`, then by kind. */
   readonly #folders = new Map<string, Map<string, Entry>>();
 
-  async add(crd: Crd): Promise<void> {
+  add(crd: Crd): void {
     for (const version of crd.versions) {
-      const { text, locals } = await emitKindFile(crd, version);
+      const { text, locals } = emitKindFile(crd, version);
       const bytes = Buffer.from(`// ${GENERATED_MARK} from ${crd.name}. Do not edit.\n${text}`);
       const folder = getOrCreate(this.#folders, `${crd.group}/${version.name}`, () => new Map<string, Entry>());
       folder.set(crd.kind, { locals, bytes });

@@ -1,7 +1,7 @@
 import type { Crd, CrdVersion } from "../crd/model.js";
 import { statusModel } from "../crd/status-model.js";
 import { printClasses } from "./classes.js";
-import { type Declaration, declarationsOf, printDeclarations, storedFields, writtenField } from "./declarations.js";
+import { type Declaration, declarationsOf, printDeclaration, storedFields, writtenField } from "./declarations.js";
 import { hidesGlobal, nameInterfaces, NameScope } from "./names.js";
 import { commentText, docBlock, literal, pascalCase } from "./text.js";
 import { TypeGraph } from "./type-graph.js";
@@ -24,7 +24,7 @@ function classDoc(crd: Crd, { schema, deprecation, name }: CrdVersion): string {
   return docBlock(lines, "");
 }
 
-export async function emitKindFile(crd: Crd, version: CrdVersion): Promise<KindFile> {
+export function emitKindFile(crd: Crd, version: CrdVersion): KindFile {
   const base = pascalCase(crd.kind);
   const className = hidesGlobal(base) ? `${base}Resource` : base;
   const scope = new NameScope([className]);
@@ -95,6 +95,6 @@ export async function emitKindFile(crd: Crd, version: CrdVersion): Promise<KindF
     },
   });
   const imports = 'import * as kw from "kubewright/codegen/v1";\n';
-  const text = [imports, classes, ...aliases.map((alias) => alias()), await printDeclarations(declarations)].join("\n");
+  const text = [imports, classes, ...aliases.map((alias) => alias()), ...declarations.map(printDeclaration)].join("\n");
   return { text, locals: { className, spec, status, updater: model && updater } };
 }

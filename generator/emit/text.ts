@@ -2,7 +2,12 @@
 
 /** A string, number, boolean or JSON structure as a TypeScript literal. */
 export function literal(value: unknown): string {
-  return JSON.stringify(value).replace(/[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g, unicodeEscape);
+  return escapeInvisible(JSON.stringify(value));
+}
+
+/** For code in which such characters can stand only inside string literals. */
+export function escapeInvisible(code: string): string {
+  return code.replace(/[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g, unicodeEscape);
 }
 
 function unicodeEscape(character: string): string {

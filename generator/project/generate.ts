@@ -60,7 +60,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
   // A CRD in both lists is met first as one that is only read.
   for await (const { crd, source } of readCrds([...onlyRead, ...controlled], reporter)) {
     crdCount++;
-    await tree.add(crd);
+    tree.add(crd);
     if (!scaffolding || onlyRead.includes(source)) continue;
     const stub = scaffolding.stubModel(crd);
     if (stub) stubs.push(stub);

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { TerminalError } from "../core/errors.js";
 import { cloneJson, type JsonObject, own } from "../core/json.js";
 import type { Kind, ObjectInit } from "../resource/kind.js";
@@ -83,7 +83,7 @@ export function childBody(
 }
 
 export function fingerprint(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest().toString("base64", 0, 18);
+  return hash("sha256", JSON.stringify(value), "base64");
 }
 
 /** Covers all that an apply of `body` could repair, and leaves out what changes by itself. */

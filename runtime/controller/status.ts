@@ -117,7 +117,7 @@ export class StatusEdits {
       if (jsonEqual(stored, edited)) return { object: base, echo };
       const desired = { ...edited };
       for (const [key, empty] of Object.entries(this.#shape.initial ?? {})) desired[key] ??= empty;
-      if (jsonEqual(stored, desired) || (echo?.stored === digest(stored) && echo.sent === digest(desired)))
+      if (jsonEqual(stored, desired) || (echo && echo.stored === digest(stored) && echo.sent === digest(desired)))
         return { object: base, echo };
 
       const object = await this.#patch(client, base, desired, signal);

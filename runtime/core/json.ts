@@ -42,8 +42,23 @@ export function firstDifference(a: unknown, b: unknown): (string | number)[] | u
   return added === undefined ? undefined : [added];
 }
 
+/** As `firstDifference` judges it, but with no allocation, since every watch event comes through here. */
 export function jsonEqual(a: unknown, b: unknown): boolean {
-  return firstDifference(a, b) === undefined;
+  if (a === b) return true;
+  if (Array.isArray(a)) {
+    if (!Array.isArray(b) || a.length !== b.length) return false;
+    for (let index = 0; index < a.length; index++) if (!jsonEqual(a[index], b[index])) return false;
+    return true;
+  }
+  if (!isObject(a) || !isObject(b)) return false;
+  let unmatched = 0;
+  for (const key in a) {
+    if (a[key] === undefined) continue;
+    if (!jsonEqual(a[key], key === "__proto__" ? own(b, key) : b[key])) return false;
+    unmatched++;
+  }
+  for (const key in b) if (b[key] !== undefined) unmatched--;
+  return unmatched === 0;
 }
 
 /** `spec.ports[0]["a.b"]` */

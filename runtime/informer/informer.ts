@@ -119,7 +119,7 @@ export class Informer<T extends StoredObject> {
     const known = this.#store.get(item.metadata);
     const { uid, resourceVersion } = item.metadata;
     if (known?.metadata.resourceVersion === resourceVersion && known.metadata.uid === uid) return known;
-    return cachedForm(this.kind, item, this.#options.metadataOnly) as T;
+    return cachedForm(this.kind, item, this.#options.metadataOnly, known) as T;
   }
 
   #takeList(items: readonly T[]): void {
@@ -142,7 +142,7 @@ export class Informer<T extends StoredObject> {
         got: object.kind,
       });
     }
-    const cached = cachedForm(this.kind, object, this.#options.metadataOnly) as T;
+    const cached = cachedForm(this.kind, object, this.#options.metadataOnly, this.#store.get(object.metadata)) as T;
     this.#publish(type === "DELETED" ? this.#store.remove(cached) : this.#store.put(cached));
   }
 

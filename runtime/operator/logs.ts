@@ -2,19 +2,10 @@ import { destination, pino } from "pino";
 import { formatLine, loggable, printable } from "../core/log-format.js";
 import { type LogFields, type Logger, loggerFrom, type LogLevel } from "../core/logger.js";
 import { isBug } from "../queue/workers.js";
+import { StackMapper } from "./stacks.js";
 
 export const LOG_LEVELS: readonly LogLevel[] = ["debug", "info", "warn", "error"];
 export type LogFormat = "json" | "text";
-
-/** A stack helps with a bug, and only buries the message of anything else. */
-function stackOf({ error }: LogFields): string | undefined {
-  return isBug(error)
-    ? (error as Error).stack
-        ?.split("\n")
-        .filter((line) => /^\s+at /.test(line))
-        .join("\n")
-    : undefined;
-}
 
 /** Logs to standard error: JSON lines, or readable ones on a terminal. */
 export function createLogger(
@@ -28,10 +19,12 @@ export function createLogger(
     formatters: { level: (level: string) => ({ level }) },
   };
   const json = format === "json" ? pino(options, destination({ fd: 2, sync: true })) : undefined;
+  const stacks = new StackMapper();
   return loggerFrom((level, message, given) => {
     if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(least)) return;
     const fields = loggable(given) as LogFields;
-    const stack = stackOf(given);
+    // A stack helps with a bug, and only buries the message of anything else.
+    const stack = isBug(given.error) ? stacks.frames(given.error as Error) : undefined;
     if (json) return json[level]({ ...fields, stack }, message);
     const line = formatLine(message, { ...fields, reconcileID: undefined });
     const frames = stack ? `${stack.split("\n").map(printable).join("\n")}\n` : "";

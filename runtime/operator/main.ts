@@ -70,6 +70,10 @@ export async function runProcess(
     const logger = options.logger ?? createLogger();
     // One resource's stray promise must not stop the others.
     process.on("unhandledRejection", (error) => logger.error("A promise was rejected and never awaited", { error }));
+    process.on("uncaughtException", (error) => {
+      logger.error("An exception was not caught", { error });
+      process.exit(1);
+    });
     for (const name of ["SIGTERM", "SIGINT"]) {
       process.on(name, () => {
         if (stopping.signal.aborted) process.exit(1);

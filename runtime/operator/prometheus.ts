@@ -2,6 +2,8 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { getOrCreate } from "../core/collections.js";
 import type { MetricLabels, Metrics } from "../core/metrics.js";
 
+const BATCH_SIZE = 256;
+
 interface GaugeSeries {
   readonly labels: MetricLabels;
   readonly readers: Set<() => number>;
@@ -13,6 +15,8 @@ export class PrometheusMetrics implements Metrics {
   readonly #counters = new Map<string, Counter>();
   readonly #histograms = new Map<string, Histogram>();
   readonly #gauges = new Map<string, Map<string, GaugeSeries>>();
+  /** prom-client checks and hashes the labels at every update, so updates are handed over in batches. */
+  readonly #flushes: (() => void)[] = [];
 
   constructor() {
     this.gauge("process_resident_memory_bytes", "Resident memory.", {}, () => process.memoryUsage.rss());
@@ -32,6 +36,7 @@ export class PrometheusMetrics implements Metrics {
   }
 
   render(): Promise<string> {
+    for (const flush of this.#flushes) flush();
     return this.#registry.metrics();
   }
 
@@ -39,14 +44,21 @@ export class PrometheusMetrics implements Metrics {
     const series = getOrCreate(this.#counters, name, () => new Counter(this.#options(name, help, labels))).labels(
       labels,
     );
-    series.inc(0);
-    return () => series.inc();
+    let pending = 0;
+    this.#flushes.push(() => {
+      series.inc(pending);
+      pending = 0;
+    });
+    return () => void pending++;
   }
 
   histogram(name: string, help: string, labels: MetricLabels, buckets: readonly number[]): (value: number) => void {
     const create = (): Histogram => new Histogram({ ...this.#options(name, help, labels), buckets: [...buckets] });
     const series = getOrCreate(this.#histograms, name, create).labels(labels);
-    return (value) => series.observe(value);
+    const pending: number[] = [];
+    const flush = (): void => pending.splice(0).forEach((value) => series.observe(value));
+    this.#flushes.push(flush);
+    return (value) => void (pending.push(value) >= BATCH_SIZE && flush());
   }
 
   gauge(name: string, help: string, labels: MetricLabels, read: () => number): () => void {

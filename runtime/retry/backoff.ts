@@ -28,6 +28,7 @@ export const DEFAULT_RETRY_AFTER_BACKOFF: Backoff = Object.freeze({
 });
 
 export function assertValidBackoff(backoff: Backoff): void {
+  if (backoff === DEFAULT_BACKOFF) return;
   if (!Number.isInteger(backoff.steps) || backoff.steps < 1) {
     throw new RangeError(`backoff.steps is ${backoff.steps}. It counts attempts: use a whole number from 1.`);
   }

@@ -1,0 +1,52 @@
+export const SCRATCH = `${process.cwd()}/.scratch/bench`;
+export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+
+export function percentile(values: readonly number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? NaN;
+}
+
+const brief = (value: number): string => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
+
+/** Each contestant's figures, round by round. */
+export class Figures {
+  readonly #rows = new Map<string, Map<string, number[]>>();
+
+  add(contestant: string, figures: Readonly<Record<string, number>>): void {
+    console.error(
+      `  ${contestant}: ${Object.entries(figures)
+        .map(([name, value]) => `${name} ${brief(value)}`)
+        .join(", ")}`,
+    );
+    for (const [name, value] of Object.entries(figures)) {
+      const row = this.#rows.get(name) ?? new Map<string, number[]>();
+      this.#rows.set(name, row.set(contestant, [...(row.get(contestant) ?? []), value]));
+    }
+  }
+
+  /** Medians, and beside each other contestant the ratio of `subject` to it. */
+  print(title: string, subject: string): void {
+    console.log(`\n${title}`);
+    const rows = [...this.#rows].map(([name, row]) => {
+      const ours = percentile(row.get(subject) ?? [], 0.5);
+      const cells = [...row].map(([contestant, values]) => {
+        const median = percentile(values, 0.5);
+        return [
+          contestant,
+          contestant === subject ? brief(median) : `${brief(median)} (ratio ${(ours / median).toFixed(2)})`,
+        ] as const;
+      });
+      return [name, Object.fromEntries(cells)] as const;
+    });
+    console.table(Object.fromEntries(rows));
+  }
+}
+
+/** Interleaves the contestants, starting each round with the next one. */
+export async function rounds<T>(
+  contestants: readonly T[],
+  run: (contestant: T) => Promise<void> | void,
+): Promise<void> {
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const index of contestants.keys()) await run(contestants[(index + round) % contestants.length] as T);
+  }
+}

@@ -1,0 +1,136 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { OURS } from "./contestants.js";
+import { Figures, rounds, SCRATCH } from "./figures.js";
+
+const CORPUS = resolve(process.env.BENCH_CORPUS ?? "../shared/corpus");
+const PEERS = `${SCRATCH}/peers`;
+const CLI = resolve("dist/generator/cli/main.js");
+const PEER_PACKAGES = [
+  "cdk8s-cli",
+  "cdk8s",
+  "constructs",
+  "@kubernetes-models/crd-generate",
+  "@kubernetes-models/apimachinery",
+  "@kubernetes-models/base",
+  "@kubernetes-models/validate",
+  "kubernetes-fluent-client",
+];
+const TSC = [resolve("node_modules/typescript/bin/tsc"), "--project"];
+
+/** GNU time also counts the processes that a command starts. */
+function measure(args: readonly string[], cwd = PEERS): { "CPU s": number; "peak RSS MB": number } {
+  const env = { ...process.env, KUBECONFIG: "/nonexistent" };
+  const { status } = spawnSync(
+    "/usr/bin/time",
+    ["-f", "%U %S %M", "-o", `${SCRATCH}/time`, process.execPath, ...args],
+    { cwd, env, stdio: "ignore" },
+  );
+  if (status !== 0) console.error(`  (exit code ${status} from ${args.join(" ").slice(0, 100)})`);
+  const [user = NaN, system = NaN, kilobytes = NaN] =
+    readFileSync(`${SCRATCH}/time`, "utf8").trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
+  return { "CPU s": user + system, "peak RSS MB": kilobytes / 1024 };
+}
+
+function emptied(folder: string): string {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  return folder;
+}
+
+function megabytesIn(folder: string): number {
+  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".ts"));
+  return paths.reduce((bytes, path) => bytes + statSync(join(folder, path)).size, 0) / 1e6;
+}
+
+async function besidePeers(folders: readonly string[], files: readonly string[]): Promise<void> {
+  writeFileSync(`${PEERS}/all.yaml`, files.map((file) => readFileSync(file, "utf8")).join("\n---\n"));
+  const bin = (name: string): string => `${PEERS}/node_modules/.bin/${name}`;
+  const commands = Object.entries<(out: string) => string[]>({
+    [OURS]: (out) => [CLI, "generate", ...folders, "--types-only", "--out", out],
+    cdk8s: (out) => [
+      bin("cdk8s"),
+      "import",
+      "all.yaml",
+      "--language",
+      "typescript",
+      "--no-check-upgrade",
+      "--no-save",
+      "--output",
+      out,
+    ],
+    "crd-generate": (out) => [bin("crd-generate"), "--input", "all.yaml", "--output", out],
+    "fluent-client": (out) => [bin("kubernetes-fluent-client"), "crd", "all.yaml", out],
+  });
+  const figures = new Figures();
+  await rounds(
+    commands.filter(([name]) => process.env.BENCH_ONLY?.includes(name) ?? true),
+    ([name, command]) => {
+      const out = emptied(`${PEERS}/out`);
+      const usage = measure(command(out));
+      const compilerOptions = {
+        strict: true,
+        skipLibCheck: true,
+        noEmit: true,
+        target: "ES2022",
+        module: "ESNext",
+        moduleResolution: "Bundler",
+        types: [],
+      };
+      writeFileSync(`${out}/tsconfig.json`, JSON.stringify({ compilerOptions }));
+      figures.add(name, { ...usage, "output MB": megabytesIn(out), "tsc CPU s": measure([...TSC, out])["CPU s"] });
+    },
+  );
+  figures.print("Generating types for the whole corpus", OURS);
+}
+
+async function compare(title: string, commands: Readonly<Record<string, readonly string[]>>): Promise<void> {
+  const figures = new Figures();
+  await rounds(Object.entries(commands), ([name, args]) => {
+    emptied(`${SCRATCH}/out`);
+    figures.add(name, measure(args, process.cwd()));
+  });
+  figures.print(title, Object.keys(commands)[0] ?? "");
+}
+
+export async function generatorSuite(): Promise<void> {
+  if (!existsSync(CORPUS))
+    throw new Error(`There is no corpus in ${CORPUS}. Set BENCH_CORPUS to a folder of <project>/crds/*.yaml.`);
+  if (!existsSync(`${PEERS}/node_modules`)) {
+    writeFileSync(`${emptied(PEERS)}/package.json`, "{}");
+    execFileSync("npm", ["install", "--silent", ...PEER_PACKAGES], { cwd: PEERS, stdio: "inherit" });
+  }
+  const folders = readdirSync(CORPUS)
+    .map((project) => join(CORPUS, project, "crds"))
+    .filter(existsSync);
+  const files = folders.flatMap((folder) => readdirSync(folder).map((file) => join(folder, file)));
+  await besidePeers(folders, files);
+
+  const tenfold = emptied(`${SCRATCH}/tenfold`);
+  for (const [index, file] of files.entries()) {
+    const text = readFileSync(file, "utf8");
+    const groups = [...new Set([...text.matchAll(/^ {2}group: (\S+)$/gm)].map(([, group]) => group ?? ""))];
+    for (let copy = 0; copy < 10; copy++) {
+      const renamed = text.replace(
+        /^( {2}(?:group: |name: [a-z0-9]+\.))(\S+)$/gm,
+        (line, start: string, group: string) => (groups.includes(group) ? `${start}c${copy}.${group}` : line),
+      );
+      writeFileSync(`${tenfold}/${copy}-${index}.yaml`, renamed);
+    }
+  }
+  const generate = (...inputs: string[]): string[] => [CLI, "generate", ...inputs, "--out", `${SCRATCH}/out`];
+  await compare("Ten times the corpus", {
+    tenfold: generate(tenfold, "--types-only"),
+    once: generate(...folders, "--types-only"),
+  });
+  const imports = ["js-yaml", "json-schema-to-typescript", "ts-morph", "handlebars"]
+    .map((name) => `import "${name}";`)
+    .join("");
+  await compare("One small CRD, with its project", {
+    generate: generate("crds/webapp.yaml"),
+    "importing four libraries": ["--input-type=module", "-e", imports],
+  });
+  writeFileSync(`${SCRATCH}/empty.js`, "");
+  await compare("--help", { "--help": [CLI, "--help"], "an empty script": [`${SCRATCH}/empty.js`] });
+}
