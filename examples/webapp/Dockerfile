@@ -1,10 +1,16 @@
 # `kubewright build` needs no Docker. Use this file instead for a native addon, or if you must use your own builder.
-# Dependencies and CRDs that are given by path must lie inside this folder.
+# A dependency given by path, such as kubewright's tarball, must lie inside this folder.
+ARG BUILD_IMAGE=docker.io/library/node:24
 ARG NODE_IMAGE=docker.io/library/node:24-slim
-FROM ${NODE_IMAGE}
+
+FROM ${BUILD_IMAGE} AS build
 WORKDIR /app
 COPY . .
 RUN npm ci --omit=dev
+
+FROM ${NODE_IMAGE}
+WORKDIR /app
+COPY --from=build /app /app
 USER 65532:65532
 # Every controller runs, unless KUBEWRIGHT_ONLY names some. The generated manifests set it.
 ENTRYPOINT ["node", "node_modules/kubewright/dist/generator/cli/main.js", "run"]

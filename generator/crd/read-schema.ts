@@ -107,6 +107,11 @@ export function readSchema(value: unknown, place: Place, depth = 0, inherited = 
       .at("default")
       .error(fallback, `It must be of type ${type}. ${typeof fallback === "boolean" ? QUOTE_FIX : ""}`.trim());
   }
+  if (type === "integer" && fallback !== undefined && !Number.isSafeInteger(fallback)) {
+    place
+      .at("default")
+      .warn("is beyond 2^53, so it is rounded here and in the manifests. Install this CRD from its own file.");
+  }
   const values = raw.enum === undefined ? undefined : readEnum(raw.enum, type, place.at("enum"));
   return { type, description, default: fallback, nullable, constraints: raw, enum: values };
 }

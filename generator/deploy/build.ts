@@ -73,8 +73,10 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
         ...(await repository.push(image, reference.version, (text) => reporter.progress(text))),
       };
     }
-    if (pushed || !readPushedImages(root)[unit.name]?.endsWith(digest))
-      recordPushedImages(root, { [unit.name]: pushed?.image });
+    if (pushed || !readPushedImages(root)[unit.name]?.image.endsWith(digest))
+      recordPushedImages(root, {
+        [unit.name]: pushed && { image: pushed.image, configured: taggedImage(config, unit) },
+      });
     yield {
       name: unit.name,
       digest,

@@ -20,8 +20,9 @@ const USE_DOCKERFILE =
 /** Packages that exist to find a native addon at run time. */
 const ADDON_LOADERS = /^(bindings|node-gyp-build(-optional-packages)?|(@mapbox\/)?node-pre-gyp|prebuild-install)$/;
 /** CommonJS packages expect these. */
-const BANNER =
-  'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
+const BANNER = `import { createRequire as __createRequire } from "node:module";
+const require = __createRequire(import.meta.url);
+Object.assign(globalThis, { __filename: import.meta.filename, __dirname: import.meta.dirname });`;
 
 function packageOf(path: string): { name: string; folder: string } | undefined {
   const [folder, name] = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path.replaceAll("\\", "/")) ?? [];
@@ -53,8 +54,12 @@ const forImage: Plugin = {
 const requiredBuiltins: Plugin = {
   name: "required-builtins",
   setup(context) {
-    context.onResolve({ filter: /^node:/ }, ({ path, kind }) => (kind === "import-statement" ? { path, namespace: "builtin", sideEffects: false } : undefined));
-    context.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({ contents: `module.exports = require(${literal(path)});` }));
+    context.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === "import-statement" ? { path, namespace: "builtin", sideEffects: false } : undefined,
+    );
+    context.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
+      contents: `module.exports = require(${literal(path)});`,
+    }));
   },
 };
 

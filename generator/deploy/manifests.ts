@@ -1,4 +1,4 @@
-import { own } from "../../runtime/core/json.js";
+import type { JsonObject } from "../../runtime/core/json.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { shardSelector } from "../../runtime/operator/main.js";
@@ -6,12 +6,13 @@ import { leaseName } from "../../runtime/operator/options.js";
 import { permissionsOf } from "../../runtime/operator/permissions.js";
 import { rbacObjects } from "../../runtime/operator/rbac.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
+import { type ObjectMeta, withoutServerFields } from "../../runtime/resource/metadata.js";
 import { fileSources, readCrds, type Reporter } from "../crd/read-crds.js";
 import { GENERATED_MARK } from "../emit/layout.js";
 import { configPaths } from "../project/config-paths.js";
 import type { Project } from "../project/project.js";
 import { operatorDeployment } from "./deployment.js";
-import { readPushedImages } from "./pushed-images.js";
+import { pinnedImage, readPushedImages } from "./pushed-images.js";
 import { taggedImage, type Unit, unitsOf } from "./units.js";
 
 /** Objects by the file that holds them in a kustomize base, in the order to apply them. */
@@ -41,6 +42,13 @@ function unitObjects(config: Config, namespace: string, unit: Unit, image: strin
   return [...rbacObjects(account, permissions, config.namespaces), ...deployments];
 }
 
+/** A CRD saved with `kubectl get -o yaml` could not be applied as it is. */
+function withoutExportedFields(manifest: JsonObject): JsonObject {
+  const metadata = manifest.metadata as ObjectMeta;
+  const exported = metadata.uid ?? metadata.resourceVersion ?? metadata.managedFields;
+  return exported ? { ...manifest, metadata: withoutServerFields(metadata), status: undefined } : manifest;
+}
+
 export async function manifestsOf(
   project: Project,
   combined: boolean | undefined,
@@ -51,13 +59,13 @@ export async function manifestsOf(
   const onlyRead = await fileSources(configPaths(root, config.readCrds), reporter);
   const sources = [...onlyRead, ...(await fileSources(configPaths(root, config.crds), reporter))];
   for await (const { crd, source } of readCrds(sources, reporter)) {
-    if (!onlyRead.includes(source)) files.set(`crds/${crd.name}.yaml`, [crd.manifest]);
+    if (!onlyRead.includes(source)) files.set(`crds/${crd.name}.yaml`, [withoutExportedFields(crd.manifest)]);
   }
   const namespace = config.deployment?.namespace ?? `${config.name}-system`;
   files.set("namespace.yaml", [new Namespace({ metadata: { name: namespace } })]);
   const pushed = readPushedImages(root);
   for (const unit of unitsOf(project, combined)) {
-    const image = own(pushed, unit.name) ?? taggedImage(config, unit);
+    const image = pinnedImage(pushed, config, unit) ?? taggedImage(config, unit);
     if (!image.includes("@"))
       reporter.warn(`${unit.name} has not been pushed, so its image is the tag ${image}. build --push pins a digest.`);
     files.set(`operators/${unit.name}.yaml`, unitObjects(config, namespace, unit, image));
@@ -65,11 +73,12 @@ export async function manifestsOf(
   return files;
 }
 
-export function kustomizeBase(manifests: Manifests): Map<string, Buffer> {
+/** `kept` are files of an earlier run that stay in the base. */
+export function kustomizeBase(manifests: Manifests, kept: readonly string[]): Map<string, Buffer> {
   const kustomization = {
     apiVersion: "kustomize.config.k8s.io/v1beta1",
     kind: "Kustomization",
-    resources: [...manifests.keys()],
+    resources: [...new Set([...manifests.keys(), ...kept])].sort(),
   };
   const all: [string, readonly object[]][] = [...manifests, ["kustomization.yaml", [kustomization]]];
   return new Map(

@@ -14,7 +14,11 @@ export function unitsOf({ config, controllers }: Project, combined: boolean | un
   return controllers.map((entry) => ({ name: entry.controller.name, controllers: [entry] }));
 }
 
-/** The unit's image by its tag. */
-export function taggedImage(config: Config, unit: Unit, repository = config.image?.repository ?? config.name): string {
+/** The unit's image by its tag. The default is local, as a bare name would be someone else's on Docker Hub. */
+export function taggedImage(
+  config: Config,
+  unit: Unit,
+  repository = config.image?.repository ?? `localhost/${config.name}`,
+): string {
   return `${repository.replace(/\/+$/, "")}/${unit.name}:${config.image?.tag ?? "latest"}`;
 }

@@ -88,7 +88,7 @@ export class DevLoop {
   #schedule(): void {
     this.#current.abort();
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => (this.#work = this.#work.then(() => this.#catchUp())), DEBOUNCE_MS);
+    this.#timer = setTimeout(() => void (this.#work = this.#work.then(() => this.#catchUp())), DEBOUNCE_MS);
   }
 
   async #catchUp(): Promise<void> {

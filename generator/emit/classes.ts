@@ -1,4 +1,4 @@
-import type { ClassDeclarationStructure, CodeBlockWriter as Writer } from "ts-morph";
+import type { ClassDeclarationStructure, CodeBlockWriter as Writer, ExportDeclarationStructure } from "ts-morph";
 import type { StatusShape } from "../../runtime/resource/kind.js";
 import { printStructure, StructureKind } from "./libraries.js";
 import { expression, literal } from "./text.js";
@@ -74,8 +74,8 @@ export function printClasses(model: ClassModel): string {
 export function printIndex(kinds: readonly ExportModel[]): string {
   const specifiers = (pairs: ExportModel["values"], isTypeOnly: boolean): { name: string; isTypeOnly: boolean }[] =>
     pairs.map(([name, alias]) => ({ name, isTypeOnly, ...(alias !== name && { alias }) }));
-  const statements = kinds.map(({ file, values, types }) => ({
-    kind: StructureKind.ExportDeclaration as typeof StructureKind.ExportDeclaration,
+  const statements = kinds.map(({ file, values, types }): ExportDeclarationStructure => ({
+    kind: StructureKind.ExportDeclaration,
     moduleSpecifier: `./${file}.js`,
     namedExports: [...specifiers(values, false), ...specifiers(types, true)],
   }));

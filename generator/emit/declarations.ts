@@ -58,7 +58,14 @@ function syntaxOf(fields: readonly Field[]): TInterface {
   const params = fields.map(({ key, type, optional }) => {
     const absent = `${INHERITED.has(key) ? ` | kw.Inherited<${literal(key)}>` : ""} | undefined`;
     const ast = { type: "CUSTOM_TYPE", params: optional && type !== "unknown" ? type + absent : type } as const;
-    return { ast, keyName: key, isRequired: !optional, isIndexSignature: false, isPatternProperty: false, isUnreachableDefinition: false };
+    return {
+      ast,
+      keyName: key,
+      isRequired: !optional,
+      isIndexSignature: false,
+      isPatternProperty: false,
+      isUnreachableDefinition: false,
+    };
   });
   return { type: "INTERFACE", params, superTypes: [] };
 }
@@ -66,7 +73,10 @@ function syntaxOf(fields: readonly Field[]): TInterface {
 /** The library prints a member a line. They are laid out here, as its formatter would triple the run time. */
 export function printDeclaration({ heading, doc, fields, open }: Declaration): string {
   const lines = generateType(syntaxOf(fields), DEFAULT_OPTIONS).split("\n").slice(1);
-  const members = fields.map((field, index) => `${docBlock(field.doc ? field.doc.split("\n") : [], "  ")}  readonly ${escapeInvisible(lines[index] ?? "")};\n`);
+  const members = fields.map(
+    (field, index) =>
+      `${docBlock(field.doc ? field.doc.split("\n") : [], "  ")}  readonly ${escapeInvisible(lines[index] ?? "")};\n`,
+  );
   const others = open ? "  readonly [key: string]: unknown;\n" : "";
   return `${docBlock(doc ? doc.split("\n") : [], "")}export interface ${heading} {\n${members.join("")}${others}}\n`;
 }

@@ -50,23 +50,34 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
     ...(await fileSources(given ? inputs : configPaths(root, config?.crds), reporter)),
     ...(cluster ? [cluster] : []),
   ];
+  const saved = new Map<string, Buffer>();
+  const incoming = new Set<string>();
+  // CRDs from standard input or a cluster are added to the project's, and replace their own saved copies.
+  const adding = given && config !== undefined && controlled.every(({ onDisk }) => !onDisk);
+  for (const source of adding ? await fileSources(configPaths(root, config.crds), reporter) : []) {
+    controlled.push({
+      ...source,
+      read: async () => (incoming.has(portablePath(root, resolve(source.name))) ? [] : source.read()),
+    });
+  }
   const onlyRead = await fileSources(configPaths(root, config?.readCrds), reporter);
   const scaffolding = options.typesOnly || options.check ? undefined : await import("./new-files.js");
 
   const tree = new GeneratedTree();
   const stubs: StubModel[] = [];
-  const saved = new Map<string, Buffer>();
   let crdCount = 0;
   // A CRD in both lists is met first as one that is only read.
   for await (const { crd, source } of readCrds([...onlyRead, ...controlled], reporter)) {
     crdCount++;
     tree.add(crd);
+    const savedPath = `${SAVED_CRDS_DIR}/${crd.name}.yaml`;
+    if (!source.onDisk) incoming.add(savedPath);
     if (!scaffolding || onlyRead.includes(source)) continue;
     const stub = scaffolding.stubModel(crd);
     if (stub) stubs.push(stub);
     if (!source.onDisk) {
-      const text = `# ${GENERATED_MARK} from ${source.name}.\n${formatObjects([crd.manifest])}`;
-      saved.set(`${SAVED_CRDS_DIR}/${crd.name}.yaml`, Buffer.from(text));
+      const text = `# ${GENERATED_MARK} from ${source.name}. Do not edit.\n${formatObjects([crd.manifest])}`;
+      saved.set(savedPath, Buffer.from(text));
     }
   }
   if (crdCount === 0 && (given || config?.crds?.length)) {
@@ -78,6 +89,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
   }
 
   const paths = inputs.filter((input) => input !== STDIN).map((input) => portablePath(root, resolve(input)));
+  if (adding) paths.push(...(config.crds ?? []).map((path) => portablePath(root, resolve(root, path))));
   if (saved.size > 0 && !paths.includes(SAVED_CRDS_DIR)) paths.push(SAVED_CRDS_DIR);
   const listed = (config?.crds ?? []).map((path) => portablePath(root, resolve(root, path)));
   if (config && given && scaffolding && paths.toSorted().join() !== listed.toSorted().join()) {

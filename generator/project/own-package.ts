@@ -42,5 +42,5 @@ export function dependencyOnSelf(root: string): string {
   const spec = manifest?.dependencies?.kubewright ?? manifest?.devDependencies?.kubewright;
   if (spec?.startsWith("file:")) return `file:${portablePath(root, resolve(installer, spec.slice("file:".length)))}`;
   // A URL's password must not be copied into a file that will be committed.
-  return spec?.replace(/^((?:git\+)?https?:\/\/)[^/@]*@/, "$1") ?? `^${OWN_PACKAGE.version}`;
+  return spec?.replace(/^((?:git\+)?https?:\/\/)[^/@]*@/, "$1") ?? `file:${portablePath(root, PACKAGE_ROOT)}`;
 }

@@ -96,7 +96,7 @@ export class Http2Session {
             text: (chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)).toString(),
           });
       });
-      stream.on("error", (error) => (streamError = error));
+      stream.on("error", (error: unknown) => (streamError = error));
       stream.on("close", () => {
         this.#closed();
         if (whole) return;

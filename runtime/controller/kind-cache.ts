@@ -137,7 +137,9 @@ export class KindCache {
     const known = this.#ahead.get(keyOf(ref))?.version;
     const isNews = (than: string | undefined): boolean => than === undefined || compareVersions(version, than) > 0;
     if (!isNews(known) || !isNews(this.#informerFor(namespace).resourceVersion)) return;
-    const cached = this.#selects(labels) ? cachedForm(this.spec.kind, object, this.spec.metadataOnly, this.#informerFor(namespace).store.get(ref)) : undefined;
+    const cached = this.#selects(labels)
+      ? cachedForm(this.spec.kind, object, this.spec.metadataOnly, this.#informerFor(namespace).store.get(ref))
+      : undefined;
     this.#ahead.set(keyOf(ref), { ref, object: cached, version });
   }
 

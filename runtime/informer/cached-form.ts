@@ -6,9 +6,15 @@ import { LAST_APPLIED, type StoredObject } from "../resource/metadata.js";
  * An object as caches hold it: deep-frozen, with its kind, and without `managedFields`. It shares what is unchanged
  * with its `previous` version, so that a status update leaves little for the collector's slow generation.
  */
-export function cachedForm(kind: Kind, object: StoredObject, metadataOnly = false, previous?: StoredObject): StoredObject {
+export function cachedForm(
+  kind: Kind,
+  object: StoredObject,
+  metadataOnly = false,
+  previous?: StoredObject,
+): StoredObject {
   const metadata: JsonObject = {};
-  for (const key in object.metadata) if (key !== "managedFields") metadata[key] = unchanged(key, object.metadata, previous?.metadata);
+  for (const key in object.metadata)
+    if (key !== "managedFields") metadata[key] = unchanged(key, object.metadata, previous?.metadata);
   if (metadataOnly && object.metadata.annotations?.[LAST_APPLIED] !== undefined) {
     const { [LAST_APPLIED]: _copyOfData, ...annotations } = object.metadata.annotations;
     metadata.annotations = annotations;

@@ -1,4 +1,12 @@
-import { boolYaml11Tag, CORE_SCHEMA, defineMappingTag, defineScalarTag, NOT_RESOLVED, type Schema } from "js-yaml";
+import {
+  boolYaml11Tag,
+  CORE_SCHEMA,
+  defineMappingTag,
+  defineScalarTag,
+  DUMP_SCHEMA,
+  NOT_RESOLVED,
+  type Schema,
+} from "js-yaml";
 import { isObject, type JsonObject } from "../core/json.js";
 import { MAX_VALUES } from "./limits.js";
 
@@ -26,6 +34,15 @@ const integer = defineScalarTag("tag:yaml.org,2002:int", {
   },
   identify: Number.isInteger,
 });
+
+/** Quotes every string that any reader might take for something else. */
+export const QUOTING_SCHEMA = DUMP_SCHEMA.withTags(
+  defineScalarTag("!kubectl-int", {
+    ...integer,
+    checkPattern: (source) => integer.resolve(source, false, "") !== NOT_RESOLVED,
+    identify: () => false,
+  }),
+);
 
 function setKey(map: JsonObject, key: string, value: unknown): void {
   if (key !== "__proto__") map[key] = value;

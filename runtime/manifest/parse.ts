@@ -1,7 +1,7 @@
 import { constructFromEvents, dump, EVENT_ID, type Event, parseEvents, YAMLException } from "js-yaml";
 import { isObject, type JsonObject } from "../core/json.js";
 import { InputError, show } from "./input-error.js";
-import { COMPLEX_KEY, kubectlSchema } from "./kubectl-schema.js";
+import { COMPLEX_KEY, kubectlSchema, QUOTING_SCHEMA } from "./kubectl-schema.js";
 import { assertWithinLimits, MAX_FILE_BYTES, MAX_NESTING, tooDeep } from "./limits.js";
 
 export const HELM_FIX =
@@ -91,5 +91,7 @@ export function parseObjects(
 
 /** YAML that kubectl reads back as these same objects. */
 export function formatObjects(objects: readonly object[]): string {
-  return objects.map((object) => dump(object, { noRefs: true, skipInvalid: true, lineWidth: -1 })).join("---\n");
+  return objects
+    .map((object) => dump(object, { schema: QUOTING_SCHEMA, noRefs: true, skipInvalid: true, lineWidth: -1 }))
+    .join("---\n");
 }

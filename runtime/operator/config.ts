@@ -17,7 +17,7 @@ export interface Config {
   /** Makes `--combined` the default: one image and one Deployment for all controllers. */
   readonly combined?: boolean;
   readonly image?: {
-    /** Images are called `<repository>/<controller>`. `build --push` overrides it. Default: the project's name. */
+    /** Images are called `<repository>/<controller>`. `build --push` overrides it. Default: `localhost/<name>`. */
     readonly repository?: string;
     /** Default: `latest`. */
     readonly tag?: string;

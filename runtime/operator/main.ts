@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import type { Controller } from "../controller/definition.js";
+import { sleep } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { own } from "../core/json.js";
 import type { Config } from "./config.js";
@@ -7,6 +8,8 @@ import { createLogger, LOG_LEVELS } from "./logs.js";
 import { startOperator } from "./operator.js";
 import type { OperatorOptions } from "./options.js";
 import { SETTINGS, type Settings, variableFor } from "./settings.js";
+
+const EXIT_REST_MS = 200;
 
 /** The part of the config that a running operator needs. */
 export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards">;
@@ -91,6 +94,8 @@ export async function runProcess(
     if (stopping.signal.aborted) code = 0;
     else createLogger().error("The operator cannot start", { error: messageOf(error) });
   }
+  // Node 24 can deadlock if it exits while a compiler thread waits for a collection. A moment's rest lets that end.
+  await sleep(EXIT_REST_MS);
   // Whatever the user's code left open must not keep a stopped operator alive.
   process.exit(code);
 }

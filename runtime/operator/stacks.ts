@@ -8,10 +8,14 @@ export class StackMapper {
 
   frames(error: Error): string {
     const frames = (error.stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
-    return frames.join("\n").replace(/(file:\/\/\S+\.mjs):(\d+):(\d+)/g, (place, url: string, line: string, column: string) => {
-      const found: Partial<SourceMapping> = this.#mapOf(url)?.findEntry(Number(line) - 1, Number(column) - 1) ?? {};
-      return found.originalSource ? `${found.originalSource}:${(found.originalLine ?? 0) + 1}:${(found.originalColumn ?? 0) + 1}` : place;
-    });
+    return frames
+      .join("\n")
+      .replace(/(file:\/\/\S+\.mjs):(\d+):(\d+)/g, (place, url: string, line: string, column: string) => {
+        const found: Partial<SourceMapping> = this.#mapOf(url)?.findEntry(Number(line) - 1, Number(column) - 1) ?? {};
+        return found.originalSource
+          ? `${found.originalSource}:${(found.originalLine ?? 0) + 1}:${(found.originalColumn ?? 0) + 1}`
+          : place;
+      });
   }
 
   #mapOf(url: string): SourceMap | undefined {

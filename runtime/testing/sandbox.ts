@@ -29,6 +29,8 @@ export interface SandboxOptions {
   readonly cluster?: TestCluster | undefined;
   /** Default: `ready`. */
   readonly pods?: PodState | undefined;
+  /** Lets controllers read and write in all namespaces. Default: only if one of them has a cluster-scoped kind. */
+  readonly clusterWide?: boolean | undefined;
   /** For `settle` and `waitFor`. Default: 20 s. */
   readonly timeoutMs?: number | undefined;
 }
@@ -75,6 +77,7 @@ export class Sandbox {
   readonly #cluster: ClusterHandle;
   readonly #admin: Client;
   readonly #timeoutMs: number;
+  readonly #clusterWide: boolean;
   readonly #closing = sharedAbortController();
   readonly #pods: PodSimulator;
   readonly #grants: Grant[] = [];
@@ -83,6 +86,7 @@ export class Sandbox {
   /** @internal */
   constructor(options: SandboxOptions) {
     this.#cluster = options.cluster?.handle ?? sharedCluster();
+    this.#clusterWide = options.clusterWide ?? false;
     this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#admin = connectTo({ ...this.#cluster.endpoint, namespace: this.namespace });
     const send = new Tap({ onWrite: this.#track }).wrap(this.#admin.parts.connections.send);
@@ -100,7 +104,7 @@ export class Sandbox {
    * sandbox's resources. Returns the function that stops them.
    */
   async run(...controllers: Controller[]): Promise<() => Promise<void>> {
-    const clusterWide = controllers.some(({ kind }) => kind.scope === "Cluster");
+    const clusterWide = this.#clusterWide || controllers.some(({ kind }) => kind.scope === "Cluster");
     const namespaces = clusterWide ? [] : [this.namespace];
     const account = { name: `${this.namespace}-${this.#grants.length}`, namespace: this.namespace };
     const grant = await grantAccess(

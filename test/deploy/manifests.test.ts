@@ -109,7 +109,10 @@ test("namespaces give Roles, shards give Deployments, and each rule is the least
 test("--combined gives one Deployment, and a pushed digest is pinned", async () => {
   const image = `registry.example.com/shop@sha256:${"0".repeat(64)}`;
   const { of } = await manifests(
-    project({}, { ".kubewright/images.json": JSON.stringify({ shop: image }) }),
+    project(
+      {},
+      { ".kubewright/images.json": JSON.stringify({ shop: { image, configured: "localhost/shop/shop:latest" } }) },
+    ),
     "--combined",
   );
   expect(of("Deployment").map(({ spec }) => spec.template.spec.containers[0].image)).toEqual([image]);
@@ -126,6 +129,9 @@ test("--out writes a kustomize base, and later removes only its own stale files"
   expect(parseObjects(stdout, "kustomize")).toEqual(expect.arrayContaining(objects));
 
   writeFiles(root, { "deploy/operators/mine.yaml": "mine" });
+  const before = readTree(join(root, "deploy"));
+  await kubewright(root, ["manifests", "--only", "pod", "--out", "deploy"]);
+  expect(readTree(join(root, "deploy"))).toEqual(before);
   fs.rmSync(join(root, "src/controllers/pod.ts"));
   await kubewright(root, ["manifests", "--out", "deploy"]);
   expect(Object.keys(readTree(join(root, "deploy/operators")))).toEqual(["configmap.yaml", "mine.yaml"]);
@@ -150,4 +156,18 @@ test.each([
     stdout: "",
     stderr: expect.stringContaining(message),
   });
+});
+
+test("a digest is not pinned once the config names another image, and an exported CRD loses its server fields", async () => {
+  const pushed = JSON.stringify({ pod: { image: "old@sha256:0", configured: "localhost/shop/pod:latest" } });
+  const exported = { ...crd(), metadata: { ...crd().metadata, uid: "u", resourceVersion: "1" }, status: {} };
+  const root = project(
+    { image: { tag: "v2" }, crds: ["a.json"] },
+    { ".kubewright/images.json": pushed, "a.json": JSON.stringify(exported) },
+  );
+  const { of } = await manifests(root, "--only", "pod");
+  expect([of("Deployment")[0].spec.template.spec.containers[0].image, of("CustomResourceDefinition")]).toEqual([
+    "localhost/shop/pod:v2",
+    [crd()],
+  ]);
 });

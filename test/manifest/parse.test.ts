@@ -81,7 +81,7 @@ test("limits", () => {
 test("what is written reads back the same", () => {
   const object = {
     on: "yes",
-    y: ["no", "0755", "1_000", "0o17", "1e3", "0_7", "<<", "2024-01-02", "a\nb ", "~"],
+    y: ["no", "0755", "1_000", "0o17", "1e3", "0_7", "0X1F", "0B1", "-0o7", "+_1", "<<", "2024-01-02", "a\nb ", "~"],
     "<<": { n: null },
   };
   expect(parse(formatObjects([object, object]))).toEqual([object, object]);

@@ -149,3 +149,14 @@ test("the committed generated code is current", async () => {
     removed: [],
   });
 });
+
+test("a piped CRD is added to the project's, and replaces its own saved copy", async () => {
+  const root = await project("Old");
+  for (const type of ["string", "boolean"]) {
+    expect(await kubewright(root, ["generate", "-"], { input: JSON.stringify(crd({ spec: { type } })) })).toMatchObject(
+      { code: 0, stderr: "" },
+    );
+  }
+  expect(readTree(root)[`${GENERATED}/thing.ts`]).toContain("ThingSpec = boolean");
+  expect(await run(root, { check: true })).toMatchObject({ crdCount: 2, written: [], removed: [] });
+});

@@ -101,3 +101,16 @@ sandboxTest("a sample's other objects are created too, in the sandbox", async (s
   expect((await sandbox.createFromFile(Widget, join(scratch({ "s.yaml": text }), "s.yaml"))).kind).toBe("Widget");
   expect(await sandbox.client.get(Secret, { name: "s" })).toBeDefined();
 });
+
+sandboxTest(
+  "clusterWide lets a controller read other namespaces",
+  async (sandbox) => {
+    const seen = [];
+    const reconcile = async (_, ctx) =>
+      void seen.push(await ctx.get(Secret, { name: "absent", namespace: "kube-system" }));
+    await (await runWidgets(sandbox, { reads: [Secret], reconcile })).create();
+    await sandbox.settle();
+    expect(seen).toEqual([undefined]);
+  },
+  { clusterWide: true },
+);

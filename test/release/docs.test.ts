@@ -1,0 +1,37 @@
+import fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { compile, generateFrom } from "../support/compile.js";
+import { scratch, writeFiles } from "../support/files.js";
+
+const pages = [
+  "README.md",
+  ...fs
+    .readdirSync("docs")
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
+const blocks = (page, language) =>
+  [...fs.readFileSync(page, "utf8").matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, "gm"))].map(
+    ([, code]) => code,
+  );
+
+test("every code sample compiles", async () => {
+  const root = await generateFrom(["crds", scratch({ "greeting.yaml": blocks("docs/tutorial.md", "yaml")[0] })]);
+  const samples = pages.flatMap((page) =>
+    blocks(page, "ts").map((code, index) => [`src/controllers/${basename(page)}-${index}.ts`, code]),
+  );
+  writeFiles(root, Object.fromEntries(samples));
+  expect(samples.length).toBeGreaterThan(10);
+  expect(compile(root)).toEqual({});
+});
+
+test.each(pages)("the links of %s lead somewhere", (page) => {
+  const links = [...fs.readFileSync(page, "utf8").matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)];
+  const broken = links.filter(([, path, anchor]) => {
+    const target = path ? join(dirname(page), path) : page;
+    if (!fs.existsSync(target) || !anchor) return !fs.existsSync(target);
+    return !new RegExp(`^#+ ${anchor.replaceAll("-", "[ -]")}$`, "im").test(fs.readFileSync(target, "utf8"));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
