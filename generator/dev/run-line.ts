@@ -10,14 +10,21 @@ function wrote({ writes, object }: RunReport): string {
   return parts.join(", ") || "no writes";
 }
 
+const UNITS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["min", 60_000],
+  ["s", 1000],
+] as const;
+
+function roughly(ms: number): string {
+  const [unit, size] = UNITS.find(([, least]) => ms >= least) ?? ["ms", 1];
+  return `${Number((ms / size).toPrecision(3))} ${unit}`;
+}
+
 function outcome({ result, error, unready }: RunReport): string {
   if (!result) return `FAILED: ${messageOf(error)}`;
-  const next =
-    result.afterMs > 0
-      ? `again in ${Number((result.afterMs / 1000).toPrecision(3))} s`
-      : result.requeue
-        ? "requeued"
-        : undefined;
+  const next = result.afterMs > 0 ? `again in ${roughly(result.afterMs)}` : result.requeue ? "requeued" : undefined;
   return [unready && `not ready: ${unready.message}`, next].filter(Boolean).join("; ") || "done";
 }
 
