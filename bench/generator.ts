@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { OURS } from "./contestants.js";
 import { Figures, rounds, SCRATCH } from "./figures.js";
 
@@ -39,36 +39,42 @@ function emptied(folder: string): string {
   return folder;
 }
 
+function filesIn(folders: readonly string[]): string[] {
+  return folders.flatMap((folder) => readdirSync(folder).map((file) => join(folder, file)));
+}
+
 function megabytesIn(folder: string): number {
   const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".ts"));
   return paths.reduce((bytes, path) => bytes + statSync(join(folder, path)).size, 0) / 1e6;
 }
 
-async function besidePeers(folders: readonly string[], files: readonly string[]): Promise<void> {
-  writeFileSync(`${PEERS}/all.yaml`, files.map((file) => readFileSync(file, "utf8")).join("\n---\n"));
+/** One file with no empty documents, on which kubernetes-fluent-client stops. */
+function joined(name: string, folders: readonly string[]): string {
+  const documents = filesIn(folders).flatMap((file) => readFileSync(file, "utf8").split(/^---\s*$/m));
+  writeFileSync(`${PEERS}/${name}.yaml`, documents.filter((text) => /^kind:/m.test(text)).join("\n---\n"));
+  return `${name}.yaml`;
+}
+
+async function besidePeers(folders: readonly string[]): Promise<void> {
+  const all = joined("all", folders);
+  const projects = folders.map((folder) => joined(basename(dirname(folder)), [folder]));
   const bin = (name: string): string => `${PEERS}/node_modules/.bin/${name}`;
-  const commands = Object.entries<(out: string) => string[]>({
-    [OURS]: (out) => [CLI, "generate", ...folders, "--types-only", "--out", out],
+  const commands = Object.entries<(out: string) => string[][]>({
+    [OURS]: (out) => [[CLI, "generate", ...folders, "--types-only", "--out", out]],
     cdk8s: (out) => [
-      bin("cdk8s"),
-      "import",
-      "all.yaml",
-      "--language",
-      "typescript",
-      "--no-check-upgrade",
-      "--no-save",
-      "--output",
-      out,
+      [bin("cdk8s"), "import", all, "--language", "typescript", "--no-check-upgrade", "--no-save", "--output", out],
     ],
-    "crd-generate": (out) => [bin("crd-generate"), "--input", "all.yaml", "--output", out],
-    "fluent-client": (out) => [bin("kubernetes-fluent-client"), "crd", "all.yaml", out],
+    // It fails on the whole corpus at once, so each project gets a run of its own.
+    "crd-generate": (out) =>
+      projects.map((file) => [bin("crd-generate"), "--input", file, "--output", `${out}/${file}`]),
+    "fluent-client": (out) => [[bin("kubernetes-fluent-client"), "crd", all, out]],
   });
   const figures = new Figures();
   await rounds(
     commands.filter(([name]) => process.env.BENCH_ONLY?.includes(name) ?? true),
     ([name, command]) => {
       const out = emptied(`${PEERS}/out`);
-      const usage = measure(command(out));
+      const runs = command(out).map((args) => measure(args));
       const compilerOptions = {
         strict: true,
         skipLibCheck: true,
@@ -79,7 +85,12 @@ async function besidePeers(folders: readonly string[], files: readonly string[])
         types: [],
       };
       writeFileSync(`${out}/tsconfig.json`, JSON.stringify({ compilerOptions }));
-      figures.add(name, { ...usage, "output MB": megabytesIn(out), "tsc CPU s": measure([...TSC, out])["CPU s"] });
+      figures.add(name, {
+        "CPU s": runs.reduce((sum, run) => sum + run["CPU s"], 0),
+        "peak RSS MB": Math.max(...runs.map((run) => run["peak RSS MB"])),
+        "output MB": megabytesIn(out),
+        "tsc CPU s": measure([...TSC, out])["CPU s"],
+      });
     },
   );
   figures.print("Generating types for the whole corpus", OURS);
@@ -94,21 +105,27 @@ async function compare(title: string, commands: Readonly<Record<string, readonly
   figures.print(title, Object.keys(commands)[0] ?? "");
 }
 
-export async function generatorSuite(): Promise<void> {
+function corpusFolders(): string[] {
   if (!existsSync(CORPUS))
     throw new Error(`There is no corpus in ${CORPUS}. Set BENCH_CORPUS to a folder of <project>/crds/*.yaml.`);
+  return readdirSync(CORPUS)
+    .map((project) => join(CORPUS, project, "crds"))
+    .filter(existsSync);
+}
+
+export function generatorSuite(): Promise<void> {
   if (!existsSync(`${PEERS}/node_modules`)) {
     writeFileSync(`${emptied(PEERS)}/package.json`, "{}");
     execFileSync("npm", ["install", "--silent", ...PEER_PACKAGES], { cwd: PEERS, stdio: "inherit" });
   }
-  const folders = readdirSync(CORPUS)
-    .map((project) => join(CORPUS, project, "crds"))
-    .filter(existsSync);
-  const files = folders.flatMap((folder) => readdirSync(folder).map((file) => join(folder, file)));
-  await besidePeers(folders, files);
+  return besidePeers(corpusFolders());
+}
 
+/** How the generator's cost grows with its input, and what it costs to start. */
+export async function growthSuite(): Promise<void> {
+  const folders = corpusFolders();
   const tenfold = emptied(`${SCRATCH}/tenfold`);
-  for (const [index, file] of files.entries()) {
+  for (const [index, file] of filesIn(folders).entries()) {
     const text = readFileSync(file, "utf8");
     const groups = [...new Set([...text.matchAll(/^ {2}group: (\S+)$/gm)].map(([, group]) => group ?? ""))];
     for (let copy = 0; copy < 10; copy++) {

@@ -1,7 +1,7 @@
 // `npm run bench [suites...]`. docs/performance.md gives the method.
 import { mkdirSync } from "node:fs";
 import { SCRATCH } from "./figures.js";
-import { generatorSuite } from "./generator.js";
+import { generatorSuite, growthSuite } from "./generator.js";
 import { childrenSuite, churnSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
 
@@ -12,6 +12,7 @@ const SUITES = new Map(
     scale: scaleSuite,
     churn: churnSuite,
     generator: generatorSuite,
+    growth: growthSuite,
   }),
 );
 
