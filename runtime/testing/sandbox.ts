@@ -16,7 +16,7 @@ import { HostedOperator } from "./hosted-operator.js";
 import { PodSimulator, type PodState } from "./pods.js";
 import { createSample } from "./samples.js";
 import { type Grant, grantAccess } from "./service-account.js";
-import { clusterActivity, readAll, undelivered } from "./settling.js";
+import { clusterActivity, readAll, undelivered, unfinishedReplacements } from "./settling.js";
 import { type RecordedWrite, Tap, type TapHooks } from "./tap.js";
 import { untilNothingPending } from "./wait.js";
 
@@ -241,9 +241,10 @@ export class Sandbox {
     const runsBefore = this.runCount;
     if (activity().length > 0) return activity();
     const objects = [...(await this.objects()).values()];
-    const working = this.#cluster.hasControllers
-      ? clusterActivity(objects, this.#uids, this.#pods.state === "ready")
-      : [];
+    const working = [
+      ...(this.operators.length > 0 ? unfinishedReplacements(objects) : []),
+      ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#uids, this.#pods.state === "ready") : []),
+    ];
     if (working.length > 0) return working;
     const matters = (object: StoredObject): boolean => this.#owns(object) || this.#uids.has(object.metadata.uid);
     const lagging = await Promise.all(

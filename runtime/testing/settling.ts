@@ -3,6 +3,7 @@ import { listAllPages } from "../client/list-watch.js";
 import type { Operator } from "../operator/operator.js";
 import type { Deployment, Job } from "../resource/kinds.generated.js";
 import { describe, keyOf, type StoredObject } from "../resource/metadata.js";
+import { SAVED_WORKLOAD } from "../workloads/annotations.js";
 import { rolloutStatus, type RolloutWorkload } from "../workloads/rollout-status.js";
 
 /** The objects at these paths. One in a namespace that is going counts as gone, as that takes seconds. */
@@ -43,6 +44,13 @@ export async function undelivered(
   return [...new Set((await Promise.all(checks)).flat())].map(
     (name) => `the watch has not delivered the latest ${name}`,
   );
+}
+
+/** A Job that a crash left saved has no run in any queue, though an operator is about to create it. */
+export function unfinishedReplacements(objects: readonly StoredObject[]): string[] {
+  return objects
+    .filter(({ metadata }) => metadata.labels?.[SAVED_WORKLOAD] !== undefined)
+    .map((copy) => `${describe(copy, copy.metadata)} holds a workload that has yet to be created again`);
 }
 
 function rollingOut(object: StoredObject, podsStart: boolean): string | undefined {

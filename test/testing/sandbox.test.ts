@@ -38,6 +38,30 @@ sandboxTest(
   { pods: "failed" },
 );
 
+sandboxTest(
+  "settling waits for a Job that a crash left saved",
+  async (sandbox) => {
+    await sandbox.client.create(Job, { metadata: { name: "job" }, spec: { ...jobSpec("old"), suspend: true } });
+    await sandbox.waitFor(async () => (await sandbox.client.get(Job, { name: "job" })).status.conditions);
+    const faults = { delete: ["crash-after"], create: ["500", "500", "500"] };
+    sandbox.faults.faultFor = ({ verb, resource }) => (resource === "jobs" ? faults[verb]?.shift() : undefined);
+    const widgets = await runWidgets(sandbox, {
+      workloads: [Job],
+      // Only the first run acts, so that nothing but the recovery brings the Job back.
+      async reconcile(_, ctx) {
+        if (widgets.runs.length === 1)
+          await ctx.updateWorkload(Job, "job", ({ spec }) => void (spec.template.spec.containers[0].image = "new"));
+      },
+    });
+    await widgets.create();
+    await sandbox.settle();
+    const job = await sandbox.client.get(Job, { name: "job" });
+    expect(job?.spec.template.spec.containers[0].image).toBe("new");
+    expect(faults).toEqual({ delete: [], create: [] });
+  },
+  { pods: "pending" },
+);
+
 sandboxTest("a controller has only the rights that it declared", async (sandbox) => {
   const answers = [];
   const reconcile = async ({ metadata }, { client }) =>
