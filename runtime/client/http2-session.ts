@@ -17,6 +17,8 @@ function later(end: () => unknown): void {
   setImmediate(end);
 }
 
+const ignore = (): void => undefined;
+
 export interface Liveness {
   readonly pingIntervalMs: number;
   readonly pingTimeoutMs: number;
@@ -99,6 +101,8 @@ export class Http2Session {
       stream.on("error", (error: unknown) => (streamError = error));
       stream.on("close", () => {
         this.#closed();
+        // Node keeps a closed stream until a full collection, and through our listeners the whole reply.
+        stream.removeAllListeners().on("error", ignore);
         if (whole) return;
         const error = this.#explain(stream.rstCode, streamError);
         reject(error);

@@ -1,5 +1,6 @@
 import type { Client, Write } from "../client/client.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
+import { Roster } from "../core/collections.js";
 import { isTerminal, messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";
 import { EventRecorder } from "../events/recorder.js";
@@ -60,7 +61,7 @@ export class ControllerRunner {
   events: EventRecorder | undefined;
   readonly #options: RunnerOptions;
   readonly #primary: KindCache;
-  readonly #active = new Set<Run>();
+  readonly #active = new Roster<Run>();
 
   /** Acquires the caches, so that a standby keeps them warm. */
   constructor(definition: Definition, options: RunnerOptions) {
@@ -133,14 +134,13 @@ export class ControllerRunner {
     }
   }
 
-  /** A set is far cheaper than a listener on the signal for every request. */
+  /** A roster is far cheaper than a listener on the signal for every request. */
   #cancelOn(signal: AbortSignal): (cancel: (reason: Error) => void) => () => void {
-    const cancels = new Set<(reason: Error) => void>();
+    const cancels = new Roster<(reason: Error) => void>();
     onAbort(signal, () => cancels.forEach((cancel) => cancel(signal.reason as Error)));
     return (cancel) => {
       if (signal.aborted) cancel(signal.reason as Error);
-      else cancels.add(cancel);
-      return () => cancels.delete(cancel);
+      return cancels.add(cancel);
     };
   }
 
@@ -185,7 +185,7 @@ export class ControllerRunner {
     owner.deferred = [];
     const run = new Run(env, owner, object);
     const startedMs = env.client.clock.elapsedMs();
-    this.#active.add(run);
+    const leave = this.#active.add(run);
     let result: Result | undefined;
     let error: unknown;
     try {
@@ -195,7 +195,7 @@ export class ControllerRunner {
         run.log.error("The run failed", { error: thrown });
       throw (error = thrown);
     } finally {
-      this.#active.delete(run);
+      leave();
       this.#finish(run, owner, trigger);
       this.#options.onRun?.({
         controller: this.definition.name,

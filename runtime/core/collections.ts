@@ -49,3 +49,28 @@ export class Fifo<T> {
     return this.#front.pop();
   }
 }
+
+/**
+ * The things that are in progress. A busy `Set` leaves a trail of outgrown tables that still point at former members,
+ * which keeps each of them, and all that it holds, until a full collection. Slots that are reused do not.
+ */
+export class Roster<T> {
+  readonly #slots: (T | undefined)[] = [];
+  readonly #free: number[] = [];
+
+  /** Returns the function that removes `member`, which may be called more than once. */
+  add(member: T): () => void {
+    let slot = this.#free.pop() ?? this.#slots.length;
+    this.#slots[slot] = member;
+    return () => {
+      if (slot < 0) return;
+      this.#slots[slot] = undefined;
+      this.#free.push(slot);
+      slot = -1;
+    };
+  }
+
+  forEach(visit: (member: T) => void): void {
+    for (const member of this.#slots) if (member !== undefined) visit(member);
+  }
+}
