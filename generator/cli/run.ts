@@ -5,7 +5,7 @@ import { loadProject } from "../project/project.js";
 
 export async function runCommand(only: readonly string[] | undefined, settings: Settings): Promise<void> {
   process.setSourceMapsEnabled(true);
-  // As in the image, and so for the Dockerfile too.
+  // The image's flags size the heap before it exists. This one still keeps it small once Node has started.
   setFlagsFromString("--optimize-for-size");
   const { config, controllers } = await loadProject(".", only);
   await runProcess(

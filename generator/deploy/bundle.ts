@@ -10,9 +10,17 @@ import type { Unit } from "./units.js";
 
 const BUNDLE_FILE = "operator.mjs";
 
-/** How Node starts a bundle that lies in `folder`. docs/performance.md gives the reason for each V8 flag. */
+/** docs/performance.md gives the reason for each. */
+const V8_FLAGS = [
+  "--min-semi-space-size=4",
+  "--max-semi-space-size=4",
+  "--heap-growing-percent=25",
+  "--no-parallel-scavenge",
+];
+
+/** How Node starts a bundle that lies in `folder`. */
 export function nodeArguments(folder: string): string[] {
-  return ["--optimize-for-size", "--no-parallel-scavenge", `${folder}/${BUNDLE_FILE}`];
+  return [...V8_FLAGS, `${folder}/${BUNDLE_FILE}`];
 }
 
 const USE_DOCKERFILE =
