@@ -19,7 +19,9 @@ export function typeErrors(root: string, signal?: AbortSignal): Promise<string |
   if (!compiler) return Promise.reject(new InputError("TypeScript is not installed in the project. Run: npm install"));
   return new Promise((resolve) => {
     const args = [compiler, "--project", ".", "--noEmit", "--pretty", "false"];
-    execFile(process.execPath, args, { cwd: root, signal, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
+    // From Node 22 on, tsc would leave a cache in the temporary folder.
+    const env = { ...process.env, NODE_DISABLE_COMPILE_CACHE: "1" };
+    execFile(process.execPath, args, { cwd: root, env, signal, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
       resolve(error && !signal?.aborted ? `${stdout}${stderr}`.trim() || error.message : undefined);
     });
   });

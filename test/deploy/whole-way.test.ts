@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import fs from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { findCondition } from "kubewright";
 import { ConfigMap, CoreEvent, Deployment, Lease } from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
@@ -65,11 +65,13 @@ async function pushBase(folder, reference) {
       `${folder}/buildah-run`,
       ...args,
     ]);
-  const files = [
-    [process.execPath, "/nodejs/bin/node"],
-    ...(await mustExec("ldd", [process.execPath])).match(/\/\S+/g).map((path) => [path, path]),
-  ];
-  for (const [from, to] of files) fs.cpSync(from, join(folder, "rootfs", to), { dereference: true });
+  const libraries = (await mustExec("ldd", [process.execPath])).match(/\/\S+/g);
+  for (const from of [process.execPath, ...libraries]) {
+    // Some builds of Node find their libraries relative to the binary.
+    const to = join(folder, "rootfs", from.replace(`${dirname(process.execPath)}/`, "/nodejs/bin/"));
+    fs.mkdirSync(dirname(to), { recursive: true });
+    fs.copyFileSync(from, to);
+  }
   const container = (await buildah("from", "scratch")).trim();
   await buildah("copy", container, `${folder}/rootfs`, "/");
   await buildah("config", "--entrypoint", '["/nodejs/bin/node"]', container);
