@@ -48,7 +48,7 @@ function megabytesIn(folder: string): number {
   return paths.reduce((bytes, path) => bytes + statSync(join(folder, path)).size, 0) / 1e6;
 }
 
-/** One file with no empty documents, on which kubernetes-fluent-client stops. */
+/** Joins the CRDs into one file. Empty documents are left out, as kubernetes-fluent-client stops at one. */
 function joined(name: string, folders: readonly string[]): string {
   const documents = filesIn(folders).flatMap((file) => readFileSync(file, "utf8").split(/^---\s*$/m));
   writeFileSync(`${PEERS}/${name}.yaml`, documents.filter((text) => /^kind:/m.test(text)).join("\n---\n"));

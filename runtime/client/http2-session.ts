@@ -17,6 +17,7 @@ function later(end: () => unknown): void {
   setImmediate(end);
 }
 
+/** Not written inline, where it would keep the scope of its request alive. */
 const ignore = (): void => undefined;
 
 export interface Liveness {
@@ -82,7 +83,7 @@ export class Http2Session {
       stream.on("response", (received) => {
         head = { code: received[":status"] ?? 0, headers: received };
         if (!isStream(request, head.code)) return;
-        watch = new PassThrough().on("error", () => undefined).on("close", abandon);
+        watch = new PassThrough().on("error", ignore).on("close", abandon);
         resolve({ ...head, text: "", stream: watch });
       });
       stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.write(chunk) : chunks.push(chunk)));
