@@ -1,10 +1,10 @@
 export type { Client } from "./client/client.js";
 export { createClient } from "./client/create-client.js";
 export type { ClientOptions } from "./client/options.js";
-export type { Context, FinalizeContext } from "./controller/context-types.js";
-export { type Controller, defineController } from "./controller/definition.js";
-export { FinalizerError, reconcileWithFinalizer } from "./controller/finalizer.js";
-export { type Plan, plan, type PlanOutcome, runPlan } from "./controller/plan.js";
+export type { Context, FinalizeContext } from "./controller/define/context-types.js";
+export { type Controller, defineController } from "./controller/define/definition.js";
+export { FinalizerError, reconcileWithFinalizer } from "./reconcile/finalizer-protocol.js";
+export { type Plan, plan, type PlanOutcome, runPlan } from "./reconcile/plan.js";
 export type { Clock } from "./core/clock.js";
 export { ApiError, TerminalError } from "./core/errors.js";
 export type { Logger } from "./core/logger.js";

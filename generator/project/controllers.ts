@@ -1,4 +1,4 @@
-import type { Controller } from "../../runtime/controller/definition.js";
+import type { Controller } from "../../runtime/controller/define/definition.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { CONTROLLERS_DIR } from "../emit/layout.js";
 import { literal } from "../emit/text.js";

@@ -9,14 +9,14 @@ import { BACKLOG_PRIORITY, createWorkQueue, type WorkQueue } from "../queue/work
 import { runWorkers } from "../queue/workers.js";
 import { describe, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import { superviseWorkloads } from "../workloads/supervise.js";
-import type { Caches } from "./caches.js";
-import type { Definition } from "./definition.js";
-import { HotLoop } from "./hot-loop.js";
-import type { KindCache } from "./kind-cache.js";
-import type { Owner, Trigger, Watched } from "./owner.js";
-import { perform } from "./perform.js";
-import { kindId, Run, type RunEnvironment, type Unready } from "./run.js";
-import { Triggers } from "./triggers.js";
+import type { Caches } from "../cache/cache-set.js";
+import type { Definition } from "./define/definition.js";
+import { HotLoop } from "./tracking/hot-loop.js";
+import type { KindCache } from "../cache/kind-cache.js";
+import type { Owner, Trigger, Watched } from "./tracking/resource-state.js";
+import { perform } from "./run/perform.js";
+import { kindId, Run, type RunEnvironment, type Unready } from "./run/run.js";
+import { Triggers } from "./tracking/triggers.js";
 import { watchDeclared } from "./watch-declared.js";
 
 /** What one run did. */

@@ -1,9 +1,9 @@
-import type { Caches } from "./caches.js";
-import { isSecret } from "./child-body.js";
-import type { Definition } from "./definition.js";
-import type { Watched } from "./owner.js";
-import { kindId } from "./run.js";
-import { Subscriptions } from "./subscriptions.js";
+import type { Caches } from "../cache/cache-set.js";
+import { isSecret } from "./children/body.js";
+import type { Definition } from "./define/definition.js";
+import type { Watched } from "./tracking/resource-state.js";
+import { kindId } from "./run/run.js";
+import { Subscriptions } from "./tracking/watched-kind.js";
 
 /** A cache for each declared kind, by `kindId`. A selector narrows the cache where it can, and always narrows reads. */
 export function watchDeclared({ owns, reads, writes, workloads }: Definition, caches: Caches): Map<string, Watched> {

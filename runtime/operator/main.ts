@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import type { Controller } from "../controller/definition.js";
+import type { Controller } from "../controller/define/definition.js";
 import { sleep } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { own } from "../core/json.js";

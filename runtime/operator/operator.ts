@@ -1,6 +1,6 @@
 import type { Client } from "../client/client.js";
 import { createClient } from "../client/create-client.js";
-import { Caches } from "../controller/caches.js";
+import { Caches } from "../cache/cache-set.js";
 import { ControllerRunner } from "../controller/runner.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { settlesWithin } from "../core/clock.js";

@@ -1,6 +1,6 @@
 import type { Client } from "../client/client.js";
 import type { ClientOptions } from "../client/options.js";
-import type { Controller } from "../controller/definition.js";
+import type { Controller } from "../controller/define/definition.js";
 import type { RunReport } from "../controller/runner.js";
 import { digest } from "../core/json.js";
 import type { Logger } from "../core/logger.js";

@@ -1,5 +1,5 @@
-import { isSecret } from "../controller/child-body.js";
-import type { Definition } from "../controller/definition.js";
+import { isSecret } from "../controller/children/body.js";
+import type { Definition } from "../controller/define/definition.js";
 import { getOrCreate } from "../core/collections.js";
 import { compareText } from "../core/json.js";
 import { groupOf, type Kind } from "../resource/kind.js";

@@ -1,5 +1,5 @@
 import type { MaybePromise } from "../core/async.js";
-import type { Controller } from "../controller/definition.js";
+import type { Controller } from "../controller/define/definition.js";
 import { sleep } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { firstDifference, formatPath } from "../core/json.js";

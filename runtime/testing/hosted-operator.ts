@@ -1,5 +1,5 @@
 import type { Client } from "../client/client.js";
-import type { Controller } from "../controller/definition.js";
+import type { Controller } from "../controller/define/definition.js";
 import type { RunReport } from "../controller/runner.js";
 import { deferred } from "../core/async.js";
 import { type Clock, systemClock } from "../core/clock.js";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { Client } from "../client/client.js";
 import type { ApplyOptions, WriteOptions } from "../client/options.js";
-import type { Controller } from "../controller/definition.js";
+import type { Controller } from "../controller/define/definition.js";
 import { sharedAbortController } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import { formatLine } from "../core/log-format.js";

@@ -5,10 +5,10 @@ import { requeueAfter } from "../queue/result.js";
 import { type Kind, resourceName, sameKind } from "../resource/kind.js";
 import { ConfigMap, Deployment } from "../resource/kinds.generated.js";
 import { PAUSED_AT } from "./annotations.js";
-import { resumeWhenDue } from "./pause.js";
-import { resumeReplacement } from "./recreate.js";
-import { readSaved, SAVED_SELECTOR } from "./saved-workload.js";
-import { knownStrategy, type WorkloadStrategy } from "./strategy.js";
+import { resumeWhenDue } from "./strategies/pause.js";
+import { resumeReplacement } from "./strategies/recreate.js";
+import { readSaved, SAVED_SELECTOR } from "./strategies/saved-copy.js";
+import { knownStrategy, type WorkloadStrategy } from "./strategies/strategy.js";
 
 /** A copy younger than this is probably in its writer's hands. */
 const WRITER_GRACE_MS = 5000;

@@ -7,13 +7,13 @@ import { controllerOf, type ObjectRef, type StoredObject } from "../resource/met
 import { type Backoff, DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict } from "../retry/retry.js";
 import { ROLLOUT_STRATEGY } from "./annotations.js";
-import { createNew } from "./create-new.js";
-import { patchDifference } from "./patch.js";
-import { pauseIfAsked } from "./pause.js";
-import { recreate, type ReplaceOptions, resumeReplacement } from "./recreate.js";
+import { createNew } from "./strategies/create-new.js";
+import { patchDifference } from "./strategies/patch.js";
+import { pauseIfAsked } from "./strategies/pause.js";
+import { recreate, type ReplaceOptions, resumeReplacement } from "./strategies/recreate.js";
 import { rolloutStatus } from "./rollout-status.js";
-import { findSaved } from "./saved-workload.js";
-import { findPodTemplate, strategyFor, type WorkloadStrategy } from "./strategy.js";
+import { findSaved } from "./strategies/saved-copy.js";
+import { findPodTemplate, strategyFor, type WorkloadStrategy } from "./strategies/strategy.js";
 
 /** Options of `updateWorkload`. */
 export interface UpdateWorkloadOptions extends ReplaceOptions {

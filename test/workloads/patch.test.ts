@@ -2,7 +2,7 @@ import { isConflict } from "kubewright";
 import { DaemonSet, Deployment, ReplicaSet, StatefulSet } from "kubewright/kinds";
 import { configHash, reloadWorkload, superviseWorkloads, updateWorkload } from "kubewright/workloads";
 import { expect, onTestFinished, test } from "vitest";
-import { resumeWhenDue } from "../../runtime/workloads/pause.js";
+import { resumeWhenDue } from "../../runtime/workloads/strategies/pause.js";
 import { ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Rollout, Widget } from "../support/kinds.js";

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { nameMatcher } from "../../examples/reloader/src/name-patterns.js";
 import { matcherFor } from "../../examples/reloader/src/rules.js";
 import { parseDuration } from "../../runtime/resource/duration.js";
-import { envNameFor } from "../../runtime/workloads/recorded-hashes.js";
-import { containerFor } from "../../runtime/workloads/references.js";
+import { envNameFor } from "../../runtime/workloads/reload/recorded-hashes.js";
+import { containerFor } from "../../runtime/workloads/reload/references.js";
 
 const vectors = JSON.parse(fs.readFileSync("test/fixtures/vectors/reload-hash.json", "utf8"));
 

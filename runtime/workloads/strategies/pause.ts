@@ -1,13 +1,13 @@
-import type { Client } from "../client/client.js";
-import { timestamp } from "../core/clock.js";
-import { Done, requeueAfter, type Result } from "../queue/result.js";
-import type { Draft, Stored } from "../resource/kind.js";
-import { Deployment } from "../resource/kinds.generated.js";
-import { describe, type ObjectRef, type StoredMeta } from "../resource/metadata.js";
-import { DEFAULT_BACKOFF } from "../retry/backoff.js";
-import { retryOnConflict } from "../retry/retry.js";
-import { PAUSE_PERIOD, PAUSED_AT } from "./annotations.js";
-import { parseDuration } from "../resource/duration.js";
+import type { Client } from "../../client/client.js";
+import { timestamp } from "../../core/clock.js";
+import { Done, requeueAfter, type Result } from "../../queue/result.js";
+import type { Draft, Stored } from "../../resource/kind.js";
+import { Deployment } from "../../resource/kinds.generated.js";
+import { describe, type ObjectRef, type StoredMeta } from "../../resource/metadata.js";
+import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
+import { retryOnConflict } from "../../retry/retry.js";
+import { PAUSE_PERIOD, PAUSED_AT } from "../annotations.js";
+import { parseDuration } from "../../resource/duration.js";
 import { patchDifference } from "./patch.js";
 import { annotate } from "./strategy.js";
 

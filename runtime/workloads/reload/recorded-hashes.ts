@@ -1,10 +1,10 @@
-import { compareText, isObject, type JsonObject, own } from "../core/json.js";
-import type { Draft, Kind, Stored } from "../resource/kind.js";
-import type { StoredObject } from "../resource/metadata.js";
-import { CONFIG_HASHES, LAST_RELOADED_FROM } from "./annotations.js";
+import { compareText, isObject, type JsonObject, own } from "../../core/json.js";
+import type { Draft, Kind, Stored } from "../../resource/kind.js";
+import type { StoredObject } from "../../resource/metadata.js";
+import { CONFIG_HASHES, LAST_RELOADED_FROM } from "../annotations.js";
 import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
 import type { SourceRef } from "./references.js";
-import { annotate, findPodTemplate, type WorkloadStrategy } from "./strategy.js";
+import { annotate, findPodTemplate, type WorkloadStrategy } from "../strategies/strategy.js";
 
 /** `STAKATER_MY_CONFIG_CONFIGMAP` */
 export function envNameFor({ kind, metadata }: SourceRef): string {

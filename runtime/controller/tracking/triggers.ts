@@ -1,9 +1,9 @@
-import type { Clock } from "../core/clock.js";
-import { getOrCreate } from "../core/collections.js";
-import { jsonEqual } from "../core/json.js";
-import type { EventHandler } from "../informer/options.js";
-import { BACKLOG_PRIORITY, type WorkQueue } from "../queue/work-queue.js";
-import { type Kind, sameKind } from "../resource/kind.js";
+import type { Clock } from "../../core/clock.js";
+import { getOrCreate } from "../../core/collections.js";
+import { jsonEqual } from "../../core/json.js";
+import type { EventHandler } from "../../informer/options.js";
+import { BACKLOG_PRIORITY, type WorkQueue } from "../../queue/work-queue.js";
+import { type Kind, sameKind } from "../../resource/kind.js";
 import {
   controllerOf,
   describe,
@@ -11,10 +11,10 @@ import {
   type ObjectRef,
   type StoredMeta,
   type StoredObject,
-} from "../resource/metadata.js";
-import type { KindCache } from "./kind-cache.js";
-import { Owner, readId, type Trigger, type Watched } from "./owner.js";
-import { isMissedBy } from "./subscriptions.js";
+} from "../../resource/metadata.js";
+import type { KindCache } from "../../cache/kind-cache.js";
+import { Owner, readId, type Trigger, type Watched } from "./resource-state.js";
+import { isMissedBy } from "./watched-kind.js";
 
 const STARTED: Trigger = { text: "started", byChange: false };
 const CREATED: Trigger = { text: "created", byChange: false };

@@ -1,14 +1,14 @@
-import { findCause, isTerminal, messageOf } from "../core/errors.js";
-import type { JsonObject } from "../core/json.js";
-import { isConflict, isInvalid } from "../core/predicates.js";
-import { cachedForm } from "../informer/cached-form.js";
-import { Done, isDone, Requeue, type Result } from "../queue/result.js";
-import type { StoredObject } from "../resource/metadata.js";
+import { findCause, isTerminal, messageOf } from "../../core/errors.js";
+import type { JsonObject } from "../../core/json.js";
+import { isConflict, isInvalid } from "../../core/predicates.js";
+import { cachedForm } from "../../informer/cached-form.js";
+import { Done, isDone, Requeue, type Result } from "../../queue/result.js";
+import type { StoredObject } from "../../resource/metadata.js";
 import { RunContext } from "./context.js";
-import { cleanupResult, followFinalizer } from "./finalizer.js";
-import { isPlan, runPlan } from "./plan.js";
+import { cleanupResult, followFinalizer } from "../../reconcile/finalizer-protocol.js";
+import { isPlan, runPlan } from "../../reconcile/plan.js";
 import type { Run, Unready, Waiting } from "./run.js";
-import { StatusEdits } from "./status.js";
+import { StatusEdits } from "../../reconcile/status-edits.js";
 
 const ENDED = new Error("This run has ended. Await every call on ctx before returning.");
 

@@ -1,15 +1,15 @@
-import type { Client } from "../client/client.js";
-import type { MaybePromise } from "../core/async.js";
-import type { Logger } from "../core/logger.js";
-import type { ErrorPolicy } from "../queue/result.js";
-import type { Kind, Stored } from "../resource/kind.js";
-import type { PolicyRule } from "../resource/kinds.generated.js";
-import type { ObjectRef, StoredObject } from "../resource/metadata.js";
-import { formatSelector, type Selector } from "../resource/selector.js";
-import { knownStrategy, type WorkloadStrategy } from "../workloads/strategy.js";
+import type { Client } from "../../client/client.js";
+import type { MaybePromise } from "../../core/async.js";
+import type { Logger } from "../../core/logger.js";
+import type { ErrorPolicy } from "../../queue/result.js";
+import type { Kind, Stored } from "../../resource/kind.js";
+import type { PolicyRule } from "../../resource/kinds.generated.js";
+import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
+import { formatSelector, type Selector } from "../../resource/selector.js";
+import { knownStrategy, type WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import type { ContextOf, FinalizeContextOf } from "./context-types.js";
-import { assertValidFinalizer, type Reconciled } from "./finalizer.js";
-import type { ConditionOf } from "./status.js";
+import { assertValidFinalizer, type Reconciled } from "../../reconcile/finalizer-protocol.js";
+import type { ConditionOf } from "../../reconcile/status-edits.js";
 
 /** What `setup` gets. */
 export interface SetupContext {

@@ -1,8 +1,8 @@
-import type { Client } from "../client/client.js";
-import { sleep } from "../core/clock.js";
-import { isAlreadyExists } from "../core/predicates.js";
-import type { Kind, ObjectInit } from "../resource/kind.js";
-import type { ObjectRef } from "../resource/metadata.js";
+import type { Client } from "../../client/client.js";
+import { sleep } from "../../core/clock.js";
+import { isAlreadyExists } from "../../core/predicates.js";
+import type { Kind, ObjectInit } from "../../resource/kind.js";
+import type { ObjectRef } from "../../resource/metadata.js";
 
 /** Throws if the server would refuse the object. It validates before it checks the name, so `AlreadyExists` means valid. */
 export async function dryRunCreate(

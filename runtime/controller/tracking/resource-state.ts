@@ -1,7 +1,7 @@
-import type { StoredObject } from "../resource/metadata.js";
+import type { StoredObject } from "../../resource/metadata.js";
 import type { HotLoop } from "./hot-loop.js";
-import type { StatusEcho } from "./status.js";
-import type { ListRead, Subscriptions } from "./subscriptions.js";
+import type { StatusEcho } from "../../reconcile/status-edits.js";
+import type { ListRead, Subscriptions } from "./watched-kind.js";
 
 export type Watched = Subscriptions<Owner>;
 

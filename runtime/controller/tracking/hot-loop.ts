@@ -1,5 +1,5 @@
-import { digest, firstDifference, formatPath, type JsonObject } from "../core/json.js";
-import type { StoredObject } from "../resource/metadata.js";
+import { digest, firstDifference, formatPath, type JsonObject } from "../../core/json.js";
+import type { StoredObject } from "../../resource/metadata.js";
 
 /** Rewrites of one object, with no change of input, before it counts as a loop. */
 const THRESHOLD = 10;

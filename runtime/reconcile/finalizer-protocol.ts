@@ -6,7 +6,7 @@ import { Done, isDone, Requeue, type Result } from "../queue/result.js";
 import { groupOf, type Kind, resourceName, type Stored } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { isPlan, type Plan, type PlanOutcome, runPlan } from "./plan.js";
-import { StatusEdits, type StatusFields, type StatusOf } from "./status.js";
+import { StatusEdits, type StatusFields, type StatusOf } from "./status-edits.js";
 
 /** Which step of `reconcileWithFinalizer` failed. */
 export type FinalizerErrorKind =

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { type Client, unlessNotFound } from "../client/client.js";
-import { TerminalError } from "../core/errors.js";
-import { digest } from "../core/json.js";
-import { type Kind, type ObjectInit, resourceName, type Stored } from "../resource/kind.js";
-import { ConfigMap } from "../resource/kinds.generated.js";
-import { keyOf, type ObjectRef } from "../resource/metadata.js";
-import { RESUMED_BY, SAVED_WORKLOAD } from "./annotations.js";
+import { type Client, unlessNotFound } from "../../client/client.js";
+import { TerminalError } from "../../core/errors.js";
+import { digest } from "../../core/json.js";
+import { type Kind, type ObjectInit, resourceName, type Stored } from "../../resource/kind.js";
+import { ConfigMap } from "../../resource/kinds.generated.js";
+import { keyOf, type ObjectRef } from "../../resource/metadata.js";
+import { RESUMED_BY, SAVED_WORKLOAD } from "../annotations.js";
 
 const FORMAT = "v1";
 const DATA_KEY = "replacement.json";

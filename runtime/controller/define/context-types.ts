@@ -1,14 +1,14 @@
-import type { Client } from "../client/client.js";
-import type { DeleteOptions } from "../client/options.js";
-import type { Logger } from "../core/logger.js";
-import type { Draft, Init, Kind, Stored } from "../resource/kind.js";
-import type { ObjectRef } from "../resource/metadata.js";
-import type { Selector } from "../resource/selector.js";
-import type { ConfigSource } from "../workloads/config-hash.js";
-import type { ReloadOptions } from "../workloads/reload.js";
-import type { RolloutWorkload } from "../workloads/rollout-status.js";
-import type { UpdateWorkloadOptions } from "../workloads/update.js";
-import type { ConditionEditor, ConditionOf, StatusEditor, StatusOf } from "./status.js";
+import type { Client } from "../../client/client.js";
+import type { DeleteOptions } from "../../client/options.js";
+import type { Logger } from "../../core/logger.js";
+import type { Draft, Init, Kind, Stored } from "../../resource/kind.js";
+import type { ObjectRef } from "../../resource/metadata.js";
+import type { Selector } from "../../resource/selector.js";
+import type { ConfigSource } from "../../workloads/reload/config-hash.js";
+import type { ReloadOptions } from "../../workloads/reload/reload.js";
+import type { RolloutWorkload } from "../../workloads/rollout-status.js";
+import type { UpdateWorkloadOptions } from "../../workloads/update.js";
+import type { ConditionEditor, ConditionOf, StatusEditor, StatusOf } from "../../reconcile/status-edits.js";
 
 /** The fix stands in the type, so that it stands in the compiler's error. */
 type Declared<C, List, Fix extends string> = C & NoInfer<List | Fix>;

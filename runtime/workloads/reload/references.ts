@@ -1,4 +1,4 @@
-import type { Container, PodSpec, Volume } from "../resource/kinds.generated.js";
+import type { Container, PodSpec, Volume } from "../../resource/kinds.generated.js";
 import { type ConfigSource, sourceId } from "./config-hash.js";
 
 /** Names a ConfigMap or Secret. */

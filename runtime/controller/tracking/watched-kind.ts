@@ -1,7 +1,7 @@
-import { SetMap } from "../core/collections.js";
-import { keyOf, type StoredObject } from "../resource/metadata.js";
-import { selectorMatcher } from "../resource/selector.js";
-import type { KindCache } from "./kind-cache.js";
+import { SetMap } from "../../core/collections.js";
+import { keyOf, type StoredObject } from "../../resource/metadata.js";
+import { selectorMatcher } from "../../resource/selector.js";
+import type { KindCache } from "../../cache/kind-cache.js";
 
 /** A `ctx.list`. Its namespace is "" for all of them. */
 export interface ListRead<Owner> {

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
-import { TerminalError } from "../core/errors.js";
-import { cloneJson, type JsonObject, own } from "../core/json.js";
-import type { Kind, ObjectInit } from "../resource/kind.js";
+import { TerminalError } from "../../core/errors.js";
+import { cloneJson, type JsonObject, own } from "../../core/json.js";
+import type { Kind, ObjectInit } from "../../resource/kind.js";
 import {
   controllerReference,
   describe,
@@ -10,10 +10,10 @@ import {
   type StoredObject,
   type StringMap,
   withoutServerFields,
-} from "../resource/metadata.js";
-import { configHash, sourceId } from "../workloads/config-hash.js";
-import { annotate, podTemplateOf } from "../workloads/strategy.js";
-import type { ChildOptions } from "./context-types.js";
+} from "../../resource/metadata.js";
+import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
+import { annotate, podTemplateOf } from "../../workloads/strategies/strategy.js";
+import type { ChildOptions } from "../define/context-types.js";
 
 export const RESTART_ON = "kubewright.dev/restart-on";
 /** Names the controller that applied a child, so that two controllers of one kind do not prune each other's. */

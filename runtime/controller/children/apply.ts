@@ -1,14 +1,14 @@
-import { TerminalError } from "../core/errors.js";
-import { isConflict } from "../core/predicates.js";
-import { cachedForm } from "../informer/cached-form.js";
-import { type Kind, type ObjectInit, sameKind } from "../resource/kind.js";
-import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
-import { dryRunCreate, waitUntilGone } from "../workloads/replace-steps.js";
-import { answerFingerprint, APPLIED_BY, type ChildBody, childBody, fingerprint } from "./child-body.js";
-import { explainRefusal, guardFailed, immutableFields } from "./child-errors.js";
-import type { ChildOptions } from "./context-types.js";
-import { type Applied, readId, type Watched } from "./owner.js";
-import { type Run, Superseded, Waiting } from "./run.js";
+import { TerminalError } from "../../core/errors.js";
+import { isConflict } from "../../core/predicates.js";
+import { cachedForm } from "../../informer/cached-form.js";
+import { type Kind, type ObjectInit, sameKind } from "../../resource/kind.js";
+import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { dryRunCreate, waitUntilGone } from "../../workloads/strategies/replace-steps.js";
+import { answerFingerprint, APPLIED_BY, type ChildBody, childBody, fingerprint } from "./body.js";
+import { explainRefusal, guardFailed, immutableFields } from "./refusals.js";
+import type { ChildOptions } from "../define/context-types.js";
+import { type Applied, readId, type Watched } from "../tracking/resource-state.js";
+import { type Run, Superseded, Waiting } from "../run/run.js";
 
 const MAX_ATTEMPTS = 6;
 /** The server ignores a version when the object is absent, and no real object has this one. So it means create-only. */

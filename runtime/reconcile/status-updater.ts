@@ -8,7 +8,7 @@ import {
   StatusEdits,
   type StatusFields,
   type StatusOf,
-} from "./status.js";
+} from "./status-edits.js";
 
 /** The base of a generated status updater. */
 export class StatusUpdater<K extends Kind> implements StatusEditor<StatusOf<K>> {

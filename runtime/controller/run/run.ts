@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
-import type { Client, Write } from "../client/client.js";
-import type { CancelScope } from "../client/requester.js";
-import { sharedAbortController } from "../core/async.js";
-import { TerminalError } from "../core/errors.js";
-import type { Logger } from "../core/logger.js";
-import type { EventRecorder } from "../events/recorder.js";
-import type { Kind } from "../resource/kind.js";
-import { keyOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
-import type { Definition } from "./definition.js";
-import type { Rewrite } from "./hot-loop.js";
-import type { KindCache } from "./kind-cache.js";
-import { type Owner, type Read, readId, type Watched } from "./owner.js";
+import type { Client, Write } from "../../client/client.js";
+import type { CancelScope } from "../../client/requester.js";
+import { sharedAbortController } from "../../core/async.js";
+import { TerminalError } from "../../core/errors.js";
+import type { Logger } from "../../core/logger.js";
+import type { EventRecorder } from "../../events/recorder.js";
+import type { Kind } from "../../resource/kind.js";
+import { keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import type { Definition } from "../define/definition.js";
+import type { Rewrite } from "../tracking/hot-loop.js";
+import type { KindCache } from "../../cache/kind-cache.js";
+import { type Owner, type Read, readId, type Watched } from "../tracking/resource-state.js";
 
 /** What all runs of one controller share. */
 export interface RunEnvironment {

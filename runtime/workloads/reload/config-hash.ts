@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { StringMap } from "../resource/metadata.js";
+import type { StringMap } from "../../resource/metadata.js";
 
 /** A ConfigMap or Secret, as the server sends it. */
 export interface ConfigSource {

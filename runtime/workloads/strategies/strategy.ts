@@ -1,7 +1,7 @@
-import { TerminalError } from "../core/errors.js";
-import { formatPath, isObject, own, valueAt } from "../core/json.js";
-import { type Draft, type Kind, resourceName } from "../resource/kind.js";
-import type { PodTemplateSpec } from "../resource/kinds.generated.js";
+import { TerminalError } from "../../core/errors.js";
+import { formatPath, isObject, own, valueAt } from "../../core/json.js";
+import { type Draft, type Kind, resourceName } from "../../resource/kind.js";
+import type { PodTemplateSpec } from "../../resource/kinds.generated.js";
 
 /** How a kind of workload takes a change. */
 export interface WorkloadStrategy {

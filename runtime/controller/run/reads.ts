@@ -1,10 +1,10 @@
-import { compareText } from "../core/json.js";
-import { cachedForm } from "../informer/cached-form.js";
-import type { Kind } from "../resource/kind.js";
-import { describe, keyOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
-import { selectorMatcher } from "../resource/selector.js";
-import type { ContextListOptions } from "./context-types.js";
-import type { Watched } from "./owner.js";
+import { compareText } from "../../core/json.js";
+import { cachedForm } from "../../informer/cached-form.js";
+import type { Kind } from "../../resource/kind.js";
+import { describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { selectorMatcher } from "../../resource/selector.js";
+import type { ContextListOptions } from "../define/context-types.js";
+import type { Watched } from "../tracking/resource-state.js";
 import { type Run, Waiting } from "./run.js";
 
 /** Fetches what the cache leaves out. A Secret's data is never kept beyond the run. */

@@ -1,9 +1,9 @@
-import { type Client, unlessNotFound } from "../client/client.js";
-import { ApiError, findApiError } from "../core/errors.js";
-import { isObject, type JsonObject, jsonEqual, mergePatch, own } from "../core/json.js";
-import { isInvalid } from "../core/predicates.js";
-import { groupOf, type Kind } from "../resource/kind.js";
-import { describe, type StoredObject } from "../resource/metadata.js";
+import { type Client, unlessNotFound } from "../../client/client.js";
+import { ApiError, findApiError } from "../../core/errors.js";
+import { isObject, type JsonObject, jsonEqual, mergePatch, own } from "../../core/json.js";
+import { isInvalid } from "../../core/predicates.js";
+import { groupOf, type Kind } from "../../resource/kind.js";
+import { describe, type StoredObject } from "../../resource/metadata.js";
 
 export function conflict(object: StoredObject, why: string): ApiError {
   return new ApiError({ code: 409, reason: "Conflict", message: `${describe(object, object.metadata)} ${why}` });

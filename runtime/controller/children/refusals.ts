@@ -1,8 +1,8 @@
-import { findApiError, TerminalError } from "../core/errors.js";
-import { isConflict, isInvalid } from "../core/predicates.js";
-import type { Kind } from "../resource/kind.js";
-import { describe, type ObjectRef } from "../resource/metadata.js";
-import { isSecret } from "./child-body.js";
+import { findApiError, TerminalError } from "../../core/errors.js";
+import { isConflict, isInvalid } from "../../core/predicates.js";
+import type { Kind } from "../../resource/kind.js";
+import { describe, type ObjectRef } from "../../resource/metadata.js";
+import { isSecret } from "./body.js";
 
 const causesOf = (error: unknown): NonNullable<ReturnType<typeof findApiError>>["causes"] =>
   findApiError(error)?.causes ?? [];

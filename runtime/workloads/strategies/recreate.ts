@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
-import type { Client } from "../client/client.js";
-import { findApiError, messageOf } from "../core/errors.js";
-import { isAlreadyExists, isConflict, isInvalid, isNotFound } from "../core/predicates.js";
-import type { Draft, Kind, ObjectInit, Stored } from "../resource/kind.js";
-import { ConfigMap, type Job } from "../resource/kinds.generated.js";
-import { describe, keyOf, type StoredObject, withoutServerFields } from "../resource/metadata.js";
-import { onError } from "../retry/retry.js";
-import { REPLACEMENT_ID } from "./annotations.js";
+import type { Client } from "../../client/client.js";
+import { findApiError, messageOf } from "../../core/errors.js";
+import { isAlreadyExists, isConflict, isInvalid, isNotFound } from "../../core/predicates.js";
+import type { Draft, Kind, ObjectInit, Stored } from "../../resource/kind.js";
+import { ConfigMap, type Job } from "../../resource/kinds.generated.js";
+import { describe, keyOf, type StoredObject, withoutServerFields } from "../../resource/metadata.js";
+import { onError } from "../../retry/retry.js";
+import { REPLACEMENT_ID } from "../annotations.js";
 import { conflict } from "./patch.js";
 import { dryRunCreate, waitUntilGone } from "./replace-steps.js";
-import { readSaved, type Replacement, save, type SavedCopy, takeOver } from "./saved-workload.js";
+import { readSaved, type Replacement, save, type SavedCopy, takeOver } from "./saved-copy.js";
 
 export interface ReplaceOptions {
   readonly signal?: AbortSignal | undefined;

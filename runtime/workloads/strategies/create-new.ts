@@ -1,10 +1,10 @@
-import type { Client } from "../client/client.js";
-import { cloneJson, digest, mergePatch } from "../core/json.js";
-import { isAlreadyExists } from "../core/predicates.js";
-import type { Draft, Kind, Stored } from "../resource/kind.js";
-import { type CronJob, Job } from "../resource/kinds.generated.js";
-import { controllerReference } from "../resource/metadata.js";
-import { LAST_CHANGE, LAST_RELOADED_FROM } from "./annotations.js";
+import type { Client } from "../../client/client.js";
+import { cloneJson, digest, mergePatch } from "../../core/json.js";
+import { isAlreadyExists } from "../../core/predicates.js";
+import type { Draft, Kind, Stored } from "../../resource/kind.js";
+import { type CronJob, Job } from "../../resource/kinds.generated.js";
+import { controllerReference } from "../../resource/metadata.js";
+import { LAST_CHANGE, LAST_RELOADED_FROM } from "../annotations.js";
 import { patchDifference } from "./patch.js";
 import { annotate } from "./strategy.js";
 
