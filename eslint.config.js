@@ -10,12 +10,15 @@ const layers = [
   ..."crd emit project deploy dev cli".split(" ").map((name) => `generator/${name}`),
 ];
 
-const layering = layers.map((layer, index) => {
-  const later = layers.slice(index + 1).map((name) => name.split("/")[1]);
-  const forbidden = `^([.][.]/)+((runtime|generator)/)?(${[...later, "index[.]js"].join("|")})(/|$)`;
-  const message = `${layer} may import only from the layers before it. See docs/architecture.md.`;
+// The same holds inside runtime/controller, whose own files come last.
+const controllerParts = ["define", "children", "tracking", "run"];
+
+/** Keeps the files of `folder` from importing any path that matches one of `patterns`. */
+function forbid(folder, patterns) {
+  const forbidden = patterns.join("|");
+  const message = `${folder} may import only from the layers before it. See docs/architecture.md.`;
   return {
-    files: [`${layer}/**`],
+    files: [`${folder}/**`],
     rules: {
       "no-restricted-imports": ["error", { patterns: [{ regex: forbidden, message }] }],
       "no-restricted-syntax": [
@@ -24,7 +27,20 @@ const layering = layers.map((layer, index) => {
       ],
     },
   };
-});
+}
+
+function layersAfter(layer) {
+  const later = layers.slice(layers.indexOf(layer) + 1).map((name) => name.split("/")[1]);
+  return `^([.][.]/)+((runtime|generator)/)?(${[...later, "index[.]js"].join("|")})(/|$)`;
+}
+
+const layering = [
+  ...layers.map((layer) => forbid(layer, [layersAfter(layer)])),
+  ...controllerParts.map((part, index) => {
+    const later = [...controllerParts.slice(index + 1).map((name) => `${name}/`), "[^/]+$"];
+    return forbid(`runtime/controller/${part}`, [layersAfter("runtime/controller"), `^[.][.]/(${later.join("|")})`]);
+  }),
+];
 
 export default defineConfig(
   { ignores: ["**/dist", ".scratch", "**/.kubewright", "**/src/generated", "**/*.generated.ts", "test/fixtures"] },
@@ -32,7 +48,15 @@ export default defineConfig(
   tseslint.configs.recommended,
   {
     languageOptions: { globals: { console: "readonly", process: "readonly", setTimeout: "readonly", URL: "readonly" } },
-    rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] },
+    rules: {
+      "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }],
+      // No assignment or side effect hides in an expression.
+      "no-sequences": ["error", { allowInParentheses: false }],
+      "no-return-assign": ["error", "always"],
+      "no-cond-assign": ["error", "always"],
+      "no-multi-assign": "error",
+      curly: ["error", "multi-line"],
+    },
   },
   {
     files: ["runtime/**", "generator/**", "scripts/*.ts"],

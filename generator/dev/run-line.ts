@@ -1,4 +1,4 @@
-import type { RunReport } from "../../runtime/controller/runner.js";
+import type { RunReport } from "../../runtime/controller/run/report.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { describe } from "../../runtime/resource/metadata.js";
 

@@ -1,39 +1,37 @@
+// The caches that all of an operator's controllers share: one for each kind, selector and form.
 import type { Client, Write } from "../client/client.js";
 import { getOrCreate } from "../core/collections.js";
-import type { Informer } from "../informer/informer.js";
-import { type Kind, resourceName } from "../resource/kind.js";
-import type { StoredObject } from "../resource/metadata.js";
-import { formatSelector, type Selector } from "../resource/selector.js";
+import { resourceName } from "../resource/kind.js";
+import type { CacheSpec } from "./cluster.js";
 import { KindCache } from "./kind-cache.js";
+import type { NamespaceCache, WatchView } from "./namespace-cache.js";
 
-/** The caches that all of an operator's controllers share. */
-export class Caches {
+export class CacheSet {
+  /** Empty if all are watched. */
+  readonly namespaces: readonly string[];
   readonly #client: Client;
-  readonly #namespaces: readonly string[];
   readonly #caches = new Map<string, KindCache>();
 
   constructor(client: Client, namespaces: readonly string[]) {
     this.#client = client;
-    this.#namespaces = namespaces;
+    this.namespaces = namespaces;
   }
 
-  get namespaces(): readonly string[] {
-    return this.#namespaces;
+  /** Call it before `start`. */
+  acquire(spec: CacheSpec): KindCache {
+    const { kind, labelSelector, metadataOnly } = spec;
+    const key = JSON.stringify([kind.apiVersion, resourceName(kind), labelSelector, metadataOnly]);
+    return getOrCreate(this.#caches, key, () => new KindCache(this.#client, spec, this.namespaces));
   }
 
-  get informers(): Informer<StoredObject>[] {
-    return [...this.#caches.values()].flatMap((cache) => [...cache.informers.values()]);
+  /** Resolves once every cache has had its first list. They watch until `signal` aborts. */
+  async start(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.#watches().map((watch) => watch.start(signal)));
   }
 
-  get all(): KindCache[] {
-    return [...this.#caches.values()];
-  }
-
-  /** Call it before the informers start. */
-  acquire(kind: Kind, selector: Selector | undefined, metadataOnly: boolean): KindCache {
-    const spec = { kind, labelSelector: formatSelector(selector), metadataOnly };
-    const key = JSON.stringify([kind.apiVersion, resourceName(kind), spec.labelSelector, metadataOnly]);
-    return getOrCreate(this.#caches, key, () => new KindCache(this.#client, spec, this.#namespaces));
+  /** Which caches are not synced or not watching, and why. */
+  problems(): string[] {
+    return this.#watches().flatMap((watch) => watch.problem ?? []);
   }
 
   noteWrite(write: Write): void {
@@ -41,5 +39,13 @@ export class Caches {
       const { apiVersion, plural } = cache.spec.kind;
       if (apiVersion === write.kind.apiVersion && plural === write.kind.plural) cache.noteWrite(write);
     }
+  }
+
+  inspect(): WatchView[] {
+    return this.#watches().map((watch) => watch.inspect());
+  }
+
+  #watches(): NamespaceCache[] {
+    return [...this.#caches.values()].flatMap((cache) => cache.watches);
   }
 }

@@ -1,6 +1,6 @@
 import { onAbort } from "../core/async.js";
 import type { Clock } from "../core/clock.js";
-import { getOrCreate } from "../core/collections.js";
+import { getOrCreate, Roster } from "../core/collections.js";
 import { ApiError, type StatusCause } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
@@ -22,6 +22,18 @@ export interface RequestOptions {
 export interface CancelScope {
   /** Calls `cancel` when the scope ends, or now if it has. Returns the function that stops listening. */
   onCancel(cancel: (reason: Error) => void): () => void;
+}
+
+/** A scope that ends when `signal` aborts. A roster is far cheaper than a listener on the signal for every request. */
+export function cancelScopeOf(signal: AbortSignal): CancelScope {
+  const cancels = new Roster<(reason: Error) => void>();
+  onAbort(signal, () => cancels.forEach((cancel) => cancel(signal.reason as Error)));
+  return {
+    onCancel(cancel) {
+      if (signal.aborted) cancel(signal.reason as Error);
+      return cancels.add(cancel);
+    },
+  };
 }
 
 export interface RequesterSettings {

@@ -27,8 +27,6 @@ export class Informer<T extends StoredObject> {
   readonly client: Client;
   /** @internal */
   readonly kind: Kind;
-  /** @internal Called after each list and bookmark, which move the version without an event for every object. */
-  onProgress: (() => void) | undefined;
   readonly #options: InformerOptions<T>;
   readonly #logger: Logger;
   readonly #store: ObjectStore<T>;
@@ -126,7 +124,7 @@ export class Informer<T extends StoredObject> {
     const initial = !this.#listed;
     this.#listed = true;
     const changes = this.#store.replace(items, initial);
-    this.onProgress?.();
+    this.#options.onProgress?.();
     const isNews = (change: Change<T>): boolean =>
       change.type === "update" ? change.old !== change.object : change.type === "delete";
     this.#publish(this.#options.skipAddEventsOnResync ? changes.filter(isNews) : changes);
@@ -135,7 +133,7 @@ export class Informer<T extends StoredObject> {
   }
 
   #takeEvent({ type, object }: WatchEvent): void {
-    if (type === "BOOKMARK") return this.onProgress?.();
+    if (type === "BOOKMARK") return this.#options.onProgress?.();
     if (object.kind !== this.kind.kind && object.kind !== "PartialObjectMetadata") {
       return this.#logger.warn("A watch sent an object of another kind", {
         expected: this.kind.kind,

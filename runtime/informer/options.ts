@@ -30,6 +30,8 @@ export interface InformerOptions<T> extends Selection {
   readonly onError?: ((error: unknown) => unknown) | undefined;
   /** Called whenever the server accepts a watch. */
   readonly onEstablished?: (() => unknown) | undefined;
+  /** @internal Called after each list and bookmark, which move the version without an event for every object. */
+  readonly onProgress?: (() => void) | undefined;
   /** Default: the client's. */
   readonly logger?: Logger | undefined;
   /** Replaces `Math.random` as the source of jitter. */

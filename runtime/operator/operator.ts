@@ -1,51 +1,54 @@
+import { CacheSet } from "../cache/cache-set.js";
+import type { WatchView } from "../cache/namespace-cache.js";
 import type { Client } from "../client/client.js";
 import { createClient } from "../client/create-client.js";
-import { Caches } from "../cache/cache-set.js";
-import { ControllerRunner } from "../controller/runner.js";
+import { ControllerRunner, type ControllerView } from "../controller/runner.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { settlesWithin } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
-import { resourceName } from "../resource/kind.js";
 import { LeaderElector } from "./leader-election.js";
 import { assertDistinctNames, leaseName, type OperatorOptions } from "./options.js";
 import type { ProbeServer } from "./probe-server.js";
+import type { PrometheusMetrics } from "./prometheus.js";
 
 /** After a halt, runs need only a moment to unwind. */
 const UNWIND_MS = 1000;
 
+/** An operator as it is at one moment. For tests. */
+export interface OperatorView {
+  readonly controllers: readonly ControllerView[];
+  readonly watches: readonly WatchView[];
+}
+
 /** A running operator. Get one from `startOperator`. */
 export class Operator {
-  /** @internal */
-  readonly caches: Caches;
-  /** @internal */
-  readonly runners: readonly ControllerRunner[];
-  /** @internal */
-  server: ProbeServer | undefined;
+  readonly #caches: CacheSet;
+  readonly #runners: readonly ControllerRunner[];
   readonly #client: Client;
   readonly #options: OperatorOptions;
   readonly #electors: Map<ControllerRunner, LeaderElector>;
   readonly #draining = sharedAbortController();
   readonly #halted = sharedAbortController();
-  readonly #unsynced: Set<Caches["informers"][number]>;
   readonly #done = deferred();
+  #server: ProbeServer | undefined;
   #work: Promise<unknown> = Promise.resolve();
   #stopping: Promise<void> | undefined;
   #failure: Error | undefined;
 
   /** @internal */
   constructor(client: Client, options: OperatorOptions) {
-    const { labelSelector, leaderElection, onRun } = options;
+    const { labelSelector, leaderElection, onRun, confine } = options;
     this.#client = client;
     this.#options = options;
-    this.caches = new Caches(client, options.namespaces ?? []);
-    this.runners = options.controllers.map(
-      ({ definition }) => new ControllerRunner(definition, { client, caches: this.caches, labelSelector, onRun }),
+    const caches = new CacheSet(client, options.namespaces ?? []);
+    this.#caches = caches;
+    this.#runners = options.controllers.map(
+      ({ definition }) => new ControllerRunner(definition, { client, caches, labelSelector, onRun, confine }),
     );
-    this.#unsynced = new Set(this.caches.informers);
     const election = leaderElection === true ? {} : leaderElection;
     this.#electors = new Map(
       election
-        ? this.runners.map((runner) => [
+        ? this.#runners.map((runner) => [
             runner,
             new LeaderElector(client, leaseName(runner.definition.name, options), election),
           ])
@@ -60,12 +63,13 @@ export class Operator {
 
   /** The port of the probe and metrics server, if there is one. */
   get port(): number | undefined {
-    return this.server?.port;
+    return this.#server?.port;
   }
 
   /** Starts no new run, waits for those in progress up to the grace period, and releases the Leases. */
   stop(): Promise<void> {
-    return (this.#stopping ??= this.#shutDown());
+    this.#stopping ??= this.#shutDown();
+    return this.#stopping;
   }
 
   /** @internal Ends every run and request at once. */
@@ -77,15 +81,26 @@ export class Operator {
   /** @internal What keeps the operator from being ready. A standby is ready. */
   problems(): string[] {
     if (this.#draining.signal.aborted) return ["shutting down"];
-    const caches = this.caches.informers.flatMap(
-      (informer) =>
-        informer.failure?.message ??
-        (this.#unsynced.has(informer) ? `${resourceName(informer.kind)} is still being listed` : []),
-    );
     const leases = [...this.#electors.values()].flatMap(({ failure }) =>
       failure ? `Cannot use the Lease: ${messageOf(failure)}` : [],
     );
-    return [...caches, ...leases];
+    return [...this.#caches.problems(), ...leases];
+  }
+
+  /** @internal */
+  inspect(): OperatorView {
+    return { controllers: this.#runners.map((runner) => runner.inspect()), watches: this.#caches.inspect() };
+  }
+
+  /** @internal Runs every resource again, as a resync would. */
+  rerunAll(): void {
+    for (const runner of this.#runners) runner.rerunAll();
+  }
+
+  /** @internal */
+  async serveProbes(address: { port: number; host: string | undefined }, metrics: PrometheusMetrics): Promise<void> {
+    const { serveProbes } = await import("./probe-server.js");
+    this.#server = await serveProbes(address, metrics, () => this.problems());
   }
 
   /** @internal */
@@ -94,19 +109,14 @@ export class Operator {
     const unlink = onAbort(signal, () => void this.stop());
     onAbort(this.#halted.signal, unlink);
     try {
-      const syncing = Promise.all(
-        this.caches.informers.map(async (informer) => {
-          await informer.run({ signal: this.#halted.signal }).initialized;
-          this.#unsynced.delete(informer);
-        }),
-      );
+      const syncing = this.#caches.start(this.#halted.signal);
       if (!(await settlesWithin(syncing, cacheSyncTimeoutMs, this.#client.clock))) {
         throw new Error(`The caches did not sync within ${cacheSyncTimeoutMs / 1000} s. ${this.problems().join(" ")}`);
       }
       this.#draining.signal.throwIfAborted();
-      const starts = this.runners.map(() => deferred());
+      const starts = this.#runners.map(() => deferred());
       this.#work = Promise.all(
-        this.runners.map((runner, index) =>
+        this.#runners.map((runner, index) =>
           this.#lead(runner, () => starts[index]?.resolve()).catch((error) => this.#fail(error)),
         ),
       );
@@ -149,7 +159,7 @@ export class Operator {
     if (!drained) logger.warn("Some runs outlasted the grace period, and were abandoned");
     this.halt(reason);
     await settlesWithin(this.#work, UNWIND_MS, clock);
-    this.server?.close();
+    this.#server?.close();
     if (!this.#options.client) await this.#client.close();
     if (this.#failure) this.#done.reject(this.#failure);
     else this.#done.resolve();
@@ -164,11 +174,7 @@ export async function startOperator(options: OperatorOptions): Promise<Operator>
   const metrics = port === undefined ? undefined : new (await import("./prometheus.js")).PrometheusMetrics();
   const base = options.client ?? (await createClient({ kubeconfig: options.kubeconfig, context: options.context }));
   const operator = new Operator(base.derive({}, { logger, ...(metrics && { metrics }) }), options);
-  if (metrics && port !== undefined) {
-    operator.server = await (
-      await import("./probe-server.js")
-    ).serveProbes({ port, host }, metrics, () => operator.problems());
-  }
+  if (metrics && port !== undefined) await operator.serveProbes({ port, host }, metrics);
   await operator.start();
   operator.done.catch((error: unknown) => logger.error("The operator has stopped", { error }));
   return operator;

@@ -1,9 +1,10 @@
 import type { Client } from "../client/client.js";
 import type { ClientOptions } from "../client/options.js";
 import type { Controller } from "../controller/define/definition.js";
-import type { RunReport } from "../controller/runner.js";
+import type { RunReport } from "../controller/run/report.js";
 import { digest } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
+import type { StoredObject } from "../resource/metadata.js";
 import { formatSelector } from "../resource/selector.js";
 import type { LeaderElectionOptions } from "./leader-election.js";
 
@@ -34,6 +35,8 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly signal?: AbortSignal | undefined;
   /** @internal */
   readonly onRun?: ((report: RunReport) => void) | undefined;
+  /** @internal Resources that fail it are not touched at all. */
+  readonly confine?: ((object: StoredObject) => boolean) | undefined;
 }
 
 /** Processes with different selectors never share a Lease, which would leave one of them idle for ever. */

@@ -1,8 +1,7 @@
-import { isSecret } from "../controller/children/body.js";
 import type { Definition } from "../controller/define/definition.js";
 import { getOrCreate } from "../core/collections.js";
 import { compareText } from "../core/json.js";
-import { groupOf, type Kind } from "../resource/kind.js";
+import { groupOf, isSecret, type Kind } from "../resource/kind.js";
 import type { PolicyRule } from "../resource/kinds.generated.js";
 
 /** Rules by where they must hold. */
@@ -67,8 +66,9 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
         own.allow("", "configmaps", ["get", ...WATCH, "create", "patch", "delete"]);
       }
     }
-    for (const { clusterWide, ...rule } of rbac)
+    for (const { clusterWide, ...rule } of rbac) {
       (clusterWide || rule.nonResourceURLs ? cluster : watched).others.push(rule);
+    }
   }
   if (leases.length > 0) {
     // A rule with names cannot cover a create.

@@ -1,12 +1,19 @@
+// Promise: the finalizer is in place before the first `apply`, and goes only after a finished `cleanup`.
+// Race: other controllers edit the same list. Each patch first tests what it expects to find, so a lost race changes
+// nothing and gives `Requeue`.
+//
+//   Has the finalizer   Being deleted   What happens
+//   no                  no              It is added.
+//   yes                 no              Retired names are removed, and `apply` runs.
+//   yes                 yes             `cleanup` runs. If that finishes, the finalizer is removed.
+//   no                  yes             Nothing.
 import type { Client } from "../client/client.js";
-import type { MaybePromise } from "../core/async.js";
 import { findApiError, messageOf } from "../core/errors.js";
 import { isConflict, isInvalid, isNotFound } from "../core/predicates.js";
 import { Done, isDone, Requeue, type Result } from "../queue/result.js";
-import { groupOf, type Kind, resourceName, type Stored } from "../resource/kind.js";
+import type { Kind } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
-import { isPlan, type Plan, type PlanOutcome, runPlan } from "./plan.js";
-import { StatusEdits, type StatusFields, type StatusOf } from "./status-edits.js";
+import type { PlanOutcome } from "./plan.js";
 
 /** Which step of `reconcileWithFinalizer` failed. */
 export type FinalizerErrorKind =
@@ -23,24 +30,6 @@ export class FinalizerError extends Error {
   }
 }
 
-/** What `reconcile`, `finalize`, `apply` and `cleanup` may return. */
-export type Reconciled<K extends Kind> = MaybePromise<Result | Plan<unknown, StatusFields<StatusOf<K>>> | void>;
-
-/** Options of `reconcileWithFinalizer`. */
-export interface FinalizerOptions<K extends Kind> {
-  /** Default: the CRD's name, or `kubewright.dev/<plural>` for a built-in kind, which needs a slash. */
-  readonly finalizer?: string | undefined;
-  /** Earlier names. They are removed once `finalizer` is in place, and count as it on an object being deleted. */
-  readonly retiredFinalizers?: readonly string[] | undefined;
-  /** Runs while the object has the finalizer and is not being deleted. */
-  readonly apply: (object: Stored<K>) => Reconciled<K>;
-  /** Runs while the object is being deleted, perhaps many times. Anything but `Done` or nothing keeps the finalizer. */
-  readonly cleanup: (object: Stored<K>) => Reconciled<K>;
-  /** Starts each patch with a test of the uid, so that it cannot land on a new object of the same name. */
-  readonly pinUid?: boolean | undefined;
-  readonly signal?: AbortSignal | undefined;
-}
-
 const PATH = "/metadata/finalizers";
 const QUALIFIED_NAME = /^((?=[^/]{1,253}\/)[a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 
@@ -50,12 +39,6 @@ export function assertValidFinalizer(name: string): void {
     "InvalidFinalizer",
     `${JSON.stringify(name)} is not a finalizer name. Use a form such as example.com/cleanup.`,
   );
-}
-
-function defaultFinalizer(kind: Kind): string {
-  const [group, name] = [groupOf(kind), resourceName(kind)];
-  if (!group.includes(".") || /^[a-z.]+\.k8s\.io$/.test(group)) return `kubewright.dev/${kind.plural}`;
-  return name.length <= 63 ? name : `${group}/${kind.plural}`;
 }
 
 /** A failed `test` is a 422 that names no field. An object whose deletion has begun refuses new finalizers. */
@@ -85,104 +68,79 @@ interface Steps {
   cleanup(object: StoredObject): Promise<Result>;
 }
 
-/** The state table. Errors of `apply` and `cleanup` come out as they are. */
-export async function followFinalizer(client: Client, kind: Kind, object: StoredObject, steps: Steps): Promise<Result> {
-  const { finalizer, retired, signal } = steps;
-  const { name, uid } = object.metadata;
-  const held = (): readonly string[] => object.metadata.finalizers ?? [];
-  const assertNamed = (): void => {
-    if (!name) throw new FinalizerError("UnnamedObject", `This ${kind.kind} has no metadata.name`);
-  };
-  /** Gives the result that ends the run, if the patch did not land. */
-  const patch = async (errorKind: FinalizerErrorKind, operations: object[]): Promise<Result | undefined> => {
-    const body = steps.pinUid ? [{ op: "test", path: "/metadata/uid", value: uid }, ...operations] : operations;
-    try {
-      object = await client.patch(kind, object.metadata, { type: "json", body, fieldManager: "", signal });
-      return undefined;
-    } catch (error) {
-      if (isNotFound(error)) return Done;
-      if (lostRace(error)) return Requeue;
-      throw new FinalizerError(
-        errorKind,
-        `Cannot ${errorKind === "AddFinalizer" ? "add" : "remove"} the finalizer`,
-        error,
-      );
-    }
-  };
-  const remove = async (names: readonly string[]): Promise<Result | undefined> => {
-    // From the back, so that each index still holds. A name may be listed twice.
-    const operations = held()
-      .map((value, index) => ({ value, path: `${PATH}/${index}` }))
-      .filter(({ value }) => names.includes(value))
-      .reverse()
-      .flatMap(({ value, path }) => [
-        { op: "test", path, value },
-        { op: "remove", path },
-      ]);
-    return operations.length > 0 ? patch("RemoveFinalizer", operations) : undefined;
-  };
+/** What came of a patch to the list. If it did not land, `result` ends the run. */
+type Patched =
+  { readonly landed: true; readonly object: StoredObject } | { readonly landed: false; readonly result: Result };
 
-  if (object.metadata.deletionTimestamp) {
-    const ours = finalizer === undefined ? retired : [finalizer, ...retired];
-    if (!held().some((it) => ours.includes(it))) return Done;
-    assertNamed();
-    const result = finalizer === undefined ? Done : await steps.cleanup(object);
-    return isDone(result) ? ((await remove(ours)) ?? Done) : result;
+function additionOf(finalizer: string, held: readonly string[]): object[] {
+  if (held.length === 0) {
+    return [
+      { op: "test", path: PATH, value: null },
+      { op: "add", path: PATH, value: [finalizer] },
+    ];
   }
-  if (finalizer !== undefined && !held().includes(finalizer)) {
-    assertNamed();
-    const ended = await patch(
-      "AddFinalizer",
-      held().length === 0
-        ? [
-            { op: "test", path: PATH, value: null },
-            { op: "add", path: PATH, value: [finalizer] },
-          ]
-        : [
-            { op: "test", path: PATH, value: held() },
-            { op: "add", path: `${PATH}/-`, value: finalizer },
-          ],
-    );
-    if (ended || !steps.applyAfterAdding) return ended ?? Done;
-  }
-  const ended = retired.length > 0 ? await remove(retired.filter((it) => it !== finalizer)) : undefined;
-  return ended ?? (object.metadata.deletionTimestamp ? Requeue : steps.apply(object));
+  return [
+    { op: "test", path: PATH, value: held },
+    { op: "add", path: `${PATH}/-`, value: finalizer },
+  ];
 }
 
-/**
- * Adds the finalizer before the first `apply`, and removes it after a finished `cleanup`. Each patch tests what it
- * expects to find, so it never disturbs another controller's entry; a lost race gives `Requeue`.
- */
-export async function reconcileWithFinalizer<K extends Kind>(
-  client: Client,
-  kind: K,
-  object: NoInfer<Stored<K>>,
-  options: NoInfer<FinalizerOptions<K>>,
-): Promise<Result> {
-  const { finalizer = defaultFinalizer(kind), retiredFinalizers: retired = [], pinUid = false, signal } = options;
-  assertValidFinalizer(finalizer);
-  const call = async (step: "apply" | "cleanup", current: StoredObject): Promise<Result> => {
-    const updateStatus = (fields: unknown): Promise<unknown> => {
-      const edits = new StatusEdits(kind, current, client.clock);
-      edits.set(fields as Record<string, unknown>);
-      return edits.write(client, { signal });
-    };
+/** From the back, so that each index still holds. A name may be listed twice. */
+function removalOf(names: readonly string[], held: readonly string[]): object[] {
+  return held
+    .map((value, index) => ({ value, path: `${PATH}/${index}` }))
+    .filter(({ value }) => names.includes(value))
+    .reverse()
+    .flatMap(({ value, path }) => [
+      { op: "test", path, value },
+      { op: "remove", path },
+    ]);
+}
+
+function heldBy(object: StoredObject): readonly string[] {
+  return object.metadata.finalizers ?? [];
+}
+
+/** The table above. Errors of `apply` and `cleanup` come out as they are. */
+export async function followFinalizer(client: Client, kind: Kind, found: StoredObject, steps: Steps): Promise<Result> {
+  const { finalizer, retired, signal } = steps;
+  const assertNamed = (): void => {
+    if (!found.metadata.name) throw new FinalizerError("UnnamedObject", `This ${kind.kind} has no metadata.name`);
+  };
+  const patch = async (object: StoredObject, verb: "add" | "remove", operations: object[]): Promise<Patched> => {
+    if (operations.length === 0) return { landed: true, object };
+    const pin = steps.pinUid ? [{ op: "test", path: "/metadata/uid", value: found.metadata.uid }] : [];
+    const options = { type: "json", body: [...pin, ...operations], fieldManager: "", signal } as const;
     try {
-      const returned = await options[step](current);
-      if (!isPlan(returned)) return returned ?? Done;
-      const ran = await runPlan(returned, { updateStatus, signal, logger: client.logger, clock: client.clock });
-      return step === "cleanup" ? cleanupResult(ran) : ran.result;
+      return { landed: true, object: await client.patch(kind, object.metadata, options) };
     } catch (error) {
-      throw new FinalizerError(step === "apply" ? "ApplyFailed" : "CleanupFailed", `The ${step} step failed`, error);
+      if (isNotFound(error)) return { landed: false, result: Done };
+      if (lostRace(error)) return { landed: false, result: Requeue };
+      const step = verb === "add" ? "AddFinalizer" : "RemoveFinalizer";
+      throw new FinalizerError(step, `Cannot ${verb} the finalizer`, error);
     }
   };
-  return followFinalizer(client, kind, object, {
-    finalizer,
-    retired,
-    pinUid,
-    signal,
-    applyAfterAdding: false,
-    apply: (current) => call("apply", current),
-    cleanup: (current) => call("cleanup", current),
-  });
+
+  if (found.metadata.deletionTimestamp) {
+    const ours = finalizer === undefined ? retired : [finalizer, ...retired];
+    if (!heldBy(found).some((name) => ours.includes(name))) return Done;
+    assertNamed();
+    const result = finalizer === undefined ? Done : await steps.cleanup(found);
+    if (!isDone(result)) return result;
+    const released = await patch(found, "remove", removalOf(ours, heldBy(found)));
+    return released.landed ? Done : released.result;
+  }
+
+  let object = found;
+  if (finalizer !== undefined && !heldBy(object).includes(finalizer)) {
+    assertNamed();
+    const added = await patch(object, "add", additionOf(finalizer, heldBy(object)));
+    if (!added.landed) return added.result;
+    if (!steps.applyAfterAdding) return Done;
+    object = added.object;
+  }
+  const outdated = retired.filter((name) => name !== finalizer);
+  const tidied = await patch(object, "remove", removalOf(outdated, heldBy(object)));
+  if (!tidied.landed) return tidied.result;
+  return tidied.object.metadata.deletionTimestamp ? Requeue : steps.apply(tidied.object);
 }

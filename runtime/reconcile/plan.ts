@@ -1,3 +1,4 @@
+// Plans: ordered steps, of which a run makes at most one change.
 import type { MaybePromise } from "../core/async.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import type { Logger } from "../core/logger.js";

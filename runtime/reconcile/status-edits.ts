@@ -1,3 +1,6 @@
+// Promise: edits land on the object that they were made for, and keep what other writers put in its status.
+// Race: another writer gets in first, or a new object takes the name. So the write carries the version that it was
+// made on, and after a conflict the edits are replayed on the live object, if that has the same uid.
 import { type Client, unlessNotFound } from "../client/client.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { TerminalError } from "../core/errors.js";
@@ -27,18 +30,29 @@ export interface ConditionEditor<Status, Condition> extends StatusEditor<Status>
   removeCondition(type: string): void;
 }
 
-/** A status that the server did not store as sent, as when it drops a field that the schema lacks. */
-export interface StatusEcho {
+/** Digests of a status that the server did not store as sent, as when it drops a field that the schema lacks. */
+export interface Rewording {
   readonly sent: string;
   readonly stored: string;
 }
 
-export interface StatusWrite {
-  /** Undefined if the object is gone, or another has taken its name. */
-  readonly object: StoredObject | undefined;
-  /** The version that the write was made on. Undefined if nothing was written. */
-  readonly base?: StoredObject;
-  readonly echo?: StatusEcho | undefined;
+/** What came of a write. `gone` also covers a new object of the same name. */
+export type StatusWrite =
+  | { readonly was: "gone" }
+  | { readonly was: "needless"; readonly after: StoredObject; readonly rewording: Rewording | undefined }
+  | {
+      readonly was: "sent";
+      readonly before: StoredObject;
+      readonly after: StoredObject;
+      readonly rewording: Rewording | undefined;
+    };
+
+export interface StatusWriteOptions {
+  readonly signal?: AbortSignal | undefined;
+  /** From the last write. Sending that status again would change nothing. */
+  readonly rewording?: Rewording | undefined;
+  /** Distrusts the object that the edits began with. */
+  readonly reread?: boolean;
 }
 
 type Edit = (status: JsonObject) => JsonObject;
@@ -73,8 +87,9 @@ export class StatusEdits {
     this.#edits.push((status) => {
       const next = { ...status, ...(typeof fields === "function" ? fields(status) : fields) };
       // Without the subresource each write raises the generation, so this field could never catch up.
-      if (!subresource && typeof next.observedGeneration === "number")
+      if (!subresource && typeof next.observedGeneration === "number") {
         next.observedGeneration = status.observedGeneration;
+      }
       return next;
     });
   }
@@ -98,36 +113,41 @@ export class StatusEdits {
     });
   }
 
-  /** One guarded write, or none if nothing would change. `reread` distrusts the object that the edits began with. */
-  async write(
-    client: Client,
-    {
-      signal,
-      echo,
-      reread = false,
-    }: { signal?: AbortSignal | undefined; echo?: StatusEcho | undefined; reread?: boolean },
-  ): Promise<StatusWrite> {
+  /** One guarded write, or none if nothing would change. */
+  async write(client: Client, options: StatusWriteOptions): Promise<StatusWrite> {
     const edits = [...this.#edits];
+    const replay: Edit = (stored) => edits.reduce((status, edit) => edit(status), stored);
+    let reread = options.reread ?? false;
     const attempt = async (): Promise<StatusWrite> => {
-      const base = reread ? await this.#live(client, signal) : this.#object;
+      const base = reread ? await this.#live(client, options.signal) : this.#object;
       reread = true;
-      if (!base) return { object: undefined };
-      const stored = statusOf(base);
-      const edited = edits.reduce((status, edit) => edit(status), stored);
-      if (jsonEqual(stored, edited)) return { object: base, echo };
-      const desired = { ...edited };
-      for (const [key, empty] of Object.entries(this.#shape.initial ?? {})) desired[key] ??= empty;
-      if (jsonEqual(stored, desired) || (echo && echo.stored === digest(stored) && echo.sent === digest(desired)))
-        return { object: base, echo };
-
-      const object = await this.#patch(client, base, desired, signal);
-      if (!object || jsonEqual(statusOf(object), desired)) return { object, base };
-      const replayed = edits.reduce((status, edit) => edit(status), statusOf(object));
-      return { object, base, echo: { sent: digest(replayed), stored: digest(statusOf(object)) } };
+      return base ? this.#writeOn(client, base, replay, options) : { was: "gone" };
     };
-    const written = await retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(signal) });
+    const written = await retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(options.signal) });
     this.#edits = this.#edits.slice(edits.length);
     return written;
+  }
+
+  async #writeOn(
+    client: Client,
+    before: StoredObject,
+    replay: Edit,
+    { signal, rewording }: StatusWriteOptions,
+  ): Promise<StatusWrite> {
+    const needless = { was: "needless", after: before, rewording } as const;
+    const stored = statusOf(before);
+    const edited = replay(stored);
+    if (jsonEqual(stored, edited)) return needless;
+    const desired = { ...edited };
+    for (const [key, empty] of Object.entries(this.#shape.initial ?? {})) desired[key] ??= empty;
+    if (jsonEqual(stored, desired)) return needless;
+    if (rewording && rewording.stored === digest(stored) && rewording.sent === digest(desired)) return needless;
+
+    const after = await this.#patch(client, before, desired, signal);
+    if (!after) return { was: "gone" };
+    const answered = statusOf(after);
+    if (jsonEqual(answered, desired)) return { was: "sent", before, after, rewording: undefined };
+    return { was: "sent", before, after, rewording: { sent: digest(replay(answered)), stored: digest(answered) } };
   }
 
   /** `/status` ignores a uid, so the version is the guard, and the uid is compared here. */

@@ -1,3 +1,4 @@
+// The bases of generated status updaters, for code that has no controller.
 import type { Client } from "../client/client.js";
 import type { ConditionInput } from "../resource/conditions.js";
 import type { Kind, Stored } from "../resource/kind.js";
@@ -34,9 +35,10 @@ export class StatusUpdater<K extends Kind> implements StatusEditor<StatusOf<K>> 
     client: Client,
     options: { readonly signal?: AbortSignal | undefined } = {},
   ): Promise<Stored<K> | undefined> {
-    const { object } = await this.edits.write(client, options);
-    if (object && !this.edits.pending) this.edits = new StatusEdits(this.#kind, object);
-    return object;
+    const written = await this.edits.write(client, options);
+    if (written.was === "gone") return undefined;
+    if (!this.edits.pending) this.edits = new StatusEdits(this.#kind, written.after);
+    return written.after;
   }
 }
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json.js";
-import type { ObjectMeta, StoredObject } from "./metadata.js";
+import { keyOf, type ObjectMeta, type ObjectRef, type StoredObject } from "./metadata.js";
 import type { Inherited } from "./schema-types.js";
 
 /** What the runtime must know of a kind's status in order to write it. */
@@ -78,4 +78,20 @@ export function resourceName(kind: Kind): string {
 /** Whether both are the same kind, in whatever version. */
 export function sameKind(a: Pick<Kind, "apiVersion" | "kind">, b: Pick<Kind, "apiVersion" | "kind">): boolean {
   return a.kind === b.kind && groupOf(a) === groupOf(b);
+}
+
+/** Tells one version of one kind from every other. */
+export function kindId({ apiVersion, kind }: Pick<Kind, "apiVersion" | "kind">): string {
+  return `${apiVersion} ${kind}`;
+}
+
+/** Names an object among those of all kinds. */
+export type ObjectId = `${string} ${string}`;
+
+export function objectId(kind: Pick<Kind, "apiVersion" | "kind">, ref: ObjectRef): ObjectId {
+  return `${kindId(kind)} ${keyOf(ref)}`;
+}
+
+export function isSecret(kind: Pick<Kind, "apiVersion" | "kind">): boolean {
+  return kind.apiVersion === "v1" && kind.kind === "Secret";
 }

@@ -1,12 +1,12 @@
 import type { Client } from "../client/client.js";
 import type { Controller } from "../controller/define/definition.js";
-import type { RunReport } from "../controller/runner.js";
+import type { RunReport } from "../controller/run/report.js";
 import { deferred } from "../core/async.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import type { Logger } from "../core/logger.js";
 import { type Operator, startOperator } from "../operator/operator.js";
-import { describe, keyOf, refOf } from "../resource/metadata.js";
+import { describe, keyOf, refOf, type StoredObject } from "../resource/metadata.js";
 import { connectTo, type Endpoint } from "./endpoint.js";
 import { Tap, type TapHooks } from "./tap.js";
 
@@ -20,6 +20,7 @@ export interface Hosting extends Omit<TapHooks, "onCrash"> {
   readonly logger: Logger;
   readonly watchLagMs: number;
   readonly onRun: (report: RunReport) => void;
+  readonly confine: (object: StoredObject) => boolean;
 }
 
 /** A clock whose timers can all be dropped, as a crash drops them. */
@@ -30,9 +31,15 @@ function mortalClock(): Clock & { die(): void } {
     ...systemClock,
     setTimer(delayMs, callback) {
       if (dead) return () => undefined;
-      const cancel = systemClock.setTimer(delayMs, () => (timers.delete(cancel), callback()));
+      const cancel = systemClock.setTimer(delayMs, () => {
+        timers.delete(cancel);
+        callback();
+      });
       timers.add(cancel);
-      return () => (timers.delete(cancel), cancel());
+      return () => {
+        timers.delete(cancel);
+        cancel();
+      };
     },
     die() {
       dead = true;
@@ -80,27 +87,26 @@ export class HostedOperator {
     const { operator, failure } = this.#life;
     if (failure) throw failure as Error;
     if (!operator) return ["the operator is starting"];
-    return operator.runners.flatMap(({ definition, queue, events }) => [
+    return operator.inspect().controllers.flatMap(({ name, kind, queue, isWritingEvents }) => [
       ...queue.busyKeys(HORIZON_MS).map((key) => {
-        const last = this.#lastRuns.get(`${definition.name} ${key}`);
-        const what = `${describe(definition.kind, refOf(key))}${last?.object.metadata.deletionTimestamp ? ", held by its finalizer," : ""}`;
-        if (last && !last.result)
+        const last = this.#lastRuns.get(`${name} ${key}`);
+        const what = `${describe(kind, refOf(key))}${last?.object.metadata.deletionTimestamp ? ", held by its finalizer," : ""}`;
+        if (last && !last.result) {
           return `${what} has failed ${queue.failures(key)} times in a row: ${messageOf(last.error)}`;
+        }
         if (!last) return `${what} is in its first run`;
         const writes =
           last.writes.map(({ verb, kind, ref }) => `${verb} ${describe(kind, ref)}`).join(", ") || "nothing";
         return `${what} is running or due to. Its last run (${last.trigger}) wrote ${writes}${last.unready ? `; ${last.unready.message}` : ""}`;
       }),
-      ...(events?.busy ? ["an Event is being written"] : []),
+      ...(isWritingEvents ? ["an Event is being written"] : []),
     ]);
   }
 
   /** The resources whose last run failed with nothing more to come. */
   failures(): string[] {
     const live = new Set(
-      this.operator?.runners.flatMap(({ definition, triggers }) =>
-        [...triggers.owners.keys()].map((key) => `${definition.name} ${key}`),
-      ),
+      this.operator?.inspect().controllers.flatMap(({ name, keys }) => keys.map((key) => `${name} ${key}`)),
     );
     return [...this.#lastRuns].flatMap(([id, { object, result, error }]) =>
       result || !live.has(id) ? [] : `${describe(object, object.metadata)} failed: ${messageOf(error)}`,
@@ -109,8 +115,7 @@ export class HostedOperator {
 
   /** Runs every resource again, as a resync would. */
   rerunAll(): void {
-    for (const { triggers } of this.operator?.runners ?? [])
-      for (const key of triggers.owners.keys()) triggers.enqueue(refOf(key));
+    this.operator?.rerunAll();
   }
 
   async stop(): Promise<void> {
@@ -123,7 +128,7 @@ export class HostedOperator {
   }
 
   #begin(): Life {
-    const { controllers, endpoint, namespaces, logger, watchLagMs } = this.#hosting;
+    const { controllers, endpoint, namespaces, logger, watchLagMs, confine } = this.#hosting;
     const clock = mortalClock();
     const crash = deferred();
     const onCrash = (): void => {
@@ -148,11 +153,16 @@ export class HostedOperator {
       namespaces,
       logger,
       onRun,
+      confine,
       gracePeriodMs: 2000,
       cacheSyncTimeoutMs: 10_000,
     }).then(
-      (operator) => void (life.operator = operator),
-      (error: unknown) => void (life.failure = error),
+      (operator) => {
+        life.operator = operator;
+      },
+      (error: unknown) => {
+        life.failure = error;
+      },
     );
     const life: Life = { tap, client, starting: Promise.race([starting, crash.promise]), crashed: crash.promise };
     return life;

@@ -118,7 +118,9 @@ export class Sandbox {
     );
     this.#grants.push(grant);
     const hosted = new HostedOperator({
-      controllers: controllers.map((controller) => this.#confined(controller)),
+      controllers,
+      // A cluster-wide operator sees every test's resources, and must touch only this one's.
+      confine: (object) => this.#owns(object),
       endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
       namespaces,
       logger: loggerFrom((level, message, fields) =>
@@ -129,8 +131,9 @@ export class Sandbox {
       onRun: () => this.runCount++,
       onWrite: (write, path, metadata) => {
         this.writes.push(write);
-        if (write.resource.endsWith("/status") || Object.hasOwn(write.body ?? {}, "status"))
+        if (write.resource.endsWith("/status") || Object.hasOwn(write.body ?? {}, "status")) {
           this.statusWritten.add(path);
+        }
         this.#track(write, path, metadata);
       },
     });
@@ -153,7 +156,8 @@ export class Sandbox {
     const pending = async (): Promise<string[]> => {
       let why = "the condition does not hold";
       try {
-        if ((value = await condition())) return [];
+        value = await condition();
+        if (value) return [];
       } catch (error) {
         why = messageOf(error);
       }
@@ -200,8 +204,9 @@ export class Sandbox {
             .fetch({ method, path, headers: { "content-type": type }, body: JSON.stringify(body) })
             .catch(() => undefined);
         const ours = metadata.namespace === undefined && this.#owns({ metadata });
-        if (metadata.finalizers && (ours || this.#hasNamespace(metadata.namespace)))
+        if (metadata.finalizers && (ours || this.#hasNamespace(metadata.namespace))) {
           await send("PATCH", "application/merge-patch+json", { metadata: { finalizers: null } });
+        }
         if (ours) await send("DELETE", "application/json", {});
       }
       await Promise.all(this.#grants.map((grant) => grant.revoke()));
@@ -229,11 +234,6 @@ export class Sandbox {
       metadata.labels?.[SANDBOX_LABEL] === this.namespace ||
       metadata.name.includes(this.namespace)
     );
-  }
-
-  /** A cluster-wide operator sees every test's resources, and must touch only this one's. */
-  #confined(controller: Controller): Controller {
-    return { ...controller, definition: { ...controller.definition, confine: (object) => this.#owns(object) } };
   }
 
   async #pending(): Promise<string[]> {

@@ -19,28 +19,25 @@ export async function readAll(admin: Client, paths: Iterable<string>): Promise<M
   return new Map(found.filter(([, object]) => !isGoing(object) && !going.has(object.metadata.namespace ?? "")));
 }
 
+function versionsOf(objects: readonly StoredObject[]): Map<string, string> {
+  return new Map(objects.map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]));
+}
+
 /** What the operator's watches have yet to deliver, among the objects that `matters` picks. */
 export async function undelivered(
   admin: Client,
   operator: Operator,
   matters: (object: StoredObject) => boolean,
 ): Promise<string[]> {
-  const checks = operator.caches.all.flatMap(({ spec, informers }) =>
-    [...informers].map(async ([namespace, { store }]) => {
-      const { items } = await listAllPages(
-        admin,
-        spec.kind,
-        { ...spec, namespace: namespace || undefined, metadataOnly: true },
-        (item) => item,
-      );
-      const live = new Map(items.map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]));
-      const behind = ({ metadata }: StoredObject): boolean =>
-        live.get(keyOf(metadata)) !== store.get(metadata)?.metadata.resourceVersion;
-      return [...items, ...store.list()]
-        .filter((object) => matters(object) && behind(object))
-        .map((object) => describe(object, object.metadata));
-    }),
-  );
+  const checks = operator.inspect().watches.map(async ({ spec, namespace, objects }) => {
+    const { items } = await listAllPages(admin, spec.kind, { ...spec, namespace, metadataOnly: true }, (item) => item);
+    const [live, delivered] = [versionsOf(items), versionsOf(objects)];
+    const isBehind = ({ metadata }: StoredObject): boolean =>
+      live.get(keyOf(metadata)) !== delivered.get(keyOf(metadata));
+    return [...items, ...objects]
+      .filter((object) => matters(object) && isBehind(object))
+      .map((object) => describe(object, object.metadata));
+  });
   return [...new Set((await Promise.all(checks)).flat())].map(
     (name) => `the watch has not delivered the latest ${name}`,
   );
@@ -55,13 +52,19 @@ export function unfinishedReplacements(objects: readonly StoredObject[]): string
 
 function rollingOut(object: StoredObject, podsStart: boolean): string | undefined {
   const isJob = object.apiVersion === "batch/v1" && object.kind === "Job";
-  if (!isJob && !(object.apiVersion === "apps/v1" && ["Deployment", "StatefulSet", "DaemonSet"].includes(object.kind)))
+  if (
+    !isJob &&
+    !(object.apiVersion === "apps/v1" && ["Deployment", "StatefulSet", "DaemonSet"].includes(object.kind))
+  ) {
     return undefined;
+  }
   const { spec, status } = object as unknown as Deployment;
-  if (!isJob && status?.observedGeneration !== object.metadata.generation)
+  if (!isJob && status?.observedGeneration !== object.metadata.generation) {
     return "its controller has not seen the latest change";
-  if (!podsStart || spec?.paused || (object as unknown as Job).spec?.suspend || object.metadata.deletionTimestamp)
+  }
+  if (!podsStart || spec?.paused || (object as unknown as Job).spec?.suspend || object.metadata.deletionTimestamp) {
     return undefined;
+  }
   const { state, message } = rolloutStatus(object as RolloutWorkload);
   return state === "progressing" ? message : undefined;
 }

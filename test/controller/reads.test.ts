@@ -28,9 +28,14 @@ sandboxTest(
         const step = Number(status?.note ?? 0);
         if (step === 4) return;
         await ctx.apply(Secret, {});
-        if (step === 0 || step === 3)
+        if (step === 0 || step === 3) {
           await ctx.create(ConfigMap, { metadata: { name: "map", labels: { mine: "" } }, data: { n: `${step}` } });
-        if (step === 1) await ctx.update(ConfigMap, "map", (draft) => void (draft.data.n = "1"));
+        }
+        if (step === 1) {
+          await ctx.update(ConfigMap, "map", (draft) => {
+            draft.data.n = "1";
+          });
+        }
         if (step === 2) await ctx.delete(ConfigMap, "map");
         ctx.status.set({ note: `${step + 1}` });
         return { requeue: true };
@@ -65,7 +70,10 @@ sandboxTest(
       ...webapp,
       definition: {
         ...webapp.definition,
-        reconcile: (app, ctx) => (runs.push(app.metadata.name), reconcile(app, ctx)),
+        reconcile: (app, ctx) => {
+          runs.push(app.metadata.name);
+          return reconcile(app, ctx);
+        },
       },
     });
     await times(200, (n) =>
@@ -86,14 +94,19 @@ sandboxTest(
     await sandbox.settle();
     expect([[...new Set(runs)].sort(), await ready("app0")]).toMatchObject([["app0", "app1"], { status: "True" }]);
 
-    runs.length = sandbox.writes.length = 0;
+    runs.length = 0;
+    sandbox.writes.length = 0;
     await client.create(ConfigMap, { metadata: { name: "unrelated" } });
     // A relist replays every object, which is the most that can happen at rest.
     const [hosted] = sandbox.operators;
     hosted.tap.expireWatches();
     await client.delete(ConfigMap, { name: "unrelated" });
     await sandbox.settle();
-    expect([runs, sandbox.writes, hosted.operator.runners[0].queue.busyKeys(Infinity)]).toEqual([[], [], []]);
+    expect([runs, sandbox.writes, hosted.operator.inspect().controllers[0].queue.busyKeys(Infinity)]).toEqual([
+      [],
+      [],
+      [],
+    ]);
     hosted.rerunAll();
     await sandbox.settle();
     expect([runs.length, sandbox.writes, sandbox.logs]).toEqual([200, [], []]);
@@ -112,7 +125,11 @@ sandboxTest("each run's reads replace the last run's, and all is freed when the 
       await ctx.apply(Secret, {});
     },
   });
-  const runsAfter = async (act) => (await act(), await sandbox.settle(), widgets.runs.splice(0).length);
+  const runsAfter = async (act) => {
+    await act();
+    await sandbox.settle();
+    return widgets.runs.splice(0).length;
+  };
   const put = (name, data) => () => client.apply(ConfigMap, { metadata: { name }, data });
   expect(await runsAfter(() => widgets.create("a", { text: "old" }))).toBe(1);
   expect(await runsAfter(put("old"))).toBe(1);
@@ -123,12 +140,8 @@ sandboxTest("each run's reads replace the last run's, and all is freed when the 
   expect(await runsAfter(() => client.delete(ConfigMap, { name: "member" }))).toBe(0);
 
   await runsAfter(() => client.delete(Widget, { name: "a" }));
-  const { triggers, watched, queue } = widgets.runner();
-  expect([triggers.owners.size, [...watched.values()].map(({ size }) => size), queue.busyKeys(Infinity)]).toEqual([
-    0,
-    [0, 0],
-    [],
-  ]);
+  const [{ keys, subscriptions, queue }] = widgets.inspect().controllers;
+  expect([keys.length, subscriptions, queue.busyKeys(Infinity)]).toEqual([0, [0, 0], []]);
 });
 
 sandboxTest("a change during a run earns another", async (sandbox) => {
@@ -160,15 +173,16 @@ sandboxTest(
     await sandbox.run(defineController(Widget, options), defineController(Flat, options));
     await client.create(Widget, { metadata: { name: "a" } });
     await sandbox.settle();
-    const { informers } = sandbox.operators[0].operator.caches;
-    expect([seen, informers.length]).toEqual([[["hunter2", undefined]], 4]);
-    expect(JSON.stringify(informers.map(({ store }) => store.list()))).not.toMatch(/password|unlabelled/);
+    const { watches } = sandbox.operators[0].operator.inspect();
+    expect([seen, watches.length]).toEqual([[["hunter2", undefined]], 4]);
+    expect(JSON.stringify(watches.map(({ objects }) => objects))).not.toMatch(/password|unlabelled/);
   },
 );
 
 sandboxTest("a selector narrows reads even when the kind is also written", async (sandbox) => {
-  for (const labels of [{}, { mine: "yes" }])
+  for (const labels of [{}, { mine: "yes" }]) {
     await sandbox.client.create(ConfigMap, { metadata: { name: labels.mine ?? "foreign", labels } });
+  }
   const seen = [];
   const widgets = await runWidgets(sandbox, {
     reads: [{ of: ConfigMap, labelSelector: "mine=yes" }],
@@ -191,7 +205,9 @@ sandboxTest("a later get does not hide that a list had missed the object", async
     async reconcile(_, ctx) {
       if (lengths.push((await ctx.list(ConfigMap)).length) > 1) return;
       await sandbox.client.create(ConfigMap, { metadata: { name: "c" } });
-      await expect.poll(() => widgets.runner().watched.get("v1 ConfigMap").cache.list()).toHaveLength(1);
+      await expect
+        .poll(() => widgets.inspect().watches.find(({ spec }) => spec.kind === ConfigMap).objects)
+        .toHaveLength(1);
       await ctx.get(ConfigMap, "c");
     },
   });

@@ -27,9 +27,9 @@ async function frozen(kind, options) {
   /** Resolves once the cache has the latest write, so that an echo would by now have started its run. */
   const caughtUp = async () => {
     const version = (await client.get(kind, a)).metadata.resourceVersion;
-    await expect.poll(() => operator.caches.informers[0].store.list()[0]?.metadata.resourceVersion).toBe(version);
+    await expect.poll(() => operator.inspect().watches[0].objects[0]?.metadata.resourceVersion).toBe(version);
   };
-  return { clock, client, logger, reports, caughtUp, queue: operator.runners[0].queue };
+  return { clock, client, logger, reports, caughtUp, queue: operator.inspect().controllers[0].queue };
 }
 
 test.each([Widget, Flat])(
@@ -119,7 +119,10 @@ sandboxTest("setup gives deps and enqueue, and its signal ends with the controll
   let context;
   const seen = [];
   const widgets = await runWidgets(sandbox, {
-    setup: (given) => ((context = given), { answer: 42 }),
+    setup: (given) => {
+      context = given;
+      return { answer: 42 };
+    },
     reconcile: (_, { deps }) => void seen.push(deps.answer),
   });
   const { metadata } = await widgets.create();

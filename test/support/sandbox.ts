@@ -13,7 +13,10 @@ export async function runWidgets(sandbox, { reconcile = () => undefined, kind = 
   const runs = [];
   const controller = defineController(kind, {
     ...options,
-    reconcile: (object, ctx) => (runs.push(object.metadata.name), reconcile(object, ctx)),
+    reconcile: (object, ctx) => {
+      runs.push(object.metadata.name);
+      return reconcile(object, ctx);
+    },
   });
   const stop = await sandbox.run(controller);
   const { client } = sandbox;
@@ -21,7 +24,7 @@ export async function runWidgets(sandbox, { reconcile = () => undefined, kind = 
     runs,
     stop,
     controller,
-    runner: () => sandbox.operators.at(-1).operator.runners[0],
+    inspect: () => sandbox.operators.at(-1).operator.inspect(),
     create: (name = "a", spec) => client.create(kind, { metadata: { name }, spec }),
     edit: (spec, name = "a") => client.patch(kind, { name }, { type: "merge", body: { spec } }),
     get: (name = "a") => client.get(kind, { name }),

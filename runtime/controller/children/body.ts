@@ -1,7 +1,7 @@
-import { hash } from "node:crypto";
+// Makes the body that is applied for a child, from what the user gave.
 import { TerminalError } from "../../core/errors.js";
-import { cloneJson, type JsonObject, own } from "../../core/json.js";
-import type { Kind, ObjectInit } from "../../resource/kind.js";
+import { cloneJson, type JsonObject } from "../../core/json.js";
+import { isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import {
   controllerReference,
   describe,
@@ -20,10 +20,6 @@ export const RESTART_ON = "kubewright.dev/restart-on";
 export const APPLIED_BY = "kubewright.dev/applied-by";
 
 export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
-
-export function isSecret(kind: Kind): boolean {
-  return kind.apiVersion === "v1" && kind.kind === "Secret";
-}
 
 /** A key dropped from `stringData` would stay in the Secret. One dropped from `data` goes. */
 function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
@@ -80,17 +76,4 @@ export function childBody(
   const stamped = cloneJson(body);
   annotate(podTemplateOf(kind, stamped), RESTART_ON, hashes.sort().join(","));
   return stamped;
-}
-
-export function fingerprint(value: unknown): string {
-  return hash("sha256", JSON.stringify(value), "base64");
-}
-
-/** Covers all that an apply of `body` could repair, and leaves out what changes by itself. */
-export function answerFingerprint(object: StoredObject, body: ChildBody): string {
-  const { apiVersion, kind, metadata, status, ...fields } = object as StoredObject & JsonObject;
-  const sent = (map: "labels" | "annotations"): unknown[] =>
-    Object.keys(body.metadata[map] ?? {}).map((key) => own(metadata[map], key));
-  const finalizers = body.metadata.finalizers && metadata.finalizers;
-  return fingerprint([fields, metadata.uid, sent("labels"), sent("annotations"), metadata.ownerReferences, finalizers]);
 }

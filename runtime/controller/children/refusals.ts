@@ -1,8 +1,8 @@
+// Reads the server's refusals of an apply.
 import { findApiError, TerminalError } from "../../core/errors.js";
 import { isConflict, isInvalid } from "../../core/predicates.js";
-import type { Kind } from "../../resource/kind.js";
+import { isSecret, type Kind } from "../../resource/kind.js";
 import { describe, type ObjectRef } from "../../resource/metadata.js";
-import { isSecret } from "./body.js";
 
 const causesOf = (error: unknown): NonNullable<ReturnType<typeof findApiError>>["causes"] =>
   findApiError(error)?.causes ?? [];
@@ -30,7 +30,7 @@ export function explainRefusal(kind: Kind, ref: ObjectRef, error: unknown): unkn
     return new TerminalError(`${start}: ${immutable.join(", ")} cannot be changed. ${fix}`, { cause: error });
   }
   // The server quotes the values that it refuses.
-  if (isSecret(kind))
+  if (isSecret(kind)) {
     return new TerminalError(
       `${start}: the server refused ${
         causesOf(error)
@@ -38,5 +38,6 @@ export function explainRefusal(kind: Kind, ref: ObjectRef, error: unknown): unkn
           .join(", ") || "its fields"
       }.`,
     );
+  }
   return new TerminalError(`${start}: ${refusal.message}`, { cause: error });
 }

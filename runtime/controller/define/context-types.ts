@@ -1,3 +1,4 @@
+// The type of `ctx`. A kind that was not declared does not compile, and the error names the fix.
 import type { Client } from "../../client/client.js";
 import type { DeleteOptions } from "../../client/options.js";
 import type { Logger } from "../../core/logger.js";

@@ -1,33 +1,35 @@
+// `ctx.get`, `ctx.require` and `ctx.list`. Each subscribes before its first `await`, so no change slips in between.
 import { compareText } from "../../core/json.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
 import { describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import type { ContextListOptions } from "../define/context-types.js";
-import type { Watched } from "../tracking/resource-state.js";
-import { type Run, Waiting } from "./run.js";
+import { Waiting } from "../define/interruptions.js";
+import type { WatchedKind } from "../tracking/watched-kind.js";
+import type { Run } from "./run.js";
 
 /** Fetches what the cache leaves out. A Secret's data is never kept beyond the run. */
-async function read(run: Run, watched: Watched, cached: StoredObject): Promise<StoredObject | undefined> {
-  const { kind, metadataOnly } = watched.cache.spec;
-  const object = metadataOnly && watched.shows(cached) ? await run.client.get(kind, cached.metadata) : cached;
-  if (!object || !watched.shows(object)) return undefined;
-  return metadataOnly ? cachedForm(kind, object) : object;
+async function whole({ cluster }: Run, watched: WatchedKind, cached: StoredObject): Promise<StoredObject | undefined> {
+  const { kind } = watched;
+  if (!cluster.cache(kind).spec.metadataOnly) return cached;
+  const live = await cluster.client.get(kind, cached.metadata);
+  return live && watched.shows(live) ? cachedForm(kind, live) : undefined;
 }
 
 export async function getObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject | undefined> {
-  const watched = run.watchedFor(kind, "reads");
-  const ref = run.resolve(kind, given);
-  const cached = watched.cache.peek(ref);
-  run.subscribe(watched, ref, cached);
-  return cached && (await read(run, watched, cached));
+  const watched = run.declared("reads", kind);
+  const ref = run.locate("reads", kind, given);
+  const cached = run.cluster.cache(kind).peek(ref);
+  run.dependencies.read(watched, ref, cached);
+  return cached && watched.shows(cached) ? whole(run, watched, cached) : undefined;
 }
 
 export async function requireObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject> {
   const object = await getObject(run, kind, given);
   if (object) return object;
-  const labelSelector = run.watchedFor(kind, "reads").selectors.join(" or ");
-  const missing = `${describe(kind, run.resolve(kind, given))} does not exist`;
+  const labelSelector = run.declared("reads", kind).selectors.join(" or ");
+  const missing = `${describe(kind, run.locate("reads", kind, given))} does not exist`;
   throw new Waiting("DependencyMissing", labelSelector ? `${missing}, or lacks the labels ${labelSelector}` : missing);
 }
 
@@ -36,24 +38,27 @@ export async function listObjects(
   kind: Kind,
   options: ContextListOptions<Kind> = {},
 ): Promise<StoredObject[]> {
-  const watched = run.watchedFor(kind, "reads");
+  const watched = run.declared("reads", kind);
+  const cache = run.cluster.cache(kind);
   const everywhere = kind.scope === "Cluster" || options.allNamespaces;
   const namespace = everywhere ? undefined : options.namespace || run.object.metadata.namespace;
   const selects = selectorMatcher(options.labelSelector);
   const matches = (object: StoredObject): boolean =>
     watched.shows(object) && selects(object.metadata.labels) && (options.filter?.(object) ?? true);
 
-  const all = watched.cache.list(namespace);
-  const subscription = { owner: run.owner, namespace: namespace ?? "", members: new Set<string>(), matches };
-  watched.addList(subscription);
-  (run.lists ??= []).push({ watched, read: subscription });
-  const members = all.filter(matches).sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
-  for (const member of members) subscription.members.add(run.subscribe(watched, member.metadata, member).key);
-  if (!watched.cache.spec.metadataOnly) return members;
+  const candidates = cache.list(namespace);
+  let members: StoredObject[] = [];
+  try {
+    members = candidates.filter(matches).sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
+  } finally {
+    // A list whose filter threw subscribes too, so that mending the object starts a run.
+    run.dependencies.listed(watched, { namespace, matches }, members);
+  }
+  if (!cache.spec.metadataOnly) return members;
 
   const objects: StoredObject[] = [];
   for (const member of members) {
-    const object = await read(run, watched, member);
+    const object = await whole(run, watched, member);
     if (object) objects.push(object);
   }
   return objects;

@@ -1,5 +1,9 @@
+// Promise: a resource whose runs keep causing each other is slowed, and one that follows real changes is not.
+// The two are told apart by their input. In a loop, the same input leads to one rewrite after another.
 import { digest, firstDifference, formatPath, type JsonObject } from "../../core/json.js";
+import { type ObjectId, objectId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
+import type { OwnWrite, Version } from "./dependencies.js";
 
 /** Rewrites of one object, with no change of input, before it counts as a loop. */
 const THRESHOLD = 10;
@@ -8,72 +12,104 @@ const QUIET_MS = 10_000;
 const FIRST_HOLD_MS = 1000;
 const LONGEST_HOLD_MS = 300_000;
 
-export interface Rewrite {
-  /** The id under which the object is read. Empty for the resource itself. */
-  readonly id: string;
-  /** Undefined for a child that had gone and was made again. */
-  readonly before: StoredObject | undefined;
-  readonly after: StoredObject;
-  readonly status: boolean;
+/** What was rewritten: a part of the resource itself, or another object. */
+export type Target = "own-status" | "own-object" | ObjectId;
+
+/** With no `before`, the object had gone and was made again. */
+export interface Rewrite extends OwnWrite {
+  readonly target: Target;
 }
 
-/** What a run worked from. */
-export interface Inputs {
+/** What a run worked from, and what it rewrote. */
+export interface RunRecord {
   readonly object: StoredObject;
-  readonly reads: Iterable<readonly [id: string, version: string | undefined]>;
-  readonly childIds: ReadonlySet<string> | undefined;
+  readonly reads: readonly (readonly [ObjectId, Version])[];
+  readonly rewrites: readonly Rewrite[];
 }
 
-function withoutBookkeeping(object: StoredObject, keepStatus: boolean): JsonObject {
+/** The object that keeps being rewritten, and the field that flaps. */
+export interface Loop {
+  readonly object: StoredObject;
+  readonly field: string;
+}
+
+interface Streak {
+  readonly input: string;
+  readonly count: number;
+  readonly atMs: number;
+}
+
+function withoutBookkeeping(object: StoredObject, { keepStatus }: { keepStatus: boolean }): JsonObject {
   const { resourceVersion, generation, managedFields, ...metadata } = object.metadata;
   return { ...object, metadata, ...(!keepStatus && { status: undefined }) };
 }
 
-function changedField({ before, after, status }: Rewrite): (string | number)[] {
+function changedField({ target, before, after }: Rewrite): (string | number)[] {
   if (!before) return ["metadata", "uid"];
-  return firstDifference(withoutBookkeeping(before, status), withoutBookkeeping(after, status)) ?? [];
+  const form = { keepStatus: target === "own-status" };
+  return firstDifference(withoutBookkeeping(before, form), withoutBookkeeping(after, form)) ?? [];
 }
 
-/** A status follows the children, so they are its input. A child's inputs are the resource and what else was read. */
-function fingerprint(rewrite: Rewrite, rewrites: readonly Rewrite[], { object, reads, childIds }: Inputs): string {
-  const isOutput = (id: string): boolean =>
-    !rewrite.status && (childIds?.has(id) === true || rewrites.some((it) => it.id === id));
-  const own = withoutBookkeeping(object, false);
-  if (rewrite.id === "") own[changedField(rewrite)[0] ?? "status"] = undefined;
-  return digest([own, [...reads].filter(([id]) => !isOutput(id))]);
+/** Gives a digest of what each rewrite followed from. The reads are digested once, however many rewrites there are. */
+function inputsOf({ object, reads, rewrites }: RunRecord): (rewrite: Rewrite) => string {
+  const resource = withoutBookkeeping(object, { keepStatus: false });
+  const selfId = objectId(object, object.metadata);
+  const others = reads.filter(([id]) => id !== selfId);
+  const rewritten = new Set(rewrites.map(({ target }) => target));
+  // What this run rewrote is output. A child that it only looked at is input.
+  const untouched = digest(others.filter(([id]) => !rewritten.has(id)));
+  const ofOtherObjects = digest([resource, untouched]);
+  return (rewrite) => {
+    // A status follows the children, so all of them are its input.
+    if (rewrite.target === "own-status") return digest([resource, others]);
+    if (rewrite.target !== "own-object") return ofOtherObjects;
+    const [rewrittenPart = "status"] = changedField(rewrite);
+    return digest([{ ...resource, [rewrittenPart]: undefined }, untouched]);
+  };
 }
 
-/** Notices a resource whose runs keep rewriting an object, and so keep causing each other. */
+/** One resource's streaks of rewrites, and the hold that they have earned. */
 export class HotLoop {
-  holdUntilMs = 0;
-  readonly #streaks = new Map<string, { readonly input: string; readonly count: number; readonly atMs: number }>();
-  #warned = false;
+  readonly #streaks = new Map<Target, Streak>();
+  #holdUntilMs = 0;
+  #reported = false;
 
-  /** If so, a new generation may be the loop's own doing, and is no reason to lift the hold. */
-  get rewritesSelf(): boolean {
-    return this.#streaks.has(" false");
+  delayMs(nowMs: number): number {
+    return Math.max(0, this.#holdUntilMs - nowMs);
   }
 
-  /** The first time that a loop is found, returns the object and the field that flaps. */
-  observe(
-    rewrites: readonly Rewrite[],
-    inputs: Inputs,
-    nowMs: number,
-  ): { object: StoredObject; field: string } | undefined {
-    for (const [id, { atMs }] of this.#streaks)
-      if (nowMs > Math.max(atMs, this.holdUntilMs) + QUIET_MS) this.#streaks.delete(id);
-    let found;
-    for (const rewrite of rewrites) {
-      const id = `${rewrite.id} ${rewrite.status}`;
-      const input = fingerprint(rewrite, rewrites, inputs);
-      const earlier = this.#streaks.get(id);
-      const count = earlier?.input === input ? earlier.count + 1 : 1;
-      this.#streaks.set(id, { input, count, atMs: nowMs });
+  /** Lifts the hold, unless the new spec may be the loop's own doing. */
+  specChanged(): void {
+    if (!this.#streaks.has("own-object")) this.#holdUntilMs = 0;
+  }
+
+  /** Takes a run that a change had started. Returns a loop the first time that it finds one. */
+  observe(record: RunRecord, nowMs: number): Loop | undefined {
+    this.#endQuietStreaks(nowMs);
+    const inputOf = inputsOf(record);
+    let looping: Rewrite | undefined;
+    for (const rewrite of record.rewrites) {
+      const count = this.#extendStreak(rewrite.target, inputOf(rewrite), nowMs);
       if (count < THRESHOLD) continue;
-      this.holdUntilMs = nowMs + Math.min(FIRST_HOLD_MS * 2 ** (count - THRESHOLD), LONGEST_HOLD_MS);
-      if (!this.#warned) found = { object: rewrite.after, field: formatPath(changedField(rewrite)) || "(its data)" };
-      this.#warned = true;
+      this.#holdUntilMs = nowMs + Math.min(FIRST_HOLD_MS * 2 ** (count - THRESHOLD), LONGEST_HOLD_MS);
+      looping ??= rewrite;
     }
-    return found;
+    if (!looping || this.#reported) return undefined;
+    this.#reported = true;
+    return { object: looping.after, field: formatPath(changedField(looping)) || "(its data)" };
+  }
+
+  /** Returns the streak's length. */
+  #extendStreak(target: Target, input: string, nowMs: number): number {
+    const earlier = this.#streaks.get(target);
+    const count = earlier?.input === input ? earlier.count + 1 : 1;
+    this.#streaks.set(target, { input, count, atMs: nowMs });
+    return count;
+  }
+
+  #endQuietStreaks(nowMs: number): void {
+    for (const [target, { atMs }] of this.#streaks) {
+      if (nowMs > Math.max(atMs, this.#holdUntilMs) + QUIET_MS) this.#streaks.delete(target);
+    }
   }
 }

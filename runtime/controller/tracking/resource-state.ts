@@ -1,81 +1,167 @@
-import type { StoredObject } from "../../resource/metadata.js";
-import type { HotLoop } from "./hot-loop.js";
-import type { StatusEcho } from "../../reconcile/status-edits.js";
-import type { ListRead, Subscriptions } from "./watched-kind.js";
+// What a controller remembers of each resource between runs.
+// Promise: an event starts a run only if the last run had not accounted for it.
+// Race: the echo of a write can arrive before its reply. So an event during a run is judged when the run has ended.
+import { getOrCreate } from "../../core/collections.js";
+import { StatusMemory } from "../../reconcile/status-memory.js";
+import { type ObjectId, objectId } from "../../resource/kind.js";
+import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
+import { AppliedChildren } from "../children/applied-children.js";
+import { accountedVersion, type Dependencies, type OwnWrite, type Version } from "./dependencies.js";
+import { HotLoop } from "./hot-loop.js";
+import type { WatchedKind } from "./watched-kind.js";
 
-export type Watched = Subscriptions<Owner>;
+/** Why a run starts. */
+export type Trigger =
+  | { readonly is: "started" | "created" | "changed" | "deleted" | "enqueued" }
+  | {
+      readonly is: "dependency";
+      readonly id: ObjectId;
+      /** Such as `ConfigMap app changed`. */
+      readonly text: string;
+    };
 
-/** Why a run started. */
-export interface Trigger {
-  readonly text: string;
-  /** Whether a change to an existing object caused it, as opposed to a timer, a creation or `enqueue`. */
-  readonly byChange: boolean;
+/** Whether a change to an object caused it, as opposed to a timer, a creation or `enqueue`. Only those can loop. */
+export function isByChange(trigger: Trigger | undefined): boolean {
+  return trigger?.is === "changed" || trigger?.is === "dependency";
 }
 
-/** An object that a run depended on. */
-export interface Read {
-  readonly watched: Watched;
+type Activity = { readonly is: "idle" } | { readonly is: "running"; readonly checks: (() => void)[] };
+
+const IDLE: Activity = { is: "idle" };
+
+/** One resource. Its parts are made on first use, since a simple controller of many resources needs few of them. */
+export class ResourceState {
   readonly key: string;
-  /** The version that the run accounted for. Undefined if the object was absent. */
-  version: string | undefined;
-}
-
-/** What lets an apply be skipped: what was last sent, and what the server made of it. */
-export interface Applied {
-  readonly sent: string;
-  readonly answered: string;
-  version: string;
-  /** Kept only where the cache holds just metadata. */
-  readonly object: StoredObject | undefined;
-}
-
-export function readId({ cache }: Watched, key: string): string {
-  return `${cache.spec.kind.apiVersion} ${cache.spec.kind.kind} ${key}`;
-}
-
-/** What a controller remembers of one resource between runs. Most of it is absent for a simple controller. */
-export class Owner {
-  readonly key: string;
-  uid: string | undefined;
+  #activity = IDLE;
+  #trigger: Trigger | undefined;
+  #uid: string | undefined;
   /** The version of the resource itself that the last run accounted for. */
-  version: string | undefined;
-  trigger: Trigger | undefined;
-  reads: Map<string, Read> | undefined;
-  lists: { readonly watched: Watched; readonly read: ListRead<Owner> }[] | undefined;
-  applied: Map<string, Applied> | undefined;
-  statusEcho: StatusEcho | undefined;
-  /** Set while a status write may have landed without our knowing. */
-  statusInDoubt = false;
-  hotLoop: HotLoop | undefined;
-  /** While a run is on: checks to make at its end, when it is known what the run saw and wrote. */
-  deferred: (() => void)[] | undefined;
+  #version: Version;
+  #dependencies: Dependencies | undefined;
+  #applied: AppliedChildren | undefined;
+  #status: StatusMemory | undefined;
+  #hotLoop: HotLoop | undefined;
 
   constructor(key: string) {
     this.key = key;
   }
 
-  /** Takes a run's reads in place of the earlier ones. An unfinished run only adds to them. */
-  replaceReads(reads: Owner["reads"], lists: Owner["lists"], finished: boolean): void {
-    if (!finished) {
-      for (const [id, read] of this.reads ?? []) if (!reads?.has(id)) (reads ??= new Map()).set(id, read);
-      // Lists cannot be compared, so the nth read of this run stands in for the nth of the last.
-      const untouched = this.lists?.splice(lists?.length ?? 0) ?? [];
-      if (untouched.length > 0) lists = [...(lists ?? []), ...untouched];
-    }
-    for (const [id, { watched, key }] of this.reads ?? []) {
-      if (reads?.has(id)) continue;
-      watched.removeKey(key, this);
-      this.applied?.delete(id);
-    }
-    for (const { watched, read } of this.lists ?? []) watched.removeList(read);
-    this.reads = reads;
-    this.lists = lists;
+  get applied(): AppliedChildren {
+    this.#applied ??= new AppliedChildren();
+    return this.#applied;
   }
 
-  /** Frees everything that was kept for an object that has gone. */
+  get status(): StatusMemory {
+    this.#status ??= new StatusMemory();
+    return this.#status;
+  }
+
+  get hotLoop(): HotLoop {
+    this.#hotLoop ??= new HotLoop();
+    return this.#hotLoop;
+  }
+
+  /** Whether the last run was of this very object, and not of an earlier one of its name. */
+  isOf(object: StoredObject): boolean {
+    return this.#uid === object.metadata.uid;
+  }
+
+  hasSeen(latest: StoredObject | undefined): boolean {
+    return this.#version === latest?.metadata.resourceVersion;
+  }
+
+  hasSeenDependency(watched: WatchedKind, ref: ObjectRef, latest: StoredObject | undefined): boolean {
+    return this.#dependencies ? this.#dependencies.accountsFor(watched, ref, latest) : latest === undefined;
+  }
+
+  /** How long a run for this trigger must wait, because the resource is in a hot loop. */
+  delayMs(trigger: Trigger, nowMs: number): number {
+    return this.#hotLoop && isByChange(trigger) ? this.#hotLoop.delayMs(nowMs) : 0;
+  }
+
+  /** Triggers that share a run are reported as the first of them, or as a delete. */
+  request(trigger: Trigger): void {
+    if (!this.#trigger || trigger.is === "deleted") this.#trigger = trigger;
+  }
+
+  specChanged(): void {
+    this.#hotLoop?.specChanged();
+  }
+
+  /** Makes the check now, or when the run that is on has ended. */
+  whenIdle(check: () => void): void {
+    if (this.#activity.is === "running") this.#activity.checks.push(check);
+    else check();
+  }
+
+  /** Returns why the run starts, or undefined for a timer or a retry. */
+  beginRun(object: StoredObject): Trigger | undefined {
+    if (!this.isOf(object)) this.release();
+    const trigger = this.#trigger;
+    this.#trigger = undefined;
+    this.#uid = object.metadata.uid;
+    this.#activity = { is: "running", checks: [] };
+    this.workFrom(object);
+    return trigger;
+  }
+
+  /** The run goes on from this state of the resource. */
+  workFrom(object: StoredObject): void {
+    this.#version = object.metadata.resourceVersion;
+  }
+
+  /** The run's reads take the place of the earlier ones. An unfinished run only adds to them. */
+  dependOn(reads: Dependencies | undefined, { finished }: { readonly finished: boolean }): void {
+    if (!finished && !reads) return;
+    if (!finished && this.#dependencies) reads?.inherit(this.#dependencies);
+    this.#dependencies?.release();
+    this.#dependencies = reads;
+    this.#applied?.keepOnly((id) => reads?.has(id) ?? false);
+  }
+
+  /** A write to the resource itself. A controller that reads its own kind may also have it as a dependency. */
+  accountFor(write: OwnWrite): void {
+    this.#version = accountedVersion(this.#version, write);
+    this.#dependencies?.accountFor(objectId(write.after, write.after.metadata), write);
+  }
+
+  endRun(): void {
+    const ended = this.#activity;
+    this.#activity = IDLE;
+    if (ended.is === "running") for (const check of ended.checks) check();
+  }
+
+  /** Frees all that was kept for an object that has gone. */
   release(): void {
-    this.replaceReads(undefined, undefined, true);
-    this.uid = this.version = this.applied = this.statusEcho = this.hotLoop = undefined;
-    this.statusInDoubt = false;
+    this.#dependencies?.release();
+    this.#uid = undefined;
+    this.#version = undefined;
+    this.#dependencies = undefined;
+    this.#applied = undefined;
+    this.#status = undefined;
+    this.#hotLoop = undefined;
+  }
+}
+
+/** The states of one controller's resources, by key. */
+export class ResourceStates {
+  readonly #states = new Map<string, ResourceState>();
+
+  keys(): string[] {
+    return [...this.#states.keys()];
+  }
+
+  find(key: string): ResourceState | undefined {
+    return this.#states.get(key);
+  }
+
+  /** Makes one if there is none. */
+  track(key: string): ResourceState {
+    return getOrCreate(this.#states, key, () => new ResourceState(key));
+  }
+
+  forget(key: string): void {
+    this.#states.get(key)?.release();
+    this.#states.delete(key);
   }
 }

@@ -1,9 +1,12 @@
-import type { Clock } from "../../core/clock.js";
-import { getOrCreate } from "../../core/collections.js";
+// Event in, queued key out. Every run that is not a retry or a timer starts here, in `#start`.
+// Promise: no change that a run depends on is lost, and the echo of a run's own write starts no run.
+// Race: events lag behind the caches, which also hold our own writes. So an event only says where to look. What is
+// judged is the cache's latest state, against what the last run accounted for.
+import type { Cluster } from "../../cache/cluster.js";
 import { jsonEqual } from "../../core/json.js";
 import type { EventHandler } from "../../informer/options.js";
 import { BACKLOG_PRIORITY, type WorkQueue } from "../../queue/work-queue.js";
-import { type Kind, sameKind } from "../../resource/kind.js";
+import { type Kind, objectId, sameKind } from "../../resource/kind.js";
 import {
   controllerOf,
   describe,
@@ -12,15 +15,16 @@ import {
   type StoredMeta,
   type StoredObject,
 } from "../../resource/metadata.js";
-import type { KindCache } from "../../cache/kind-cache.js";
-import { Owner, readId, type Trigger, type Watched } from "./resource-state.js";
-import { isMissedBy } from "./watched-kind.js";
+import type { ResourceState, ResourceStates, Trigger } from "./resource-state.js";
+import type { WatchedKind } from "./watched-kind.js";
 
-const STARTED: Trigger = { text: "started", byChange: false };
-const CREATED: Trigger = { text: "created", byChange: false };
-const CHANGED: Trigger = { text: "changed", byChange: true };
-const DELETED: Trigger = { text: "deleted", byChange: false };
-const ENQUEUED: Trigger = { text: "enqueued", byChange: false };
+const STARTED: Trigger = { is: "started" };
+const CREATED: Trigger = { is: "created" };
+const CHANGED: Trigger = { is: "changed" };
+const DELETED: Trigger = { is: "deleted" };
+const ENQUEUED: Trigger = { is: "enqueued" };
+
+type Caches = Pick<Cluster, "resources" | "cache">;
 
 /** A change to the status alone starts no run, except in a kind without generations, where it cannot be told apart. */
 function matters(old: StoredMeta, next: StoredMeta): boolean {
@@ -34,100 +38,100 @@ function matters(old: StoredMeta, next: StoredMeta): boolean {
   );
 }
 
-/** Decides which events start a run. An event does so only if the last run had not accounted for it. */
 export class Triggers {
-  readonly owners = new Map<string, Owner>();
   readonly #kind: Kind;
-  readonly #primary: KindCache;
+  readonly #caches: Caches;
+  readonly #states: ResourceStates;
   readonly #queue: WorkQueue<string>;
-  readonly #clock: Clock;
 
-  constructor(primary: KindCache, queue: WorkQueue<string>) {
-    this.#kind = primary.spec.kind;
-    this.#primary = primary;
+  constructor(caches: Caches, states: ResourceStates, queue: WorkQueue<string>) {
+    this.#kind = caches.resources.spec.kind;
+    this.#caches = caches;
+    this.#states = states;
     this.#queue = queue;
-    this.#clock = queue.clock;
   }
 
-  ownerOf(key: string): Owner {
-    return getOrCreate(this.owners, key, () => new Owner(key));
-  }
-
+  /** For an event from outside the cluster. */
   enqueue({ name, namespace }: ObjectRef): void {
-    if (this.#kind.scope === "Cluster") return this.#start(this.ownerOf(name), ENQUEUED);
+    if (this.#kind.scope === "Cluster") return this.#start(this.#stateOf({ name }), ENQUEUED);
     if (!namespace) throw new TypeError(`enqueue needs the namespace of ${this.#kind.kind} ${name}.`);
-    if (this.#primary.covers(namespace)) this.#start(this.ownerOf(keyOf({ name, namespace })), ENQUEUED);
+    if (this.#caches.resources.covers(namespace)) this.#start(this.#stateOf({ name, namespace }), ENQUEUED);
   }
 
+  /** Handles the events of the controller's own kind. */
   forResources(): EventHandler<StoredObject> {
-    const ownerOf = ({ metadata }: StoredObject): Owner => this.ownerOf(keyOf(metadata));
     return {
-      add: (object, { initial }) => this.#start(ownerOf(object), initial ? STARTED : CREATED),
-      // The run that follows finds nothing, and frees the resource's memory and timer.
-      delete: (object) => this.#start(ownerOf(object), DELETED),
+      add: ({ metadata }, { initial }) => this.#start(this.#stateOf(metadata), initial ? STARTED : CREATED),
       update: (old, object) => {
-        if (old === object || !matters(old.metadata, object.metadata)) return;
-        const owner = ownerOf(object);
-        const ref = { name: object.metadata.name, namespace: object.metadata.namespace };
-        const deleting = old.metadata.deletionTimestamp !== object.metadata.deletionTimestamp;
-        const newSpec =
-          this.#kind.statusShape?.subresource !== false && old.metadata.generation !== object.metadata.generation;
-        this.#afterRun(owner, () => {
-          if (this.#primary.peek(ref)?.metadata.resourceVersion === owner.version) return;
-          if (newSpec && owner.hotLoop && !owner.hotLoop.rewritesSelf) owner.hotLoop.holdUntilMs = 0;
-          this.#start(owner, deleting ? DELETED : CHANGED);
-        });
+        if (old !== object && matters(old.metadata, object.metadata)) this.#resourceChanged(old, object);
       },
+      // The run that follows finds nothing, and frees the resource's memory and timer.
+      delete: ({ metadata }) => this.#start(this.#stateOf(metadata), DELETED),
     };
   }
 
-  forWatched(watched: Watched, owned: boolean): EventHandler<StoredObject> {
-    const notice = (
-      object: StoredObject,
-      old: StoredObject | undefined,
-      what: "appeared" | "changed" | "went",
-    ): void => {
-      const owners = new Set(watched.readersOf(object, what !== "went"));
-      for (const version of owned ? [object, old] : []) {
-        const owner = version && this.#controllerOf(version);
-        if (owner) owners.add(owner);
-      }
-      const ref = { name: object.metadata.name, namespace: object.metadata.namespace };
-      const id = readId(watched, keyOf(ref));
-      for (const owner of owners) {
-        this.#afterRun(owner, () => {
-          const latest = watched.cache.peek(ref);
-          const missed =
-            latest && owner.lists?.some((list) => list.watched === watched && isMissedBy(list.read, latest));
-          if (!missed && latest?.metadata.resourceVersion === owner.reads?.get(id)?.version) return;
-          this.#start(owner, { text: `${describe(object, { name: ref.name })} ${what}`, byChange: true });
-        });
-      }
-    };
+  /** Handles the events of a kind that the controller declared. */
+  forWatched(watched: WatchedKind): EventHandler<StoredObject> {
     return {
-      // Every resource is queued at the start in any case.
-      add: (object, { initial }) => initial || notice(object, undefined, "appeared"),
-      update: (old, object) => old === object || notice(object, old, "changed"),
-      delete: (object) => notice(object, undefined, "went"),
+      add: (object, { initial }) => {
+        // Every resource is queued at the start in any case.
+        if (!initial) this.#dependencyChanged(watched, "appeared", object);
+      },
+      update: (old, object) => {
+        if (old !== object) this.#dependencyChanged(watched, "changed", object, old);
+      },
+      delete: (object) => this.#dependencyChanged(watched, "went", object),
     };
   }
 
-  #controllerOf(child: StoredObject): Owner | undefined {
-    const reference = controllerOf(child);
-    if (!reference || !sameKind(reference, this.#kind)) return undefined;
+  #resourceChanged({ metadata: old }: StoredObject, { metadata: next }: StoredObject): void {
+    const ref = { name: next.name, namespace: next.namespace };
+    const state = this.#stateOf(ref);
+    const trigger = old.deletionTimestamp === next.deletionTimestamp ? CHANGED : DELETED;
+    // Without a status subresource, a status write raises the generation too.
+    const hasNewSpec = this.#kind.statusShape?.subresource !== false && old.generation !== next.generation;
+    state.whenIdle(() => {
+      if (state.hasSeen(this.#caches.resources.peek(ref))) return;
+      if (hasNewSpec) state.specChanged();
+      this.#start(state, trigger);
+    });
+  }
+
+  #dependencyChanged(
+    watched: WatchedKind,
+    how: "appeared" | "changed" | "went",
+    object: StoredObject,
+    old?: StoredObject,
+  ): void {
+    const { kind } = watched;
+    const { name, namespace } = object.metadata;
+    const ref = { name, namespace };
+    const readers = [...watched.readersOf(object), ...(how === "went" ? [] : watched.listersMissing(object))];
+    const parents = watched.isOwned ? [...this.#parentKeyOf(object), ...this.#parentKeyOf(old)] : [];
+    for (const key of new Set([...readers.map(({ resourceKey }) => resourceKey), ...parents])) {
+      const state = this.#states.find(key);
+      state?.whenIdle(() => {
+        if (state.hasSeenDependency(watched, ref, this.#caches.cache(kind).peek(ref))) return;
+        this.#start(state, { is: "dependency", id: objectId(kind, ref), text: `${describe(kind, { name })} ${how}` });
+      });
+    }
+  }
+
+  /** The key of the resource that controls this child, if it is of our kind. */
+  #parentKeyOf(child: StoredObject | undefined): [string] | [] {
+    const reference = child && controllerOf(child);
+    if (!reference || !sameKind(reference, this.#kind)) return [];
     const namespace = this.#kind.scope === "Namespaced" ? child.metadata.namespace : undefined;
-    return this.owners.get(keyOf({ name: reference.name, namespace }));
+    return [keyOf({ name: reference.name, namespace })];
   }
 
-  /** The echo of a write can arrive before its reply, so an event during a run is judged at the run's end. */
-  #afterRun(owner: Owner, check: () => void): void {
-    if (owner.deferred) owner.deferred.push(check);
-    else check();
+  #stateOf(ref: ObjectRef): ResourceState {
+    return this.#states.track(keyOf(ref));
   }
 
-  #start(owner: Owner, trigger: Trigger): void {
-    if (!owner.trigger || trigger === DELETED) owner.trigger = trigger;
-    const delayMs = trigger.byChange && owner.hotLoop ? owner.hotLoop.holdUntilMs - this.#clock.elapsedMs() : 0;
-    this.#queue.add(owner.key, { priority: trigger === STARTED ? BACKLOG_PRIORITY : 0, delayMs });
+  #start(state: ResourceState, trigger: Trigger): void {
+    state.request(trigger);
+    const delayMs = state.delayMs(trigger, this.#queue.clock.elapsedMs());
+    this.#queue.add(state.key, { priority: trigger.is === "started" ? BACKLOG_PRIORITY : 0, delayMs });
   }
 }

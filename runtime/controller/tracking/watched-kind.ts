@@ -1,29 +1,51 @@
+// One kind that a controller declared, and which of the controller's resources read what of it.
+import type { KindUse } from "../../cache/policy.js";
 import { SetMap } from "../../core/collections.js";
+import { type Kind, kindId } from "../../resource/kind.js";
 import { keyOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
-import type { KindCache } from "../../cache/kind-cache.js";
+import type { Definition } from "../define/definition.js";
 
-/** A `ctx.list`. Its namespace is "" for all of them. */
-export interface ListRead<Owner> {
-  readonly owner: Owner;
-  readonly namespace: string;
-  /** The keys that it returned. */
-  readonly members: Set<string>;
+export interface Reader {
+  /** The key of the resource whose run made the read. */
+  readonly resourceKey: string;
+}
+
+/** A `ctx.list`. */
+export interface ListQuery {
+  /** Undefined for all namespaces. */
+  readonly namespace: string | undefined;
   matches(object: StoredObject): boolean;
 }
 
-/** One controller's use of one cache: which of its resources read what. */
-export class Subscriptions<Owner> {
-  readonly cache: KindCache;
-  readonly selectors: readonly string[];
-  readonly #matchers: ReturnType<typeof selectorMatcher>[];
-  readonly #byKey = new SetMap<string, Owner>();
-  readonly #lists = new SetMap<string, ListRead<Owner>>();
+export interface ListRead {
+  readonly reader: Reader;
+  readonly query: ListQuery;
+  /** The keys that it returned. */
+  readonly members: ReadonlySet<string>;
+}
 
-  constructor(cache: KindCache, selectors: readonly string[]) {
-    this.cache = cache;
-    this.selectors = selectors;
-    this.#matchers = selectors.map(selectorMatcher);
+export class WatchedKind implements KindUse {
+  readonly kind: Kind;
+  readonly selectors: readonly string[];
+  readonly isOwned: boolean;
+  readonly isWritten: boolean;
+  readonly #matchers: ReturnType<typeof selectorMatcher>[];
+  readonly #readersByKey = new SetMap<string, Reader>();
+  readonly #listsByNamespace = new SetMap<string | undefined, ListRead>();
+
+  constructor(kind: Kind, { owns, reads, writes, workloads }: Definition) {
+    const isThisKind = (other: Kind): boolean => kindId(other) === kindId(kind);
+    this.kind = kind;
+    this.selectors = reads.filter((read) => isThisKind(read.kind)).map(({ labelSelector }) => labelSelector);
+    this.isOwned = owns.some(isThisKind);
+    this.isWritten = this.isOwned || writes.some(isThisKind) || workloads.some((entry) => isThisKind(entry.kind));
+    this.#matchers = this.selectors.map(selectorMatcher);
+  }
+
+  /** How many keys and namespaces have a subscriber. */
+  get subscriptions(): number {
+    return this.#readersByKey.size + this.#listsByNamespace.size;
   }
 
   /** Whether the controller's declaration lets it read this object. */
@@ -31,44 +53,50 @@ export class Subscriptions<Owner> {
     return this.#matchers.length === 0 || this.#matchers.some((matches) => matches(metadata.labels));
   }
 
-  get size(): number {
-    return this.#byKey.size + this.#lists.size;
+  subscribe(key: string, reader: Reader): void {
+    this.#readersByKey.add(key, reader);
   }
 
-  addKey(key: string, owner: Owner): void {
-    this.#byKey.add(key, owner);
+  unsubscribe(key: string, reader: Reader): void {
+    this.#readersByKey.delete(key, reader);
   }
 
-  removeKey(key: string, owner: Owner): void {
-    this.#byKey.delete(key, owner);
+  subscribeList(list: ListRead): void {
+    this.#listsByNamespace.add(list.query.namespace, list);
   }
 
-  addList(read: ListRead<Owner>): void {
-    this.#lists.add(read.namespace, read);
+  unsubscribeList(list: ListRead): void {
+    this.#listsByNamespace.delete(list.query.namespace, list);
   }
 
-  removeList(read: ListRead<Owner>): void {
-    this.#lists.delete(read.namespace, read);
+  /** Those that read this object, by name or as a member of a list. */
+  readersOf({ metadata }: StoredObject): Reader[] {
+    return [...(this.#readersByKey.get(keyOf(metadata)) ?? [])];
   }
 
-  /** Those that read this object, or a list that it now belongs to. A list subscribes to its members by key. */
-  readersOf(object: StoredObject, exists: boolean): Owner[] {
-    const readers = [...(this.#byKey.get(keyOf(object.metadata)) ?? [])];
-    if (!exists || this.#lists.size === 0) return readers;
-    for (const namespace of new Set(["", object.metadata.namespace ?? ""])) {
-      for (const read of this.#lists.get(namespace) ?? []) if (isMissedBy(read, object)) readers.push(read.owner);
-    }
-    return readers;
+  /** Those with a list that lacked this object, and that it now belongs to. */
+  listersMissing(object: StoredObject): Reader[] {
+    if (this.#listsByNamespace.size === 0) return [];
+    return [...new Set([undefined, object.metadata.namespace])]
+      .flatMap((namespace) => [...(this.#listsByNamespace.get(namespace) ?? [])])
+      .filter((list) => isMissedBy(list, object))
+      .map(({ reader }) => reader);
   }
 }
 
+/** Every kind in the controller's lists, by `kindId`. */
+export function watchedKindsOf(definition: Definition): Map<string, WatchedKind> {
+  const { owns, reads, writes, workloads } = definition;
+  const kinds = [...owns, ...writes, ...[...workloads, ...reads].map(({ kind }) => kind)];
+  return new Map(kinds.map((kind) => [kindId(kind), new WatchedKind(kind, definition)]));
+}
+
 /** Whether the object belongs in a list that lacked it. A filter that throws says yes, so that a run reports the error. */
-export function isMissedBy(read: ListRead<unknown>, object: StoredObject): boolean {
-  const { metadata } = object;
-  if ((read.namespace !== "" && read.namespace !== metadata.namespace) || read.members.has(keyOf(metadata)))
-    return false;
+export function isMissedBy({ query, members }: ListRead, object: StoredObject): boolean {
+  if (query.namespace !== undefined && query.namespace !== object.metadata.namespace) return false;
+  if (members.has(keyOf(object.metadata))) return false;
   try {
-    return read.matches(object);
+    return query.matches(object);
   } catch {
     return true;
   }

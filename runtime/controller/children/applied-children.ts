@@ -1,0 +1,61 @@
+// Promise: an apply is skipped only if it would change nothing.
+// Comparing the body with the cached child would not do, as the server rewrites values. So two hashes must still
+// match: that of the body last sent, and that of what the server made of it.
+import { hash } from "node:crypto";
+import { type JsonObject, own } from "../../core/json.js";
+import type { ObjectId } from "../../resource/kind.js";
+import type { StoredObject } from "../../resource/metadata.js";
+import type { ChildBody } from "./body.js";
+
+interface Applied {
+  readonly sent: string;
+  readonly answered: string;
+  readonly version: string;
+  /** Kept only where the cache holds just metadata. */
+  readonly object: StoredObject | undefined;
+}
+
+function fingerprint(value: unknown): string {
+  return hash("sha256", JSON.stringify(value), "base64");
+}
+
+/** Covers all that an apply of `body` could repair, and leaves out what changes by itself. */
+function answerFingerprint(object: StoredObject, body: ChildBody): string {
+  const { apiVersion, kind, metadata, status, ...fields } = object as StoredObject & JsonObject;
+  const sent = (map: "labels" | "annotations"): unknown[] =>
+    Object.keys(body.metadata[map] ?? {}).map((key) => own(metadata[map], key));
+  const finalizers = body.metadata.finalizers && metadata.finalizers;
+  return fingerprint([fields, metadata.uid, sent("labels"), sent("annotations"), metadata.ownerReferences, finalizers]);
+}
+
+/** What one resource has applied. */
+export class AppliedChildren {
+  readonly #applied = new Map<ObjectId, Applied>();
+
+  has(id: ObjectId): boolean {
+    return this.#applied.has(id);
+  }
+
+  /** The child, if applying `body` would leave it as it is. */
+  unchanged(id: ObjectId, body: ChildBody, current: StoredObject): StoredObject | undefined {
+    const known = this.#applied.get(id);
+    if (known?.sent !== fingerprint(body)) return undefined;
+    if (known.version === current.metadata.resourceVersion) return known.object ?? current;
+    return !known.object && known.answered === answerFingerprint(current, body) ? current : undefined;
+  }
+
+  remember(id: ObjectId, body: ChildBody, answer: StoredObject, { metadataOnly }: { metadataOnly: boolean }): void {
+    this.#applied.set(id, {
+      sent: fingerprint(body),
+      answered: answerFingerprint(answer, body),
+      version: answer.metadata.resourceVersion,
+      object: metadataOnly ? answer : undefined,
+    });
+  }
+
+  keepOnly(isStillUsed: (id: ObjectId) => boolean): void {
+    for (const id of this.#applied.keys()) {
+      if (!isStillUsed(id)) this.#applied.delete(id);
+    }
+  }
+}

@@ -1,0 +1,66 @@
+// One run's `apply`, `keep` and `prune`.
+// Promise: `prune` never deletes a child that this run wants. An apply that failed or is still on its way may be of
+// any child, so `prune` is then refused.
+import { TerminalError } from "../../core/errors.js";
+import { type Kind, type ObjectId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
+import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import type { ChildOptions } from "../define/context-types.js";
+import { applyChild } from "./apply.js";
+import { childBody } from "./body.js";
+import type { Child, Parent } from "./parent.js";
+import { pruneKind } from "./prune.js";
+
+const JOB = { apiVersion: "batch/v1", kind: "Job" };
+const CLAIM = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
+
+export class Children {
+  readonly #parent: Parent;
+  /** Those that were applied or kept. */
+  readonly #wanted = new Set<ObjectId>();
+  readonly #applied = new Set<ObjectId>();
+  #unfinishedApplies = 0;
+
+  constructor(parent: Parent) {
+    this.#parent = parent;
+  }
+
+  async apply(kind: Kind, given: ObjectInit, options: ChildOptions = {}): Promise<StoredObject> {
+    const { object: resource, definition } = this.#parent;
+    // A throw leaves the count raised.
+    this.#unfinishedApplies++;
+    const name = given.metadata?.name ?? resource.metadata.name;
+    const child = this.#want(kind, { name, namespace: given.metadata?.namespace });
+    if (this.#applied.has(child.id)) {
+      throw new TerminalError(
+        `${describe(kind, child.ref)} was applied twice in one run. Give each child its own name.`,
+      );
+    }
+    this.#applied.add(child.id);
+    if (options.recreate && !sameKind(kind, JOB)) throw new TerminalError("recreate is only for Jobs.");
+    const body = childBody(definition.name, resource, kind, child.ref, given, options);
+    const object = await applyChild(this.#parent, child, body, options);
+    this.#unfinishedApplies--;
+    return object;
+  }
+
+  keep(kind: Kind, given: string | ObjectRef): void {
+    const { ref } = this.#want(kind, given);
+    this.#parent.dependOn(kind, ref, this.#parent.cluster.cache(kind).peek(ref));
+  }
+
+  async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {
+    if (this.#unfinishedApplies > 0) {
+      throw new Error("prune was refused, because an apply in this run failed or has not been awaited.");
+    }
+    for (const kind of this.#parent.definition.owns) {
+      if (options.persistentVolumeClaims || !sameKind(kind, CLAIM)) await pruneKind(this.#parent, kind, this.#wanted);
+    }
+  }
+
+  #want(kind: Kind, given: string | ObjectRef): Child {
+    const ref = this.#parent.locate("owns", kind, given);
+    const id = objectId(kind, ref);
+    this.#wanted.add(id);
+    return { kind, ref, id };
+  }
+}

@@ -1,0 +1,79 @@
+import { ConfigMap } from "kubewright/kinds";
+import { expect, test } from "vitest";
+import { HotLoop } from "../../runtime/controller/tracking/hot-loop.js";
+import { objectId } from "../../runtime/resource/kind.js";
+import { Widget } from "../support/kinds.js";
+import { refTo, stored } from "../support/objects.js";
+
+const idOf = (name) => objectId(ConfigMap, refTo(name));
+const map = (n) => stored(ConfigMap, "child", n, { data: { n: `${n}` } });
+const widget = (n, rest) => stored(Widget, "w", n, { spec: { size: 1 }, ...rest });
+
+/** The nth run of a reconciler that gives its child a new value each time. */
+const flapping = (n, { object = widget(1), reads = [] } = {}) => ({
+  object,
+  reads: [[idOf("child"), `${n + 1}`], ...reads],
+  rewrites: [{ target: idOf("child"), before: map(n), after: map(n + 1) }],
+});
+
+const statusRun = (n, reads) => ({
+  object: widget(n, { status: { n } }),
+  reads,
+  rewrites: [
+    { target: "own-status", before: widget(n, { status: { n } }), after: widget(n + 1, { status: { n: -1 } }) },
+  ],
+});
+
+/** Observes `count` runs, `gapMs` apart. */
+function after(count, recordOf, gapMs = 0) {
+  const detector = new HotLoop();
+  const loops = Array.from({ length: count }, (_, n) => detector.observe(recordOf(n), n * gapMs)).filter(Boolean);
+  return { detector, fields: loops.map(({ field }) => field), delayMs: detector.delayMs((count - 1) * gapMs) };
+}
+
+test.each([
+  [9, 0],
+  [10, 1000],
+  [12, 4000],
+  [40, 300_000],
+])("%i rewrites from one input earn a hold of %i ms", (count, holdMs) => {
+  expect(after(count, flapping).delayMs).toBe(holdMs);
+});
+
+test("a loop is reported once, with its field", () => {
+  expect(after(20, flapping).fields).toEqual(["data.n"]);
+});
+
+test("rewrites that are far apart are no loop", () => {
+  expect(after(20, flapping, 10_001).delayMs).toBe(0);
+});
+
+test.each([
+  ["a new spec", (n) => flapping(n, { object: widget(n, { spec: { size: n } }) })],
+  ["an object that was only looked at", (n) => flapping(n, { reads: [[idOf("source"), `${n}`]] })],
+  ["a child, in the status", (n) => statusRun(n, [[idOf("child"), `${n}`]])],
+])("following %s is no loop", (_, recordOf) => {
+  expect(after(20, recordOf).delayMs).toBe(0);
+});
+
+test("a resource's own status is no input, even if it reads itself", () => {
+  expect(after(10, (n) => statusRun(n, [[objectId(Widget, refTo("w")), `${n}`]])).fields).toEqual(["status.n"]);
+});
+
+test("a new spec lifts the hold", () => {
+  const { detector } = after(10, flapping);
+  detector.specChanged();
+  expect(detector.delayMs(0)).toBe(0);
+});
+
+test("a new spec does not lift the hold on a resource that rewrites its own spec", () => {
+  const sized = (n) => widget(n, { spec: { size: n } });
+  const { detector, fields } = after(10, (n) => ({
+    object: sized(n),
+    reads: [],
+    rewrites: [{ target: "own-object", before: sized(n), after: sized(n + 1) }],
+  }));
+  detector.specChanged();
+  expect(fields).toEqual(["spec.size"]);
+  expect(detector.delayMs(0)).toBe(1000);
+});
