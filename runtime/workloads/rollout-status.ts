@@ -1,3 +1,4 @@
+// Judges from a workload's status how far its rollout has come.
 import { findCondition } from "../resource/conditions.js";
 import type { DaemonSet, Deployment, Job, StatefulSet } from "../resource/kinds.generated.js";
 
@@ -50,8 +51,9 @@ function daemonSet({ spec, status }: DaemonSet): Verdict {
 
 function job(workload: Job): Verdict {
   const failed = findCondition(workload, "Failed");
-  if (failed?.status === "True")
+  if (failed?.status === "True") {
     return { state: "failed", message: failed.message ?? failed.reason ?? "it has failed" };
+  }
   return findCondition(workload, "Complete")?.status === "True" ? undefined : progressing("it has not completed");
 }
 

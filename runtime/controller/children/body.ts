@@ -12,7 +12,7 @@ import {
   withoutServerFields,
 } from "../../resource/metadata.js";
 import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
-import { annotate, podTemplateOf } from "../../workloads/strategies/strategy.js";
+import { annotate, podTemplateOf } from "../../workloads/pod-template.js";
 import type { ChildOptions } from "../define/context-types.js";
 
 export const RESTART_ON = "kubewright.dev/restart-on";

@@ -1,3 +1,4 @@
+// Names a ConfigMap or Secret, and hashes its data.
 import { createHash } from "node:crypto";
 import type { StringMap } from "../../resource/metadata.js";
 

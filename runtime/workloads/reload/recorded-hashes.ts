@@ -1,10 +1,12 @@
+// Reads and writes the record of which data a workload's pods run with.
 import { compareText, isObject, type JsonObject, own } from "../../core/json.js";
 import type { Draft, Kind, Stored } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { CONFIG_HASHES, LAST_RELOADED_FROM } from "../annotations.js";
+import { annotate, findPodTemplate } from "../pod-template.js";
+import type { WorkloadStrategy } from "../strategies/strategy.js";
 import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
 import type { SourceRef } from "./references.js";
-import { annotate, findPodTemplate, type WorkloadStrategy } from "../strategies/strategy.js";
 
 /** `STAKATER_MY_CONFIG_CONFIGMAP` */
 export function envNameFor({ kind, metadata }: SourceRef): string {
@@ -46,8 +48,9 @@ export function recordedHash<K extends Kind>(
   if (typeof ours === "string") return ours;
   const template = findPodTemplate(kind, workload, strategy);
   const last = parseRecord(template?.metadata?.annotations?.[LAST_RELOADED_FROM]);
-  if (last.kind === source.kind.toLowerCase() && last.name === source.metadata.name && typeof last.hash === "string")
+  if (last.kind === source.kind.toLowerCase() && last.name === source.metadata.name && typeof last.hash === "string") {
     return last.hash;
+  }
   const variable = envNameFor(source);
   // `a.b` and `a-b` share a variable, which then says nothing about the one that did not write it.
   const rival = (id: string): boolean => envNameFor({ kind: source.kind, metadata: { name: id } }) === variable;

@@ -1,3 +1,4 @@
+// Finds where a pod uses a ConfigMap or Secret.
 import type { Container, PodSpec, Volume } from "../../resource/kinds.generated.js";
 import { type ConfigSource, sourceId } from "./config-hash.js";
 

@@ -1,14 +1,15 @@
+// Turns a changed ConfigMap or Secret into an edit that restarts a workload's pods.
 import type { Client } from "../../client/client.js";
 import { TerminalError } from "../../core/errors.js";
 import type { Draft, Kind } from "../../resource/kind.js";
 import type { Container } from "../../resource/kinds.generated.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { LAST_RELOADED_FROM } from "../annotations.js";
+import { annotate, podTemplateOf } from "../pod-template.js";
+import { updateWorkload, type UpdateWorkloadOptions } from "../update.js";
 import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
 import { envNameFor, readHashes, recordedHash, writeHashes } from "./recorded-hashes.js";
 import { containerFor } from "./references.js";
-import { annotate, podTemplateOf } from "../strategies/strategy.js";
-import { updateWorkload, type UpdateWorkloadOptions } from "../update.js";
 
 /** Options of `reloadWorkload`. */
 export interface ReloadOptions extends UpdateWorkloadOptions {

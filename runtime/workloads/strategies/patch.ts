@@ -1,53 +1,36 @@
-import { type Client, unlessNotFound } from "../../client/client.js";
-import { ApiError, findApiError } from "../../core/errors.js";
-import { isObject, type JsonObject, jsonEqual, mergePatch, own } from "../../core/json.js";
-import { isInvalid } from "../../core/predicates.js";
-import { groupOf, type Kind } from "../../resource/kind.js";
-import { describe, type StoredObject } from "../../resource/metadata.js";
+// The `patch` strategy. The others fall back on it for a change that needs no new Job.
+import { timestamp } from "../../core/clock.js";
+import { valueAt } from "../../core/json.js";
+import { type Draft, resourceName, type Stored } from "../../resource/kind.js";
+import type { Deployment } from "../../resource/kinds.generated.js";
+import type { StoredObject } from "../../resource/metadata.js";
+import { ROLLOUT_STRATEGY } from "../annotations.js";
+import { patchDifference } from "./difference.js";
+import { pauseIfAsked } from "./pause.js";
+import { changesPods, type Edit, type Target, type Updater, type WriteOutcome } from "./updater.js";
 
-export function conflict(object: StoredObject, why: string): ApiError {
-  return new ApiError({ code: 409, reason: "Conflict", message: `${describe(object, object.metadata)} ${why}` });
+export function patchUpdater(target: Target): Updater {
+  const {
+    client,
+    kind,
+    ref,
+    options: { signal },
+  } = target;
+  return {
+    read: () => client.get(kind, ref, { signal }),
+    write: (edit) => patchInPlace(target, edit),
+  };
 }
 
-/** The RFC 6902 operations that turn `before` into `after`, touching only what differs. */
-export function jsonPatch(before: unknown, after: unknown, path = ""): object[] {
-  if (jsonEqual(before, after)) return [];
-  if (before === undefined) return [{ op: "add", path, value: after }];
-  if (after === undefined) return [{ op: "remove", path }];
-  if (Array.isArray(before) && Array.isArray(after)) {
-    const removals = before.slice(after.length).map(() => ({ op: "remove", path: `${path}/${after.length}` }));
-    return [...after.flatMap((item, index) => jsonPatch(before[index], item, `${path}/${index}`)), ...removals];
-  }
-  if (!isObject(before) || !isObject(after)) return [{ op: "replace", path, value: after }];
-  return Object.keys({ ...before, ...after }).flatMap((key) =>
-    jsonPatch(own(before, key), own(after, key), `${path}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`),
-  );
+export async function patchInPlace(target: Target, edit: Edit): Promise<WriteOutcome> {
+  const { client, kind, options } = target;
+  if (changesPods(target, edit)) prepareRollout(target, edit.draft);
+  return (await patchDifference(client, kind, edit.current, edit.draft, options.signal)) ? "changed" : "unchanged";
 }
 
-/** Sends the difference, guarded by the version that was read. False if the object has vanished. */
-export async function patchDifference(
-  client: Client,
-  kind: Kind,
-  current: StoredObject,
-  changed: StoredObject,
-  signal: AbortSignal | undefined,
-): Promise<boolean> {
-  const { resourceVersion } = current.metadata;
-  const send = (type: "json" | "merge", body: unknown): Promise<unknown> =>
-    client.patch(kind, current.metadata, { type, body, signal }).catch(unlessNotFound);
-  if (groupOf(kind).includes(".")) {
-    const patch = mergePatch(current as unknown as JsonObject, changed as unknown as JsonObject);
-    return (
-      (await send("merge", { ...patch, metadata: { ...(patch.metadata as JsonObject), resourceVersion } })) !==
-      undefined
-    );
-  }
-  try {
-    const guard = { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion };
-    return (await send("json", [...jsonPatch(current, changed), guard])) !== undefined;
-  } catch (error) {
-    // On a newer object the operations may not apply at all, and that fails before the version is compared.
-    if (isInvalid(error) && findApiError(error)?.causes.length === 0) throw conflict(current, "has been modified");
-    throw error;
+function prepareRollout({ client, kind }: Target, draft: StoredObject): void {
+  if (resourceName(kind) === "deployments.apps") pauseIfAsked(client, draft as Draft<Stored<typeof Deployment>>);
+  if (resourceName(kind) === "rollouts.argoproj.io" && draft.metadata.annotations?.[ROLLOUT_STRATEGY] === "restart") {
+    Object.assign(valueAt(draft, ["spec"]) as object, { restartAt: timestamp(client.clock.now()) });
   }
 }

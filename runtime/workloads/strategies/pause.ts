@@ -1,15 +1,22 @@
+// Pauses a Deployment after a change. It promises to end each pause of ours, even after a restart, and none of the
+// owner's.
+//
+// The race: a new change restarts the pause just as it is being ended. The start of a pause is kept on the Deployment,
+// and the patch that ends it is guarded by the version at which that start was read.
 import type { Client } from "../../client/client.js";
 import { timestamp } from "../../core/clock.js";
+import { createInformer } from "../../informer/informer.js";
+import { runReconciler } from "../../queue/reconcilers.js";
 import { Done, requeueAfter, type Result } from "../../queue/result.js";
+import { parseDuration } from "../../resource/duration.js";
 import type { Draft, Stored } from "../../resource/kind.js";
 import { Deployment } from "../../resource/kinds.generated.js";
 import { describe, type ObjectRef, type StoredMeta } from "../../resource/metadata.js";
 import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
 import { retryOnConflict } from "../../retry/retry.js";
 import { PAUSE_PERIOD, PAUSED_AT } from "../annotations.js";
-import { parseDuration } from "../../resource/duration.js";
-import { patchDifference } from "./patch.js";
-import { annotate } from "./strategy.js";
+import { annotate } from "../pod-template.js";
+import { patchDifference } from "./difference.js";
 
 /** Pauses a Deployment that asks for it, so that changes close together make one rollout. */
 export function pauseIfAsked(client: Client, draft: Draft<Stored<typeof Deployment>>): void {
@@ -52,4 +59,24 @@ export function resumeWhenDue(client: Client, ref: ObjectRef, signal: AbortSigna
     return Done;
   };
   return retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(signal) });
+}
+
+/** Ends pauses as they fall due, until `signal` aborts. No `namespaces` means all. */
+export async function supervisePauses(
+  client: Client,
+  namespaces: readonly string[],
+  signal: AbortSignal,
+): Promise<void> {
+  const scopes = namespaces.length > 0 ? namespaces : [undefined];
+  await Promise.all(scopes.map((namespace) => resumeDeployments(client, namespace, signal)));
+}
+
+function resumeDeployments(client: Client, namespace: string | undefined, signal: AbortSignal): Promise<void> {
+  const informer = createInformer(client, Deployment, { namespace, metadataOnly: true });
+  informer.run({ signal });
+  return runReconciler(informer, (ref) => resumeWhenDue(client, ref, signal), {
+    name: "paused-deployments",
+    filter: ({ metadata }) => metadata.annotations?.[PAUSED_AT] !== undefined,
+    signal,
+  });
 }

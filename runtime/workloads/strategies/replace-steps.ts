@@ -1,3 +1,4 @@
+// Steps that every delete-and-create needs, for workloads and for a controller's children.
 import type { Client } from "../../client/client.js";
 import { sleep } from "../../core/clock.js";
 import { isAlreadyExists } from "../../core/predicates.js";

@@ -1,7 +1,12 @@
+// The ConfigMap that holds a workload while it is replaced. It promises one replacement of a workload at a time.
+//
+// The race: a writer whose delete failed discards the copy, just as someone who resumes it deletes the workload.
+// `takeOver` and `discardUnlessTakenOver` both need the copy's version, so only one of them succeeds.
 import { randomUUID } from "node:crypto";
 import { type Client, unlessNotFound } from "../../client/client.js";
 import { TerminalError } from "../../core/errors.js";
 import { digest } from "../../core/json.js";
+import { isConflict } from "../../core/predicates.js";
 import { type Kind, type ObjectInit, resourceName, type Stored } from "../../resource/kind.js";
 import { ConfigMap } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef } from "../../resource/metadata.js";
@@ -50,8 +55,9 @@ export function save(client: Client, kind: Kind, replacement: Replacement, signa
 export function readSaved(copy: SavedCopy): Replacement {
   try {
     const replacement = JSON.parse(copy.data?.[DATA_KEY] ?? "") as Replacement;
-    if (replacement.old.uid && replacement.old.resourceVersion && replacement.ref.name && replacement.kind.plural)
+    if (replacement.old.uid && replacement.old.resourceVersion && replacement.ref.name && replacement.kind.plural) {
       return replacement;
+    }
   } catch {
     // Reported below.
   }
@@ -62,4 +68,22 @@ export function readSaved(copy: SavedCopy): Replacement {
 export function takeOver(client: Client, copy: SavedCopy, signal?: AbortSignal): Promise<SavedCopy | undefined> {
   const metadata = { resourceVersion: copy.metadata.resourceVersion, annotations: { [RESUMED_BY]: randomUUID() } };
   return client.patch(ConfigMap, copy.metadata, { type: "merge", body: { metadata }, signal }).catch(unlessNotFound);
+}
+
+/** Leaves a later copy of the same name alone. */
+export async function discard(client: Client, copy: SavedCopy, signal?: AbortSignal): Promise<void> {
+  await deleteIf(client, copy, { uid: copy.metadata.uid }, signal);
+}
+
+/** False if someone has taken the copy over, or it has gone. */
+export function discardUnlessTakenOver(client: Client, copy: SavedCopy, signal?: AbortSignal): Promise<boolean> {
+  const { uid, resourceVersion } = copy.metadata;
+  return deleteIf(client, copy, { uid, resourceVersion }, signal);
+}
+
+function deleteIf(client: Client, copy: SavedCopy, preconditions: object, signal?: AbortSignal): Promise<boolean> {
+  return client.delete(ConfigMap, copy.metadata, { preconditions, signal }).catch((error: unknown) => {
+    if (isConflict(error)) return false;
+    throw error;
+  });
 }
