@@ -2,6 +2,7 @@ import { findCondition, isConflict } from "kubewright";
 import { ConfigMap, CronJob, Job, Pod } from "kubewright/kinds";
 import { reloadWorkload, superviseWorkloads, updateWorkload } from "kubewright/workloads";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { deferred } from "../../runtime/core/async.js";
 import { Tap } from "../../runtime/testing/tap.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { Rollout } from "../support/kinds.js";
@@ -9,7 +10,9 @@ import { jobSpec, runWidgets, sandboxTest, times } from "../support/sandbox.js";
 
 const a = { name: "a" };
 const containerOf = (job) => job?.spec.template.spec.containers[0];
-const setImage = (image) => (draft) => void (containerOf(draft).image = image);
+const setImage = (image) => (draft) => {
+  containerOf(draft).image = image;
+};
 const backoff = { steps: 20, durationMs: 5 };
 
 async function withJob(metadata, spec) {
@@ -32,13 +35,16 @@ async function withJob(metadata, spec) {
 function supervise(client) {
   const stopping = new AbortController();
   const done = superviseWorkloads(client, { kinds: [Job], signal: stopping.signal });
-  onTestFinished(() => (stopping.abort(), done));
+  onTestFinished(() => {
+    stopping.abort();
+    return done;
+  });
 }
 
 /** A client whose nth write meets a fault. `crashed` resolves if that is a crash. */
 function faulty(endpoint, fault, nth) {
-  let [writes, onCrash] = [0];
-  const crashed = new Promise((resolve) => (onCrash = resolve));
+  let writes = 0;
+  const { promise: crashed, resolve: onCrash } = deferred();
   const tap = new Tap({ onWrite: () => undefined, onCrash, faultFor: () => (++writes === nth ? fault : undefined) });
   const client = connect(endpoint);
   return {
@@ -52,7 +58,10 @@ function faulty(endpoint, fault, nth) {
 function beforeDelete(client, interfere) {
   let done = false;
   const send = async (request, cancellation) => {
-    if (!done && request.method === "DELETE" && request.path.includes("/jobs/") && (done = true)) await interfere();
+    if (!done && request.method === "DELETE" && request.path.includes("/jobs/")) {
+      done = true;
+      await interfere();
+    }
     return client.parts.connections.send(request, cancellation);
   };
   return client.derive({}, { send });
@@ -141,20 +150,22 @@ describe("recreating a Job", () => {
 
   test("a newer Job of that name is not overwritten from a stale copy", async () => {
     const { client, get } = await withJob();
-    const replace = async () => (
-      await client.delete(Job, a),
-      client.create(Job, { metadata: { ...a, labels: { newer: "yes" } }, spec: jobSpec("theirs") })
-    );
-    await updateWorkload(beforeDelete(client, replace), Job, a, (draft) => void (containerOf(draft).image += "+ours"), {
-      backoff,
-    });
+    const replace = async () => {
+      await client.delete(Job, a);
+      await client.create(Job, { metadata: { ...a, labels: { newer: "yes" } }, spec: jobSpec("theirs") });
+    };
+    const addSuffix = (draft) => {
+      containerOf(draft).image += "+ours";
+    };
+    await updateWorkload(beforeDelete(client, replace), Job, a, addSuffix, { backoff });
     expect(containerOf(await get()).image).toBe("theirs+ours");
   });
 
   test("concurrent updates each land or report a conflict, and the Job survives", async () => {
     const { client, get, saved } = await withJob();
-    const add = (name) => (draft) =>
-      void (containerOf(draft).env = [...(containerOf(draft).env ?? []).filter((it) => it.name !== name), { name }]);
+    const add = (name) => (draft) => {
+      containerOf(draft).env = [...(containerOf(draft).env ?? []).filter((it) => it.name !== name), { name }];
+    };
     const outcomes = await times(8, (n) =>
       updateWorkload(client, Job, a, add(`V${n}`)).then(() => `V${n}`, isConflict),
     );
@@ -191,12 +202,13 @@ describe("a CronJob", () => {
   test("gets exactly one Job per change, and keeps its template", async () => {
     const { client, created, reload, jobs } = await withCronJob({}, "n".repeat(52));
     const counts = [];
-    for (const value of ["A", "A", "B", "A", "B"])
+    for (const value of ["A", "A", "B", "A", "B"]) {
       counts.push(
         await times(3, () => reload(value))
           .then(jobs)
           .then(({ length }) => length),
       );
+    }
     expect([counts, (await client.get(CronJob, created.metadata)).spec]).toEqual([[1, 1, 2, 3, 4], created.spec]);
 
     const [job] = await jobs();

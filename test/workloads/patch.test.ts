@@ -11,7 +11,9 @@ import { deploymentSpec, podTemplate, times } from "../support/sandbox.js";
 const a = { name: "a" };
 const [PERIOD, PAUSED_AT] = ["pause-period", "paused-at"].map((name) => `deployment.reloader.stakater.com/${name}`);
 const containerOf = (workload) => workload.spec.template.spec.containers[0];
-const setImage = (image) => (draft) => void (containerOf(draft).image = image);
+const setImage = (image) => (draft) => {
+  containerOf(draft).image = image;
+};
 const source = (value, name = "app") => ({ kind: "ConfigMap", metadata: { name }, data: { value } });
 const backoff = { steps: 20, durationMs: 0 };
 
@@ -60,7 +62,10 @@ test.each([StatefulSet, DaemonSet])("a $kind is patched", async (kind) => {
 
 test("20 concurrent updates each land or report a conflict", async () => {
   const { client, get } = await withDeployment();
-  const add = (name) => (draft) => void (containerOf(draft).env ??= []).push({ name, value: "x" });
+  const add = (name) => (draft) => {
+    containerOf(draft).env ??= [];
+    containerOf(draft).env.push({ name, value: "x" });
+  };
   const outcomes = await times(20, (n) =>
     updateWorkload(client, Deployment, a, add(`V${n}`)).then((changed) => changed && `V${n}`, isConflict),
   );
@@ -122,8 +127,9 @@ test.each(["annotations", "env-vars"])(
   async (strategy) => {
     const { client, get } = await withDeployment();
     const results = [];
-    for (const name of ["a.b", "a-b", "a.b", "a-b"])
+    for (const name of ["a.b", "a-b", "a.b", "a-b"]) {
       results.push(await reloadWorkload(client, Deployment, a, { source: source(name, name), strategy, backoff }));
+    }
     expect([results, containerOf(await get()).env?.length]).toEqual([
       [true, true, false, false],
       strategy === "env-vars" ? 1 : undefined,
@@ -168,7 +174,10 @@ function supervise(client) {
     namespaces: [client.namespace],
     signal: stopping.signal,
   });
-  onTestFinished(() => (stopping.abort(), done));
+  onTestFinished(() => {
+    stopping.abort();
+    return done;
+  });
 }
 
 const pauseOf = async (get) => get().then(({ spec, metadata }) => [spec.paused, metadata.annotations[PAUSED_AT]]);
@@ -181,8 +190,11 @@ test("a pause is restarted by each change, and ends on time in a process that st
     {
       clock: {
         ...clock,
-        setTimer: (ms, callback) =>
-          ms === 0 ? (setImmediate(callback), () => undefined) : clock.setTimer(ms, callback),
+        setTimer: (ms, callback) => {
+          if (ms !== 0) return clock.setTimer(ms, callback);
+          setImmediate(callback);
+          return () => undefined;
+        },
       },
     },
   );
@@ -194,7 +206,12 @@ test("a pause is restarted by each change, and ends on time in a process that st
   await expect.poll(() => clock.pending).toContain(4000);
   expect(await pauseOf(get)).toEqual([true, "2030-01-01T00:00:06Z"]);
   clock.advance(4000);
-  await expect.poll(() => (clock.advance(10), pauseOf(get))).toEqual([undefined, undefined]);
+  await expect
+    .poll(() => {
+      clock.advance(10);
+      return pauseOf(get);
+    })
+    .toEqual([undefined, undefined]);
 });
 
 test("an invalid period does not pause, and removing the period ends a pause", async () => {

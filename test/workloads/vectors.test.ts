@@ -56,6 +56,7 @@ test("Go durations", () => {
   expect(["0", "1h30m", "1.5s", ".5m", "300ms", "2µs", "-1s", "1.h"].map(parseDuration)).toEqual([
     0, 5_400_000, 1500, 30_000, 300, 0.002, -1000, 3_600_000,
   ]);
-  for (const text of ["", "5", "1d", "1 h", "h", "1hx", "1e3s", "9999999h"])
+  for (const text of ["", "5", "1d", "1 h", "h", "1hx", "1e3s", "9999999h"]) {
     expect([text, parseDuration(text)]).toEqual([text, undefined]);
+  }
 });
