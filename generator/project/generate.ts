@@ -1,28 +1,18 @@
-import { join, resolve } from "node:path";
+// `kubewright generate`: chooses the inputs, renders every file in memory, and only then touches the project.
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
-import type { Config } from "../../runtime/operator/config.js";
-import { fileSources, readCrds, type Reporter, type Source, STDIN } from "../crd/read-crds.js";
+import { readCrds, type Reporter } from "../crd/read-crds.js";
 import { GeneratedTree } from "../emit/generated-tree.js";
 import { CONFIG_FILE, GENERATED_DIR, GENERATED_MARK } from "../emit/layout.js";
 import type { StubModel } from "../emit/scaffold.js";
-import { configPaths } from "./config-paths.js";
-import { portablePath } from "./own-package.js";
-import { exists, findStale } from "./stale.js";
+import { chooseInputs, type InputOptions, type Inputs, SAVED_CRDS_DIR, savedCrdPath } from "./inputs.js";
+import { findStale } from "./stale.js";
 import { applyChanges } from "./write-files.js";
 
-/** Where a project keeps CRDs that came from standard input or a cluster. */
-const SAVED_CRDS_DIR = "crds";
-
-export interface GenerateOptions {
-  readonly root: string;
-  /** They take the place of the config's `crds`. */
-  readonly inputs: readonly string[];
-  readonly cluster?: Source | undefined;
+export interface GenerateOptions extends InputOptions {
   readonly typesOnly?: boolean | undefined;
   /** Finds what is stale, and writes nothing. */
   readonly check?: boolean | undefined;
-  readonly reporter: Reporter;
 }
 
 export interface GenerateResult {
@@ -34,35 +24,31 @@ export interface GenerateResult {
   readonly created: readonly string[];
 }
 
-export async function generate(options: GenerateOptions): Promise<GenerateResult> {
-  const { inputs, cluster, reporter } = options;
-  const root = resolve(options.root);
-  const config: Config | undefined = exists(root, CONFIG_FILE)
-    ? await (await import("./config.js")).loadConfig(root)
-    : undefined;
-  const given = inputs.length > 0 || cluster !== undefined;
-  if (!given && !config) {
-    throw new InputError(
-      `No input, and no ${join(options.root, CONFIG_FILE)}. Name your CRDs: kubewright generate crds/`,
-    );
-  }
-  const controlled = [
-    ...(await fileSources(given ? inputs : configPaths(root, config?.crds), reporter)),
-    ...(cluster ? [cluster] : []),
-  ];
-  const saved = new Map<string, Buffer>();
-  const incoming = new Set<string>();
-  // CRDs from standard input or a cluster are added to the project's, and replace their own saved copies.
-  const adding = given && config !== undefined && controlled.every(({ onDisk }) => !onDisk);
-  for (const source of adding ? await fileSources(configPaths(root, config.crds), reporter) : []) {
-    controlled.push({
-      ...source,
-      read: async () => (incoming.has(portablePath(root, resolve(source.name))) ? [] : source.read()),
-    });
-  }
-  const onlyRead = await fileSources(configPaths(root, config?.readCrds), reporter);
-  const scaffolding = options.typesOnly || options.check ? undefined : await import("./new-files.js");
+/** Makes the files that the user will own. It is loaded only by a run that may create them. */
+type Scaffolding = typeof import("./new-files.js");
 
+interface Rendered {
+  readonly crdCount: number;
+  readonly tree: GeneratedTree;
+  readonly stubs: readonly StubModel[];
+  /** Copies of the CRDs that cannot be read again, by path from the root. */
+  readonly saved: ReadonlyMap<string, Buffer>;
+}
+
+export async function generate(options: GenerateOptions): Promise<GenerateResult> {
+  const inputs = await chooseInputs(options);
+  const scaffolding = options.typesOnly || options.check ? undefined : await import("./new-files.js");
+  const rendered = await render(inputs, scaffolding, options.reporter);
+  if (rendered.crdCount === 0 && (inputs.given || inputs.listedPaths.length > 0)) throw noCrdsIn(inputs, options);
+  return commit(inputs, rendered, scaffolding, options);
+}
+
+async function render(
+  { controlled, onlyRead }: Inputs,
+  scaffolding: Scaffolding | undefined,
+  reporter: Reporter,
+): Promise<Rendered> {
+  const saved = new Map<string, Buffer>();
   const tree = new GeneratedTree();
   const stubs: StubModel[] = [];
   let crdCount = 0;
@@ -70,29 +56,27 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
   for await (const { crd, source } of readCrds([...onlyRead, ...controlled], reporter)) {
     crdCount++;
     tree.add(crd);
-    const savedPath = `${SAVED_CRDS_DIR}/${crd.name}.yaml`;
-    if (!source.onDisk) incoming.add(savedPath);
     if (!scaffolding || onlyRead.includes(source)) continue;
     const stub = scaffolding.stubModel(crd);
     if (stub) stubs.push(stub);
     if (!source.onDisk) {
       const text = `# ${GENERATED_MARK} from ${source.name}. Do not edit.\n${formatObjects([crd.manifest])}`;
-      saved.set(savedPath, Buffer.from(text));
+      saved.set(savedCrdPath(crd.name), Buffer.from(text));
     }
   }
-  if (crdCount === 0 && (given || config?.crds?.length)) {
-    const names = controlled.length <= 3 ? controlled.map(({ name }) => name).join(", ") : "";
-    const where = names || (given ? inputs : (config?.crds ?? [])).join(", ");
-    throw new InputError(
-      `No CustomResourceDefinition in ${where}. Give the CRDs themselves, not resources of their kinds.`,
-    );
-  }
+  return { crdCount, tree, stubs, saved };
+}
 
-  const paths = inputs.filter((input) => input !== STDIN).map((input) => portablePath(root, resolve(input)));
-  if (adding) paths.push(...(config.crds ?? []).map((path) => portablePath(root, resolve(root, path))));
+function commit(
+  inputs: Inputs,
+  { crdCount, tree, stubs, saved }: Rendered,
+  scaffolding: Scaffolding | undefined,
+  { check, reporter }: GenerateOptions,
+): GenerateResult {
+  const { root, config, given, listedPaths } = inputs;
+  const paths = [...inputs.givenPaths];
   if (saved.size > 0 && !paths.includes(SAVED_CRDS_DIR)) paths.push(SAVED_CRDS_DIR);
-  const listed = (config?.crds ?? []).map((path) => portablePath(root, resolve(root, path)));
-  if (config && given && scaffolding && paths.toSorted().join() !== listed.toSorted().join()) {
+  if (config && given && scaffolding && paths.toSorted().join() !== listedPaths.toSorted().join()) {
     reporter.warn(
       `Other commands take the CRDs from ${CONFIG_FILE}. To keep these inputs, set crds: ${JSON.stringify(paths)}`,
     );
@@ -100,6 +84,14 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
 
   const { write, remove } = findStale(root, new Map([...tree.files(), ...saved]), [GENERATED_DIR]);
   const created = scaffolding?.newUserFiles(root, stubs, tree, paths, reporter) ?? new Map<string, string>();
-  if (!options.check) applyChanges(root, { write: new Map<string, Buffer | string>([...write, ...created]), remove });
+  if (!check) applyChanges(root, { write: new Map<string, Buffer | string>([...write, ...created]), remove });
   return { crdCount, written: [...write.keys()], removed: remove, created: [...created.keys()] };
+}
+
+function noCrdsIn({ config, given, controlled }: Inputs, { inputs }: GenerateOptions): InputError {
+  const names = controlled.length <= 3 ? controlled.map(({ name }) => name).join(", ") : "";
+  const where = names || (given ? inputs : (config?.crds ?? [])).join(", ");
+  return new InputError(
+    `No CustomResourceDefinition in ${where}. Give the CRDs themselves, not resources of their kinds.`,
+  );
 }
