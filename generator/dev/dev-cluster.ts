@@ -39,7 +39,10 @@ async function throwawayBackend(crds: CrdPaths): Promise<Backend> {
     kubeconfig: cluster.kubeconfig,
     throwaway: true,
     install: ({ own, read }) => cluster.installCrds([...own, ...read]),
-    stop: () => (stopping.abort(), cluster.stop()),
+    stop: () => {
+      stopping.abort();
+      return cluster.stop();
+    },
   };
 }
 
@@ -96,10 +99,8 @@ export class DevCluster {
       await grant?.revoke();
       for (const name of throwaway ? namespaces : []) await admin.apply(Namespace, { metadata: { name } });
       const account = { name: `${this.#namespace}-${controller}-${++this.#accounts}`, namespace: this.#namespace };
-      this.#grants.set(
-        controller,
-        (grant = { ...(await grantAccess(admin, account, permissions, namespaces)), wanted }),
-      );
+      grant = { ...(await grantAccess(admin, account, permissions, namespaces)), wanted };
+      this.#grants.set(controller, grant);
     }
     return { ...address, token: grant.token, namespace: this.#namespace };
   }

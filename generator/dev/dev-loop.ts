@@ -15,11 +15,9 @@ import { controllersEntry } from "../project/controllers.js";
 import { generate } from "../project/generate.js";
 import { explainBuildFailure, localBundle } from "../project/load-module.js";
 import { typeErrors } from "../project/type-check.js";
+import { type Change, ChangeQueue } from "./change-queue.js";
 import type { CrdPaths, DevCluster } from "./dev-cluster.js";
 import { WorkerHandle } from "./worker-handle.js";
-
-/** Editors save in several writes. */
-const DEBOUNCE_MS = 40;
 
 export interface DevOutput extends Reporter {
   print(message: string): void;
@@ -37,16 +35,12 @@ export class DevLoop {
   readonly #only: readonly string[];
   readonly #output: DevOutput;
   readonly #watcher = watch([], { ignoreInitial: true, ignored: (path) => /[\\/]node_modules$/.test(path) });
+  readonly #changes = new ChangeQueue((change, signal) => this.#catchUp(change, signal));
   #config: Config;
   #running: WorkerHandle | undefined;
   /** Already started, so that a save does not wait for Node and the runtime to load. */
   #spare: WorkerHandle;
-  #pending = { code: true, crds: false };
   #crdsFailed = false;
-  #work: Promise<void> = Promise.resolve();
-  #timer: NodeJS.Timeout | undefined;
-  /** Aborted by the next save. */
-  #current = new AbortController();
   #closed = false;
 
   constructor(root: string, config: Config, cluster: DevCluster, only: readonly string[], output: DevOutput) {
@@ -59,15 +53,12 @@ export class DevLoop {
     this.#watcher
       .add([join(root, "src"), join(root, CONFIG_FILE), ...this.#crdInputs()])
       .on("all", (_event, path) => this.#saved(resolve(path)));
-    this.#schedule();
+    this.#changes.add("code");
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    clearTimeout(this.#timer);
-    this.#current.abort();
-    await this.#watcher.close();
-    await this.#work;
+    await Promise.all([this.#changes.close(), this.#watcher.close()]);
     await Promise.all([this.#running?.kill(), this.#spare.kill()]);
   }
 
@@ -81,32 +72,22 @@ export class DevLoop {
     const isCode =
       /\.([mc]?[jt]s|json)$/.test(path) && !/\.test\.\w+$/.test(path) && !within(join(this.#root, GENERATED_DIR));
     if (!isCrd && !isCode) return;
-    this.#pending = { code: true, crds: this.#pending.crds || isCrd || path === join(this.#root, CONFIG_FILE) };
-    this.#schedule();
+    this.#changes.add(isCrd || path === join(this.#root, CONFIG_FILE) ? "crds" : "code");
   }
 
-  #schedule(): void {
-    this.#current.abort();
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => void (this.#work = this.#work.then(() => this.#catchUp())), DEBOUNCE_MS);
-  }
-
-  async #catchUp(): Promise<void> {
-    const { code, crds } = this.#pending;
-    if (!code || this.#closed) return;
-    this.#pending = { code: false, crds: false };
-    const { signal } = (this.#current = new AbortController());
+  async #catchUp(change: Change, signal: AbortSignal): Promise<void> {
     const startedMs = performance.now();
     try {
-      if (crds || this.#crdsFailed) await this.#regenerate();
+      if (change === "crds" || this.#crdsFailed) await this.#regenerate();
       const names = await this.#restart(signal);
       this.#output.print(`Running ${names.join(", ")} (ready in ${Math.round(performance.now() - startedMs)} ms)`);
       this.#checkTypes(signal);
     } catch (error) {
-      if (!signal.aborted)
+      if (!signal.aborted) {
         this.#output.error(
           `${messageOf(error)}\n${this.#running ? "The last good version is still running. " : ""}Save to try again.`,
         );
+      }
     }
   }
 
@@ -133,8 +114,9 @@ export class DevLoop {
       await this.#running?.kill();
       this.#running = undefined;
       const endpoints: Record<string, Endpoint> = {};
-      for (const [name, needed] of Object.entries(permissions))
+      for (const [name, needed] of Object.entries(permissions)) {
         endpoints[name] = await this.#cluster.endpointFor(name, needed, namespaces);
+      }
       await abortable(worker.ask({ type: "start", endpoints, namespaces, labelSelector }), signal);
       this.#running = worker;
       return Object.keys(endpoints);

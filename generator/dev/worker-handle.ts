@@ -30,7 +30,9 @@ export class WorkerHandle {
     if (this.#killed) throw new InputError("The controllers' process exited.");
     this.#answer = deferred<FromWorker>();
     this.#child.send(message);
-    const answer = await this.#answer.promise.finally(() => (this.#answer = undefined));
+    const answer = await this.#answer.promise.finally(() => {
+      this.#answer = undefined;
+    });
     if (answer.type === "failed") throw new InputError(answer.message);
     return answer as Extract<FromWorker, { type: Type }>;
   }
