@@ -34,7 +34,8 @@ function work() {
   }
 }
 
-for (const event of ["add", "update"])
+for (const event of ["add", "update"]) {
   informer.on(event, ({ metadata }) => (waiting.add(metadata.name), setTimeout(work)));
+}
 informer.on("error", () => setTimeout(() => informer.start(), 1000));
 await informer.start();

@@ -28,8 +28,9 @@ async function commandFor(contestant: string, work: Work): Promise<string[]> {
   if (first) {
     const project = await loadProject("bench/operator", [work]);
     mkdirSync(folder, { recursive: true });
-    for (const [name, bytes] of await bundleUnit(project, { name: work, controllers: project.controllers }))
+    for (const [name, bytes] of await bundleUnit(project, { name: work, controllers: project.controllers })) {
       writeFileSync(`${folder}/${name}`, bytes);
+    }
   }
   return [process.execPath, ...nodeArguments(folder)];
 }

@@ -107,8 +107,9 @@ async function compare(title: string, commands: Readonly<Record<string, readonly
 }
 
 function corpusFolders(): string[] {
-  if (!existsSync(CORPUS))
+  if (!existsSync(CORPUS)) {
     throw new Error(`There is no corpus in ${CORPUS}. Set BENCH_CORPUS to a folder of <project>/crds/*.yaml.`);
+  }
   return readdirSync(CORPUS)
     .map((project) => join(CORPUS, project, "crds"))
     .filter(existsSync);

@@ -81,8 +81,9 @@ export function churnSuite(): Promise<void> {
     const minutes = [];
     for (let minute = 1; minute <= CHURN_MINUTES; minute++) {
       const heaps = [];
-      for (let sample = 0; sample < 240; sample++)
+      for (let sample = 0; sample < 240; sample++) {
         heaps.push(await sleep(250).then(() => contestant.metric("nodejs_heap_size_used_bytes")));
+      }
       minutes.push({
         minute,
         "objects so far": made,

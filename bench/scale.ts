@@ -43,8 +43,9 @@ class Replay {
   async answer(request: Http2ServerRequest, response: Http2ServerResponse): Promise<unknown> {
     const { pathname, searchParams } = new URL(request.url, "https://replay.invalid");
     const body = await text(request);
-    if (pathname.includes("/leases"))
+    if (pathname.includes("/leases")) {
       return body ? (this.renewalsMs.push(performance.now()), response.end(body)) : response.writeHead(404).end();
+    }
     if (searchParams.has("watch")) return (this.#watch = response).write("\n");
     if (!body) {
       const [start, { length }] = [Number(searchParams.get("continue")), this.#items];
@@ -100,8 +101,9 @@ export async function scaleSuite(): Promise<void> {
     let slowestProbeMs = 0;
     while (replay.written < count) {
       const startedMs = await sleep(100).then(() => performance.now());
-      if (await contestant.get("/healthz").catch(() => ""))
+      if (await contestant.get("/healthz").catch(() => "")) {
         slowestProbeMs = Math.max(slowestProbeMs, performance.now() - startedMs);
+      }
     }
     const gaps = [...replay.renewalsMs, performance.now()].map((atMs, index, all) => atMs - (all[index - 1] ?? atMs));
     const heap = await contestant.metric("nodejs_heap_size_used_bytes");

@@ -68,6 +68,7 @@ reports.set("kinds", `## The classes of kubewright/kinds\n\n${kindLines.join("")
 for (const [name, report] of reports) {
   const path = `api/${name}.md`;
   if (!process.argv.includes("--check")) writeFileSync(path, report);
-  else if (readFileSync(path, "utf8") !== report)
+  else if (readFileSync(path, "utf8") !== report) {
     throw new Error(`The API differs from ${path}. If that is meant, run: npm run api`);
+  }
 }

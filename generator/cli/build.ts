@@ -15,7 +15,8 @@ export async function buildCommand(
       `${name}: ${digest} for ${platforms.join(", ")}, with a layer of ${Math.ceil(layerBytes / 1000)} kB`,
     );
     if (archive) terminal.print(`  wrote ${archive}`);
-    if (pushed)
+    if (pushed) {
       terminal.print(`  pushed ${pushed.image} (${count(pushed.sent, "blob")} sent, ${pushed.present} already there)`);
+    }
   }
 }

@@ -19,8 +19,9 @@ function shellWord(word: string): string {
 }
 
 export async function devCommand(flags: DevFlags, terminal: Terminal): Promise<void> {
-  if (flags.kubeconfig !== undefined && flags.context === undefined)
+  if (flags.kubeconfig !== undefined && flags.context === undefined) {
     throw new InputError("A real cluster is used only with an explicit --context.");
+  }
   const root = resolve(".");
   const config = await loadConfig(root);
   terminal.print(

@@ -25,15 +25,17 @@ function summary({ crdCount, written, removed, created }: GenerateResult, out: s
   const stubs = created.filter((path) => path.startsWith(CONTROLLERS_DIR) && !path.endsWith(".test.ts"));
   if (stubs.length > 0) lines.push("", "Yours to fill in:", ...stubs.slice(0, MAX_LISTED).map((path) => `  ${path}`));
   if (stubs.length > MAX_LISTED) lines.push(`  and ${stubs.length - MAX_LISTED} more`);
-  if (created.includes(CONFIG_FILE))
+  if (created.includes(CONFIG_FILE)) {
     lines.push("", "Next:", ...(out === "." ? [] : [`  cd ${out}`]), "  npm install", "  npx kubewright dev");
+  }
   return lines.join("\n");
 }
 
 export async function generateCommand(inputs: string[], flags: GenerateFlags, terminal: Terminal): Promise<void> {
   const { out, typesOnly, check, fromCluster, kubeconfig, context } = flags;
-  if (!fromCluster && (kubeconfig ?? context) !== undefined)
+  if (!fromCluster && (kubeconfig ?? context) !== undefined) {
     throw new InputError("--kubeconfig and --context go with --from-cluster.");
+  }
   const cluster =
     fromCluster &&
     (await import("../crd/cluster-source.js")).clusterSource(fromCluster === true ? [] : fromCluster, {

@@ -24,8 +24,9 @@ export function clusterSource(names: readonly string[], options: ClientOptions):
   const fetch = async (): Promise<JsonObject[]> => {
     const client = await createClient(options);
     try {
-      if (names.length === 0)
+      if (names.length === 0) {
         return (await client.list(CustomResourceDefinition, { pageSize: 20 })).items.map(asManifest);
+      }
       const manifests = [];
       for (const name of names) {
         const crd = await client.get(CustomResourceDefinition, { name });

@@ -71,10 +71,12 @@ export function readCrd(manifest: JsonObject, file: string, warn: (message: stri
   const kind = at.at("names").at("kind").matching(names.kind, KIND, LABEL_FIX.replace("lower-case ", ""));
   const scope = at.at("scope").matching(spec.scope, /^(Namespaced|Cluster)$/, "Use Namespaced or Cluster.");
   const name = `${plural}.${group}`;
-  if (given !== name)
+  if (given !== name) {
     throw root.at("metadata").at("name").error(given, `It must be the plural and the group: ${name}.`);
+  }
   const versions = readVersions(spec.versions, at.at("versions"));
-  if (versions.length === 0)
+  if (versions.length === 0) {
     at.at("versions").warn("has no served version, so the CRD gets no types. Set served: true.");
+  }
   return { name, group, kind, plural, scope: scope as Crd["scope"], versions, manifest };
 }

@@ -43,8 +43,9 @@ function readEnum(raw: unknown, type: ScalarSchema["type"], place: Place): Scala
 }
 
 function readType(raw: JsonObject, place: Place): Schema["type"] {
-  if (raw.$ref !== undefined)
+  if (raw.$ref !== undefined) {
     throw place.at("$ref").error(raw.$ref, "CRDs cannot use $ref. Write the schema in place.");
+  }
   if (raw["x-kubernetes-int-or-string"] === true) return "int-or-string";
   if (typeof raw.type === "string" && TYPES.includes(raw.type)) return raw.type as Schema["type"];
   if (!raw.type && raw[PRESERVE] === true) return raw.properties ? "object" : "any";
@@ -74,8 +75,9 @@ function readObject(raw: JsonObject, place: Place, depth: number, preserves: boo
   let others: Schema | undefined = additional === true || preserves ? ANY_JSON : undefined;
   if (typeof additional !== "boolean") {
     const at = place.at("additionalProperties");
-    if (properties.size > 0)
+    if (properties.size > 0) {
       throw at.error(additional, "The server refuses it beside properties. Keep one of the two.");
+    }
     others = readSchema(additional, at, depth + 1);
   }
   return { properties, required, others, embedded: raw["x-kubernetes-embedded-resource"] === true };

@@ -59,11 +59,12 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
     const files = new Map([...(bundles[index] ?? [])].map(([name, bytes]) => [`${APP_DIR}/${name}`, bytes]));
     const image = await assembleImage(bases, files, nodeArguments(`/${APP_DIR}`));
     const { digest } = image.root;
-    if (out !== undefined)
+    if (out !== undefined) {
       applyChanges(resolve(out), {
         write: new Map([[`${unit.name}.tar`, await archiveOf(image, reference)]]),
         remove: [],
       });
+    }
 
     let pushed: Built["pushed"];
     if (push !== undefined) {
@@ -73,10 +74,11 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
         ...(await repository.push(image, reference.version, (text) => reporter.progress(text))),
       };
     }
-    if (pushed || !readPushedImages(root)[unit.name]?.image.endsWith(digest))
+    if (pushed || !readPushedImages(root)[unit.name]?.image.endsWith(digest)) {
       recordPushedImages(root, {
         [unit.name]: pushed && { image: pushed.image, configured: taggedImage(config, unit) },
       });
+    }
     yield {
       name: unit.name,
       digest,

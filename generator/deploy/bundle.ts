@@ -74,8 +74,9 @@ const requiredBuiltins: Plugin = {
 function assertNoAddons(root: string, { inputs }: Metafile): void {
   for (const path of Object.keys(inputs)) {
     const found = packageOf(path);
-    if (found && existsSync(resolve(root, found.folder, "binding.gyp")))
+    if (found && existsSync(resolve(root, found.folder, "binding.gyp"))) {
       throw new InputError(`${found.name} uses a native addon. ${USE_DOCKERFILE}`);
+    }
   }
 }
 

@@ -66,8 +66,9 @@ export async function manifestsOf(
   const pushed = readPushedImages(root);
   for (const unit of unitsOf(project, combined)) {
     const image = pinnedImage(pushed, config, unit) ?? taggedImage(config, unit);
-    if (!image.includes("@"))
+    if (!image.includes("@")) {
       reporter.warn(`${unit.name} has not been pushed, so its image is the tag ${image}. build --push pins a digest.`);
+    }
     files.set(`operators/${unit.name}.yaml`, unitObjects(config, namespace, unit, image));
   }
   return files;

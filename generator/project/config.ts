@@ -59,16 +59,18 @@ const SHAPE = {
 } satisfies Record<keyof Config, Check | Shape>;
 
 function validate(value: unknown, shape: Shape, path: string): void {
-  if (!isObject(value))
+  if (!isObject(value)) {
     throw new InputError(
       `${CONFIG_FILE}: ${path.slice(0, -1) || "the default export"} is ${show(value)}. It must be an object.`,
     );
+  }
   for (const [key, item] of Object.entries(value)) {
     const rule = own(shape, key);
-    if (!rule)
+    if (!rule) {
       throw new InputError(
         `${CONFIG_FILE}: ${path}${key} is not a setting. The settings here: ${Object.keys(shape).join(", ")}.`,
       );
+    }
     if (item === undefined) continue;
     const expected = typeof rule === "function" ? rule(item) : validate(item, rule, `${path}${key}.`);
     if (expected) throw new InputError(`${CONFIG_FILE}: ${path}${key} is ${show(item)}. It must be ${expected}.`);
@@ -87,7 +89,8 @@ export async function loadConfig(root: string): Promise<Config> {
     CONFIG_FILE,
   );
   validate(config, SHAPE, "");
-  if (config.name === undefined)
+  if (config.name === undefined) {
     throw new InputError(`${CONFIG_FILE}: name is missing. Add one, such as name: "my-operator".`);
+  }
   return config;
 }

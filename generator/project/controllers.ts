@@ -31,19 +31,22 @@ export function pickControllers(
   for (const [file, { default: exported }] of Object.entries(modules)) {
     if (exported === undefined) continue;
     const controller = exported as Controller | null;
-    if (!controller?.definition)
+    if (!controller?.definition) {
       throw new InputError(`${file}: its default export must be the result of defineController.`);
+    }
     const twin = found.find((other) => other.controller.name === controller.name);
-    if (twin)
+    if (twin) {
       throw new InputError(
         `${twin.file} and ${file} both define a controller "${controller.name}". Give one a name option.`,
       );
+    }
     found.push({ file, controller });
   }
-  if (found.length === 0)
+  if (found.length === 0) {
     throw new InputError(
       `No file in ${CONTROLLERS_DIR} has a controller as its default export. Run: kubewright generate`,
     );
+  }
   const names = found.map(({ controller }) => controller.name);
   const unknown = only.find((name) => !names.includes(name));
   if (unknown) throw new InputError(`There is no controller "${unknown}". The project has: ${names.join(", ")}.`);

@@ -78,8 +78,9 @@ export function newUserFiles(
     const clashes = stubs.some((other) => other !== stub && other.kind.toLowerCase() === short);
     const name = clashes ? qualifiedName(stub) : short;
     if (exists(root, `${CONTROLLERS_DIR}/${name}.ts`)) continue;
-    for (const [path, text] of scaffold.controller(stub, name, className))
+    for (const [path, text] of scaffold.controller(stub, name, className)) {
       if (!exists(root, path)) files.set(path, text);
+    }
   }
   return files;
 }

@@ -92,12 +92,13 @@ export class Http2Session {
         if (!head || this.#failure || stream.rstCode) return;
         whole = true;
         if (watch) watch.end();
-        else
+        else {
           resolve({
             code: head.code,
             headers: head.headers,
             text: (chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)).toString(),
           });
+        }
       });
       stream.on("error", (error: unknown) => (streamError = error));
       stream.on("close", () => {
@@ -138,8 +139,9 @@ export class Http2Session {
   }
 
   #explain(resetCode: number, error: unknown): NetworkError {
-    if (resetCode === constants.NGHTTP2_REFUSED_STREAM)
+    if (resetCode === constants.NGHTTP2_REFUSED_STREAM) {
       return new NetworkError("unsent", `the API server at ${this.#host} refused the stream`);
+    }
     if (this.#failure) return this.#failure;
     return error
       ? NetworkError.from(error, this.#host)

@@ -9,8 +9,9 @@ function isExempt(host: string): boolean {
   const exempt = new BlockList();
   for (const entry of `127.0.0.0/8,::1/128,${process.env.NO_PROXY || process.env.no_proxy || ""}`.split(/[\s,]+/)) {
     const [, address = "", bits] = /^(.+)\/(\d+)$/.exec(entry) ?? [];
-    if (isIP(address) && Number(bits) <= (isIP(address) === 6 ? 128 : 32))
+    if (isIP(address) && Number(bits) <= (isIP(address) === 6 ? 128 : 32)) {
       exempt.addSubnet(address, Number(bits), family(address));
+    }
   }
   return exempt.check(host, family(host));
 }

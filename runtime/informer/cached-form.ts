@@ -13,8 +13,9 @@ export function cachedForm(
   previous?: StoredObject,
 ): StoredObject {
   const metadata: JsonObject = {};
-  for (const key in object.metadata)
+  for (const key in object.metadata) {
     if (key !== "managedFields") metadata[key] = unchanged(key, object.metadata, previous?.metadata);
+  }
   if (metadataOnly && object.metadata.annotations?.[LAST_APPLIED] !== undefined) {
     const { [LAST_APPLIED]: _copyOfData, ...annotations } = object.metadata.annotations;
     metadata.annotations = annotations;

@@ -130,8 +130,9 @@ export class Informer<T extends StoredObject> {
     const isNews = (change: Change<T>): boolean =>
       change.type === "update" ? change.old !== change.object : change.type === "delete";
     this.#publish(this.#options.skipAddEventsOnResync ? changes.filter(isNews) : changes);
-    if (initial)
+    if (initial) {
       void Promise.all([...this.#listeners].map((it) => it.caughtUp())).then(() => this.#initialized.resolve());
+    }
   }
 
   #takeEvent({ type, object }: WatchEvent): void {

@@ -94,8 +94,9 @@ export class LeaderElector {
         this.#countSlowPath();
       }
       this.#observe(await this.#client.get(Lease, this.#ref, limit()));
-      if (!this.#lease || this.#lease.spec.holderIdentity === this.#identity)
+      if (!this.#lease || this.#lease.spec.holderIdentity === this.#identity) {
         return this.#write(this.#record(this.#lease?.spec), limit());
+      }
       this.#leadingUntilMs = -Infinity;
       return false;
     };
@@ -173,8 +174,9 @@ export class LeaderElector {
   }
 
   #observe(lease: Stored<typeof Lease> | undefined): void {
-    if (JSON.stringify(lease?.spec) !== JSON.stringify(this.#lease?.spec))
+    if (JSON.stringify(lease?.spec) !== JSON.stringify(this.#lease?.spec)) {
       this.#observedMs = this.#client.clock.elapsedMs();
+    }
     this.#lease = lease;
   }
 }

@@ -27,8 +27,9 @@ export function resolveSettings(
   const text = (name: keyof Settings): string | undefined => flags[name] ?? env[variableFor(name)];
   const checked = <T extends string>(name: keyof Settings, valid: RegExp | readonly T[]): T | undefined => {
     const value = text(name);
-    if (value === undefined || (valid instanceof RegExp ? valid.test(value) : valid.includes(value as T)))
+    if (value === undefined || (valid instanceof RegExp ? valid.test(value) : valid.includes(value as T))) {
       return value as T | undefined;
+    }
     throw new Error(
       `--${name} (or ${variableFor(name)}) is ${JSON.stringify(value)}. It takes <${SETTINGS[name][0]}>.`,
     );

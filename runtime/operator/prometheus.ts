@@ -67,11 +67,12 @@ export class PrometheusMetrics implements Metrics {
       new Gauge({
         ...this.#options(name, help, labels),
         collect() {
-          for (const series of created.values())
+          for (const series of created.values()) {
             this.set(
               series.labels,
               [...series.readers].reduce((sum, reader) => sum + reader(), 0),
             );
+          }
         },
       });
       return created;

@@ -93,11 +93,12 @@ async function play(
       watchLagMs: fault?.type === "lagging-watch" ? WATCH_LAG_MS : 0,
       faultFor(target) {
         const id = step && namer.next(step, target);
-        if (id)
+        if (id) {
           played.writes.set(
             id,
             `the write "${target.verb} ${target.resource}" (number ${id.split("#").at(-1)} of its kind in step "${step}")`,
           );
+        }
         if (!id || id !== fault?.write) return undefined;
         played.injected = true;
         return fault.type as WriteFault;
@@ -160,10 +161,11 @@ export async function checkConvergence(options: ConvergenceOptions): Promise<Con
 
   const all = faultsFor(new Map([...first.writes, ...second.writes]));
   const faults = replay ? all.filter(({ id }) => id === replay) : all;
-  if (faults.length === 0)
+  if (faults.length === 0) {
     throw new Error(
       `This scenario has no fault "${replay}". Its faults:\n${all.map(({ id }) => `  ${id}`).join("\n")}`,
     );
+  }
 
   const outcomes = new Map<Fault, { injected: boolean } | { error: unknown }>();
   const waiting = [...faults];

@@ -13,8 +13,9 @@ type Installed = Stored<typeof CustomResourceDefinition>;
 
 async function definitionsIn(inputs: readonly (string | object)[]): Promise<CustomResourceDefinition[]> {
   const objects = inputs.filter((input) => typeof input !== "string");
-  for (const file of await findManifestFiles(inputs.filter((input) => typeof input === "string")))
+  for (const file of await findManifestFiles(inputs.filter((input) => typeof input === "string"))) {
     objects.push(...(await readObjects(file)));
+  }
   return objects.filter((object) => object instanceof CustomResourceDefinition);
 }
 
@@ -23,8 +24,9 @@ async function unserved(client: Client, { metadata, spec }: Installed): Promise<
   const version = spec.versions.find(({ served }) => served)?.name;
   if (!version || (await discoverKind(client, `${spec.group}/${version}`, spec.names.kind))) return [];
   const names = findCondition(await client.get(CustomResourceDefinition, metadata), "NamesAccepted");
-  if (names?.status === "False")
+  if (names?.status === "False") {
     throw new InputError(`The server refused the names of ${metadata.name}: ${names.message}.`);
+  }
   return [`${metadata.name} is not served`];
 }
 

@@ -55,9 +55,10 @@ export class PodSimulator {
     const pod = this.#informer.store.get(ref);
     const status =
       pod && this.#covers(pod.metadata.namespace) ? statusFor(pod, this.state, this.#client.clock.now()) : undefined;
-    if (status)
+    if (status) {
       await this.#client
         .patch(Pod, ref, { type: "merge", subresource: "status", body: { status } })
         .catch(unlessNotFound);
+    }
   }
 }

@@ -27,10 +27,11 @@ export async function createSample(client: Client, kind: Kind, file: string): Pr
   try {
     for (const object of objects.filter((it) => it !== subject)) {
       const its = await discoverKind(client, object.apiVersion ?? "", object.kind ?? "");
-      if (!its)
+      if (!its) {
         throw new InputError(
           `${file}: the test cluster has no ${object.apiVersion} ${object.kind}. List its CRD in readCrds.`,
         );
+      }
       await client.apply(its, object, { force: true });
     }
     return await createSubject(client, kind, subject);

@@ -68,8 +68,13 @@ export class Expectation {
       if (!got) found.push(`${name} is missing`);
       for (const field of got ? new Set([...fields.keys(), ...got.keys()]) : []) {
         const agreed = fields.get(field) === this.#second.get(name)?.fields.get(field);
-        if (!agreed || fields.get(field) === got?.get(field) || this.#ignore.some((prefix) => field.startsWith(prefix)))
+        if (
+          !agreed ||
+          fields.get(field) === got?.get(field) ||
+          this.#ignore.some((prefix) => field.startsWith(prefix))
+        ) {
           continue;
+        }
         found.push(`${name}: ${field} is ${brief(got?.get(field))}, but ${brief(fields.get(field))} in the clean run`);
       }
     }
@@ -77,12 +82,14 @@ export class Expectation {
       [...snapshot].flatMap(([name, entry]) => (entry.kind === kind && !isStable(name) ? name : []));
     for (const kind of new Set([...this.#first.values(), ...actual.values()].map((entry) => entry.kind))) {
       const [wanted, got] = [others(this.#first, kind).length, others(actual, kind)];
-      if (got.length > wanted)
+      if (got.length > wanted) {
         found.push(
           `a duplicate or leaked ${kind}: the clean run has ${wanted} like these, and this one ${got.length}: ${got.join(", ")}`,
         );
-      if (got.length < wanted)
+      }
+      if (got.length < wanted) {
         found.push(`${wanted - got.length} of the clean run's ${kind} objects with random names are missing`);
+      }
     }
     return found.length > MAX_DIFFERENCES
       ? [...found.slice(0, MAX_DIFFERENCES), `and ${found.length - MAX_DIFFERENCES} more`]

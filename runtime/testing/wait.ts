@@ -8,7 +8,8 @@ export async function untilNothingPending(
 ): Promise<void> {
   const deadlineMs = performance.now() + timeoutMs;
   for (let found; (found = await pending()).length > 0; await sleep(intervalMs)) {
-    if (performance.now() > deadlineMs)
+    if (performance.now() > deadlineMs) {
       throw new Error(`${what} after ${timeoutMs / 1000} s:\n${found.map((line) => `  - ${line}`).join("\n")}`);
+    }
   }
 }

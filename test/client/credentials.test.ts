@@ -35,8 +35,9 @@ test("a token, from a path or from a client-node KubeConfig", async () => {
   const { path } = kubeconfig({ token: endpoint.token });
   const loaded = new KubeConfig();
   loaded.loadFromFile(path);
-  for (const client of [await open(path), await open(loaded)])
+  for (const client of [await open(path), await open(loaded)]) {
     expect([await client.works(), client.namespace]).toEqual([true, "mine"]);
+  }
 });
 
 test("tls-server-name is what the certificate is checked against", async () => {

@@ -90,8 +90,9 @@ test("update re-reads on a conflict, and writes nothing when told not to", async
 
 test("a list gathers its pages, and gives each item its kind", async () => {
   const { client, namespace } = await freshNamespace();
-  for (let n = 0; n < 7; n++)
+  for (let n = 0; n < 7; n++) {
     await client.create(ConfigMap, { metadata: { name: `c${n}`, labels: { odd: `${n % 2}` } } });
+  }
   const { items } = await client.list(ConfigMap, {
     namespace,
     pageSize: 2,
@@ -124,8 +125,9 @@ test("the server's warnings are passed on", async () => {
 
 test("names and labels stay text", async () => {
   const { client, requests } = scriptedClient(() => reply(200, {}));
-  for (const name of ["", "..", "a/../../secrets", "a%2Fb"])
+  for (const name of ["", "..", "a/../../secrets", "a%2Fb"]) {
     await expect(client.delete(ConfigMap, { name })).rejects.toThrow("is not a valid ConfigMap name");
+  }
   await expect(client.get(ConfigMap, { name: "a", namespace: "" })).rejects.toThrow("is not a valid namespace");
   await expect(client.list(ConfigMap, { labelSelector: { matchLabels: { a: "b,c" } } })).rejects.toThrow(
     '"b,c" is not a label value',

@@ -149,10 +149,11 @@ sandboxTest("prune deletes what was neither applied nor kept, and claims only on
     async reconcile({ spec }, ctx) {
       if (spec.text === "return") return;
       for (const name of spec.names ?? []) await ctx.apply(ConfigMap, { metadata: { name } });
-      if (!spec.text)
+      if (!spec.text) {
         await ctx.apply(PersistentVolumeClaim, {
           spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: 1 } } },
         });
+      }
       ctx.keep(ConfigMap, "kept");
       await ctx.prune({ persistentVolumeClaims: spec.text === "claims" });
     },

@@ -12,11 +12,12 @@ sandboxTest(
     const cleaned = new Set();
     const names = [0, 1, 2, 3, 4].map((n) => `test.kubewright.dev/f${n}`);
     // Each has an operator, and so a cache, of its own.
-    for (const name of names)
+    for (const name of names) {
       await runWidgets(sandbox, {
         finalizer: name,
         finalize: ({ metadata }) => void cleaned.add(`${name} ${metadata.name}`),
       });
+    }
     await times(100, (n) => client.create(Widget, { metadata: { name: `w${n}` } }));
     await sandbox.settle();
     const { items } = await client.list(Widget, { namespace });
@@ -73,8 +74,9 @@ sandboxTest("a throw or a requeue keeps it, and the ready condition says why", a
 sandboxTest("retired names are replaced, honoured on a deleted object, or just dropped", async (sandbox) => {
   const { client } = sandbox;
   const [old, theirs] = ["test.kubewright.dev/old", "test.kubewright.dev/theirs"];
-  for (const name of ["live", "dying"])
+  for (const name of ["live", "dying"]) {
     await client.create(Widget, { metadata: { name, finalizers: [old, theirs, old] } });
+  }
   await client.delete(Widget, { name: "dying" });
   const cleaned = [];
   const widgets = await runWidgets(sandbox, {

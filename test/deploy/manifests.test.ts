@@ -70,8 +70,9 @@ test.each([
 
     const operator = connect({ ...endpoint, token: await requestToken(client, of("ServiceAccount")[0].metadata) });
     for (const kind of allowed) await expect.poll(() => operator.list(kind, { namespace })).toBeDefined();
-    for (const kind of refused)
+    for (const kind of refused) {
       expect([kind.kind, await operator.list(kind).catch(isForbidden)]).toEqual([kind.kind, true]);
+    }
     expect(await operator.delete(undeletable, { name: "x" }).catch((error) => error.code)).toBe(403);
   },
 );

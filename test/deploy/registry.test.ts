@@ -14,8 +14,9 @@ const BASIC = `Basic ${btoa("me:pass:word")}`;
 
 function dockerConfig(config, helpers = {}) {
   const folder = scratch({ "config.json": JSON.stringify(config) });
-  for (const [name, script] of Object.entries(helpers))
+  for (const [name, script] of Object.entries(helpers)) {
     fs.writeFileSync(join(folder, `docker-credential-${name}`), `#!/bin/sh\n${script}`, { mode: 0o755 });
+  }
   return { DOCKER_CONFIG: folder, PATH: folder };
 }
 
@@ -170,6 +171,7 @@ test("image names follow Docker's rules", () => {
     "reg:5000 a/b c",
     `gcr.io a ${DIGEST}`,
   ]);
-  for (const text of ["Upper", "a.io/../b", "a.io/b?c", ""])
+  for (const text of ["Upper", "a.io/../b", "a.io/b?c", ""]) {
     expect(() => parseReference(text)).toThrow("is not an image name");
+  }
 });

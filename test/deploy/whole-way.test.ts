@@ -179,8 +179,9 @@ test.skipIf(lacks("docker-registry", "htpasswd", "buildah", "skopeo", "umoci", "
       scope,
     });
     const [WebApp, Tenant, sample] = [kind("WebApp", "Namespaced"), kind("Tenant", "Cluster"), { name: "sample" }];
-    for (const it of [WebApp, Tenant])
+    for (const it of [WebApp, Tenant]) {
       await expect.poll(async () => findCondition(await client.get(it, sample), "Ready")?.status).toBe("True");
+    }
     expect(await client.get(ConfigMap, sample)).toMatchObject({
       data: { uid: "65532" },
       metadata: { ownerReferences: [{ blockOwnerDeletion: true }] },

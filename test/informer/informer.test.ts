@@ -12,8 +12,9 @@ import { reply, scriptedClient } from "../support/scripted.js";
 describe("on the real server", () => {
   test("objects are frozen, have their kind and no managedFields, and are indexed", async () => {
     const { client } = await freshNamespace();
-    for (const name of ["a", "b", "c"])
+    for (const name of ["a", "b", "c"]) {
       await client.create(ConfigMap, { metadata: { name, labels: { in: "yes" } }, data: { team: "red" } });
+    }
     const seen = observe(client, {
       pageSize: 2,
       labelSelector: "in=yes",

@@ -130,8 +130,9 @@ test("a leader that is frozen past its lease and thawed starts no write", async 
 test("two shards split 1,000 objects with no overlap", async () => {
   const { client, endpoint, namespace } = await freshNamespace();
   await times(20, async (batch) => {
-    for (let n = batch; n < 1000; n += 20)
+    for (let n = batch; n < 1000; n += 20) {
       await client.create(ConfigMap, { metadata: { name: `c${n}`, labels: n % 3 ? {} : { shard: "a" } } });
+    }
   });
   const start = runner(endpoint, { shards: { a: "shard=a", rest: "shard!=a" } });
   const shards = await Promise.all([start("--shard", "a"), start("--shard", "rest")]);

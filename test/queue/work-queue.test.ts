@@ -26,8 +26,9 @@ class Model {
   advance(ms) {
     this.nowMs += ms;
     const due = [...this.entries.values()].filter(({ ready, dueMs }) => !ready && dueMs <= this.nowMs);
-    for (const entry of due.sort((a, b) => a.dueMs - b.dueMs || a.order - b.order))
+    for (const entry of due.sort((a, b) => a.dueMs - b.dueMs || a.order - b.order)) {
       Object.assign(entry, { ready: true, order: this.tick++ });
+    }
   }
 
   get ready() {

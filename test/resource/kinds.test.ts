@@ -51,12 +51,13 @@ test("field names, required fields and quantities are those of the server's Open
       .map((it) => checker.typeToString(it))
       .sort()
       .join("|");
-    if (leaf)
+    if (leaf) {
       return void (
         text === leaf ||
         /\.(apiVersion|kind)$/.test(path) ||
         problems.push(`${path} is ${text}, not ${leaf}`)
       );
+    }
     if (schema.items) return compare(schema.items, type.getNumberIndexType(), path);
     if (schema.additionalProperties) return compare(schema.additionalProperties, type.getStringIndexType(), path);
     const { properties, required = [] } = definitions[name] ?? {};
@@ -66,10 +67,12 @@ test("field names, required fields and quantities are those of the server's Open
     const wanted = Object.keys(properties).map(
       (key) => key + (required.includes(key) && key !== "metadata" ? "" : "?"),
     );
-    if (fields.sort().join() !== wanted.sort().join())
+    if (fields.sort().join() !== wanted.sort().join()) {
       return void problems.push(`${path} has ${fields}, not ${wanted}`);
-    for (const [key, inner] of Object.entries(properties))
+    }
+    for (const [key, inner] of Object.entries(properties)) {
       compare(inner, checker.getTypeOfSymbol(type.getProperty(key)), `${path}.${key}`);
+    }
   };
   for (const [name, { apiVersion, kind }] of Object.entries(kinds)) {
     const isIt = (it) => [it.group, it.version].filter(Boolean).join("/") === apiVersion && it.kind === kind;

@@ -69,8 +69,9 @@ test.each(vectors.retryAfterHeader)("Retry-After: $header", ({ code, header, pyt
 
 test.each(vectors.classify)("classify $code $reason, however wrapped", ({ code, reason, go }) => {
   const error = new Error("outer", { cause: new kw.ApiError({ code, reason }) });
-  for (const [name, holds] of Object.entries(go))
+  for (const [name, holds] of Object.entries(go)) {
     expect([name, kw[`is${name[0].toUpperCase()}${name.slice(1)}`](error)]).toEqual([name, holds]);
+  }
 });
 
 test.each(vectors.retryCeiling.filter(({ retries }) => retries === null || typeof retries !== "object"))(

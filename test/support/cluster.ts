@@ -60,8 +60,9 @@ export async function relayTo(server) {
     relay.connections++;
     const link = [near.setNoDelay(), net.connect(Number(new URL(server).port), "127.0.0.1").setNoDelay()];
     links.add(link);
-    for (const socket of link)
+    for (const socket of link) {
       socket.on("error", () => undefined).on("close", () => link.forEach((end) => end.destroy()));
+    }
     near.pipe(link[1]).pipe(near);
   });
   await once(listener.listen(0, "127.0.0.1"), "listening");

@@ -41,8 +41,9 @@ export const kubewright = (cwd, args, options) => exec(process.execPath, [CLI, .
 /** Like `exec`, but a failure throws with the program's output. */
 export async function mustExec(program, args, options) {
   const result = await exec(program, args, options);
-  if (result.code !== 0)
+  if (result.code !== 0) {
     throw new Error(`${program} ${args.join(" ")} gave ${result.code}:\n${result.stdout}${result.stderr}`);
+  }
   return result.stdout;
 }
 

@@ -15,8 +15,9 @@ const programs = { etcd: "", "kube-apiserver": "" };
 
 async function releaseServer(tamper = (hash) => hash) {
   const tar = pack();
-  for (const name of ["etcd", "kube-apiserver", "kubectl", "../../escape"])
+  for (const name of ["etcd", "kube-apiserver", "kubectl", "../../escape"]) {
     tar.entry({ name: `controller-tools/envtest/${name}` }, name);
+  }
   tar.finalize();
   const archive = gzipSync(await buffer(tar));
   const hash = tamper(createHash("sha512").update(archive).digest("hex"));

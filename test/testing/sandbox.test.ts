@@ -49,8 +49,9 @@ sandboxTest(
       workloads: [Job],
       // Only the first run acts, so that nothing but the recovery brings the Job back.
       async reconcile(_, ctx) {
-        if (widgets.runs.length === 1)
+        if (widgets.runs.length === 1) {
           await ctx.updateWorkload(Job, "job", ({ spec }) => void (spec.template.spec.containers[0].image = "new"));
+        }
       },
     });
     await widgets.create();

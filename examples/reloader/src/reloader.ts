@@ -59,8 +59,9 @@ export function reloaderFor(kind: WorkloadKind): Controller {
         const cause = `due to ${source.kind} ${source.metadata.name} change`;
         try {
           const container = matchOf(source) === "named" ? "first" : "using";
-          if (await ctx.reloadWorkload(kind, workload.metadata, { source, strategy, container }))
+          if (await ctx.reloadWorkload(kind, workload.metadata, { source, strategy, container })) {
             ctx.event("Normal", "Reloaded", `Reloaded ${cause}`);
+          }
         } catch (error) {
           ctx.event(
             "Warning",

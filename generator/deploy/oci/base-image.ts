@@ -77,15 +77,16 @@ export async function loadBase(name: string, root: string, given: readonly strin
   });
   const visit = async ({ manifests = [], config, layers = [] }: Manifest, depth: number): Promise<void> => {
     for (const { digest, platform } of depth < MAX_INDEX_DEPTH ? manifests : []) {
-      if (platform && !wanted.some((it) => fits(it, formatPlatform(platform))))
+      if (platform && !wanted.some((it) => fits(it, formatPlatform(platform)))) {
         offered.set(formatPlatform(platform), undefined);
-      else await visit(parse(await store.manifest(digest)), depth + 1);
+      } else await visit(parse(await store.manifest(digest)), depth + 1);
     }
     if (!config) return;
     const image = { config: parse<ImageConfig>(await store.blob(config.digest)), layers: layers.map(layerOf) };
     const platform = formatPlatform(image.config);
-    if (offered.get(platform))
+    if (offered.get(platform)) {
       throw new InputError(`The base ${name} holds several images for ${platform}. Give one that holds one.`);
+    }
     offered.set(platform, image);
   };
   await visit(parse(await store.top()), 0);

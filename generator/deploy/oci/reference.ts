@@ -16,10 +16,11 @@ const REST = /^([a-z0-9]+(?:(?:[./]|__?|-+)[a-z0-9]+)*)(?::(\w[\w.-]{0,127}))?(?
 export function parseReference(text: string): Reference {
   const named = HOST.exec(text)?.[0];
   const [, path, tag = "latest", digest] = REST.exec(named ? text.slice(named.length + 1) : text) ?? [];
-  if (!path)
+  if (!path) {
     throw new InputError(
       `${show(text)} is not an image name. Use lower case, as in registry.example.com/team/name:tag.`,
     );
+  }
   const host = named === undefined || named === "index.docker.io" ? DOCKER_HUB : named;
   return { host, path: host === DOCKER_HUB && !path.includes("/") ? `library/${path}` : path, version: digest ?? tag };
 }

@@ -48,8 +48,9 @@ async function send(
   let url = start;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     const home = url.origin === trusted;
-    if (!home && request.body instanceof URLSearchParams)
+    if (!home && request.body instanceof URLSearchParams) {
       throw new InputError(`${start.host} redirected a login to ${url.host}, which was not followed.`);
+    }
     const headers = { ...request.headers, ...(home && authorization && { authorization }) };
     const reply = await onError(
       BACKOFF,
