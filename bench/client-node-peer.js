@@ -30,12 +30,18 @@ function work() {
     active++;
     reconcile(name)
       .catch(() => waiting.add(name))
-      .finally(() => (active--, work()));
+      .finally(() => {
+        active--;
+        work();
+      });
   }
 }
 
 for (const event of ["add", "update"]) {
-  informer.on(event, ({ metadata }) => (waiting.add(metadata.name), setTimeout(work)));
+  informer.on(event, ({ metadata }) => {
+    waiting.add(metadata.name);
+    setTimeout(work);
+  });
 }
 informer.on("error", () => setTimeout(() => informer.start(), 1000));
 await informer.start();

@@ -55,7 +55,11 @@ export class Items {
     await this.client.create(Namespace, { metadata: { name: this.endpoint.namespace } });
     let next = 0;
     const create = async (): Promise<void> => {
-      while (next < count) await this.client.create(Item, newItem(`item-${next++}`));
+      while (next < count) {
+        const item = newItem(`item-${next}`);
+        next++;
+        await this.client.create(Item, item);
+      }
     };
     await Promise.all(Array.from({ length: 20 }, create));
     await this.#informer.run({ signal: this.#stopping.signal }).initialized;

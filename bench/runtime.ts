@@ -18,7 +18,8 @@ export function statusSuite(): Promise<void> {
     const figures = new Figures();
     let revision = 1;
     const edit = (): Promise<number> => {
-      const name = `item-${(++revision * 7919) % COUNT}`;
+      revision++;
+      const name = `item-${(revision * 7919) % COUNT}`;
       return items.timeToStatus(name, revision, () =>
         items.client.patch(Item, { name }, { type: "merge", body: { spec: { revision } } }),
       );
@@ -70,7 +71,8 @@ export function churnSuite(): Promise<void> {
     let [made, going] = [0, true];
     const churn = async (): Promise<void> => {
       while (going) {
-        const name = `item-${made++}`;
+        const name = `item-${made}`;
+        made++;
         await items.timeToStatus(name, 1, () => items.client.create(Item, newItem(name)));
         await items.client.delete(Item, { name });
         await sleep(20);

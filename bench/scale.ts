@@ -44,9 +44,14 @@ class Replay {
     const { pathname, searchParams } = new URL(request.url, "https://replay.invalid");
     const body = await text(request);
     if (pathname.includes("/leases")) {
-      return body ? (this.renewalsMs.push(performance.now()), response.end(body)) : response.writeHead(404).end();
+      if (!body) return response.writeHead(404).end();
+      this.renewalsMs.push(performance.now());
+      return response.end(body);
     }
-    if (searchParams.has("watch")) return (this.#watch = response).write("\n");
+    if (searchParams.has("watch")) {
+      this.#watch = response;
+      return response.write("\n");
+    }
     if (!body) {
       const [start, { length }] = [Number(searchParams.get("continue")), this.#items];
       const metadata = {
@@ -59,7 +64,8 @@ class Replay {
     }
     const item = this.#items[Number(/item-(\d+)/.exec(pathname)?.[1])] ?? "";
     const status = JSON.stringify((JSON.parse(body) as { status: unknown }).status);
-    const updated = `${item.replace(/"resourceVersion":"\d+"/, `"resourceVersion":"${++this.#version}"`).slice(0, -1)},"status":${status}}`;
+    this.#version++;
+    const updated = `${item.replace(/"resourceVersion":"\d+"/, `"resourceVersion":"${this.#version}"`).slice(0, -1)},"status":${status}}`;
     this.written++;
     this.#watch?.write(`{"type":"MODIFIED","object":${updated}}\n`);
     return response.end(updated);

@@ -38,7 +38,12 @@ function extract(name: string, entry: string): string {
       messages: { extractorMessageReporting: silent, tsdocMessageReporting: silent },
     },
   });
-  Extractor.invoke(config, { localBuild: true, messageCallback: (message) => void (message.handled = true) });
+  Extractor.invoke(config, {
+    localBuild: true,
+    messageCallback: (message) => {
+      message.handled = true;
+    },
+  });
   const report = readFileSync(`${TEMPORARY}/${name}.api.md`, "utf8");
   const undocumented = [...report.matchAll(/\(undocumented\)\nexport \w+ (\w+)/g)].map(([, exported]) => exported);
   if (undocumented.length > 0) throw new Error(`These exports have no JSDoc: ${undocumented.join(", ")}`);

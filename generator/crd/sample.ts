@@ -87,7 +87,9 @@ export function sampleOf(crd: Crd, version: CrdVersion): Sample {
     );
 
   function value(schema: Schema | undefined, path: Path): unknown {
-    if (!schema || ++values > MAX_VALUES) return {};
+    if (!schema) return {};
+    values++;
+    if (values > MAX_VALUES) return {};
     const { constraints } = schema;
     if (constraints["x-kubernetes-validations"]?.length) doubt(path, "has CEL rules", undefined);
     if (schema.type === "array") {

@@ -92,7 +92,8 @@ function candidatesFor(uses: readonly Use[], className: string): [string, ...str
     const word = use.depth === 1 && use.key === "spec" ? className : wordFor(use);
     if (name.startsWith(word)) continue;
     if (word.length + name.length > MAX_NAME_LENGTH) break;
-    candidates.push((name = word + name));
+    name = word + name;
+    candidates.push(name);
     added++;
   }
   const [first = className + name, ...rest] = candidates.filter((it) => /^[A-Z]/.test(it) && !hidesGlobal(it));

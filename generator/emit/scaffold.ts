@@ -1,4 +1,5 @@
 import Handlebars from "handlebars";
+import { getOrCreate } from "../../runtime/core/collections.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import { type Crd, preferredVersion } from "../crd/model.js";
 import { sampleOf } from "../crd/sample.js";
@@ -102,8 +103,9 @@ export class Scaffold {
   }
 
   #render(name: string, data: object): string {
-    let template = this.#compiled.get(name);
-    if (!template) this.#compiled.set(name, (template = Handlebars.compile(this.#templates(name), { noEscape: true })));
+    const template = getOrCreate(this.#compiled, name, () =>
+      Handlebars.compile(this.#templates(name), { noEscape: true }),
+    );
     return template(data, { helpers: { code: (value: unknown) => expression(value) } });
   }
 }

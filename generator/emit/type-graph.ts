@@ -160,9 +160,7 @@ export class TypeGraph {
   }
 
   #textId(text: string): number {
-    let id = this.#textIds.get(text);
-    if (id === undefined) this.#textIds.set(text, (id = this.#textIds.size));
-    return id;
+    return getOrCreate(this.#textIds, text, () => this.#textIds.size);
   }
 }
 

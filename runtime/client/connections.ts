@@ -53,8 +53,9 @@ export class Connections {
       } catch (error) {
         if (!(error instanceof NetworkError)) throw error;
         if (error.fault === "other") this.#credentials.expire();
-        if (error.fault === "unsent" && resends++ < MAX_RESENDS) continue;
-        throw error;
+        if (error.fault !== "unsent" || resends >= MAX_RESENDS) throw error;
+        resends++;
+        continue;
       }
       if (reply.code !== 401 || refreshed) return reply;
       refreshed = true;
@@ -126,6 +127,7 @@ export class Connections {
       cancelTimeout();
       this.#dialing = undefined;
     });
-    return (this.#dialing = { socket, done });
+    this.#dialing = { socket, done };
+    return this.#dialing;
   }
 }

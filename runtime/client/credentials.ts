@@ -71,7 +71,8 @@ export class CredentialCache {
       const old = this.#current;
       this.#freshUntilMs = this.#clock.elapsedMs() + FRESH_MS;
       if (old && same(old, loaded)) return old;
-      return (this.#current = old && same(old.tls, loaded.tls) ? { ...loaded, tls: old.tls } : loaded);
+      this.#current = old && same(old.tls, loaded.tls) ? { ...loaded, tls: old.tls } : loaded;
+      return this.#current;
     };
     const fallBack = (error: unknown): Credentials => {
       // A file that is being swapped must not fail a request that the old token would serve.
@@ -84,6 +85,9 @@ export class CredentialCache {
       if (settled) return loading;
       throw new Error(`Getting credentials took over ${LOAD_TIMEOUT_MS / 1000} s. Check the kubeconfig's exec plugin.`);
     });
-    return (this.#loading = inTime.then(keep, fallBack).finally(() => (this.#loading = undefined)));
+    this.#loading = inTime.then(keep, fallBack).finally(() => {
+      this.#loading = undefined;
+    });
+    return this.#loading;
   }
 }

@@ -51,8 +51,12 @@ export class Http2Session {
       .on("remoteSettings", ({ maxConcurrentStreams = MAX_STREAMS }: Settings) => {
         this.#maxStreams = Math.max(1, Math.min(MAX_STREAMS, maxConcurrentStreams));
       })
-      .on("goaway", () => (this.#retired = true))
-      .on("error", (error) => (this.#failure ??= NetworkError.from(error, this.#host)))
+      .on("goaway", () => {
+        this.#retired = true;
+      })
+      .on("error", (error) => {
+        this.#failure ??= NetworkError.from(error, this.#host);
+      })
       .on("close", () => {
         this.#cancelPing?.();
         onClose();
@@ -74,7 +78,11 @@ export class Http2Session {
       const stream = this.#session.request(headers, { endStream: request.body === undefined });
       this.#opened();
       const abandon = (): void =>
-        later(() => stream.destroyed || (stream.close(constants.NGHTTP2_CANCEL), stream.destroy()));
+        later(() => {
+          if (stream.destroyed) return;
+          stream.close(constants.NGHTTP2_CANCEL);
+          stream.destroy();
+        });
       const chunks: Buffer[] = [];
       let head: Pick<HttpReply, "code" | "headers"> | undefined;
       let watch: PassThrough | undefined;
@@ -100,7 +108,9 @@ export class Http2Session {
           });
         }
       });
-      stream.on("error", (error: unknown) => (streamError = error));
+      stream.on("error", (error: unknown) => {
+        streamError = error;
+      });
       stream.on("close", () => {
         this.#closed();
         // Node keeps a closed stream until a full collection, and through our listeners the whole reply.
@@ -149,13 +159,15 @@ export class Http2Session {
   }
 
   #opened(): void {
-    if (this.#streams++ > 0) return;
+    this.#streams++;
+    if (this.#streams > 1) return;
     this.#session.ref();
     this.#schedulePing();
   }
 
   #closed(): void {
-    if (--this.#streams > 0) return;
+    this.#streams--;
+    if (this.#streams > 0) return;
     this.#cancelPing?.();
     this.#cancelPing = undefined;
     if (this.#retired) this.retire();

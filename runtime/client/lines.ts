@@ -12,11 +12,12 @@ export class LineSplitter {
   push(chunk: Buffer): string[] {
     const lines: string[] = [];
     let start = 0;
-    for (let end = chunk.indexOf(NEWLINE); end >= 0; start = end + 1, end = chunk.indexOf(NEWLINE, start)) {
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
       const line = this.midLine
         ? Buffer.concat([...this.#partial.splice(0), chunk.subarray(start, end)]).toString()
         : chunk.toString("utf8", start, end);
       if (line) lines.push(line);
+      start = end + 1;
     }
     if (start < chunk.length) this.#partial.push(chunk.subarray(start));
     return lines;

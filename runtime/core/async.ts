@@ -12,7 +12,9 @@ export interface Deferred<T> {
 export function deferred<T = void>(): Deferred<T> {
   let resolve!: Deferred<T>["resolve"];
   let reject!: Deferred<T>["reject"];
-  const promise = new Promise<T>((...settle) => ([resolve, reject] = settle));
+  const promise = new Promise<T>((...settle) => {
+    [resolve, reject] = settle;
+  });
   promise.catch(() => undefined);
   return { promise, resolve, reject };
 }

@@ -45,8 +45,9 @@ const MAX_CAUSE_DEPTH = 32;
 
 /** The first error called `name` along the `cause` chain. Names also match across copies of this package. */
 export function findCause<E extends Error>(error: unknown, name: E["name"]): E | undefined {
-  for (let depth = 0; error instanceof Error && depth < MAX_CAUSE_DEPTH; depth++, error = error.cause) {
+  for (let depth = 0; error instanceof Error && depth < MAX_CAUSE_DEPTH; depth++) {
     if (error.name === name) return error as E;
+    error = error.cause;
   }
   return undefined;
 }

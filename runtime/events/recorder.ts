@@ -61,7 +61,7 @@ export class EventRecorder {
   }
 
   async #sendAll(): Promise<void> {
-    for (let event; (event = this.#buffer.shift());) {
+    for (let event = this.#buffer.shift(); event; event = this.#buffer.shift()) {
       await this.#send(event).catch((error: unknown) => {
         if (!this.#signal.aborted) this.#client.logger.warn("An Event was not recorded", { error });
       });
@@ -74,7 +74,8 @@ export class EventRecorder {
     const series = this.#correlator.observe({ subject: `${uid}/${type}`, reason, message, atMs });
     if (!series) return;
     const isNew = series.name === "";
-    const metadata = { name: (series.name ||= this.#nameFor(name, atMs)), namespace: namespace ?? "default" };
+    if (isNew) series.name = this.#nameFor(name, atMs);
+    const metadata = { name: series.name, namespace: namespace ?? "default" };
     const latest = { count: series.count, message: series.message, lastTimestamp: timestamp(atMs) };
     const signal = this.#signal;
     const write = async (): Promise<void> => {

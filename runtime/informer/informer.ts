@@ -105,7 +105,10 @@ export class Informer<T extends StoredObject> {
     const early = (): Error => this.failure ?? new Error(`The informer of ${resourceName(this.kind)} was stopped.`);
     this.#reflector.run(controller.signal).then(
       () => done.resolve(end(early())),
-      (error) => (end(error), done.reject(error)),
+      (error) => {
+        end(error);
+        done.reject(error);
+      },
     );
     const stop = (): Promise<void> => {
       end(early());

@@ -60,7 +60,9 @@ export class Listener<T extends StoredObject> {
   /** A handler that returns no promise is called without any delay. */
   async #drain(): Promise<void> {
     this.#draining = true;
-    for (let task; !this.#stopped && (task = this.#tasks.shift());) {
+    while (!this.#stopped) {
+      const task = this.#tasks.shift();
+      if (!task) break;
       if (typeof task === "function") {
         await task();
         continue;
@@ -84,19 +86,23 @@ export class Listener<T extends StoredObject> {
     if (isTerminal(error) || this.#stopped) return false;
     const key = keyOf(object.metadata);
     this.#held.set(key, held);
-    const delayMs = Math.min(FIRST_RETRY_MS * 2 ** held.failures++, LONGEST_RETRY_MS);
+    const delayMs = Math.min(FIRST_RETRY_MS * 2 ** held.failures, LONGEST_RETRY_MS);
+    held.failures++;
     held.cancelRetry = this.#clock.setTimer(delayMs, () => this.push([() => this.#retry(key, held)]));
     return true;
   }
 
   async #retry(key: string, held: Held<T>): Promise<void> {
-    for (let change; !this.#stopped && (change = held.changes.peek()); held.changes.shift()) {
+    while (!this.#stopped) {
+      const change = held.changes.peek();
+      if (!change) break;
       try {
         await deliver(this.#handler, change);
         held.failures = 0;
       } catch (error) {
         if (this.#failed(held, change, error)) return;
       }
+      held.changes.shift();
     }
     this.#held.delete(key);
   }

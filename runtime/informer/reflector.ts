@@ -144,8 +144,10 @@ export class Reflector<T> {
 
   #decide(error: unknown): ErrorDecision {
     const { errorStrategy, onError, abortAfterErrorCount, namespace } = this.#options;
-    const count = ++this.#failuresInRow;
-    const failure = (this.failure = listWatchError(this.#kind, namespace, error));
+    this.#failuresInRow++;
+    const count = this.#failuresInRow;
+    const failure = listWatchError(this.#kind, namespace, error);
+    this.failure = failure;
     const decision = this.#callHook("errorStrategy", () => errorStrategy?.(error, count)) ?? {
       resync: !(error instanceof NetworkError || isTooManyRequests(error)),
       backoffMs: Math.max(this.#nextBackoffMs(), Math.min(retryAfterMs(error) ?? 0, BACKOFF_RESET_MS)),

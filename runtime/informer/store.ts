@@ -42,7 +42,8 @@ export class ObjectStore<T extends StoredObject> implements Store<T> {
     let index = this.#indexes.get(name);
     if (!index) {
       if (!own(this.#indexers, name)) throw new Error(`No index "${name}". Give it in the informer's indexes option.`);
-      this.#indexes.set(name, (index = new SetMap()));
+      index = new SetMap();
+      this.#indexes.set(name, index);
       for (const object of this.#objects.values()) for (const it of this.#values(name, object)) index.add(it, object);
     }
     return [...(index.get(value) ?? [])];

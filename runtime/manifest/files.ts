@@ -43,7 +43,8 @@ export async function readLimited(stream: AsyncIterable<Buffer>, name: string): 
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
-    if ((size += chunk.length) > MAX_FILE_BYTES) throw tooLarge(name);
+    size += chunk.length;
+    if (size > MAX_FILE_BYTES) throw tooLarge(name);
     chunks.push(chunk);
   }
   return decode(Buffer.concat(chunks), name);

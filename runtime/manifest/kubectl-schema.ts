@@ -60,7 +60,8 @@ export function kubectlSchema(onBooleanKey: (key: boolean) => void): Schema {
         for (const source of Array.isArray(value) ? value.toReversed() : [value]) {
           if (!isObject(source)) return "the value of << must be a mapping or a list of mappings";
           for (const [name, item] of Object.entries(source)) {
-            if (++mergedKeys > MAX_VALUES) return `merge keys copy more than the limit of ${MAX_VALUES} values`;
+            mergedKeys++;
+            if (mergedKeys > MAX_VALUES) return `merge keys copy more than the limit of ${MAX_VALUES} values`;
             setKey(map, name, item);
           }
         }

@@ -55,7 +55,10 @@ function parseYaml(text: string, file: string, warn: (message: string) => void):
   let booleanKeys = false;
   try {
     const { events, source } = parseLeniently(text);
-    const documents = constructFromEvents(events, { source, schema: kubectlSchema(() => (booleanKeys = true)) });
+    const schema = kubectlSchema(() => {
+      booleanKeys = true;
+    });
+    const documents = constructFromEvents(events, { source, schema });
     if (events.some(({ type }) => type === EVENT_ID.ALIAS)) assertWithinLimits(documents, file);
     for (const match of booleanKeys ? text.matchAll(/(?<=^[ -]*|[{,] *)(y|n|yes|no|on|off)(?=:\s)/gim) : []) {
       const stored = /^(y|yes|on)$/i.test(match[0]);

@@ -70,7 +70,10 @@ export class LeaderElector {
     while (!signal.aborted) {
       if (await this.#attempt(() => this.#readAndTake(signal), signal)) return true;
       const holder = this.#lease?.spec.holderIdentity;
-      if (holder && holder !== announced) this.#logger.info("Standing by", { leader: (announced = holder) });
+      if (holder && holder !== announced) {
+        this.#logger.info("Standing by", { leader: holder });
+        announced = holder;
+      }
       // client-go waits up to 2.2 periods. Within one period, a released Lease is taken sooner.
       const waitMs = this.#periodMs * (0.5 + Math.random() / 2);
       const untilExpiryMs = this.#expiresMs - this.#client.clock.elapsedMs();

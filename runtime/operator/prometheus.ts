@@ -49,7 +49,9 @@ export class PrometheusMetrics implements Metrics {
       series.inc(pending);
       pending = 0;
     });
-    return () => void pending++;
+    return () => {
+      pending++;
+    };
   }
 
   histogram(name: string, help: string, labels: MetricLabels, buckets: readonly number[]): (value: number) => void {

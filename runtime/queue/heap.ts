@@ -37,7 +37,8 @@ export class Heap<T extends HeapItem> {
     const items = this.#items;
     const moveHere = (other: T): void => {
       const vacated = other.heapIndex;
-      items[(other.heapIndex = index)] = other;
+      items[index] = other;
+      other.heapIndex = index;
       index = vacated;
     };
     while (index > 0 && this.#before(item, items[(index - 1) >> 1] as T)) moveHere(items[(index - 1) >> 1] as T);
@@ -48,6 +49,7 @@ export class Heap<T extends HeapItem> {
       if (!child || !this.#before(child, item)) break;
       moveHere(child);
     }
-    items[(item.heapIndex = index)] = item;
+    items[index] = item;
+    item.heapIndex = index;
   }
 }

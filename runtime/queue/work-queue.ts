@@ -97,7 +97,8 @@ export class WorkQueue<K extends QueueKey> {
     entry.dueMs = Math.min(entry.dueMs, dueMs);
     if (entry.ready || !delayed) this.#makeReady(entry);
     else {
-      entry.arrival = this.#arrivals++;
+      entry.arrival = this.#arrivals;
+      this.#arrivals++;
       this.#waiting.push(entry);
     }
     this.#dispatch();
@@ -162,14 +163,17 @@ export class WorkQueue<K extends QueueKey> {
   #makeReady(entry: Entry<K>): void {
     if (!entry.ready) this.#observed.added();
     entry.ready = true;
-    entry.arrival = this.#arrivals++;
+    entry.arrival = this.#arrivals;
+    this.#arrivals++;
     this.#observed.changeDepth(entry.priority, 1);
     if (!this.#runningSince.has(entry.key)) this.#ready.push(entry);
   }
 
   #dispatch(): void {
     if (this.#shutDown) return;
-    for (let entry; this.#takers.length > 0 && (entry = this.#ready.peek());) {
+    while (this.#takers.length > 0) {
+      const entry = this.#ready.peek();
+      if (!entry) break;
       const nowMs = this.clock.elapsedMs();
       this.#unlink(entry);
       this.#entries.delete(entry.key);
@@ -189,7 +193,7 @@ export class WorkQueue<K extends QueueKey> {
   #release(): void {
     this.#timer = undefined;
     const nowMs = this.clock.elapsedMs();
-    for (let entry; (entry = this.#waiting.peek()) && entry.dueMs <= nowMs;) {
+    for (let entry = this.#waiting.peek(); entry && entry.dueMs <= nowMs; entry = this.#waiting.peek()) {
       this.#waiting.remove(entry);
       this.#makeReady(entry);
     }

@@ -80,7 +80,7 @@ export async function runWorkers<K extends QueueKey>(
     if (result) schedule(queue, taken, result);
   };
   const work = async (): Promise<void> => {
-    for (let taken; (taken = await queue.take());) {
+    for (let taken = await queue.take(); taken; taken = await queue.take()) {
       const startedMs = queue.clock.elapsedMs();
       observed.active++;
       try {

@@ -170,11 +170,13 @@ export async function checkConvergence(options: ConvergenceOptions): Promise<Con
   const outcomes = new Map<Fault, { injected: boolean } | { error: unknown }>();
   const waiting = [...faults];
   const work = async (): Promise<void> => {
-    for (let fault; (fault = waiting.shift());) {
-      outcomes.set(
-        fault,
-        await play(options, fault, expected).catch((error: unknown) => ((waiting.length = 0), { error })),
-      );
+    for (let fault = waiting.shift(); fault; fault = waiting.shift()) {
+      try {
+        outcomes.set(fault, await play(options, fault, expected));
+      } catch (error) {
+        outcomes.set(fault, { error });
+        waiting.length = 0;
+      }
     }
   };
   await Promise.all(Array.from({ length: concurrency }, work));

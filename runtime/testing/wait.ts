@@ -7,9 +7,10 @@ export async function untilNothingPending(
   { timeoutMs, intervalMs = 20 }: { readonly timeoutMs: number; readonly intervalMs?: number },
 ): Promise<void> {
   const deadlineMs = performance.now() + timeoutMs;
-  for (let found; (found = await pending()).length > 0; await sleep(intervalMs)) {
+  for (let found = await pending(); found.length > 0; found = await pending()) {
     if (performance.now() > deadlineMs) {
       throw new Error(`${what} after ${timeoutMs / 1000} s:\n${found.map((line) => `  - ${line}`).join("\n")}`);
     }
+    await sleep(intervalMs);
   }
 }

@@ -80,11 +80,16 @@ test("update re-reads on a conflict, and writes nothing when told not to", async
   await client.create(Widget, { metadata: a });
   let calls = 0;
   const updated = await client.update(Widget, a, async (draft) => {
-    if (++calls === 1) await client.patch(Widget, a, { type: "merge", body: { spec: { size: 10 } } });
+    calls++;
+    if (calls === 1) await client.patch(Widget, a, { type: "merge", body: { spec: { size: 10 } } });
     draft.spec.size++;
   });
   expect([calls, updated.spec.size]).toEqual([2, 11]);
-  expect(await client.update(Widget, a, (draft) => ((draft.spec.size = 0), false))).toEqual(updated);
+  const editThenDecline = (draft) => {
+    draft.spec.size = 0;
+    return false;
+  };
+  expect(await client.update(Widget, a, editThenDecline)).toEqual(updated);
   expect(await client.update(Widget, { name: "absent" }, () => true)).toBeUndefined();
 });
 

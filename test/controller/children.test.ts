@@ -160,12 +160,12 @@ sandboxTest("prune deletes what was neither applied nor kept, and claims only on
   });
   await sandbox.client.create(ConfigMap, { metadata: { name: "foreign" } });
   await widgets.create("a", { names: ["dropped", "kept", "stays"] });
-  const after = async (spec) => (
-    await sandbox.settle(),
-    await widgets.edit(spec),
-    await sandbox.settle(),
-    [...(await names(sandbox, ConfigMap)), ...(await names(sandbox, PersistentVolumeClaim))]
-  );
+  const after = async (spec) => {
+    await sandbox.settle();
+    await widgets.edit(spec);
+    await sandbox.settle();
+    return [...(await names(sandbox, ConfigMap)), ...(await names(sandbox, PersistentVolumeClaim))];
+  };
   expect(await after({ text: "return", names: ["stays"] })).toEqual(["dropped", "foreign", "kept", "stays", "a"]);
   expect(await after({ text: "prune" })).toEqual(["foreign", "kept", "stays", "a"]);
   expect(await after({ text: "claims" })).toEqual(["foreign", "kept", "stays"]);
@@ -232,11 +232,11 @@ sandboxTest("restartOn rolls the pods when the data changes, and only then", asy
       void (await ctx.apply(Deployment, { spec: deploymentSpec() }, { restartOn: [await ctx.require(Secret, "a")] })),
   });
   await widgets.create();
-  const stampAfter = async (body) => (
-    await client.patch(Secret, a, { type: "merge", body }),
-    await sandbox.settle(),
-    (await client.get(Deployment, a)).spec.template.metadata.annotations
-  );
+  const stampAfter = async (body) => {
+    await client.patch(Secret, a, { type: "merge", body });
+    await sandbox.settle();
+    return (await client.get(Deployment, a)).spec.template.metadata.annotations;
+  };
   const first = await stampAfter({});
   expect(await stampAfter({ metadata: { labels: { a: "b" } } })).toEqual(first);
   expect(await stampAfter({ stringData: { v: "2" } })).not.toEqual(first);
@@ -273,7 +273,10 @@ sandboxTest(
       reconcile: async ({ spec }, ctx) =>
         void (await ctx.apply(Job, { spec: jobSpec(spec.text) }, { recreate: spec.size > 1 })),
     });
-    const uid = async () => (await sandbox.settle(), (await sandbox.client.get(Job, a)).metadata.uid);
+    const uid = async () => {
+      await sandbox.settle();
+      return (await sandbox.client.get(Job, a)).metadata.uid;
+    };
     await widgets.create("a", { text: "one" });
     const first = await uid();
     await widgets.edit({ text: "two" });

@@ -9,7 +9,10 @@ const unreachable = () => expect.unreachable();
 test("data passes from step to step, and all steps share one start time", async () => {
   const clock = new ManualClock();
   const steps = plan()
-    .check("first", (_, { runStartMs }) => (clock.advance(5), runStartMs))
+    .check("first", (_, { runStartMs }) => {
+      clock.advance(5);
+      return runStartMs;
+    })
     .checkAll({ same: (first, { runStartMs }) => first === runStartMs, one: async () => 1 })
     .change("last", (data) => data);
   expect(await runPlan(steps, { clock })).toEqual({
@@ -46,8 +49,11 @@ test("parallel checks all finish; the first listed stop wins, and a throw goes b
 
 sandboxTest("as reconcile, it makes one change a run and is ready only at its end", async (sandbox) => {
   const made = [];
-  const make = (name) => (_, step) =>
-    made.includes(name) ? undefined : (made.push(name), step.modified({ status: { note: name } }));
+  const make = (name) => (_, step) => {
+    if (made.includes(name)) return undefined;
+    made.push(name);
+    return step.modified({ status: { note: name } });
+  };
   const widgets = await runWidgets(sandbox, {
     readyCondition: "Ready",
     reconcile: () => plan().change("one", make("one")).change("two", make("two")),

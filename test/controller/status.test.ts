@@ -16,16 +16,14 @@ async function writeStatus(client, object, edit) {
 
 sandboxTest("another writer's condition and fields survive a write from a stale copy", async ({ client }) => {
   const stale = await client.create(Widget, { metadata: a });
-  await writeStatus(
-    client,
-    stale,
-    (status) => (status.setCondition(condition("Theirs")), status.set({ other: "theirs" })),
-  );
-  const written = await writeStatus(
-    client,
-    stale,
-    (status) => (status.setCondition(condition("Ours")), status.set(({ other }) => ({ note: `after ${other}` }))),
-  );
+  await writeStatus(client, stale, (status) => {
+    status.setCondition(condition("Theirs"));
+    status.set({ other: "theirs" });
+  });
+  const written = await writeStatus(client, stale, (status) => {
+    status.setCondition(condition("Ours"));
+    status.set(({ other }) => ({ note: `after ${other}` }));
+  });
   expect(written.status).toMatchObject({
     other: "theirs",
     note: "after theirs",
@@ -35,20 +33,20 @@ sandboxTest("another writer's condition and fields survive a write from a stale 
 
 sandboxTest("a field is replaced whole, undefined clears it, and no change is no write", async ({ client }) => {
   let object = await client.create(Widget, { metadata: a });
-  object = await writeStatus(
-    client,
-    object,
-    (status) => (status.set({ note: "x", nested: { a: "1", b: "2" } }), status.setCondition(condition("A"))),
-  );
-  object = await writeStatus(
-    client,
-    object,
-    (status) => (status.set({ note: undefined, nested: { a: "1" } }), status.removeCondition("A")),
-  );
+  object = await writeStatus(client, object, (status) => {
+    status.set({ note: "x", nested: { a: "1", b: "2" } });
+    status.setCondition(condition("A"));
+  });
+  object = await writeStatus(client, object, (status) => {
+    status.set({ note: undefined, nested: { a: "1" } });
+    status.removeCondition("A");
+  });
   expect(object.status).toEqual({ nested: { a: "1" }, conditions: [] });
-  expect(
-    await writeStatus(client, object, (status) => (status.set({ nested: { a: "1" } }), status.removeCondition("A"))),
-  ).toBe(object);
+  const unchanged = await writeStatus(client, object, (status) => {
+    status.set({ nested: { a: "1" } });
+    status.removeCondition("A");
+  });
+  expect(unchanged).toBe(object);
 });
 
 sandboxTest("a status never lands on a re-created object of the same name", async (sandbox) => {

@@ -27,12 +27,16 @@ test.each([
   ],
   [
     "a quoted Helm value",
-    edited((it) => (it.spec.group = "{{ .Values.group }}")),
+    edited((it) => {
+      it.spec.group = "{{ .Values.group }}";
+    }),
     /spec.group is "\{\{ .Values.group \}\}".*helm template/,
   ],
   [
     "v1beta1",
-    edited((it) => (it.apiVersion += "beta1")),
+    edited((it) => {
+      it.apiVersion += "beta1";
+    }),
     /in.yaml \(things.example.com\): apiVersion is "apiextensions.k8s.io\/v1beta1".*newer release/,
   ],
   [
@@ -62,11 +66,25 @@ test.each([
   ["no CRD", "apiVersion: v1\nkind: Namespace\n", /No CustomResourceDefinition in .*in.yaml/],
   [
     "an escaping group",
-    edited((it) => (it.spec.group = "../../etc")),
+    edited((it) => {
+      it.spec.group = "../../etc";
+    }),
     /spec.group is "..\/..\/etc". Use a lower-case domain/,
   ],
-  ["an escaping version", edited((it) => (it.spec.versions[0].name = "../x")), /versions\[0\].name is "..\/x"/],
-  ["an escaping kind", edited((it) => (it.spec.names.kind = "../X")), /names.kind is "..\/X"/],
+  [
+    "an escaping version",
+    edited((it) => {
+      it.spec.versions[0].name = "../x";
+    }),
+    /versions\[0\].name is "..\/x"/,
+  ],
+  [
+    "an escaping kind",
+    edited((it) => {
+      it.spec.names.kind = "../X";
+    }),
+    /names.kind is "..\/X"/,
+  ],
   [
     "one CRD twice",
     `${withSpec({ type: "string" })}\n${withSpec({ type: "integer" })}`,

@@ -23,7 +23,9 @@ function project(files) {
 }
 
 let base;
-beforeAll(async () => (base = await tinyBase()));
+beforeAll(async () => {
+  base = await tinyBase();
+});
 
 async function build(cwd, ...flags) {
   const result = await kubewright(cwd, ["build", "--base", base, ...flags]);
@@ -46,7 +48,10 @@ describe("two controllers", () => {
     "src/controllers/node.ts": controller("Node", 'ctx.log.info("only-in-node");'),
   };
   let root;
-  beforeAll(() => build((root = project(files))));
+  beforeAll(() => {
+    root = project(files);
+    return build(root);
+  });
 
   test("each image holds only its own code, with a source map and no path of this machine", async () => {
     const tree = readTree((await unpackLayer(join(root, "dist/pod.tar"))).app);

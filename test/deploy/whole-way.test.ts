@@ -30,7 +30,11 @@ export default defineController(WebApp, {
 function background(program, args, options) {
   const child = spawn(program, args, options);
   const running = { output: "", exited: new Promise((resolve) => child.on("close", resolve)) };
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (running.output += chunk));
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk) => {
+      running.output += chunk;
+    });
+  }
   onTestFinished(() => void child.kill("SIGKILL"));
   return running;
 }

@@ -115,17 +115,18 @@ describe("the loop, with scripted replies", () => {
     const { client, requests } = scriptedClient(
       ({ watch }) => {
         if (server.failWith) return reply(server.failWith, {});
-        return reply(
-          200,
-          watch
-            ? (server.watch = new PassThrough())
-            : { metadata: { resourceVersion: server.version }, items: server.items },
-        );
+        if (!watch) return reply(200, { metadata: { resourceVersion: server.version }, items: server.items });
+        server.watch = new PassThrough();
+        return reply(200, server.watch);
       },
       { clock, metrics },
     );
     const send = (type, body) => server.watch.write(`${JSON.stringify({ type, object: body })}\n`);
-    const after = async (ms) => (await flush(), clock.advance(ms), flush());
+    const after = async (ms) => {
+      await flush();
+      clock.advance(ms);
+      await flush();
+    };
     const queries = () =>
       requests
         .splice(0)
@@ -204,7 +205,10 @@ describe("the loop, with scripted replies", () => {
     const counts = [];
     const { server, after } = scripted({
       abortAfterErrorCount: 1,
-      errorStrategy: (_, count) => (counts.push(count), { resync: true, backoffMs: 5 }),
+      errorStrategy: (_, count) => {
+        counts.push(count);
+        return { resync: true, backoffMs: 5 };
+      },
     });
     for (let n = 0; n < 3; n++) await after(5).then(() => server.watch.destroy());
     await after(5);

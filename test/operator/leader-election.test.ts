@@ -20,7 +20,9 @@ function candidate(endpoint, identity) {
   const clock = new ManualClock();
   const elector = new LeaderElector(connect(endpoint, { clock }), lock.name, { identity });
   let leading = false;
-  elector.acquire(untilTestEnds()).then((acquired) => (leading = acquired));
+  elector.acquire(untilTestEnds()).then((acquired) => {
+    leading = acquired;
+  });
   const idle = () => expect.poll(() => leading || clock.pending[0] <= 2000, { interval: 2 }).toBe(true);
   const timeToLead = async () => {
     const startMs = clock.timeMs;
@@ -57,7 +59,9 @@ test("a leader that cannot renew gives up at the deadline", async () => {
   const { clock, elector, timeToLead } = candidate({ ...endpoint, server: relay.server }, "a");
   await timeToLead();
   let lostAtMs;
-  elector.hold(untilTestEnds()).catch(() => (lostAtMs = clock.timeMs));
+  elector.hold(untilTestEnds()).catch(() => {
+    lostAtMs = clock.timeMs;
+  });
   relay.silence();
   await expect.poll(() => lostAtMs ?? clock.advance(500), { interval: 1 }).toBeGreaterThanOrEqual(10_000);
   expect(lostAtMs).toBeLessThanOrEqual(10_500);
@@ -68,7 +72,9 @@ test("a leader that finds another holder gives up at once", async () => {
   const { clock, elector, timeToLead } = candidate(endpoint, "a");
   await timeToLead();
   const holding = expect(elector.hold(untilTestEnds())).rejects.toThrow("leader election lost");
-  await client.update(Lease, lock, ({ spec }) => void (spec.holderIdentity = "usurper"));
+  await client.update(Lease, lock, ({ spec }) => {
+    spec.holderIdentity = "usurper";
+  });
   clock.advance(2000);
   await expect.poll(() => clock.pending[0]).toBe(0);
   clock.advance(0);

@@ -80,7 +80,8 @@ test("a failure at any single move leaves everything as it was", async () => {
   const rename = fs.renameSync;
   let countdown;
   const spy = vi.spyOn(fs, "renameSync").mockImplementation((...args) => {
-    if (--countdown === 0) throw new Error("disk full");
+    countdown--;
+    if (countdown === 0) throw new Error("disk full");
     rename(...args);
   });
   onTestFinished(() => spy.mockRestore());

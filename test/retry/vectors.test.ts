@@ -108,8 +108,12 @@ test.each(vectors.httpRequest.filter(({ streamedBody }) => !streamedBody))(
     );
     let ending;
     client.fetch({ method: method.replace("WATCH", "GET"), watch: method === "WATCH", path: "/", headers: {} }).then(
-      () => (ending = { outcome: "ok" }),
-      (error) => (ending = { outcome: "error", errorFromAttempt: Number(error.message) }),
+      () => {
+        ending = { outcome: "ok" };
+      },
+      (error) => {
+        ending = { outcome: "error", errorFromAttempt: Number(error.message) };
+      },
     );
     const sleepsMs = [];
     for (await flush(); !ending; await flush()) clock.advance(sleepsMs[sleepsMs.push(clock.pending[0]) - 1]);

@@ -66,7 +66,10 @@ export async function relayTo(server) {
     near.pipe(link[1]).pipe(near);
   });
   await once(listener.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void (listener.close(), relay.cut()));
+  onTestFinished(() => {
+    listener.close();
+    relay.cut();
+  });
   return Object.assign(relay, { server: `https://127.0.0.1:${listener.address().port}` });
 }
 

@@ -23,7 +23,9 @@ export function compile(root) {
   };
   const errors = {};
   for (const { file, messageText } of ts.getPreEmitDiagnostics(ts.createProgram(files, OPTIONS, host))) {
-    (errors[file ? relative(root, file.fileName) : ""] ??= []).push(ts.flattenDiagnosticMessageText(messageText, "\n"));
+    const path = file ? relative(root, file.fileName) : "";
+    errors[path] ??= [];
+    errors[path].push(ts.flattenDiagnosticMessageText(messageText, "\n"));
   }
   return errors;
 }

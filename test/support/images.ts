@@ -16,7 +16,10 @@ export function lacks(...programs) {
 /** An OCI layout shaped like distroless, with Docker's media types and nothing to run. */
 export async function tinyBase() {
   const files = {};
-  const store = async (blob) => ((files[blobPath(blob.digest)] = await blob.read()), descriptorOf(blob));
+  const store = async (blob) => {
+    files[blobPath(blob.digest)] = await blob.read();
+    return descriptorOf(blob);
+  };
   const manifests = [];
   for (const platform of [
     { architecture: "amd64" },

@@ -15,7 +15,11 @@ export function startNode(args, { env, ...options } = {}) {
     exited: once(child, "close").then(([code]) => code),
     prints: (pattern, timeout = 60_000) => expect.poll(() => running.output, { timeout }).toMatch(pattern),
   };
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (running.output += chunk));
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk) => {
+      running.output += chunk;
+    });
+  }
   onTestFinished(() => void child.kill("SIGKILL"));
   return running;
 }

@@ -50,7 +50,9 @@ sandboxTest(
       // Only the first run acts, so that nothing but the recovery brings the Job back.
       async reconcile(_, ctx) {
         if (widgets.runs.length === 1) {
-          await ctx.updateWorkload(Job, "job", ({ spec }) => void (spec.template.spec.containers[0].image = "new"));
+          await ctx.updateWorkload(Job, "job", ({ spec }) => {
+            spec.template.spec.containers[0].image = "new";
+          });
         }
       },
     });

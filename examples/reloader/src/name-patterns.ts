@@ -23,8 +23,13 @@ function compile(entry: string): RE2JS | undefined {
 export function nameMatcher(list: string | undefined): (name: string) => boolean {
   const literals = new Set(splitList(list));
   let budget = MAX_PATTERN_CHARACTERS;
-  const patterns = [...literals].flatMap(
-    (entry) => (/[^\w-]/.test(entry) && (budget -= entry.length) >= 0 && compile(entry)) || [],
-  );
+  const patterns: RE2JS[] = [];
+  for (const entry of literals) {
+    if (!/[^\w-]/.test(entry)) continue;
+    budget -= entry.length;
+    if (budget < 0) break;
+    const pattern = compile(entry);
+    if (pattern) patterns.push(pattern);
+  }
   return (name) => literals.has(name) || patterns.some((pattern) => pattern.matcher(name).find());
 }

@@ -110,7 +110,8 @@ export class RegistryHttp {
   }
 
   async #answer(challenge: string, scopes: readonly string[]): Promise<string | undefined> {
-    const login = await (this.#login ??= dockerLogin(this.host, this.#env));
+    this.#login ??= dockerLogin(this.host, this.#env);
+    const login = await this.#login;
     if (!/^bearer\b/i.test(challenge)) return login && basic(login);
     const parameters = challengeParameters(challenge);
     const realm = new URL(parameters.get("realm") ?? "", this.origin);

@@ -29,7 +29,9 @@ test("converges whatever goes wrong", () =>
       create: ({ client, namespace: name }) =>
         client.create(Tenant, { metadata: { name }, spec: { environments: ["dev"] } }),
       change: ({ client, namespace: name }) =>
-        client.update(Tenant, { name }, ({ spec }) => void (spec.environments = ["prod"])),
+        client.update(Tenant, { name }, ({ spec }) => {
+          spec.environments = ["prod"];
+        }),
       delete: (sandbox) => sandbox.deleteAll(Tenant),
     },
     invariant: ({ namespace }, step) => expect(accounts.has(namespace)).toBe(step !== "delete"),

@@ -30,7 +30,10 @@ test("converges whatever goes wrong", () =>
         await client.create(ConfigMap, settings);
         await client.create(WebApp, shop);
       },
-      change: ({ client }) => client.update(WebApp, { name: "shop" }, (app) => void (app.spec.image = "caddy")),
+      change: ({ client }) =>
+        client.update(WebApp, { name: "shop" }, (app) => {
+          app.spec.image = "caddy";
+        }),
       delete: ({ client }) => client.delete(WebApp, { name: "shop" }),
     },
     invariant: ({ namespace }, step) => expect(records.has(`shop.${namespace}`)).toBe(step !== "delete"),
