@@ -3,23 +3,52 @@ import { defineConfig } from "vitest/config";
 
 const source = (path: string) => fileURLToPath(new URL(`runtime/${path}.ts`, import.meta.url));
 
+const resolve = {
+  alias: [
+    { find: /^kubewright$/, replacement: source("index") },
+    { find: "kubewright/kinds", replacement: source("resource/kinds.generated") },
+    { find: "kubewright/workloads", replacement: source("workloads/index") },
+    { find: "kubewright/testing", replacement: source("testing/index") },
+    { find: "kubewright/codegen/v1", replacement: source("codegen-v1") },
+  ],
+};
+
+const UNIT_TESTS = "test/**/*.unit.test.ts";
+const NOT_OURS = ["**/node_modules/**", "test/fixtures/**"];
+
+const limits = {
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 30_000, interval: 20 } },
+  maxWorkers: 3,
+};
+
 export default defineConfig({
-  resolve: {
-    alias: [
-      { find: /^kubewright$/, replacement: source("index") },
-      { find: "kubewright/kinds", replacement: source("resource/kinds.generated") },
-      { find: "kubewright/workloads", replacement: source("workloads/index") },
-      { find: "kubewright/testing", replacement: source("testing/index") },
-      { find: "kubewright/codegen/v1", replacement: source("codegen-v1") },
-    ],
-  },
   test: {
-    include: ["test/**/*.test.ts", "examples/*/src/**/*.test.ts"],
-    exclude: ["**/node_modules/**", "test/fixtures/**"],
-    globalSetup: "test/support/global-setup.ts",
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
-    expect: { poll: { timeout: 30_000, interval: 20 } },
-    maxWorkers: 3,
+    globalSetup: "test/support/remove-scratch.ts",
+    // A project's global setup runs only if one of its files is selected.
+    projects: [
+      {
+        resolve,
+        test: {
+          ...limits,
+          name: "unit",
+          include: [UNIT_TESTS],
+          exclude: NOT_OURS,
+          // A misnamed file fails even in a run that has the shared cluster.
+          env: { KUBEWRIGHT_TEST_CLUSTER: "" },
+        },
+      },
+      {
+        resolve,
+        test: {
+          ...limits,
+          name: "cluster",
+          include: ["test/**/*.test.ts", "examples/*/src/**/*.test.ts"],
+          exclude: [...NOT_OURS, UNIT_TESTS],
+          globalSetup: "test/support/global-setup.ts",
+        },
+      },
+    ],
   },
 });

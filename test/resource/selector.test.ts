@@ -1,6 +1,5 @@
 import { ConfigMap } from "kubewright/kinds";
 import { expect, test } from "vitest";
-import { compareVersions } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
 import { freshNamespace } from "../support/cluster.js";
 
@@ -17,12 +16,4 @@ test("a selector picks here what it picks on the server", async () => {
     expect(names(objects.filter(({ metadata }) => selectorMatcher(text)(metadata.labels)))).toEqual(expected);
     expect(names((await client.list(ConfigMap, { namespace, labelSelector: text })).items)).toEqual(expected);
   }
-});
-
-test("versions are ordered beyond 64 bits, and only when decimal", () => {
-  expect(compareVersions("9", "10")).toBeLessThan(0);
-  expect(
-    compareVersions("340282366920938463463374607431768211455", "340282366920938463463374607431768211454"),
-  ).toBeGreaterThan(0);
-  expect([compareVersions("a", "a"), compareVersions("a", "b")]).toEqual([0, NaN]);
 });

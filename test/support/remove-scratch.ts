@@ -1,0 +1,5 @@
+import { rmSync } from "node:fs";
+
+export function teardown() {
+  rmSync(".scratch/tests", { recursive: true, force: true });
+}
