@@ -67,6 +67,50 @@ test("a leader that cannot renew gives up at the deadline", async () => {
   expect(lostAtMs).toBeLessThanOrEqual(10_500);
 });
 
+/** A candidate that hears of each of its writes 4 s after it sent it. */
+function candidateWithLateReplies(endpoint) {
+  const clock = new ManualClock();
+  const client = connect(endpoint, { clock });
+  const send = async (request, cancellation) => {
+    const reply = await client.parts.connections.send(request, cancellation);
+    if (request.method !== "GET") clock.advance(4000);
+    return reply;
+  };
+  return { clock, elector: new LeaderElector(client.derive({}, { send }), lock.name, { identity: "a" }) };
+}
+
+function expectToLeadUntil(endMs, { clock, elector }) {
+  clock.advance(endMs - 1 - clock.timeMs);
+  expect(elector.assertLeading, `just before ${endMs} ms`).not.toThrow();
+  clock.advance(1);
+  expect(elector.assertLeading, `at ${endMs} ms`).toThrow("leader election lost");
+}
+
+test("leadership counts from the request that acquired the Lease, not from its reply", async () => {
+  const { endpoint } = await freshNamespace();
+  const { clock, elector } = candidateWithLateReplies(endpoint);
+  const sentMs = clock.timeMs;
+  await elector.acquire(untilTestEnds());
+  expect(clock.timeMs).toBe(sentMs + 4000);
+  expectToLeadUntil(sentMs + 10_000, { clock, elector });
+});
+
+test("leadership counts from the request that renewed the Lease, not from its reply", async () => {
+  const { endpoint } = await freshNamespace();
+  const { clock, elector } = candidateWithLateReplies(endpoint);
+  await elector.acquire(untilTestEnds());
+  const renewing = new AbortController();
+  const holding = elector.hold(renewing.signal);
+  clock.advance(2000);
+  const sentMs = clock.timeMs;
+  // The renewal is over once the wait for the next one has begun.
+  await expect.poll(() => clock.pending[0]).toBe(2000);
+  renewing.abort();
+  await holding;
+  expect(clock.timeMs).toBe(sentMs + 4000);
+  expectToLeadUntil(sentMs + 10_000, { clock, elector });
+});
+
 test("a leader that finds another holder gives up at once", async () => {
   const { client, endpoint } = await freshNamespace();
   const { clock, elector, timeToLead } = candidate(endpoint, "a");
