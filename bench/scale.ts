@@ -43,9 +43,15 @@ class Replay {
   async answer(request: Http2ServerRequest, response: Http2ServerResponse): Promise<unknown> {
     const { pathname, searchParams } = new URL(request.url, "https://replay.invalid");
     const body = await text(request);
-    if (pathname.includes("/leases"))
-      return body ? (this.renewalsMs.push(performance.now()), response.end(body)) : response.writeHead(404).end();
-    if (searchParams.has("watch")) return (this.#watch = response).write("\n");
+    if (pathname.includes("/leases")) {
+      if (!body) return response.writeHead(404).end();
+      this.renewalsMs.push(performance.now());
+      return response.end(body);
+    }
+    if (searchParams.has("watch")) {
+      this.#watch = response;
+      return response.write("\n");
+    }
     if (!body) {
       const [start, { length }] = [Number(searchParams.get("continue")), this.#items];
       const metadata = {
@@ -58,7 +64,8 @@ class Replay {
     }
     const item = this.#items[Number(/item-(\d+)/.exec(pathname)?.[1])] ?? "";
     const status = JSON.stringify((JSON.parse(body) as { status: unknown }).status);
-    const updated = `${item.replace(/"resourceVersion":"\d+"/, `"resourceVersion":"${++this.#version}"`).slice(0, -1)},"status":${status}}`;
+    this.#version++;
+    const updated = `${item.replace(/"resourceVersion":"\d+"/, `"resourceVersion":"${this.#version}"`).slice(0, -1)},"status":${status}}`;
     this.written++;
     this.#watch?.write(`{"type":"MODIFIED","object":${updated}}\n`);
     return response.end(updated);
@@ -100,8 +107,9 @@ export async function scaleSuite(): Promise<void> {
     let slowestProbeMs = 0;
     while (replay.written < count) {
       const startedMs = await sleep(100).then(() => performance.now());
-      if (await contestant.get("/healthz").catch(() => ""))
+      if (await contestant.get("/healthz").catch(() => "")) {
         slowestProbeMs = Math.max(slowestProbeMs, performance.now() - startedMs);
+      }
     }
     const gaps = [...replay.renewalsMs, performance.now()].map((atMs, index, all) => atMs - (all[index - 1] ?? atMs));
     const heap = await contestant.metric("nodejs_heap_size_used_bytes");

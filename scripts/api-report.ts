@@ -38,7 +38,12 @@ function extract(name: string, entry: string): string {
       messages: { extractorMessageReporting: silent, tsdocMessageReporting: silent },
     },
   });
-  Extractor.invoke(config, { localBuild: true, messageCallback: (message) => void (message.handled = true) });
+  Extractor.invoke(config, {
+    localBuild: true,
+    messageCallback: (message) => {
+      message.handled = true;
+    },
+  });
   const report = readFileSync(`${TEMPORARY}/${name}.api.md`, "utf8");
   const undocumented = [...report.matchAll(/\(undocumented\)\nexport \w+ (\w+)/g)].map(([, exported]) => exported);
   if (undocumented.length > 0) throw new Error(`These exports have no JSDoc: ${undocumented.join(", ")}`);
@@ -68,6 +73,7 @@ reports.set("kinds", `## The classes of kubewright/kinds\n\n${kindLines.join("")
 for (const [name, report] of reports) {
   const path = `api/${name}.md`;
   if (!process.argv.includes("--check")) writeFileSync(path, report);
-  else if (readFileSync(path, "utf8") !== report)
+  else if (readFileSync(path, "utf8") !== report) {
     throw new Error(`The API differs from ${path}. If that is meant, run: npm run api`);
+  }
 }

@@ -103,7 +103,10 @@ export class Informer<T extends StoredObject> {
     const early = (): Error => this.failure ?? new Error(`The informer of ${resourceName(this.kind)} was stopped.`);
     this.#reflector.run(controller.signal).then(
       () => done.resolve(end(early())),
-      (error) => (end(error), done.reject(error)),
+      (error) => {
+        end(error);
+        done.reject(error);
+      },
     );
     const stop = (): Promise<void> => {
       end(early());
@@ -128,8 +131,9 @@ export class Informer<T extends StoredObject> {
     const isNews = (change: Change<T>): boolean =>
       change.type === "update" ? change.old !== change.object : change.type === "delete";
     this.#publish(this.#options.skipAddEventsOnResync ? changes.filter(isNews) : changes);
-    if (initial)
+    if (initial) {
       void Promise.all([...this.#listeners].map((it) => it.caughtUp())).then(() => this.#initialized.resolve());
+    }
   }
 
   #takeEvent({ type, object }: WatchEvent): void {

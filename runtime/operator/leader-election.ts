@@ -70,7 +70,10 @@ export class LeaderElector {
     while (!signal.aborted) {
       if (await this.#attempt(() => this.#readAndTake(signal), signal)) return true;
       const holder = this.#lease?.spec.holderIdentity;
-      if (holder && holder !== announced) this.#logger.info("Standing by", { leader: (announced = holder) });
+      if (holder && holder !== announced) {
+        this.#logger.info("Standing by", { leader: holder });
+        announced = holder;
+      }
       // client-go waits up to 2.2 periods. Within one period, a released Lease is taken sooner.
       const waitMs = this.#periodMs * (0.5 + Math.random() / 2);
       const untilExpiryMs = this.#expiresMs - this.#client.clock.elapsedMs();
@@ -94,8 +97,9 @@ export class LeaderElector {
         this.#countSlowPath();
       }
       this.#observe(await this.#client.get(Lease, this.#ref, limit()));
-      if (!this.#lease || this.#lease.spec.holderIdentity === this.#identity)
+      if (!this.#lease || this.#lease.spec.holderIdentity === this.#identity) {
         return this.#write(this.#record(this.#lease?.spec), limit());
+      }
       this.#leadingUntilMs = -Infinity;
       return false;
     };
@@ -173,8 +177,9 @@ export class LeaderElector {
   }
 
   #observe(lease: Stored<typeof Lease> | undefined): void {
-    if (JSON.stringify(lease?.spec) !== JSON.stringify(this.#lease?.spec))
+    if (JSON.stringify(lease?.spec) !== JSON.stringify(this.#lease?.spec)) {
       this.#observedMs = this.#client.clock.elapsedMs();
+    }
     this.#lease = lease;
   }
 }

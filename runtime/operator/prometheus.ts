@@ -49,7 +49,9 @@ export class PrometheusMetrics implements Metrics {
       series.inc(pending);
       pending = 0;
     });
-    return () => void pending++;
+    return () => {
+      pending++;
+    };
   }
 
   histogram(name: string, help: string, labels: MetricLabels, buckets: readonly number[]): (value: number) => void {
@@ -67,11 +69,12 @@ export class PrometheusMetrics implements Metrics {
       new Gauge({
         ...this.#options(name, help, labels),
         collect() {
-          for (const series of created.values())
+          for (const series of created.values()) {
             this.set(
               series.labels,
               [...series.readers].reduce((sum, reader) => sum + reader(), 0),
             );
+          }
         },
       });
       return created;

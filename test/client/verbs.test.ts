@@ -80,18 +80,24 @@ test("update re-reads on a conflict, and writes nothing when told not to", async
   await client.create(Widget, { metadata: a });
   let calls = 0;
   const updated = await client.update(Widget, a, async (draft) => {
-    if (++calls === 1) await client.patch(Widget, a, { type: "merge", body: { spec: { size: 10 } } });
+    calls++;
+    if (calls === 1) await client.patch(Widget, a, { type: "merge", body: { spec: { size: 10 } } });
     draft.spec.size++;
   });
   expect([calls, updated.spec.size]).toEqual([2, 11]);
-  expect(await client.update(Widget, a, (draft) => ((draft.spec.size = 0), false))).toEqual(updated);
+  const editThenDecline = (draft) => {
+    draft.spec.size = 0;
+    return false;
+  };
+  expect(await client.update(Widget, a, editThenDecline)).toEqual(updated);
   expect(await client.update(Widget, { name: "absent" }, () => true)).toBeUndefined();
 });
 
 test("a list gathers its pages, and gives each item its kind", async () => {
   const { client, namespace } = await freshNamespace();
-  for (let n = 0; n < 7; n++)
+  for (let n = 0; n < 7; n++) {
     await client.create(ConfigMap, { metadata: { name: `c${n}`, labels: { odd: `${n % 2}` } } });
+  }
   const { items } = await client.list(ConfigMap, {
     namespace,
     pageSize: 2,
@@ -124,8 +130,9 @@ test("the server's warnings are passed on", async () => {
 
 test("names and labels stay text", async () => {
   const { client, requests } = scriptedClient(() => reply(200, {}));
-  for (const name of ["", "..", "a/../../secrets", "a%2Fb"])
+  for (const name of ["", "..", "a/../../secrets", "a%2Fb"]) {
     await expect(client.delete(ConfigMap, { name })).rejects.toThrow("is not a valid ConfigMap name");
+  }
   await expect(client.get(ConfigMap, { name: "a", namespace: "" })).rejects.toThrow("is not a valid namespace");
   await expect(client.list(ConfigMap, { labelSelector: { matchLabels: { a: "b,c" } } })).rejects.toThrow(
     '"b,c" is not a label value',

@@ -30,7 +30,11 @@ export default defineController(WebApp, {
 function background(program, args, options) {
   const child = spawn(program, args, options);
   const running = { output: "", exited: new Promise((resolve) => child.on("close", resolve)) };
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (running.output += chunk));
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk) => {
+      running.output += chunk;
+    });
+  }
   onTestFinished(() => void child.kill("SIGKILL"));
   return running;
 }
@@ -179,8 +183,9 @@ test.skipIf(lacks("docker-registry", "htpasswd", "buildah", "skopeo", "umoci", "
       scope,
     });
     const [WebApp, Tenant, sample] = [kind("WebApp", "Namespaced"), kind("Tenant", "Cluster"), { name: "sample" }];
-    for (const it of [WebApp, Tenant])
+    for (const it of [WebApp, Tenant]) {
       await expect.poll(async () => findCondition(await client.get(it, sample), "Ready")?.status).toBe("True");
+    }
     expect(await client.get(ConfigMap, sample)).toMatchObject({
       data: { uid: "65532" },
       metadata: { ownerReferences: [{ blockOwnerDeletion: true }] },

@@ -20,7 +20,9 @@ function candidate(endpoint, identity) {
   const clock = new ManualClock();
   const elector = new LeaderElector(connect(endpoint, { clock }), lock.name, { identity });
   let leading = false;
-  elector.acquire(untilTestEnds()).then((acquired) => (leading = acquired));
+  elector.acquire(untilTestEnds()).then((acquired) => {
+    leading = acquired;
+  });
   const idle = () => expect.poll(() => leading || clock.pending[0] <= 2000, { interval: 2 }).toBe(true);
   const timeToLead = async () => {
     const startMs = clock.timeMs;
@@ -57,10 +59,56 @@ test("a leader that cannot renew gives up at the deadline", async () => {
   const { clock, elector, timeToLead } = candidate({ ...endpoint, server: relay.server }, "a");
   await timeToLead();
   let lostAtMs;
-  elector.hold(untilTestEnds()).catch(() => (lostAtMs = clock.timeMs));
+  elector.hold(untilTestEnds()).catch(() => {
+    lostAtMs = clock.timeMs;
+  });
   relay.silence();
   await expect.poll(() => lostAtMs ?? clock.advance(500), { interval: 1 }).toBeGreaterThanOrEqual(10_000);
   expect(lostAtMs).toBeLessThanOrEqual(10_500);
+});
+
+/** A candidate that hears of each of its writes 4 s after it sent it. */
+function candidateWithLateReplies(endpoint) {
+  const clock = new ManualClock();
+  const client = connect(endpoint, { clock });
+  const send = async (request, cancellation) => {
+    const reply = await client.parts.connections.send(request, cancellation);
+    if (request.method !== "GET") clock.advance(4000);
+    return reply;
+  };
+  return { clock, elector: new LeaderElector(client.derive({}, { send }), lock.name, { identity: "a" }) };
+}
+
+function expectToLeadUntil(endMs, { clock, elector }) {
+  clock.advance(endMs - 1 - clock.timeMs);
+  expect(elector.assertLeading, `just before ${endMs} ms`).not.toThrow();
+  clock.advance(1);
+  expect(elector.assertLeading, `at ${endMs} ms`).toThrow("leader election lost");
+}
+
+test("leadership counts from the request that acquired the Lease, not from its reply", async () => {
+  const { endpoint } = await freshNamespace();
+  const { clock, elector } = candidateWithLateReplies(endpoint);
+  const sentMs = clock.timeMs;
+  await elector.acquire(untilTestEnds());
+  expect(clock.timeMs).toBe(sentMs + 4000);
+  expectToLeadUntil(sentMs + 10_000, { clock, elector });
+});
+
+test("leadership counts from the request that renewed the Lease, not from its reply", async () => {
+  const { endpoint } = await freshNamespace();
+  const { clock, elector } = candidateWithLateReplies(endpoint);
+  await elector.acquire(untilTestEnds());
+  const renewing = new AbortController();
+  const holding = elector.hold(renewing.signal);
+  clock.advance(2000);
+  const sentMs = clock.timeMs;
+  // The renewal is over once the wait for the next one has begun.
+  await expect.poll(() => clock.pending[0]).toBe(2000);
+  renewing.abort();
+  await holding;
+  expect(clock.timeMs).toBe(sentMs + 4000);
+  expectToLeadUntil(sentMs + 10_000, { clock, elector });
 });
 
 test("a leader that finds another holder gives up at once", async () => {
@@ -68,7 +116,9 @@ test("a leader that finds another holder gives up at once", async () => {
   const { clock, elector, timeToLead } = candidate(endpoint, "a");
   await timeToLead();
   const holding = expect(elector.hold(untilTestEnds())).rejects.toThrow("leader election lost");
-  await client.update(Lease, lock, ({ spec }) => void (spec.holderIdentity = "usurper"));
+  await client.update(Lease, lock, ({ spec }) => {
+    spec.holderIdentity = "usurper";
+  });
   clock.advance(2000);
   await expect.poll(() => clock.pending[0]).toBe(0);
   clock.advance(0);

@@ -48,8 +48,9 @@ async function send(
   let url = start;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     const home = url.origin === trusted;
-    if (!home && request.body instanceof URLSearchParams)
+    if (!home && request.body instanceof URLSearchParams) {
       throw new InputError(`${start.host} redirected a login to ${url.host}, which was not followed.`);
+    }
     const headers = { ...request.headers, ...(home && authorization && { authorization }) };
     const reply = await onError(
       BACKOFF,
@@ -109,7 +110,8 @@ export class RegistryHttp {
   }
 
   async #answer(challenge: string, scopes: readonly string[]): Promise<string | undefined> {
-    const login = await (this.#login ??= dockerLogin(this.host, this.#env));
+    this.#login ??= dockerLogin(this.host, this.#env);
+    const login = await this.#login;
     if (!/^bearer\b/i.test(challenge)) return login && basic(login);
     const parameters = challengeParameters(challenge);
     const realm = new URL(parameters.get("realm") ?? "", this.origin);
