@@ -1,4 +1,6 @@
 // One watch of one kind, with our own writes laid over what it has delivered.
+// Promise: whatever a read has shown and is no longer so, handlers hear of.
+// Race: an object that we made can go within a gap in the watch. No list then has it, so its delete is made up here.
 import type { Client, Write } from "../client/client.js";
 import { cachedForm } from "../informer/cached-form.js";
 import { Informer } from "../informer/informer.js";
@@ -81,7 +83,7 @@ export class NamespaceCache {
   }
 
   noteWrite({ ref, object, uid, gone }: Write): void {
-    if (gone) this.#ownWrites.deleted(ref, uid, object?.metadata.resourceVersion);
+    if (gone) this.#ownWrites.noteDeleted(ref, uid, object?.metadata.resourceVersion);
     else if (object) this.noteLive(object);
   }
 
@@ -90,9 +92,9 @@ export class NamespaceCache {
     if (!this.#ownWrites.isNews(metadata, metadata.resourceVersion)) return;
     if (this.#selects(metadata.labels)) {
       const { kind, metadataOnly } = this.#spec;
-      this.#ownWrites.stored(cachedForm(kind, object, metadataOnly, this.#informer.store.get(metadata)));
+      this.#ownWrites.noteStored(cachedForm(kind, object, metadataOnly, this.#informer.store.get(metadata)));
     } else {
-      this.#ownWrites.movedOutOfSelector(metadata, metadata.resourceVersion);
+      this.#ownWrites.noteMovedOutOfSelector(metadata, metadata.resourceVersion);
     }
   }
 

@@ -52,25 +52,25 @@ export class OwnWrites {
     return compareVersions(version, this.#delivered.resourceVersion) > 0;
   }
 
-  stored(object: StoredObject): void {
+  noteStored(object: StoredObject): void {
     const { name, namespace, resourceVersion: version } = object.metadata;
     this.#note({ was: "stored", ref: { name, namespace }, version, object });
   }
 
-  movedOutOfSelector({ name, namespace }: ObjectRef, version: string): void {
+  noteMovedOutOfSelector({ name, namespace }: ObjectRef, version: string): void {
     this.#note({ was: "moved-out-of-selector", ref: { name, namespace }, version });
   }
 
   /** `lastVersion` is given if the server answered with the object. */
-  deleted({ name, namespace }: ObjectRef, uid: string | undefined, lastVersion: string | undefined): void {
+  noteDeleted({ name, namespace }: ObjectRef, uid: string | undefined, lastVersion: string | undefined): void {
     const ref = { name, namespace };
     const known = this.view(ref)?.metadata;
     if (known && known.uid === uid) {
-      this.#keepIfAhead({ was: "deleted", ref, version: known.resourceVersion, uid });
+      this.#holdOnlyIfAhead({ was: "deleted", ref, version: known.resourceVersion, uid });
       return;
     }
     if (lastVersion !== undefined && (!known || compareVersions(known.resourceVersion, lastVersion) < 0)) {
-      this.#keepIfAhead({ was: "deleted", ref, version: lastVersion, uid });
+      this.#holdOnlyIfAhead({ was: "deleted", ref, version: lastVersion, uid });
     }
     if (uid !== undefined) this.#rememberUnseenDelete(uid);
   }
@@ -78,7 +78,7 @@ export class OwnWrites {
   /** The watch has delivered an event about this object. */
   heardOf(ref: ObjectRef): void {
     const ahead = this.#ahead.size > 0 ? this.#ahead.get(keyOf(ref)) : undefined;
-    if (ahead) this.#keepIfAhead(ahead);
+    if (ahead) this.#holdOnlyIfAhead(ahead);
   }
 
   /** The watch has moved on without an event for each object. Returns what we wrote and it will never deliver. */
@@ -95,7 +95,7 @@ export class OwnWrites {
     if (this.isNews(write.ref, write.version)) this.#ahead.set(keyOf(write.ref), write);
   }
 
-  #keepIfAhead(write: Ahead): void {
+  #holdOnlyIfAhead(write: Ahead): void {
     if (this.#isAhead(write)) this.#ahead.set(keyOf(write.ref), write);
     else this.#ahead.delete(keyOf(write.ref));
   }

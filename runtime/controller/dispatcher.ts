@@ -8,7 +8,8 @@ import { isShutdown } from "./run/outcome.js";
 import { perform } from "./run/perform.js";
 import type { RunReport } from "./run/report.js";
 import { Run, type RunEnvironment } from "./run/run.js";
-import { isByChange, type ResourceStates, type Trigger } from "./tracking/resource-state.js";
+import type { ResourceStates } from "./tracking/resource-state.js";
+import { describeTrigger, isByChange, type Trigger } from "./tracking/trigger.js";
 
 export interface DispatchOptions {
   readonly onRun?: ((report: RunReport) => void) | undefined;
@@ -16,7 +17,7 @@ export interface DispatchOptions {
   readonly confine?: ((object: StoredObject) => boolean) | undefined;
 }
 
-type Ending = Pick<RunReport, "result" | "error">;
+type Ending = { readonly is: "result"; readonly result: Result } | { readonly is: "failure"; readonly error: unknown };
 
 export class Dispatcher {
   readonly #env: RunEnvironment;
@@ -62,7 +63,7 @@ export class Dispatcher {
 
     this.#options.onRun?.(this.#report(run, trigger, ending, clock.elapsedMs() - startedMs));
     this.#scheduleResync(key, ending);
-    if (!ending.result) throw ending.error;
+    if (ending.is === "failure") throw ending.error;
     return ending.result;
   }
 
@@ -83,10 +84,10 @@ export class Dispatcher {
   async #perform(run: Run): Promise<Ending> {
     const leave = this.#active.add(run);
     try {
-      return { result: await perform(run), error: undefined };
+      return { is: "result", result: await perform(run) };
     } catch (error) {
       if (!isShutdown(error, run.scope)) run.log.error("The run failed", { error });
-      return { result: undefined, error };
+      return { is: "failure", error };
     } finally {
       leave();
     }
@@ -100,23 +101,24 @@ export class Dispatcher {
     run.log.warn("An object keeps being rewritten with no change of input, so its runs are being slowed", fields);
   }
 
-  #report(run: Run, trigger: Trigger | undefined, ending: Ending, durationMs: number): RunReport {
-    const untriggered = this.#queue.failures(run.state.key) > 0 ? "retry" : "timer";
+  #report(run: Run, trigger: Trigger, ending: Ending, durationMs: number): RunReport {
+    const isRetry = this.#queue.failures(run.state.key) > 0;
     return {
       controller: run.definition.name,
       object: run.object,
-      trigger: trigger?.is === "dependency" ? trigger.text : (trigger?.is ?? untriggered),
+      trigger: describeTrigger(trigger, { isRetry }),
       writes: run.journal.writes,
       unready: run.journal.unready,
       durationMs,
-      ...ending,
+      result: ending.is === "result" ? ending.result : undefined,
+      error: ending.is === "failure" ? ending.error : undefined,
     };
   }
 
-  #scheduleResync(key: string, { result, error }: Ending): void {
+  #scheduleResync(key: string, ending: Ending): void {
     const { resyncMs } = this.#env.definition;
     if (resyncMs === undefined) return;
-    const willBeRetried = result ? result.requeue : !isTerminal(error);
+    const willBeRetried = ending.is === "result" ? ending.result.requeue : !isTerminal(ending.error);
     if (!willBeRetried) this.#queue.add(key, { delayMs: resyncMs, priority: BACKLOG_PRIORITY });
   }
 }

@@ -1,7 +1,9 @@
-// What one resource's last status write leaves for the next.
+// Promise: a status write is skipped only if the server is known to have that status.
+// Race: a write whose reply was lost may have landed, and the cache may not show it yet. The next one then reads first.
 import type { Client } from "../client/client.js";
 import type { Rewording, StatusEdits, StatusWrite } from "./status-edits.js";
 
+/** What one resource's last status write leaves for the next. */
 export class StatusMemory {
   #rewording: Rewording | undefined;
   /** Set while a write may have landed without our knowing. The cached status then proves nothing. */

@@ -26,7 +26,7 @@ function watching(...objects) {
 
 test("our write is read until the watch has come as far, and then the watch counts", () => {
   const { writes, deliver } = watching(map(5));
-  writes.stored(map(20));
+  writes.noteStored(map(20));
   expect(writes.view(a)).toEqual(map(20));
   deliver("put", map(15));
   expect(writes.view(a)).toEqual(map(20));
@@ -36,16 +36,16 @@ test("our write is read until the watch has come as far, and then the watch coun
 
 test("an answer that comes after a later one, or after the watch, is ignored", () => {
   const { writes } = watching(map(5));
-  writes.stored(map(9));
+  writes.noteStored(map(9));
   expect(writes.view(a)).toEqual(map(5));
-  writes.stored(map(30));
-  writes.stored(map(20));
+  writes.noteStored(map(30));
+  writes.noteStored(map(20));
   expect(writes.view(a)).toEqual(map(30));
 });
 
 test("versions with no order are left to the watch", () => {
   const { writes } = watching(map(5));
-  writes.stored(map("opaque"));
+  writes.noteStored(map("opaque"));
   expect(writes.view(a)).toEqual(map(5));
 });
 
@@ -56,15 +56,15 @@ test("a list has what we made, and lacks what we deleted or moved out of the sel
     stored(ConfigMap, "new", 20),
   ];
   const { writes, all } = watching(map(5), kept, moved);
-  writes.stored(made);
-  writes.deleted(a, "uid-a", undefined);
-  writes.movedOutOfSelector(refTo("moved"), "21");
+  writes.noteStored(made);
+  writes.noteDeleted(a, "uid-a", undefined);
+  writes.noteMovedOutOfSelector(refTo("moved"), "21");
   expect(all()).toEqual([kept, made]);
 });
 
 test("what we deleted stays hidden through its earlier events, and a new object of its name shows", () => {
   const { writes, deliver } = watching(map(5));
-  writes.deleted(a, "uid-a", undefined);
+  writes.noteDeleted(a, "uid-a", undefined);
   deliver("put", map(11));
   expect(writes.view(a)).toBeUndefined();
   deliver("remove", map(12));
@@ -74,7 +74,7 @@ test("what we deleted stays hidden through its earlier events, and a new object 
 
 test("what we deleted before the watch had added it stays hidden when the watch does", () => {
   const { writes, deliver, all } = watching();
-  writes.deleted(a, "uid-a", undefined);
+  writes.noteDeleted(a, "uid-a", undefined);
   deliver("put", map(11));
   expect(writes.view(a)).toBeUndefined();
   expect(all()).toEqual([]);
@@ -82,15 +82,15 @@ test("what we deleted before the watch had added it stays hidden when the watch 
 
 test("deleting an object that we had not seen also hides the older one of its name", () => {
   const { writes } = watching(map(5));
-  writes.deleted(a, "reborn", "20");
+  writes.noteDeleted(a, "reborn", "20");
   expect(writes.view(a)).toBeUndefined();
 });
 
 test("an object that came and went within a gap is reported once, however often it is read first", () => {
   const { writes, relist } = watching();
   const survivor = stored(ConfigMap, "survivor", 21);
-  writes.stored(map(20));
-  writes.stored(survivor);
+  writes.noteStored(map(20));
+  writes.noteStored(survivor);
   relist(30, survivor);
   expect(writes.view(a)).toBeUndefined();
   expect(writes.catchUp()).toEqual([map(20)]);
@@ -99,7 +99,7 @@ test("an object that came and went within a gap is reported once, however often 
 
 test("a list from before our write keeps it, unless the server has gone back in time", () => {
   const { writes, relist } = watching(map(5));
-  writes.stored(map(20));
+  writes.noteStored(map(20));
   relist(15, map(5));
   expect(writes.catchUp()).toEqual([]);
   expect(writes.view(a)).toEqual(map(20));

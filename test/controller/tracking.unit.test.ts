@@ -39,7 +39,7 @@ function tracking() {
       const dependencies = new Dependencies(state.key);
       state.beginRun(latest.get("w"));
       during(dependencies);
-      state.dependOn(dependencies, { finished });
+      state.replaceDependencies(dependencies, { finished });
       state.endRun();
     },
     put(object) {

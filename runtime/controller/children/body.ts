@@ -32,7 +32,7 @@ function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
     : { ...secret, data: { ...(secret.data as StringMap), ...(Object.fromEntries(encoded) as StringMap) } };
 }
 
-/** What is applied for a child, before its guards. */
+/** What is applied for a child, before its guards. It is a copy, so the user may go on to change what they gave. */
 export function childBody(
   controller: string,
   owner: StoredObject,
@@ -48,7 +48,7 @@ export function childBody(
       `${describe(owner, owner.metadata)} cannot own ${describe(kind, ref)} in another namespace. ${why}`,
     );
   }
-  const { status: _status, metadata = {}, ...fields } = given as ObjectInit & JsonObject;
+  const { status: _status, metadata = {}, ...fields } = cloneJson(given) as ObjectInit & JsonObject;
   if (metadata.generateName !== undefined && metadata.name === undefined) {
     throw new TerminalError(
       `A child needs a fixed name, so that a second run finds it. Give this ${kind.kind} a name, not generateName.`,
@@ -73,7 +73,6 @@ export function childBody(
     source ? [`${sourceId(source)}=${configHash(source)}`] : [],
   );
   if (hashes.length === 0) return body;
-  const stamped = cloneJson(body);
-  annotate(podTemplateOf(kind, stamped), RESTART_ON, hashes.sort().join(","));
-  return stamped;
+  annotate(podTemplateOf(kind, body), RESTART_ON, hashes.sort().join(","));
+  return body;
 }

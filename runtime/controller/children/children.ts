@@ -17,7 +17,7 @@ export class Children {
   readonly #parent: Parent;
   /** Those that were applied or kept. */
   readonly #wanted = new Set<ObjectId>();
-  readonly #applied = new Set<ObjectId>();
+  readonly #appliedInThisRun = new Set<ObjectId>();
   #unfinishedApplies = 0;
 
   constructor(parent: Parent) {
@@ -30,12 +30,12 @@ export class Children {
     this.#unfinishedApplies++;
     const name = given.metadata?.name ?? resource.metadata.name;
     const child = this.#want(kind, { name, namespace: given.metadata?.namespace });
-    if (this.#applied.has(child.id)) {
+    if (this.#appliedInThisRun.has(child.id)) {
       throw new TerminalError(
         `${describe(kind, child.ref)} was applied twice in one run. Give each child its own name.`,
       );
     }
-    this.#applied.add(child.id);
+    this.#appliedInThisRun.add(child.id);
     if (options.recreate && !sameKind(kind, JOB)) throw new TerminalError("recreate is only for Jobs.");
     const body = childBody(definition.name, resource, kind, child.ref, given, options);
     const object = await applyChild(this.#parent, child, body, options);

@@ -1,7 +1,7 @@
 // What one run has done so far: what it wrote, and whether it found the resource ready.
 import type { Write } from "../../client/client.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import type { Rewrite, Target } from "../tracking/hot-loop.js";
+import type { Rewrite, RewriteTarget } from "../tracking/hot-loop.js";
 
 export interface Unready {
   readonly reason: string;
@@ -32,13 +32,13 @@ export class RunJournal {
   }
 
   /** It counts only if the object existed, still does, and has changed. */
-  rewrote(target: Target, before: StoredObject | undefined, after: StoredObject | undefined): void {
+  rewrote(target: RewriteTarget, before: StoredObject | undefined, after: StoredObject | undefined): void {
     const hasChanged = before && after && before.metadata.resourceVersion !== after.metadata.resourceVersion;
     if (hasChanged) this.#rewrites.push({ target, before, after });
   }
 
   /** A child had gone, and was made again. */
-  recreated(target: Target, after: StoredObject): void {
+  recreated(target: RewriteTarget, after: StoredObject): void {
     this.#rewrites.push({ target, before: undefined, after });
   }
 

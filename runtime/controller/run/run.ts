@@ -24,7 +24,7 @@ const ENDED = new Error("This run has ended. Await every call on ctx before retu
 /** What all runs of one controller share. */
 export interface RunEnvironment {
   readonly definition: Definition;
-  /** Its client carries the controller's field manager, and its fence against lost leadership. */
+  /** Its client carries the controller's field manager and fence. A run uses it only through `Run`, which journals. */
   readonly cluster: Cluster;
   /** By `kindId`. */
   readonly watched: ReadonlyMap<string, WatchedKind>;
@@ -41,7 +41,7 @@ export class Run implements Parent {
   readonly state: ResourceState;
   readonly scope: RunScope;
   readonly journal = new RunJournal();
-  /** For the runtime's own writes, which go on after the user's code has ended. */
+  /** Only for the finalizer and the status, which are written before and after the user's code. */
   readonly ownClient: Client;
   #object: StoredObject;
   // Each of these is made on first use.
@@ -72,7 +72,7 @@ export class Run implements Parent {
     return this.#object;
   }
 
-  /** For the user's code. Its requests end with the run. */
+  /** For all that the user's code asks for. Its requests end with that code. */
   get cluster(): Cluster {
     this.#cluster ??= { ...this.env.cluster, client: this.ownClient.derive({ scope: this.scope }) };
     return this.#cluster;
@@ -135,7 +135,7 @@ export class Run implements Parent {
   /** The user's code is done, or has been left behind. What it read is now what the resource depends on. */
   conclude(outcome: Outcome): void {
     this.scope.end(ENDED);
-    this.state.dependOn(this.#dependencies, outcome);
+    this.state.replaceDependencies(this.#dependencies, outcome);
     this.journal.concluded(outcome.readiness.is === "unready" ? outcome.readiness : undefined);
   }
 

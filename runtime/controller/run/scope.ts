@@ -18,8 +18,7 @@ export class RunScope implements CancelScope {
   }
 
   get signal(): AbortSignal {
-    this.#controller ??= sharedAbortController();
-    if (this.#abortReason) this.#controller.abort(this.#abortReason);
+    this.#controller ??= sharedAbortController(this.#abortReason && AbortSignal.abort(this.#abortReason));
     return this.#controller.signal;
   }
 

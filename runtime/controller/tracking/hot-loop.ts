@@ -13,11 +13,11 @@ const FIRST_HOLD_MS = 1000;
 const LONGEST_HOLD_MS = 300_000;
 
 /** What was rewritten: a part of the resource itself, or another object. */
-export type Target = "own-status" | "own-object" | ObjectId;
+export type RewriteTarget = "own-status" | "own-object" | ObjectId;
 
 /** With no `before`, the object had gone and was made again. */
 export interface Rewrite extends OwnWrite {
-  readonly target: Target;
+  readonly target: RewriteTarget;
 }
 
 /** What a run worked from, and what it rewrote. */
@@ -70,7 +70,7 @@ function inputsOf({ object, reads, rewrites }: RunRecord): (rewrite: Rewrite) =>
 
 /** One resource's streaks of rewrites, and the hold that they have earned. */
 export class HotLoop {
-  readonly #streaks = new Map<Target, Streak>();
+  readonly #streaks = new Map<RewriteTarget, Streak>();
   #holdUntilMs = 0;
   #reported = false;
 
@@ -100,7 +100,7 @@ export class HotLoop {
   }
 
   /** Returns the streak's length. */
-  #extendStreak(target: Target, input: string, nowMs: number): number {
+  #extendStreak(target: RewriteTarget, input: string, nowMs: number): number {
     const earlier = this.#streaks.get(target);
     const count = earlier?.input === input ? earlier.count + 1 : 1;
     this.#streaks.set(target, { input, count, atMs: nowMs });

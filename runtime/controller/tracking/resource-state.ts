@@ -8,22 +8,8 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import { AppliedChildren } from "../children/applied-children.js";
 import { accountedVersion, type Dependencies, type OwnWrite, type Version } from "./dependencies.js";
 import { HotLoop } from "./hot-loop.js";
+import { isByChange, TIMER, type Trigger } from "./trigger.js";
 import type { WatchedKind } from "./watched-kind.js";
-
-/** Why a run starts. */
-export type Trigger =
-  | { readonly is: "started" | "created" | "changed" | "deleted" | "enqueued" }
-  | {
-      readonly is: "dependency";
-      readonly id: ObjectId;
-      /** Such as `ConfigMap app changed`. */
-      readonly text: string;
-    };
-
-/** Whether a change to an object caused it, as opposed to a timer, a creation or `enqueue`. Only those can loop. */
-export function isByChange(trigger: Trigger | undefined): boolean {
-  return trigger?.is === "changed" || trigger?.is === "dependency";
-}
 
 type Activity = { readonly is: "idle" } | { readonly is: "running"; readonly checks: (() => void)[] };
 
@@ -33,7 +19,7 @@ const IDLE: Activity = { is: "idle" };
 export class ResourceState {
   readonly key: string;
   #activity = IDLE;
-  #trigger: Trigger | undefined;
+  #trigger = TIMER;
   #uid: string | undefined;
   /** The version of the resource itself that the last run accounted for. */
   #version: Version;
@@ -81,7 +67,7 @@ export class ResourceState {
 
   /** Triggers that share a run are reported as the first of them, or as a delete. */
   request(trigger: Trigger): void {
-    if (!this.#trigger || trigger.is === "deleted") this.#trigger = trigger;
+    if (this.#trigger === TIMER || trigger.is === "deleted") this.#trigger = trigger;
   }
 
   specChanged(): void {
@@ -94,11 +80,11 @@ export class ResourceState {
     else check();
   }
 
-  /** Returns why the run starts, or undefined for a timer or a retry. */
-  beginRun(object: StoredObject): Trigger | undefined {
+  /** Returns why the run starts. */
+  beginRun(object: StoredObject): Trigger {
     if (!this.isOf(object)) this.release();
     const trigger = this.#trigger;
-    this.#trigger = undefined;
+    this.#trigger = TIMER;
     this.#uid = object.metadata.uid;
     this.#activity = { is: "running", checks: [] };
     this.workFrom(object);
@@ -111,7 +97,7 @@ export class ResourceState {
   }
 
   /** The run's reads take the place of the earlier ones. An unfinished run only adds to them. */
-  dependOn(reads: Dependencies | undefined, { finished }: { readonly finished: boolean }): void {
+  replaceDependencies(reads: Dependencies | undefined, { finished }: { readonly finished: boolean }): void {
     if (!finished && !reads) return;
     if (!finished && this.#dependencies) reads?.inherit(this.#dependencies);
     this.#dependencies?.release();

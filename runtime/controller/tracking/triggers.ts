@@ -15,7 +15,8 @@ import {
   type StoredMeta,
   type StoredObject,
 } from "../../resource/metadata.js";
-import type { ResourceState, ResourceStates, Trigger } from "./resource-state.js";
+import type { ResourceState, ResourceStates } from "./resource-state.js";
+import type { Trigger } from "./trigger.js";
 import type { WatchedKind } from "./watched-kind.js";
 
 const STARTED: Trigger = { is: "started" };
