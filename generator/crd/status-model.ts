@@ -1,5 +1,9 @@
 import type { JsonObject } from "../../runtime/core/json.js";
-import { STANDARD_CONDITION_FIELDS } from "../../runtime/resource/conditions.js";
+import {
+  type ConditionLimits,
+  STANDARD_CONDITION_FIELDS,
+  STANDARD_CONDITION_LIMITS,
+} from "../../runtime/resource/conditions.js";
 import type { StatusShape } from "../../runtime/resource/kind.js";
 import type { CrdVersion, ObjectSchema, Schema } from "./model.js";
 
@@ -48,6 +52,15 @@ function conditionOf(status: ObjectSchema): ObjectSchema | undefined {
   return item && isText(item.properties.get("type")) && isText(item.properties.get("status")) ? item : undefined;
 }
 
+/** Undefined if the standard's lengths are allowed. */
+function limitsOf(condition: ObjectSchema | undefined): ConditionLimits | undefined {
+  const tighter = Object.entries(STANDARD_CONDITION_LIMITS).flatMap(([field, standard]) => {
+    const limit = condition?.properties.get(field)?.constraints.maxLength;
+    return typeof limit === "number" && limit < standard ? [[field, limit] as const] : [];
+  });
+  return tighter.length > 0 ? Object.fromEntries(tighter) : undefined;
+}
+
 function takesReady(condition: ObjectSchema, fields: readonly string[]): boolean {
   const allows = (key: string, ...values: string[]): boolean => {
     const schema = condition.properties.get(key);
@@ -68,6 +81,7 @@ export function statusModel({ schema, statusSubresource }: CrdVersion): StatusMo
   const fields = STANDARD_CONDITION_FIELDS.filter((field) =>
     (field === "observedGeneration" ? isNumber : isText)(condition?.properties.get(field)),
   );
+  const conditionLimits = limitsOf(condition);
   const empties = mustBeWritten(status).map((key) => [key, emptyValue(status.properties.get(key))] as const);
   const initial: JsonObject = Object.fromEntries(empties.filter(([, value]) => value !== undefined));
   const complete = empties.every(([key, value]) => value !== undefined || key === "conditions");
@@ -76,6 +90,7 @@ export function statusModel({ schema, statusSubresource }: CrdVersion): StatusMo
       ...shape,
       ...(isNumber(status.properties.get("observedGeneration")) && { observedGeneration: true }),
       ...(condition && { conditionFields: fields }),
+      ...(conditionLimits && { conditionLimits }),
       ...(Object.keys(initial).length > 0 && { initial }),
     },
     condition,

@@ -1,5 +1,5 @@
 import type { RunReport } from "../../runtime/controller/run/report.js";
-import { messageOf } from "../../runtime/core/errors.js";
+import { explainError } from "../../runtime/core/errors.js";
 import { describe } from "../../runtime/resource/metadata.js";
 
 function wrote({ writes, object }: RunReport): string {
@@ -23,7 +23,7 @@ function roughly(ms: number): string {
 }
 
 function outcome({ result, error, unready }: RunReport): string {
-  if (!result) return `FAILED: ${messageOf(error)}`;
+  if (!result) return `FAILED: ${explainError(error)}`;
   const next = result.afterMs > 0 ? `again in ${roughly(result.afterMs)}` : result.requeue ? "requeued" : undefined;
   return [unready && `not ready: ${unready.message}`, next].filter(Boolean).join("; ") || "done";
 }

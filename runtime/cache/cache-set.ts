@@ -1,16 +1,27 @@
 // The caches that all of an operator's controllers share: one for each kind, selector and form.
+// Promise: a cache that is shown to be ahead of the server is listed again.
+// Race: after etcd is restored, a watch can go on as if nothing had happened. Only a live read shows it, by being
+// older than what the cache held before that read was sent.
 import type { Client, Write } from "../client/client.js";
+import { onAbort, sharedAbortController } from "../core/async.js";
+import { pause } from "../core/clock.js";
 import { getOrCreate } from "../core/collections.js";
-import { resourceName } from "../resource/kind.js";
+import { type Kind, resourceName } from "../resource/kind.js";
+import { compareVersions, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import type { CacheSpec } from "./cluster.js";
 import { KindCache } from "./kind-cache.js";
 import type { NamespaceCache, WatchView } from "./namespace-cache.js";
+
+/** How long a watch may take to deliver a delete that a live read has already shown. */
+const DELETE_GRACE_MS = 10_000;
 
 export class CacheSet {
   /** Empty if all are watched. */
   readonly namespaces: readonly string[];
   readonly #client: Client;
   readonly #caches = new Map<string, KindCache>();
+  readonly #stopped = sharedAbortController();
+  #isRecovering = false;
 
   constructor(client: Client, namespaces: readonly string[]) {
     this.#client = client;
@@ -26,6 +37,7 @@ export class CacheSet {
 
   /** Resolves once every cache has had its first list. They watch until `signal` aborts. */
   async start(signal: AbortSignal): Promise<void> {
+    onAbort(signal, () => this.#stopped.abort());
     await Promise.all(this.#watches().map((watch) => watch.start(signal)));
   }
 
@@ -35,14 +47,48 @@ export class CacheSet {
   }
 
   noteWrite(write: Write): void {
-    for (const cache of this.#caches.values()) {
-      const { apiVersion, plural } = cache.spec.kind;
-      if (apiVersion === write.kind.apiVersion && plural === write.kind.plural) cache.noteWrite(write);
-    }
+    for (const cache of this.#cachesOf(write.kind)) cache.noteWrite(write);
+  }
+
+  /** Call it as a live read is sent. Returns the function that takes the answer. */
+  expectRead(kind: Kind, ref: ObjectRef): (live: StoredObject | undefined) => void {
+    const expectations = this.#cachesOf(kind).flatMap((cache) => {
+      const version = cache.covers(ref.namespace) ? cache.peek(ref)?.metadata.resourceVersion : undefined;
+      return version === undefined ? [] : [{ cache, version }];
+    });
+    return (live) => {
+      for (const { cache, version } of expectations) {
+        if (!live) void this.#expectDelete(cache, ref, version);
+        else if (compareVersions(live.metadata.resourceVersion, version) < 0) void this.#recoverFromRestore();
+      }
+    };
   }
 
   inspect(): WatchView[] {
     return this.#watches().map((watch) => watch.inspect());
+  }
+
+  /** A lagging watch is the usual reason why a cached object is missing. A restore is the other. */
+  async #expectDelete(cache: KindCache, ref: ObjectRef, version: string): Promise<void> {
+    await pause(DELETE_GRACE_MS, this.#stopped.signal, this.#client.clock);
+    if (cache.peek(ref)?.metadata.resourceVersion === version) await cache.catchUp().catch(() => undefined);
+  }
+
+  /** A restore is of all kinds at once. */
+  async #recoverFromRestore(): Promise<void> {
+    if (this.#isRecovering) return;
+    this.#isRecovering = true;
+    this.#client.logger.warn(
+      "The API server has gone back in time, as after a restore, so every cache is listed again",
+    );
+    await Promise.allSettled(this.#watches().map((watch) => watch.catchUpWithRestore()));
+    this.#isRecovering = false;
+  }
+
+  #cachesOf({ apiVersion, plural }: Kind): KindCache[] {
+    return [...this.#caches.values()].filter(
+      ({ spec }) => spec.kind.apiVersion === apiVersion && spec.kind.plural === plural,
+    );
   }
 
   #watches(): NamespaceCache[] {

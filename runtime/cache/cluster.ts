@@ -22,6 +22,8 @@ export interface Cache {
   list(namespace: string | undefined): StoredObject[];
   /** The objects whose controller has this uid. */
   controlledBy(uid: string): StoredObject[];
+  /** Whether the latest list of this namespace showed a server that had been restored from a backup. */
+  wasRestored(namespace: string | undefined): boolean;
   /** Takes an object that came straight from the server. */
   noteLive(object: StoredObject): void;
 }

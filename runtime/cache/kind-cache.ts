@@ -28,6 +28,11 @@ export class KindCache implements Cache {
     };
   }
 
+  /** Resolves once the cache is no older than this call. */
+  async catchUp(): Promise<void> {
+    await Promise.all(this.watches.map((watch) => watch.catchUp()));
+  }
+
   covers(namespace: string | undefined): boolean {
     return this.#find(namespace) !== undefined;
   }
@@ -47,6 +52,10 @@ export class KindCache implements Cache {
 
   controlledBy(uid: string): StoredObject[] {
     return this.watches.flatMap((watch) => watch.byIndex("controller", uid));
+  }
+
+  wasRestored(namespace: string | undefined): boolean {
+    return this.#watchOf(namespace).wasRestored;
   }
 
   noteWrite(write: Write): void {

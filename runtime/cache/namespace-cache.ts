@@ -34,14 +34,21 @@ export class NamespaceCache {
   readonly #informer: Informer<StoredObject>;
   readonly #ownWrites: OwnWrites;
   readonly #handlers = new Set<EventHandler<StoredObject>>();
-  #versionAtLastProgress: string | undefined;
+  #versionBeforeList = "";
+  /** `known`: a live read has shown a restore, and no list has followed. `listed`: the latest list was the first since one. */
+  #restore: "none" | "known" | "listed" = "none";
   #synced = false;
 
   constructor(client: Client, spec: CacheSpec, namespace: string | undefined) {
     this.namespace = namespace;
     this.#spec = spec;
     this.#selects = selectorMatcher(spec.labelSelector);
-    const options = { ...spec, namespace, indexes: INDEXES, onProgress: () => this.#progressed() };
+    const progress = {
+      listing: () => this.#listing(),
+      listed: () => this.#listed(),
+      bookmarked: () => this.#announceDeletes(this.#ownWrites.catchUp()),
+    };
+    const options = { ...spec, namespace, indexes: INDEXES, progress };
     this.#informer = new Informer(client, spec.kind, options);
     this.#ownWrites = new OwnWrites(this.#informer);
     const heard = ({ metadata }: StoredObject): void => this.#ownWrites.heardOf(metadata);
@@ -54,10 +61,25 @@ export class NamespaceCache {
     return this.#synced ? undefined : `${resourceName(this.#spec.kind)} is still being listed`;
   }
 
+  /** Whether the latest list showed a server that had been restored from a backup. */
+  get wasRestored(): boolean {
+    return this.#restore === "listed";
+  }
+
   /** Resolves after the first list, and watches until `signal` aborts. */
   async start(signal: AbortSignal): Promise<void> {
     await this.#informer.run({ signal }).initialized;
     this.#synced = true;
+  }
+
+  /** Resolves once the cache is no older than this call. */
+  catchUp(): Promise<void> {
+    return this.#informer.relist();
+  }
+
+  catchUpWithRestore(): Promise<void> {
+    this.#restore = "known";
+    return this.catchUp();
   }
 
   on(handler: EventHandler<StoredObject>): () => void {
@@ -102,15 +124,22 @@ export class NamespaceCache {
     return { spec: this.#spec, namespace: this.namespace, objects: this.#informer.store.list() };
   }
 
-  /** An object that we made, and that went within a gap in the watch, is in no list. So we report its delete. */
-  #progressed(): void {
-    const [before, now] = [this.#versionAtLastProgress, this.#informer.resourceVersion];
-    this.#versionAtLastProgress = now;
-    const wasRestored = before !== undefined && compareVersions(now, before) < 0;
-    for (const vanished of wasRestored ? this.#ownWrites.startOver() : this.#ownWrites.catchUp()) {
-      // After the list's own events.
+  #listing(): void {
+    this.#versionBeforeList = this.#informer.resourceVersion;
+    this.#ownWrites.listBegan();
+  }
+
+  #listed(): void {
+    const wentBack = compareVersions(this.#informer.resourceVersion, this.#versionBeforeList) < 0;
+    this.#restore = wentBack || this.#restore === "known" ? "listed" : "none";
+    this.#announceDeletes(this.#ownWrites.listStored());
+  }
+
+  /** They follow the list's own events. */
+  #announceDeletes(vanished: readonly StoredObject[]): void {
+    for (const object of vanished) {
       queueMicrotask(() => {
-        for (const handler of this.#handlers) handler.delete?.(vanished, { finalStateUnknown: true });
+        for (const handler of this.#handlers) handler.delete?.(object, { finalStateUnknown: true });
       });
     }
   }

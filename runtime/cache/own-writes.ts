@@ -24,6 +24,8 @@ export class OwnWrites {
   readonly #ahead = new Map<string, Ahead>();
   /** The uids of objects that we deleted while they were not cached. A lagging watch may still add them. */
   readonly #unseenDeletes = new Set<string>();
+  /** What had been answered when the latest list began. */
+  #beforeList: { readonly writes: readonly Ahead[]; readonly deletes: readonly string[] } | undefined;
 
   constructor(delivered: Delivered) {
     this.#delivered = delivered;
@@ -86,9 +88,20 @@ export class OwnWrites {
     return this.#forget([...this.#ahead.values()].filter((ahead) => !this.#isAhead(ahead)));
   }
 
-  /** The server has gone back in time, so our writes may be lost. Returns those that are. */
-  startOver(): StoredObject[] {
-    return this.#forget([...this.#ahead.values()]);
+  listBegan(): void {
+    this.#beforeList = { writes: [...this.#ahead.values()], deletes: [...this.#unseenDeletes] };
+  }
+
+  /**
+   * A list holds every write from before it began, unless a restore has undone that. So the list counts, whatever the
+   * versions say. Returns what we wrote and the watch will never deliver.
+   */
+  listStored(): StoredObject[] {
+    const { writes = [], deletes = [] } = this.#beforeList ?? {};
+    this.#beforeList = undefined;
+    for (const uid of deletes) this.#unseenDeletes.delete(uid);
+    const covered = writes.filter((write) => this.#ahead.get(keyOf(write.ref)) === write);
+    return [...this.#forget(covered), ...this.catchUp()];
   }
 
   #note(write: Ahead): void {

@@ -45,6 +45,8 @@ export interface ClientParts {
   readonly scope?: CancelScope | undefined;
   /** Throws to keep a write from leaving the process. */
   readonly beforeWrite?: (() => void) | undefined;
+  /** Called as a `get` is sent. What it returns gets the answer. */
+  readonly beforeRead?: ((kind: Kind, ref: ObjectRef) => (live: StoredObject | undefined) => void) | undefined;
   readonly afterWrite?: ((write: Write) => void) | undefined;
 }
 
@@ -74,8 +76,11 @@ export class Client {
   /** The object, or undefined when it does not exist. */
   async get<K extends Kind>(kind: K, ref: ObjectRef, options: GetOptions = {}): Promise<Stored<K> | undefined> {
     const path = this.#path(kind, ref, options.subresource);
-    return (await this.fetch({ method: "GET", path, headers: READ_HEADERS }, options).catch(unlessNotFound)) as
-      Stored<K> | undefined;
+    const afterRead = options.subresource ? undefined : this.parts.beforeRead?.(kind, this.#located(kind, ref));
+    const request = { method: "GET", path, headers: READ_HEADERS } as const;
+    const live = (await this.fetch(request, options).catch(unlessNotFound)) as Stored<K> | undefined;
+    afterRead?.(live);
+    return live;
   }
 
   /** All matching objects as of one moment, fetched in pages. */
@@ -185,6 +190,10 @@ export class Client {
     return this.parts.requester.run(request, options, this.parts.scope, (reply) => reply.stream ?? Readable.from([]));
   }
 
+  #located(kind: Kind, { name, namespace }: ObjectRef): ObjectRef {
+    return { name, namespace: kind.scope === "Namespaced" ? (namespace ?? this.namespace) : undefined };
+  }
+
   #path(kind: Kind, ref: ObjectRef, subresource?: string): string {
     const name = pathSegment(`${kind.kind} name`, ref.name);
     const path = `${collectionPath(kind, ref.namespace ?? this.namespace)}/${name}`;
@@ -212,13 +221,12 @@ export class Client {
     const answer = (await this.fetch(request, options)) as StoredObject & { details?: { uid?: string } };
     if (!dryRun && this.parts.afterWrite) {
       const object = answer.kind === kind.kind ? answer : undefined;
-      const namespace = kind.scope === "Namespaced" ? (ref.namespace ?? this.namespace) : undefined;
       const uid = object?.metadata.uid ?? answer.details?.uid;
       const gone = isGoneAfter(verb, object);
       this.parts.afterWrite({
         verb,
         kind,
-        ref: object?.metadata ?? { name: ref.name, namespace },
+        ref: object?.metadata ?? this.#located(kind, ref),
         subresource,
         object,
         uid,

@@ -12,17 +12,19 @@ import { EventRecorder } from "../events/recorder.js";
 import { createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
 import { type Kind, kindId } from "../resource/kind.js";
-import { type ObjectRef, refOf } from "../resource/metadata.js";
+import { describe, type ObjectRef, refOf } from "../resource/metadata.js";
 import { formatSelector } from "../resource/selector.js";
 import { superviseWorkloads } from "../workloads/supervise.js";
 import type { Definition } from "./define/definition.js";
 import { Dispatcher, type DispatchOptions } from "./dispatcher.js";
+import { Launcher, type LaunchOptions } from "./launcher.js";
 import type { RunEnvironment } from "./run/run.js";
+import { Departures } from "./tracking/departures.js";
 import { ResourceStates } from "./tracking/resource-state.js";
-import { Triggers } from "./tracking/triggers.js";
+import { type Tracking, Triggers } from "./tracking/triggers.js";
 import { type WatchedKind, watchedKindsOf } from "./tracking/watched-kind.js";
 
-export interface RunnerOptions extends DispatchOptions {
+export interface RunnerOptions extends DispatchOptions, LaunchOptions {
   readonly client: Client;
   readonly caches: CacheSet;
   readonly labelSelector: string | undefined;
@@ -61,10 +63,10 @@ export class ControllerRunner {
   readonly #resources: KindCache;
   /** By `kindId`. */
   readonly #caches: ReadonlyMap<string, KindCache>;
-  readonly #queue: WorkQueue<string>;
-  readonly #states = new ResourceStates();
+  readonly #tracking: Tracking;
   readonly #triggers: Triggers;
   #events: EventRecorder | undefined;
+  #launcher: Launcher | undefined;
 
   /** Acquires the caches, so that a standby keeps them warm. */
   constructor(definition: Definition, options: RunnerOptions) {
@@ -77,8 +79,27 @@ export class ControllerRunner {
     const labelSelector = formatSelector(options.labelSelector);
     this.#resources = caches.acquire({ kind, labelSelector, metadataOnly: false });
     this.#caches = new Map([...this.#watched].map(([id, watched]) => [id, caches.acquire(cacheSpecFor(watched))]));
-    this.#queue = createWorkQueue({ name, clock: client.clock, metrics: client.metrics });
-    this.#triggers = new Triggers(this.#clusterThrough(client), this.#states, this.#queue);
+    this.#tracking = {
+      states: new ResourceStates(),
+      departures: new Departures(definition),
+      queue: createWorkQueue({ name, clock: client.clock, metrics: client.metrics }),
+    };
+    this.#triggers = new Triggers(this.#clusterThrough(client), this.#tracking);
+  }
+
+  /** Whether code that went past its timeout may still be acting. */
+  get hasAbandonedRuns(): boolean {
+    return this.#launcher?.hasAbandonedRuns ?? false;
+  }
+
+  /** Resolves once the controller's caches are no older than this call, or `signal` aborts. */
+  async catchUp(signal: AbortSignal): Promise<void> {
+    const caches = new Set([this.#resources, ...this.#caches.values()]);
+    try {
+      await abortable(Promise.all([...caches].map((cache) => cache.catchUp())), signal);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
   }
 
   /** Resolves once drained. `onStarted` is called after `setup`. */
@@ -89,6 +110,7 @@ export class ControllerRunner {
       fieldManager: `kubewright-${definition.name}`,
       scope: cancelScopeOf(lifetime.signal),
       beforeWrite: signals.fence,
+      beforeRead: (kind, ref) => this.#options.caches.expectRead(kind, ref),
       afterWrite: (write) => this.#options.caches.noteWrite(write),
     });
     const events = new EventRecorder(client, definition.name, lifetime.signal);
@@ -109,24 +131,24 @@ export class ControllerRunner {
       throw new Error(`The setup of controller "${definition.name}" failed: ${messageOf(error)}`, { cause: error });
     } finally {
       lifetime.abort(new Error("The controller has stopped."));
-      this.#queue.shutdown();
+      this.#tracking.queue.shutdown();
       stopListening();
     }
   }
 
   /** Runs every resource again, as a resync would. */
   rerunAll(): void {
-    for (const key of this.#states.keys()) this.#triggers.enqueue(refOf(key));
+    for (const key of this.#tracking.states.keys()) this.#triggers.enqueue(refOf(key));
   }
 
   inspect(): ControllerView {
     return {
       name: this.definition.name,
       kind: this.definition.kind,
-      keys: this.#states.keys(),
+      keys: this.#tracking.states.keys(),
       subscriptions: [...this.#watched.values()].map(({ subscriptions }) => subscriptions),
       isWritingEvents: this.#events?.busy ?? false,
-      queue: this.#queue,
+      queue: this.#tracking.queue,
     };
   }
 
@@ -160,9 +182,11 @@ export class ControllerRunner {
 
   async #runUntilDrained(env: RunEnvironment, { draining, halted }: WorkSignals): Promise<void> {
     const { concurrency, errorPolicy, workloads } = this.definition;
-    const dispatcher = new Dispatcher(env, this.#states, this.#queue, this.#options);
-    const stopAborting = onAbort(draining, () => dispatcher.abortAll(draining.reason as Error));
-    const stopHalting = onAbort(halted, () => dispatcher.haltAll(halted.reason as Error));
+    const launcher = new Launcher(env, this.#tracking, this.#options);
+    const dispatcher = new Dispatcher(env, this.#tracking, launcher, this.#options);
+    this.#launcher = launcher;
+    const stopAborting = onAbort(draining, () => launcher.abortAll(draining.reason as Error));
+    const stopHalting = onAbort(halted, () => launcher.haltAll(halted.reason as Error));
     try {
       await Promise.all([
         superviseWorkloads(env.cluster.client, {
@@ -171,7 +195,7 @@ export class ControllerRunner {
           namespaces: this.#options.caches.namespaces,
           signal: draining,
         }),
-        runWorkers(this.#queue, (key) => dispatcher.dispatch(key), {
+        runWorkers(this.#tracking.queue, (key) => dispatcher.dispatch(key), {
           concurrency,
           errorPolicy,
           logger: QUIET,
@@ -181,6 +205,19 @@ export class ControllerRunner {
     } finally {
       stopAborting();
       stopHalting();
+      launcher.close();
+      this.#reportUnfinalized();
+    }
+  }
+
+  /** They have left no trace in the cluster, so the next leader cannot know of them. */
+  #reportUnfinalized(): void {
+    for (const key of this.#tracking.departures.keys()) {
+      const object = describe(this.definition.kind, refOf(key));
+      this.logger.error(
+        "Stopping before a resource that went with our finalizer was finalized. Clean up after it by hand",
+        { object },
+      );
     }
   }
 }

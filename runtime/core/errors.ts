@@ -42,12 +42,18 @@ export class TerminalError extends Error {
 }
 
 const MAX_CAUSE_DEPTH = 32;
+const UNPRINTABLE = "a value that cannot be printed";
+/** Marks an error whose message says all that is worth saying of its cause. */
+const COVERS_CAUSE = Symbol.for("kubewright.coversCause");
 
 /** The first error called `name` along the `cause` chain. Names also match across copies of this package. */
 export function findCause<E extends Error>(error: unknown, name: E["name"]): E | undefined {
-  for (let depth = 0; error instanceof Error && depth < MAX_CAUSE_DEPTH; depth++) {
-    if (error.name === name) return error as E;
-    error = error.cause;
+  try {
+    for (let depth = 0; error instanceof Error && depth < MAX_CAUSE_DEPTH; depth++, error = error.cause) {
+      if (error.name === name) return error as E;
+    }
+  } catch {
+    // Anything can be thrown, even an object whose getters throw.
   }
   return undefined;
 }
@@ -62,13 +68,63 @@ export function isTerminal(error: unknown): boolean {
 
 /** The text of anything thrown. Never throws itself. */
 export function messageOf(error: unknown): string {
-  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
-  if (error instanceof Error) return error.message || error.name;
   try {
-    return typeof error === "string" ? error : (JSON.stringify(error) ?? typeof error);
+    if (error instanceof AggregateError && !error.message) return membersOf(error).map(messageOf).join("; ");
+    return isError(error) ? textOf(error.message ?? "") || textOf(error.name) : textOf(error);
   } catch {
-    return "a value that cannot be printed";
+    return UNPRINTABLE;
   }
+}
+
+/** The text of anything thrown, with its causes and the members of an `AggregateError`. Never throws itself. */
+export function explainError(error: unknown): string {
+  const seen = new Set<unknown>();
+  const explain = (value: unknown): string => {
+    if (!isError(value)) return messageOf(value);
+    if (seen.has(value) || seen.size >= MAX_CAUSE_DEPTH) return "";
+    seen.add(value);
+    const members = [...new Set(membersOf(value).map(explain))].filter(Boolean).join("; ");
+    const cause = value.cause === undefined || COVERS_CAUSE in value ? "" : explain(value.cause);
+    return [members, cause].reduce(withDetail, members && !value.message ? "" : messageOf(value));
+  };
+  try {
+    return explain(error);
+  } catch {
+    return messageOf(error);
+  }
+}
+
+/** Keeps `explainError` from adding the text of this error's cause. */
+export function coveringCause<E extends Error>(error: E): E {
+  return Object.defineProperty(error, COVERS_CAUSE, { value: true });
+}
+
+/** Many errors quote their cause already. */
+function withDetail(text: string, detail: string): string {
+  if (text.includes(detail)) return text;
+  const [first = ""] = detail.split(": ");
+  if (text === "" || text === first || text.endsWith(`: ${first}`)) return text.slice(0, -first.length) + detail;
+  return `${text}: ${detail}`;
+}
+
+/** Also an error from another realm, as Node's own are under some test runners. */
+export function isError(value: unknown): value is Error {
+  try {
+    return value instanceof Error || Object.prototype.toString.call(value) === "[object Error]";
+  } catch {
+    return false;
+  }
+}
+
+function membersOf(error: Error): unknown[] {
+  const { errors } = error as { errors?: unknown };
+  return error.name === "AggregateError" || error instanceof AggregateError ? [errors ?? []].flat() : [];
+}
+
+function textOf(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (typeof value === "bigint" || typeof value === "symbol" || typeof value === "number") return value.toString();
+  return JSON.stringify(value) ?? typeof value;
 }
 
 /** The `code` of a system error, such as `ENOENT`. */

@@ -61,6 +61,18 @@ export function jsonEqual(a: unknown, b: unknown): boolean {
   return unmatched === 0;
 }
 
+/** Whether `whole` has all that `part` says. Objects may have more keys, and lists must be as long. */
+export function isSubset(part: unknown, whole: unknown): boolean {
+  if (Array.isArray(part)) {
+    const items: unknown = whole ?? [];
+    return (
+      Array.isArray(items) && part.length === items.length && part.every((it, index) => isSubset(it, items[index]))
+    );
+  }
+  if (!isObject(part)) return part === whole || part === undefined || part === null;
+  return Object.entries(part).every(([key, value]) => isSubset(value, valueAt(whole, [key])));
+}
+
 /** `spec.ports[0]["a.b"]` */
 export function formatPath(path: readonly (string | number)[]): string {
   const step = (key: string | number): string =>

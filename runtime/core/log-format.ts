@@ -1,4 +1,4 @@
-import { messageOf } from "./errors.js";
+import { explainError, isError, messageOf } from "./errors.js";
 import type { LogFields } from "./logger.js";
 
 /** Text from a cluster must not move a terminal's cursor or forge a line. */
@@ -10,7 +10,15 @@ const MAX_DEPTH = 8;
 
 /** A value without Secrets' data, and with only the text of errors, whose other properties may hold a request's credentials. */
 export function loggable(value: unknown, depth = 0): unknown {
-  if (value instanceof Error) return messageOf(value);
+  try {
+    return plainCopy(value, depth);
+  } catch {
+    return "a value that cannot be printed";
+  }
+}
+
+function plainCopy(value: unknown, depth: number): unknown {
+  if (isError(value)) return explainError(value);
   if (typeof value !== "object" || value === null || value instanceof Date) return value;
   if (depth > MAX_DEPTH) return "...";
   if (Array.isArray(value)) return value.map((item) => loggable(item, depth + 1));

@@ -3,14 +3,16 @@ import { type Client, unlessNotFound } from "../client/client.js";
 import { NetworkError } from "../client/transport.js";
 import { settlesWithin, timestamp } from "../core/clock.js";
 import { Fifo } from "../core/collections.js";
+import { messageOf } from "../core/errors.js";
 import { isAlreadyExists } from "../core/predicates.js";
+import { cutToBytes } from "../core/text.js";
 import { CoreEvent } from "../resource/kinds.generated.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { onError } from "../retry/retry.js";
 import { Correlator } from "./correlator.js";
 
 const BUFFER_SIZE = 1000;
-const MAX_MESSAGE_LENGTH = 1024;
+const MAX_MESSAGE_BYTES = 1024;
 const NETWORK_BACKOFF = { steps: 12, durationMs: 10_000 };
 const VALID_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
@@ -50,7 +52,7 @@ export class EventRecorder {
       object,
       type,
       reason,
-      message: message.slice(0, MAX_MESSAGE_LENGTH),
+      message: cutToBytes(messageOf(message), MAX_MESSAGE_BYTES),
       atMs: this.#client.clock.now(),
     });
     this.#sending ??= this.#sendAll();

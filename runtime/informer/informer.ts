@@ -1,6 +1,6 @@
 import type { Client } from "../client/client.js";
 import { collectionRequest } from "../client/list-watch.js";
-import { deferred, onAbort, sharedAbortController } from "../core/async.js";
+import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import type { Logger } from "../core/logger.js";
 import { type Kind, resourceName, type Stored } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
@@ -47,6 +47,7 @@ export class Informer<T extends StoredObject> {
     this.#logger = options.logger ?? client.logger;
     this.#store = new ObjectStore(options.indexes ?? {}, (error) => this.#logger.error("An index failed", { error }));
     const sink: Sink<T> = {
+      listing: () => options.progress?.listing(),
       adopt: (item) => this.#adopt(item),
       listed: (items) => this.#takeList(items),
       event: (event) => this.#takeEvent(event),
@@ -88,6 +89,11 @@ export class Informer<T extends StoredObject> {
     return onAbort(this.#ended.signal, listener);
   }
 
+  /** @internal Resolves once the store is no older than this call. */
+  relist(): Promise<void> {
+    return abortable(this.#reflector.relist(), this.#ended.signal);
+  }
+
   /** Starts listing and watching. An informer runs once. */
   run(options: { readonly signal?: AbortSignal | undefined } = {}): InformerRun {
     if (this.#started) throw new Error("This informer has already run. Create another.");
@@ -127,7 +133,7 @@ export class Informer<T extends StoredObject> {
     const initial = !this.#listed;
     this.#listed = true;
     const changes = this.#store.replace(items, initial);
-    this.#options.onProgress?.();
+    this.#options.progress?.listed();
     const isNews = (change: Change<T>): boolean =>
       change.type === "update" ? change.old !== change.object : change.type === "delete";
     this.#publish(this.#options.skipAddEventsOnResync ? changes.filter(isNews) : changes);
@@ -137,7 +143,7 @@ export class Informer<T extends StoredObject> {
   }
 
   #takeEvent({ type, object }: WatchEvent): void {
-    if (type === "BOOKMARK") return this.#options.onProgress?.();
+    if (type === "BOOKMARK") return this.#options.progress?.bookmarked();
     if (object.kind !== this.kind.kind && object.kind !== "PartialObjectMetadata") {
       return this.#logger.warn("A watch sent an object of another kind", {
         expected: this.kind.kind,

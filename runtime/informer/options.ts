@@ -30,8 +30,8 @@ export interface InformerOptions<T> extends Selection {
   readonly onError?: ((error: unknown) => unknown) | undefined;
   /** Called whenever the server accepts a watch. */
   readonly onEstablished?: (() => unknown) | undefined;
-  /** @internal Called after each list and bookmark, which move the version without an event for every object. */
-  readonly onProgress?: (() => void) | undefined;
+  /** @internal */
+  readonly progress?: ProgressObserver | undefined;
   /** Default: the client's. */
   readonly logger?: Logger | undefined;
   /** Replaces `Math.random` as the source of jitter. */
@@ -52,3 +52,12 @@ export type Change<T> =
   | { readonly type: "add"; readonly object: T; readonly initial: boolean }
   | { readonly type: "update"; readonly object: T; readonly old: T }
   | { readonly type: "delete"; readonly object: T; readonly finalStateUnknown: boolean };
+
+/** Hears how far the store has come, before any handler hears of what that changed. */
+export interface ProgressObserver {
+  /** A list is about to be asked for. It will hold every write that has been answered by now. */
+  listing(): void;
+  listed(): void;
+  /** The version has moved on without an event. */
+  bookmarked(): void;
+}

@@ -1,7 +1,7 @@
 import type { Client } from "../client/client.js";
 import { collectionRequest, listAllPages, type RawPage } from "../client/list-watch.js";
 import { NetworkError } from "../client/transport.js";
-import { abortable, onAbort } from "../core/async.js";
+import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { pause } from "../core/clock.js";
 import type { Logger } from "../core/logger.js";
 import { isExpired, isGone, isTooManyRequests } from "../core/predicates.js";
@@ -23,10 +23,15 @@ const WATCH_GRACE_MS = 8000;
 
 /** Where a reflector puts what it learns. */
 export interface Sink<T> {
+  /** A list is about to be asked for. */
+  listing(): void;
   adopt(item: StoredObject): T;
   listed(items: T[]): void;
   event(event: WatchEvent): void;
 }
+
+/** `verify` asks whether the server has gone back in time, and then lists or watches. */
+type Step = "list" | "watch" | "verify";
 
 /** Lists, then watches, and recovers from every failure until it is stopped. */
 export class Reflector<T> {
@@ -40,6 +45,10 @@ export class Reflector<T> {
   readonly #sink: Sink<T>;
   readonly #logger: Logger;
   readonly #random: () => number;
+  /** Those that wait for a list. */
+  readonly #relistWaiters: (() => void)[] = [];
+  /** Ends the step that is on, and the wait after it. */
+  #interrupt: AbortController | undefined;
   #failuresInRow = 0;
   #watchesSinceList = 0;
   #backoff: { readonly state: BackoffState; readonly sinceMs: number } | undefined;
@@ -54,37 +63,55 @@ export class Reflector<T> {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { metrics, clock } = this.#client;
+    const { metrics } = this.#client;
     const labels = { baseURL: collectionRequest(this.#kind, { namespace: this.#options.namespace }, {}).path };
     const countFailure = metrics.counter("kubernetes_listwatch_resync_errors", "Failed lists and watches.", labels);
     const lowerGauge = metrics.gauge("kubernetes_listwatch_open", "Running list-watches.", labels, () => 1);
-    let next: "list" | "watch" | "verify" = "list";
+    let next: Step = "list";
     try {
       while (!signal.aborted) {
-        try {
-          if (next === "verify") next = (await this.#serverWentBack(signal)) ? "list" : "watch";
-          if (next === "list") await this.#list(signal);
-          next = "watch";
-          await this.#watch(signal);
-          if (this.#watchesSinceList >= (this.#options.resyncAfterIterations || Infinity)) next = "list";
-        } catch (error) {
-          if (signal.aborted) break;
-          const routine = isExpired(error) || isGone(error);
-          if (!routine) countFailure();
-          const { resync, backoffMs } = routine
-            ? { resync: true, backoffMs: this.#nextBackoffMs() }
-            : this.#decide(error);
-          next = resync || next === "list" ? "list" : "verify";
-          await pause(backoffMs, signal, clock);
-        }
+        this.#interrupt = sharedAbortController(signal);
+        next = await this.#take(this.#relistWaiters.length > 0 ? "list" : next, this.#interrupt.signal, countFailure);
+        this.#interrupt.abort();
       }
     } finally {
       lowerGauge();
     }
   }
 
+  /** Ends any watch or backoff. Resolves once a list that began after this call has been stored. */
+  relist(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#relistWaiters.push(resolve);
+      this.#backoff = undefined;
+      this.#interrupt?.abort();
+    });
+  }
+
+  /** Returns the next step. After a failure, it first waits out the backoff. */
+  async #take(step: Step, signal: AbortSignal, countFailure: () => void): Promise<Step> {
+    try {
+      if (step === "verify") return (await this.#serverWentBack(signal)) ? "list" : "watch";
+      if (step === "list") {
+        await this.#list(signal);
+        return "watch";
+      }
+      await this.#watch(signal);
+      return this.#watchesSinceList >= (this.#options.resyncAfterIterations || Infinity) ? "list" : "watch";
+    } catch (error) {
+      if (signal.aborted) return "list";
+      const routine = isExpired(error) || isGone(error);
+      if (!routine) countFailure();
+      const { resync, backoffMs } = routine ? { resync: true, backoffMs: this.#nextBackoffMs() } : this.#decide(error);
+      await pause(backoffMs, signal, this.#client.clock);
+      return resync || step === "list" ? "list" : "verify";
+    }
+  }
+
   async #list(signal: AbortSignal): Promise<void> {
     const options = { ...this.#options, signal };
+    const served = this.#relistWaiters.length;
+    this.#sink.listing();
     const { items, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
       this.#sink.adopt(item),
     );
@@ -92,6 +119,7 @@ export class Reflector<T> {
     this.resourceVersion = resourceVersion;
     this.#watchesSinceList = 0;
     this.#sink.listed(items);
+    for (const resolve of this.#relistWaiters.splice(0, served)) resolve();
   }
 
   /** A cluster restored from a backup accepts a watch from its own future, and then says nothing. */

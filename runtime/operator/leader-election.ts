@@ -38,6 +38,8 @@ export class LeaderElector {
   /** When the record was last seen to change, by our own clock. Its own times are never trusted. */
   #observedMs = 0;
   #leadingUntilMs = -Infinity;
+  /** Whether every look at the Lease, from `lookAhead` on, has found it vacant and unchanged. */
+  #hasStayedVacant = false;
 
   constructor(client: Client, name: string, options: LeaderElectionOptions) {
     const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options;
@@ -63,6 +65,21 @@ export class LeaderElector {
   readonly assertLeading = (): void => {
     if (!this.#leading) throw new Error(`leader election lost: ${this.#ref.name}`);
   };
+
+  /** Whether another process may have led since `lookAhead`. */
+  get followsAnother(): boolean {
+    return !this.#hasStayedVacant;
+  }
+
+  /** Call it before the caches are first listed. If nobody leads from now until we do, that list misses no leader's work. */
+  async lookAhead(signal: AbortSignal): Promise<void> {
+    try {
+      this.#observe(await this.#client.get(Lease, this.#ref, { signal, maxRetries: 0 }));
+      this.#hasStayedVacant = !this.#lease?.spec.holderIdentity;
+    } catch {
+      // `acquire` meets the same failure, and reports it.
+    }
+  }
 
   /** Waits to become the leader. False if `signal` aborts first. */
   async acquire(signal: AbortSignal): Promise<boolean> {
@@ -148,7 +165,9 @@ export class LeaderElector {
   }
 
   async #readAndTake(signal: AbortSignal): Promise<boolean> {
-    this.#observe(await this.#client.get(Lease, this.#ref, { signal }));
+    const lease = await this.#client.get(Lease, this.#ref, { signal });
+    if (lease?.metadata.resourceVersion !== this.#lease?.metadata.resourceVersion) this.#hasStayedVacant = false;
+    this.#observe(lease);
     const holder = this.#lease?.spec.holderIdentity;
     if (holder && holder !== this.#identity && this.#client.clock.elapsedMs() < this.#expiresMs) return false;
     return this.#write(this.#record(this.#lease?.spec), { signal });

@@ -18,6 +18,10 @@ export function shardSelector({ labelSelector, shards }: Scope, shard: string | 
   return [labelSelector, shard && own(shards, shard)].filter(Boolean).join(",") || undefined;
 }
 
+function allShardSelectors(scope: Scope): string[] {
+  return Object.keys(scope.shards ?? {}).map((shard) => shardSelector(scope, shard) ?? "");
+}
+
 /** A flag goes before its variable, which goes before the config. */
 export function resolveSettings(
   flags: Settings,
@@ -53,6 +57,7 @@ export function resolveSettings(
         .filter(Boolean) ?? scope.namespaces,
     labelSelector: text("label-selector") ?? shardSelector(scope, shard),
     shard,
+    shardSelectors: shard && own(scope.shards, shard) ? allShardSelectors(scope) : undefined,
     leaderElection: (checked("leader-elect", ["true", "false"]) ?? String(inPod)) === "true",
     port: number("port") ?? (inPod ? 8080 : undefined),
     host: text("host"),

@@ -3,11 +3,12 @@ import type { WatchView } from "../cache/namespace-cache.js";
 import type { Client } from "../client/client.js";
 import { createClient } from "../client/create-client.js";
 import { ControllerRunner, type ControllerView } from "../controller/runner.js";
+import { Lineages } from "../controller/tracking/lineages.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { settlesWithin } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { LeaderElector } from "./leader-election.js";
-import { assertDistinctNames, leaseName, type OperatorOptions } from "./options.js";
+import { assertDistinctNames, leaseName, type OperatorOptions, otherShardTest } from "./options.js";
 import type { ProbeServer } from "./probe-server.js";
 import type { PrometheusMetrics } from "./prometheus.js";
 
@@ -42,9 +43,16 @@ export class Operator {
     this.#options = options;
     const caches = new CacheSet(client, options.namespaces ?? []);
     this.#caches = caches;
-    this.#runners = options.controllers.map(
-      ({ definition }) => new ControllerRunner(definition, { client, caches, labelSelector, onRun, confine }),
-    );
+    const shared = {
+      client,
+      caches,
+      labelSelector,
+      onRun,
+      confine,
+      lineages: new Lineages(),
+      isInOtherShard: otherShardTest(options),
+    };
+    this.#runners = options.controllers.map(({ definition }) => new ControllerRunner(definition, shared));
     const election = leaderElection === true ? {} : leaderElection;
     this.#electors = new Map(
       election
@@ -109,7 +117,7 @@ export class Operator {
     const unlink = onAbort(signal, () => void this.stop());
     onAbort(this.#halted.signal, unlink);
     try {
-      const syncing = this.#caches.start(this.#halted.signal);
+      const syncing = this.#syncCaches();
       if (!(await settlesWithin(syncing, cacheSyncTimeoutMs, this.#client.clock))) {
         throw new Error(`The caches did not sync within ${cacheSyncTimeoutMs / 1000} s. ${this.problems().join(" ")}`);
       }
@@ -127,6 +135,11 @@ export class Operator {
     }
   }
 
+  async #syncCaches(): Promise<void> {
+    await Promise.all([...this.#electors.values()].map((elector) => elector.lookAhead(this.#halted.signal)));
+    await this.#caches.start(this.#halted.signal);
+  }
+
   async #lead(runner: ControllerRunner, onStarted: () => void): Promise<void> {
     const elector = this.#electors.get(runner);
     const signals = { draining: this.#draining.signal, halted: this.#halted.signal, fence: elector?.assertLeading };
@@ -137,11 +150,13 @@ export class Operator {
       if (!(await elector.acquire(signals.draining))) return;
       runner.logger.info("Leading");
       elector.hold(renewing.signal).catch((error) => this.#fail(error));
-      await runner.work(signals, () => undefined);
+      // A standby's watches may be far behind what the last leader saw and did.
+      if (elector.followsAnother) await runner.catchUp(signals.draining);
+      if (!signals.draining.aborted) await runner.work(signals, () => undefined);
     } finally {
       renewing.abort();
       // User code that had to be abandoned may still be acting, so its Lease is left to expire.
-      if (!signals.halted.aborted) await elector.release();
+      if (!signals.halted.aborted && !runner.hasAbandonedRuns) await elector.release();
     }
   }
 

@@ -2,10 +2,10 @@ import type { Client } from "../client/client.js";
 import type { ClientOptions } from "../client/options.js";
 import type { Controller } from "../controller/define/definition.js";
 import type { RunReport } from "../controller/run/report.js";
-import { digest } from "../core/json.js";
+import { digest, own } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { StoredObject } from "../resource/metadata.js";
-import { formatSelector } from "../resource/selector.js";
+import { formatSelector, requirementsOf, selectorMatcher } from "../resource/selector.js";
 import type { LeaderElectionOptions } from "./leader-election.js";
 
 /** Options of `startOperator`. */
@@ -33,6 +33,8 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly cacheSyncTimeoutMs?: number | undefined;
   /** Stops the operator, even while it is starting. */
   readonly signal?: AbortSignal | undefined;
+  /** @internal The selectors of all shards, if the config lists them. */
+  readonly shardSelectors?: readonly string[] | undefined;
   /** @internal */
   readonly onRun?: ((report: RunReport) => void) | undefined;
   /** @internal Resources that fail it are not touched at all. */
@@ -46,6 +48,23 @@ export function leaseName(
 ): string {
   const suffix = shard || (labelSelector && digest(formatSelector(labelSelector), 8));
   return `kubewright-${controller}${suffix ? `.${suffix}` : ""}`;
+}
+
+/**
+ * Tells whether another shard reconciles a resource that has left our selector. A shard that does not know the others
+ * assumes so if the labels that it selects by have only changed their values.
+ */
+export function otherShardTest({
+  shard,
+  shardSelectors,
+  labelSelector = "",
+}: OperatorOptions): (object: StoredObject) => boolean {
+  if (shardSelectors) {
+    const matchers = shardSelectors.map(selectorMatcher);
+    return ({ metadata }) => matchers.some((matches) => matches(metadata.labels));
+  }
+  const keys = requirementsOf(labelSelector).map(({ key }) => key);
+  return ({ metadata }) => Boolean(shard) && keys.every((key) => own(metadata.labels, key) !== undefined);
 }
 
 export function assertDistinctNames(controllers: readonly Controller[]): void {

@@ -7,7 +7,9 @@ export class StackMapper {
   readonly #maps = new Map<string, SourceMap | undefined>();
 
   frames(error: Error): string {
-    const frames = (error.stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
+    const frames = (typeof error.stack === "string" ? error.stack : "")
+      .split("\n")
+      .filter((line) => /^\s+at /.test(line));
     return frames
       .join("\n")
       .replace(/(file:\/\/\S+\.mjs):(\d+):(\d+)/g, (place, url: string, line: string, column: string) => {

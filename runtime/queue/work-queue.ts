@@ -57,6 +57,8 @@ export class WorkQueue<K extends QueueKey> {
   readonly #ready = new Heap<Entry<K>>((a, b) => (a.priority - b.priority || b.arrival - a.arrival) > 0);
   readonly #waiting = new Heap<Entry<K>>((a, b) => (a.dueMs - b.dueMs || a.arrival - b.arrival) < 0);
   readonly #runningSince = new Map<K, number>();
+  /** What `done` must wait for, by key. */
+  readonly #overruns = new Map<K, Promise<unknown>>();
   readonly #failures = new Map<K, number>();
   readonly #takers = new Fifo<(taken: Taken<K> | undefined) => void>();
   #timer: { readonly dueMs: number; readonly cancel: () => void } | undefined;
@@ -134,11 +136,22 @@ export class WorkQueue<K extends QueueKey> {
   done(key: K): void {
     const sinceMs = this.#runningSince.get(key);
     if (sinceMs === undefined) return;
+    const overrun = this.#overruns.get(key);
+    if (overrun) {
+      this.#overruns.delete(key);
+      void overrun.finally(() => this.done(key));
+      return;
+    }
     this.#runningSince.delete(key);
     this.#observed.worked((this.clock.elapsedMs() - sinceMs) / 1000);
     const entry = this.#entries.get(key);
     if (entry?.ready) this.#ready.push(entry);
     this.#dispatch();
+  }
+
+  /** @internal Keeps a running key from being taken again until `end`, though its worker moves on. */
+  overrun(key: K, end: Promise<unknown>): void {
+    this.#overruns.set(key, end);
   }
 
   /** Hands out nothing more, and ignores later adds. */

@@ -1,6 +1,6 @@
 import { fallbackLogger } from "../client/create-client.js";
 import { type MaybePromise, onAbort, sharedAbortController } from "../core/async.js";
-import { findCause, isTerminal } from "../core/errors.js";
+import { findCause, isError, isTerminal } from "../core/errors.js";
 import type { Logger } from "../core/logger.js";
 import { Done, type ErrorPolicy, Requeue, type Result } from "./result.js";
 import type { QueueKey, Taken, WorkQueue } from "./work-queue.js";
@@ -29,7 +29,7 @@ const BREATHE_EVERY_MS = 10;
 
 /** JavaScript's nearest to a Go panic. */
 export function isBug(error: unknown): boolean {
-  return error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError;
+  return isError(error) && [TypeError, RangeError, ReferenceError].some((type) => error instanceof type);
 }
 
 /** What follows a failure. Undefined leaves the count of failures as it is, and waits for a new event. */

@@ -2,7 +2,7 @@
 import type { Client } from "../client/client.js";
 import type { MaybePromise } from "../core/async.js";
 import { Done, type Result } from "../queue/result.js";
-import { groupOf, type Kind, resourceName, type Stored } from "../resource/kind.js";
+import { groupOf, isBuiltIn, type Kind, resourceName, type Stored } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { assertValidFinalizer, cleanupResult, FinalizerError, followFinalizer } from "./finalizer-protocol.js";
 import { isPlan, type Plan, runPlan } from "./plan.js";
@@ -28,7 +28,7 @@ export interface FinalizerOptions<K extends Kind> {
 
 function defaultFinalizer(kind: Kind): string {
   const [group, name] = [groupOf(kind), resourceName(kind)];
-  if (!group.includes(".") || /^[a-z.]+\.k8s\.io$/.test(group)) return `kubewright.dev/${kind.plural}`;
+  if (isBuiltIn(kind)) return `kubewright.dev/${kind.plural}`;
   return name.length <= 63 ? name : `${group}/${kind.plural}`;
 }
 

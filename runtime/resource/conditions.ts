@@ -1,5 +1,7 @@
 import { timestamp } from "../core/clock.js";
+import { messageOf } from "../core/errors.js";
 import { type JsonObject, jsonEqual } from "../core/json.js";
+import { cutToBytes, cutToCharacters } from "../core/text.js";
 
 /** The part that the conditions of all kinds share. */
 export interface ConditionLike {
@@ -26,7 +28,25 @@ export type ConditionInput<C> = { readonly [P in keyof C as Exclude<P, FilledIn>
   readonly [P in keyof C as Extract<P, FilledIn>]?: C[P] | undefined;
 } & { readonly type: string; readonly status: string };
 
-const MAX_MESSAGE_LENGTH = 32_768;
+/** The lengths that a standard condition allows. */
+export const STANDARD_CONDITION_LIMITS = { reason: 1024, message: 32_768 } as const;
+
+/** The most characters that a kind allows in a condition's texts, where that is less than the standard. */
+export interface ConditionLimits {
+  readonly reason?: number;
+  readonly message?: number;
+}
+
+export function withinLimits(condition: JsonObject, limits: ConditionLimits | undefined): JsonObject {
+  const cut = { ...condition };
+  for (const field of ["reason", "message"] as const) {
+    const text = condition[field];
+    if (typeof text === "string") {
+      cut[field] = cutToCharacters(text, limits?.[field] ?? STANDARD_CONDITION_LIMITS[field]);
+    }
+  }
+  return cut;
+}
 
 /** apimachinery's `SetStatusCondition`, for a condition that has the standard `fields` named. */
 export function mergeCondition(
@@ -37,7 +57,9 @@ export function mergeCondition(
   const index = conditions.findIndex((condition) => condition.type === given.type);
   const old = conditions[index];
   const next = { ...given };
-  if (fields.includes("message")) next.message = ((given.message ?? "") as string).slice(0, MAX_MESSAGE_LENGTH);
+  if (fields.includes("message")) {
+    next.message = cutToBytes(messageOf(given.message ?? ""), STANDARD_CONDITION_LIMITS.message);
+  }
   if (fields.includes("observedGeneration")) next.observedGeneration ??= generation;
   if (fields.includes("lastTransitionTime")) {
     const kept = old && old.status === given.status ? old.lastTransitionTime : undefined;

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../core/json.js";
+import type { ConditionLimits } from "./conditions.js";
 import { keyOf, type ObjectMeta, type ObjectRef, type StoredObject } from "./metadata.js";
 import type { Inherited } from "./schema-types.js";
 
@@ -10,6 +11,7 @@ export interface StatusShape {
   readonly observedGeneration?: boolean;
   /** The standard fields that an entry of `status.conditions` has, beyond `type` and `status`. */
   readonly conditionFields?: readonly string[];
+  readonly conditionLimits?: ConditionLimits;
   /** Empty values for the required fields, which the first write must carry. */
   readonly initial?: Readonly<JsonObject>;
 }
@@ -94,4 +96,10 @@ export function objectId(kind: Pick<Kind, "apiVersion" | "kind">, ref: ObjectRef
 
 export function isSecret(kind: Pick<Kind, "apiVersion" | "kind">): boolean {
   return kind.apiVersion === "v1" && kind.kind === "Secret";
+}
+
+/** Whether its group is one of Kubernetes' own. */
+export function isBuiltIn(kind: Pick<Kind, "apiVersion">): boolean {
+  const group = groupOf(kind);
+  return !group.includes(".") || /^[a-z.]+\.k8s\.io$/.test(group);
 }

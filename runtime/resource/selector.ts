@@ -40,7 +40,7 @@ function parseRequirement(text: string): LabelSelectorRequirement {
 }
 
 /** Validates every part, so that a label's text can never read as selector syntax. */
-function requirementsOf(selector: Selector): readonly LabelSelectorRequirement[] {
+export function requirementsOf(selector: Selector): readonly LabelSelectorRequirement[] {
   const requirements =
     typeof selector === "string"
       ? (selector.trim() ? selector.split(/,(?![^()]*\))/) : []).map((part) => parseRequirement(part.trim()))

@@ -97,12 +97,22 @@ test("an object that came and went within a gap is reported once, however often 
   expect(writes.catchUp()).toEqual([]);
 });
 
-test("a list from before our write keeps it, unless the server has gone back in time", () => {
+test("a list that began before our write keeps it", () => {
   const { writes, relist } = watching(map(5));
+  writes.listBegan();
   writes.noteStored(map(20));
   relist(15, map(5));
-  expect(writes.catchUp()).toEqual([]);
+  expect(writes.listStored()).toEqual([]);
   expect(writes.view(a)).toEqual(map(20));
-  expect(writes.startOver()).toEqual([map(20)]);
-  expect(writes.view(a)).toEqual(map(5));
+});
+
+test("a list that began after our writes counts, even if a restore has undone them", () => {
+  const { writes, relist, all } = watching(map(5));
+  const deleted = stored(ConfigMap, "deleted", 6);
+  writes.noteStored(map(20));
+  writes.noteDeleted(refTo("deleted"), "uid-deleted", undefined);
+  writes.listBegan();
+  relist(15, map(5), deleted);
+  expect(writes.listStored()).toEqual([map(20)]);
+  expect(all()).toEqual([map(5), deleted]);
 });

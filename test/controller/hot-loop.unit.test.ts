@@ -27,7 +27,9 @@ const statusRun = (n, reads) => ({
 /** Observes `count` runs, `gapMs` apart. */
 function after(count, recordOf, gapMs = 0) {
   const detector = new HotLoop();
-  const loops = Array.from({ length: count }, (_, n) => detector.observe(recordOf(n), n * gapMs)).filter(Boolean);
+  const loops = Array.from({ length: count }, (_, n) =>
+    detector.observe({ made: [], ...recordOf(n) }, n * gapMs),
+  ).filter(Boolean);
   return { detector, fields: loops.map(({ field }) => field), delayMs: detector.delayMs((count - 1) * gapMs) };
 }
 

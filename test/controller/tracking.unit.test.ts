@@ -1,6 +1,7 @@
 import { defineController } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { describe, expect, test } from "vitest";
+import { Departures } from "../../runtime/controller/tracking/departures.js";
 import { Dependencies } from "../../runtime/controller/tracking/dependencies.js";
 import { ResourceStates } from "../../runtime/controller/tracking/resource-state.js";
 import { Triggers } from "../../runtime/controller/tracking/triggers.js";
@@ -26,7 +27,10 @@ function tracking() {
   const cache = { spec: { kind: Widget }, peek: ({ name }) => latest.get(name), covers: (it) => it === "ns" };
   const queue = createWorkQueue({ name: "widget", clock: new ManualClock() });
   const states = new ResourceStates();
-  const triggers = new Triggers({ resources: cache, cache: () => cache }, states, queue);
+  const triggers = new Triggers(
+    { resources: cache, cache: () => cache },
+    { states, queue, departures: new Departures(definition) },
+  );
   const state = states.track("ns/w");
   const handlerFor = ({ kind }) => (kind === "Widget" ? triggers.forResources() : triggers.forWatched(watched));
   return {

@@ -1,4 +1,4 @@
-// Promise: an apply is skipped only if it would change nothing.
+// Promise: an apply is skipped only if it would change nothing, and no Secret's data is kept.
 // Comparing the body with the cached child would not do, as the server rewrites values. So two hashes must still
 // match: that of the body last sent, and that of what the server made of it.
 import { hash } from "node:crypto";
@@ -11,8 +11,6 @@ interface Applied {
   readonly sent: string;
   readonly answered: string;
   readonly version: string;
-  /** Kept only where the cache holds just metadata. */
-  readonly object: StoredObject | undefined;
 }
 
 function fingerprint(value: unknown): string {
@@ -36,21 +34,19 @@ export class AppliedChildren {
     return this.#applied.has(id);
   }
 
-  /** The child, if applying `body` would leave it as it is. */
-  unchanged(id: ObjectId, body: ChildBody, current: StoredObject): StoredObject | undefined {
+  /** `drifted`: we sent this very body, and someone has since changed or deleted the child. */
+  compare(id: ObjectId, body: ChildBody, current: StoredObject | undefined): "unchanged" | "drifted" | "new-body" {
     const known = this.#applied.get(id);
-    if (known?.sent !== fingerprint(body)) return undefined;
-    if (known.version === current.metadata.resourceVersion) return known.object ?? current;
-    return !known.object && known.answered === answerFingerprint(current, body) ? current : undefined;
+    if (!known || known.sent !== fingerprint(body)) return "new-body";
+    if (!current) return "drifted";
+    const isAsAnswered =
+      known.version === current.metadata.resourceVersion || known.answered === answerFingerprint(current, body);
+    return isAsAnswered ? "unchanged" : "drifted";
   }
 
-  remember(id: ObjectId, body: ChildBody, answer: StoredObject, { metadataOnly }: { metadataOnly: boolean }): void {
-    this.#applied.set(id, {
-      sent: fingerprint(body),
-      answered: answerFingerprint(answer, body),
-      version: answer.metadata.resourceVersion,
-      object: metadataOnly ? answer : undefined,
-    });
+  remember(id: ObjectId, body: ChildBody, answer: StoredObject): void {
+    const { resourceVersion: version } = answer.metadata;
+    this.#applied.set(id, { sent: fingerprint(body), answered: answerFingerprint(answer, body), version });
   }
 
   keepOnly(isStillUsed: (id: ObjectId) => boolean): void {

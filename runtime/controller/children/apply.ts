@@ -1,8 +1,10 @@
-// Promise: an apply changes only an object that this resource controls, or may adopt.
+// Promise: an apply changes only an object that this resource controls or may adopt, and never undoes the work of a
+// run that knew a newer resource.
 // Race: the cache may be behind, and a plain apply takes over whatever has the name. So each apply is guarded by the
 // uid and version that were judged, or is create-only. If the guard fails, the live object is judged afresh.
 import { TerminalError } from "../../core/errors.js";
-import { isConflict } from "../../core/predicates.js";
+import { jsonEqual } from "../../core/json.js";
+import { isConflict, isInvalid } from "../../core/predicates.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { sameKind } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
@@ -10,8 +12,11 @@ import { dryRunCreate, waitUntilGone } from "../../workloads/strategies/replace-
 import type { ChildOptions } from "../define/context-types.js";
 import { Superseded, Waiting } from "../define/interruptions.js";
 import type { ChildBody } from "./body.js";
-import { assertResourceStays, type Child, MAX_ATTEMPTS, type Parent } from "./parent.js";
-import { explainRefusal, guardFailed, immutableFields } from "./refusals.js";
+import { familyOf, kinshipOf } from "./kinship.js";
+import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
+import { assertResourceStays, assertResourceUnchanged, type Child, MAX_ATTEMPTS, type Parent } from "./parent.js";
+import { explainRefusal, guardFailed, immutableFields, refuseImmutable, refuseReplacement } from "./refusals.js";
+import { removeClash } from "./repair.js";
 
 /** The server ignores a version when the object is absent, and no real object has this one. So it means create-only. */
 const ONLY_IF_ABSENT = { resourceVersion: "1" };
@@ -24,63 +29,98 @@ export async function applyChild(
 ): Promise<StoredObject> {
   const { kind, ref } = child;
   const { cluster, object: resource } = parent;
-  let current = cluster.cache(kind).peek(ref);
-  parent.dependOn(kind, ref, current);
+  const cache = cluster.cache(kind);
+  const cached = cache.peek(ref);
+  parent.dependOn(kind, ref, cached);
+  let current = cached && cache.spec.metadataOnly ? await readLive(parent, child) : cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-    if (current && controllerOf(current)?.uid !== resource.metadata.uid) {
-      await assertAdoptable(parent, child, current, options);
-    }
-    const unchanged = current && parent.applied.unchanged(child.id, body, current);
-    if (unchanged) return unchanged;
+    const isAdoption = current !== undefined && controllerOf(current)?.uid !== resource.metadata.uid;
+    if (current && isAdoption) await assertAdoptable(parent, child, current, options);
+    const comparison = parent.applied.compare(child.id, body, current);
+    if (current && comparison === "unchanged") return current;
 
+    if (comparison === "drifted" || isNewer(current, cached)) await assertResourceUnchanged(parent);
     assertResourceStays(parent, cluster.resources.peek(resource.metadata));
     try {
-      return await sendGuarded(parent, child, body, current);
-    } catch (error) {
-      if (current && options.recreate && !guardFailed(error) && immutableFields(error).length > 0) {
-        await makeWay(parent, child, current, body);
-      } else if (!guardFailed(error)) {
-        throw explainRefusal(kind, ref, error);
+      if (current && isAdoption) {
+        current = await takeFieldsFromEarlierWriters(cluster.client, kind, guarded(body, current), current);
       }
+      return await send(parent, child, body, current);
+    } catch (error) {
+      if (!guardFailed(error)) await overcome(error, parent, child, body, current, options);
     }
     current = await readLive(parent, child);
   }
   throw new Superseded(`${describe(kind, ref)} kept changing while it was being applied`);
 }
 
-async function sendGuarded(
+/** Whether the child has changed in more than its status. A Deployment's own status writes fail many a guard. */
+function isNewer(current: StoredObject | undefined, cached: StoredObject | undefined): boolean {
+  const [now, before] = [current?.metadata, cached?.metadata];
+  if (now?.resourceVersion === before?.resourceVersion) return false;
+  const isSameSpec = now?.generation !== undefined && now.generation === before?.generation && now.uid === before.uid;
+  return !isSameSpec || !jsonEqual([now.labels, now.annotations], [before.labels, before.annotations]);
+}
+
+function guarded(body: ChildBody, current: StoredObject | undefined): ChildBody {
+  const guards = current
+    ? { uid: current.metadata.uid, resourceVersion: current.metadata.resourceVersion }
+    : ONLY_IF_ABSENT;
+  return { ...body, metadata: { ...body.metadata, ...guards } };
+}
+
+async function send(
   parent: Parent,
   child: Child,
   body: ChildBody,
   before: StoredObject | undefined,
 ): Promise<StoredObject> {
   const { kind, id } = child;
-  const { spec } = parent.cluster.cache(kind);
-  const guards = before
-    ? { uid: before.metadata.uid, resourceVersion: before.metadata.resourceVersion }
-    : ONLY_IF_ABSENT;
-  const guarded = { ...body, metadata: { ...body.metadata, ...guards } };
-  const answer = cachedForm(kind, await parent.cluster.client.apply(kind, guarded, { force: true }));
+  const { client } = parent.cluster;
+  const applied = await client.apply(kind, guarded(body, before), { force: true });
+  const answer = cachedForm(kind, await takeFieldsFromUpdaters(client, kind, applied));
 
   const wasDeleted = before === undefined && parent.applied.has(id);
-  parent.applied.remember(id, body, answer, spec);
-  parent.wroteChild(child, { before, after: spec.metadataOnly ? cachedForm(kind, answer, true) : answer, wasDeleted });
+  const { metadataOnly } = parent.cluster.cache(kind).spec;
+  const asCached = (object: StoredObject): StoredObject => (metadataOnly ? cachedForm(kind, object, true) : object);
+  parent.applied.remember(id, body, answer);
+  parent.wroteChild(child, { before: before && asCached(before), after: asCached(answer), wasDeleted });
   return answer;
 }
 
+/** Returns if the apply is worth another attempt. Otherwise it throws what the user needs to know. */
+async function overcome(
+  refusal: unknown,
+  parent: Parent,
+  child: Child,
+  body: ChildBody,
+  current: StoredObject | undefined,
+  options: ChildOptions,
+): Promise<void> {
+  const { kind, ref } = child;
+  if (current && immutableFields(refusal).length > 0) {
+    if (options.recreate) return makeWay(parent, child, current, body);
+    throw refuseImmutable(kind, body, current, refusal);
+  }
+  if (current && isInvalid(refusal)) {
+    await assertResourceUnchanged(parent);
+    if (await removeClash(parent.cluster.client, kind, body, current, refusal)) return;
+  }
+  throw explainRefusal(kind, ref, refusal);
+}
+
 async function readLive({ cluster }: Parent, { kind, ref }: Child): Promise<StoredObject | undefined> {
-  const cache = cluster.cache(kind);
   const live = await cluster.client.get(kind, ref);
   if (!live) return undefined;
-  cache.noteLive(live);
-  return cachedForm(kind, live, cache.spec.metadataOnly);
+  cluster.cache(kind).noteLive(live);
+  return cachedForm(kind, live);
 }
 
 /** Deletes a Job that cannot take `body`. After a crash at any point, the resource's next run creates the new one. */
 async function makeWay({ cluster }: Parent, { kind, ref }: Child, old: StoredObject, body: ChildBody): Promise<void> {
   const { client } = cluster;
   const { uid, resourceVersion } = old.metadata;
-  await dryRunCreate(client, kind, body).catch((error) => Promise.reject(explainRefusal(kind, ref, error)));
+  await dryRunCreate(client, kind, body).catch((error) => Promise.reject(refuseReplacement(kind, ref, error)));
   try {
     await client.delete(kind, ref, { preconditions: { uid, resourceVersion } });
   } catch (error) {
@@ -111,7 +151,7 @@ async function assertAdoptable(
   }
   // An orphaning delete looks the same, and adopting the child back would have it collected.
   assertResourceStays(parent, await cluster.client.get(definition.kind, resource.metadata));
-  if (adopt) return;
+  if (adopt || kinshipOf(current, familyOf(definition.name, resource)) === "orphan") return;
   const fix = "Delete it, use another name, or apply with { adopt: true }.";
   throw new TerminalError(
     `${name} exists and is not controlled by this ${resource.kind}, so it was left alone. ${fix}`,

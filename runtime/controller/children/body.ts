@@ -14,10 +14,9 @@ import {
 import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
 import { annotate, podTemplateOf } from "../../workloads/pod-template.js";
 import type { ChildOptions } from "../define/context-types.js";
+import { familyOf, marksOf } from "./kinship.js";
 
 export const RESTART_ON = "kubewright.dev/restart-on";
-/** Names the controller that applied a child, so that two controllers of one kind do not prune each other's. */
-export const APPLIED_BY = "kubewright.dev/applied-by";
 
 export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 
@@ -56,7 +55,7 @@ export function childBody(
   }
   const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.metadata.uid) ?? [];
   const ownerReferences = [...otherOwners, controllerReference(owner)];
-  const annotations = { ...metadata.annotations, [APPLIED_BY]: controller };
+  const annotations = { ...metadata.annotations, ...marksOf(familyOf(controller, owner)) };
   const body: ChildBody = {
     ...fields,
     metadata: {

@@ -18,16 +18,48 @@ export class Children {
   /** Those that were applied or kept. */
   readonly #wanted = new Set<ObjectId>();
   readonly #appliedInThisRun = new Set<ObjectId>();
-  #unfinishedApplies = 0;
+  #appliesOnTheirWay = 0;
+  #hasFailedApply = false;
 
   constructor(parent: Parent) {
     this.#parent = parent;
   }
 
+  get isApplying(): boolean {
+    return this.#appliesOnTheirWay > 0;
+  }
+
   async apply(kind: Kind, given: ObjectInit, options: ChildOptions = {}): Promise<StoredObject> {
+    this.#appliesOnTheirWay++;
+    try {
+      const child = await this.#apply(kind, given, options);
+      this.#noteIfTerminating(child);
+      return child;
+    } catch (error) {
+      this.#hasFailedApply = true;
+      throw error;
+    } finally {
+      this.#appliesOnTheirWay--;
+    }
+  }
+
+  keep(kind: Kind, given: string | ObjectRef): void {
+    const { ref } = this.#want(kind, given);
+    const child = this.#parent.cluster.cache(kind).peek(ref);
+    this.#parent.dependOn(kind, ref, child);
+  }
+
+  async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {
+    if (this.isApplying || this.#hasFailedApply) {
+      throw new Error("prune was refused, because an apply in this run failed or has not been awaited.");
+    }
+    for (const kind of this.#parent.definition.owns) {
+      if (options.persistentVolumeClaims || !sameKind(kind, CLAIM)) await pruneKind(this.#parent, kind, this.#wanted);
+    }
+  }
+
+  #apply(kind: Kind, given: ObjectInit, options: ChildOptions): Promise<StoredObject> {
     const { object: resource, definition } = this.#parent;
-    // A throw leaves the count raised.
-    this.#unfinishedApplies++;
     const name = given.metadata?.name ?? resource.metadata.name;
     const child = this.#want(kind, { name, namespace: given.metadata?.namespace });
     if (this.#appliedInThisRun.has(child.id)) {
@@ -38,23 +70,14 @@ export class Children {
     this.#appliedInThisRun.add(child.id);
     if (options.recreate && !sameKind(kind, JOB)) throw new TerminalError("recreate is only for Jobs.");
     const body = childBody(definition.name, resource, kind, child.ref, given, options);
-    const object = await applyChild(this.#parent, child, body, options);
-    this.#unfinishedApplies--;
-    return object;
+    return applyChild(this.#parent, child, body, options);
   }
 
-  keep(kind: Kind, given: string | ObjectRef): void {
-    const { ref } = this.#want(kind, given);
-    this.#parent.dependOn(kind, ref, this.#parent.cluster.cache(kind).peek(ref));
-  }
-
-  async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {
-    if (this.#unfinishedApplies > 0) {
-      throw new Error("prune was refused, because an apply in this run failed or has not been awaited.");
-    }
-    for (const kind of this.#parent.definition.owns) {
-      if (options.persistentVolumeClaims || !sameKind(kind, CLAIM)) await pruneKind(this.#parent, kind, this.#wanted);
-    }
+  #noteIfTerminating(child: StoredObject | undefined): void {
+    if (!child?.metadata.deletionTimestamp) return;
+    const { finalizers = [] } = child.metadata;
+    const held = finalizers.length > 0 ? `, and is held by ${finalizers.join(", ")}` : "";
+    this.#parent.notReady("ChildTerminating", `${describe(child, child.metadata)} is being deleted${held}`);
   }
 
   #want(kind: Kind, given: string | ObjectRef): Child {

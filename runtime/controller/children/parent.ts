@@ -1,5 +1,6 @@
 // What applying and pruning need of the run that they are part of.
 import type { Cluster } from "../../cache/cluster.js";
+import { jsonEqual } from "../../core/json.js";
 import type { Kind, ObjectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
@@ -35,10 +36,25 @@ export interface Parent {
   /** Makes the resource run again once the child differs from `current`. */
   dependOn(kind: Kind, ref: ObjectRef, current: StoredObject | undefined): void;
   wroteChild(child: Child, write: ChildWrite): void;
+  notReady(reason: string, message: string): void;
 }
 
 /** A write for a resource that is going could undo an orphaning delete. `latest` is its newest known state. */
 export function assertResourceStays({ object }: Parent, latest: StoredObject | undefined): void {
   if (latest?.metadata.uid === object.metadata.uid && !latest.metadata.deletionTimestamp) return;
   throw new Superseded("the resource is being deleted");
+}
+
+/** Someone else's change to a child may follow from a newer state of the resource, which this run must not undo. */
+export async function assertResourceUnchanged(parent: Parent): Promise<void> {
+  const { cluster, definition, object } = parent;
+  const live = await cluster.client.get(definition.kind, object.metadata);
+  if (live) cluster.resources.noteLive(live);
+  assertResourceStays(parent, live);
+  if (!jsonEqual(intentOf(object), live && intentOf(live))) throw new Superseded("the resource has changed");
+}
+
+function intentOf(resource: StoredObject): object {
+  const { labels, annotations } = resource.metadata;
+  return { ...resource, status: undefined, metadata: { labels, annotations } };
 }

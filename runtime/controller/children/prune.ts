@@ -4,7 +4,7 @@ import { isConflict } from "../../core/predicates.js";
 import { type Kind, type ObjectId, objectId } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
 import { Superseded } from "../define/interruptions.js";
-import { APPLIED_BY } from "./body.js";
+import { APPLIED_BY } from "./kinship.js";
 import { assertResourceStays, MAX_ATTEMPTS, type Parent } from "./parent.js";
 
 /** Deletes the children of this kind that are not `wanted`. Those that another controller applied are spared. */

@@ -1,43 +1,100 @@
-// Reads the server's refusals of an apply.
-import { findApiError, TerminalError } from "../../core/errors.js";
-import { isConflict, isInvalid } from "../../core/predicates.js";
-import { isSecret, type Kind } from "../../resource/kind.js";
-import { describe, type ObjectRef } from "../../resource/metadata.js";
+// Reads the server's refusals of an apply, and words them for the user.
+import { ApiError, coveringCause, findApiError, type StatusCause, TerminalError } from "../../core/errors.js";
+import { isObject, isSubset, type JsonObject, valueAt } from "../../core/json.js";
+import { isConflict, isInvalid, isNotFound } from "../../core/predicates.js";
+import { isBuiltIn, isSecret, type Kind } from "../../resource/kind.js";
+import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import type { ChildBody } from "./body.js";
 
-const causesOf = (error: unknown): NonNullable<ReturnType<typeof findApiError>>["causes"] =>
-  findApiError(error)?.causes ?? [];
+const IMMUTABLE = /immutable|may not change|may not be changed|cannot change|updates to [\w ]+ (spec|are forbidden)/i;
+
+function causesOf(error: unknown): readonly StatusCause[] {
+  return findApiError(error)?.causes ?? [];
+}
 
 /** The object changed, went or came back since we looked. */
 export function guardFailed(error: unknown): boolean {
   return isConflict(error) || (isInvalid(error) && causesOf(error).some(({ field }) => field === "metadata.uid"));
 }
 
-export function immutableFields(error: unknown): string[] {
-  const immutable = /immutable|may not change|updates to \w+ spec|may not be changed/i;
-  const causes = isInvalid(error) ? causesOf(error).filter(({ message = "" }) => immutable.test(message)) : [];
-  return [...new Set(causes.map(({ field = "" }) => field))];
+/** A policy's denial names no field. Its text is free, and the policy can go away. A quoted value is free text too. */
+function immutableCauses(error: unknown): StatusCause[] {
+  const saysImmutable = ({ message = "" }: StatusCause): boolean =>
+    IMMUTABLE.test(message.replace(/"(\\.|[^"\\])*"/g, ""));
+  return isInvalid(error) ? causesOf(error).filter((cause) => cause.field && saysImmutable(cause)) : [];
 }
 
-/** Makes a refusal that no retry can mend terminal. Other errors come back as they are. */
+export function immutableFields(error: unknown): string[] {
+  return [...new Set(immutableCauses(error).map(({ field = "" }) => field))];
+}
+
+/** No retry can mend it, so it is terminal. */
+export function refuseImmutable(kind: Kind, body: ChildBody, current: StoredObject, error: unknown): TerminalError {
+  const fields = immutableCauses(error).flatMap((cause) =>
+    cause.field === "spec" ? changedInSpec(body, current, cause) : [cause.field],
+  );
+  const problem = `Cannot apply ${describe(kind, current.metadata)}: ${[...new Set(fields)].join(", ")} cannot be changed.`;
+  const cause = isSecret(kind) ? undefined : error;
+  return coveringCause(new TerminalError(`${problem} ${adviceFor(kind, current.metadata)}`, { cause }));
+}
+
+/** For some kinds the server blames the whole `spec`. Its message then quotes the fields that may change. */
+function changedInSpec(body: ChildBody, current: StoredObject, { message = "" }: StatusCause): string[] {
+  const [wanted, live] = [body.spec, valueAt(current, ["spec"])];
+  if (!isObject(wanted) || !isObject(live)) return ["spec"];
+  const fixed = (spec: JsonObject): string[] => Object.keys(spec).filter((key) => !message.includes(`'${key}'`));
+  const changed = fixed(wanted).filter((key) => !isSubset(wanted[key], live[key]));
+  const dropped = fixed(live).filter((key) => wanted[key] === undefined && typeof live[key] === "object");
+  const keys = changed.length > 0 ? changed : dropped;
+  return keys.length > 0 ? keys.map((key) => `spec.${key}`) : ["spec"];
+}
+
+function adviceFor(kind: Kind, { name, namespace }: ObjectRef): string {
+  switch (isBuiltIn(kind) && kind.kind) {
+    case "Job":
+      return "Apply it with { recreate: true }.";
+    case "StatefulSet":
+      return `Keep the old value, or have it made again while its pods run on: kubectl delete statefulset ${name} -n ${namespace} --cascade=orphan`;
+    case "PersistentVolumeClaim":
+    case "PersistentVolume":
+      return "Keep the old value, or give it a new name and move the data.";
+    default:
+      return "Delete the object, or give it a new name.";
+  }
+}
+
+/** The old object cannot be changed, and the new one would be refused. */
+export function refuseReplacement(kind: Kind, ref: ObjectRef, error: unknown): unknown {
+  const explained = explainRefusal(kind, ref, error);
+  if (!isInvalid(error) || !causesOf(error).some(({ field }) => field)) return explained;
+  return new TerminalError((explained as Error).message, { cause: explained });
+}
+
+/** Names the child in the server's refusal. Most pass by themselves, as a port in use does, and so are retried. */
 export function explainRefusal(kind: Kind, ref: ObjectRef, error: unknown): unknown {
-  const refusal = findApiError(error);
-  // An unknown field or a repeated key is a 500, though it is as permanent as a 422.
-  if (!refusal || !(isInvalid(error) || refusal.message.includes("failed to create typed patch object"))) return error;
-  const start = `Cannot apply ${describe(kind, ref)}`;
-  const immutable = immutableFields(error);
-  if (immutable.length > 0) {
-    const fix = kind.kind === "Job" ? "Apply it with { recreate: true }." : "Delete the object, or give it a new name.";
-    return new TerminalError(`${start}: ${immutable.join(", ")} cannot be changed. ${fix}`, { cause: error });
-  }
+  if (!(error instanceof ApiError)) return error;
+  // An unknown field or a repeated key is a 500. A CRD may yet gain the field, and a built-in kind will not.
+  const isMalformed = error.message.includes("failed to create typed patch object");
   // The server quotes the values that it refuses.
-  if (isSecret(kind)) {
-    return new TerminalError(
-      `${start}: the server refused ${
-        causesOf(error)
-          .map(({ field }) => field)
-          .join(", ") || "its fields"
-      }.`,
-    );
+  const mayQuoteData = isSecret(kind) && (isMalformed || isInvalid(error) || error.code === 400);
+  const causes = mayQuoteData ? error.causes.map(({ field, reason }) => ({ field, reason })) : error.causes;
+
+  let why = error.message;
+  if (mayQuoteData) {
+    why = `the server refused ${causes.flatMap(({ field }) => field ?? []).join(", ") || "its fields"}.`;
   }
-  return new TerminalError(`${start}: ${refusal.message}`, { cause: error });
+  // An apply makes what is missing, so only its namespace or its kind can be.
+  else if (isNotFound(error) && !why.startsWith("namespaces ")) {
+    why = `the server does not serve ${kind.apiVersion} ${kind.kind}. Install its CRD.`;
+  }
+
+  const { code, reason, retryAfter } = error;
+  const named = new ApiError({
+    code,
+    reason,
+    retryAfter,
+    causes,
+    message: `Cannot apply ${describe(kind, ref)}: ${why}`,
+  });
+  return isMalformed && isBuiltIn(kind) ? new TerminalError(named.message, { cause: named }) : named;
 }

@@ -108,3 +108,8 @@ export function defineController<
   if (definition.finalizer !== undefined) assertValidFinalizer(definition.finalizer);
   return { name: definition.name, kind, definition };
 }
+
+/** Whether the resource lists the controller's finalizer, or one that it has retired. */
+export function holdsOurFinalizer({ finalizer, retiredFinalizers }: Definition, { metadata }: StoredObject): boolean {
+  return metadata.finalizers?.some((name) => name === finalizer || retiredFinalizers.includes(name)) ?? false;
+}

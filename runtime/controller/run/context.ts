@@ -4,27 +4,27 @@ import { TerminalError } from "../../core/errors.js";
 import type { Logger } from "../../core/logger.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { Kind } from "../../resource/kind.js";
-import { Children } from "../children/children.js";
+import type { Children } from "../children/children.js";
 import type { ContextOf } from "../define/context-types.js";
 import type { Phase } from "./outcome.js";
 import { notReady, readyWhen } from "./readiness.js";
 import { getObject, listObjects, requireObject } from "./reads.js";
 import type { Run } from "./run.js";
+import { type RunStatus, statusEditor } from "./status.js";
 import { createObject, deleteObject, reloadDeclaredWorkload, updateDeclaredWorkload, updateObject } from "./writes.js";
 
 type Untyped = ContextOf<Kind, Kind, Kind, Kind, Kind, unknown>;
 type Method<Name extends keyof Untyped> = Untyped[Name];
 
 export class RunContext {
-  readonly status: StatusEdits;
+  readonly status: RunStatus;
   readonly #run: Run;
   readonly #phase: Phase;
-  #childrenOnce: Children | undefined;
 
   constructor(run: Run, phase: Phase, status: StatusEdits) {
     this.#run = run;
     this.#phase = phase;
-    this.status = status;
+    this.status = statusEditor(run, status);
   }
 
   get deps(): unknown {
@@ -44,12 +44,10 @@ export class RunContext {
   }
 
   get #children(): Children {
-    this.#run.scope.assertLive();
     if (this.#phase === "finalize") {
       throw new TerminalError("finalize has no apply, keep or prune: children go with their owner.");
     }
-    this.#childrenOnce ??= new Children(this.#run);
-    return this.#childrenOnce;
+    return this.#run.children;
   }
 
   readonly get: Method<"get"> = (kind, ref) => getObject(this.#run, kind, ref);
@@ -70,6 +68,8 @@ export class RunContext {
 
   readonly notReady: Method<"notReady"> = (reason, message) => notReady(this.#run, { reason, message });
   readonly readyWhen: Method<"readyWhen"> = (...workloads) => readyWhen(this.#run, workloads);
-  readonly event: Method<"event"> = (type, reason, message) =>
+  readonly event: Method<"event"> = (type, reason, message) => {
+    this.#run.scope.assertLive();
     this.#run.env.events.record(this.#run.object, type, reason, message);
+  };
 }

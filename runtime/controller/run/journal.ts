@@ -1,5 +1,7 @@
 // What one run has done so far: what it wrote, and whether it found the resource ready.
 import type { Write } from "../../client/client.js";
+import { cachedForm } from "../../informer/cached-form.js";
+import { isSecret } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { Rewrite, RewriteTarget } from "../tracking/hot-loop.js";
 
@@ -11,7 +13,9 @@ export interface Unready {
 export class RunJournal {
   readonly #writes: Write[] = [];
   readonly #rewrites: Rewrite[] = [];
+  readonly #made: StoredObject[] = [];
   #unready: Unready | undefined;
+  #ownReadyStatus: unknown;
 
   /** Every write that the server accepted. */
   get writes(): readonly Write[] {
@@ -23,12 +27,30 @@ export class RunJournal {
     return this.#rewrites;
   }
 
+  /** The new objects, which could be part of a hot loop too. */
+  get made(): readonly StoredObject[] {
+    return this.#made;
+  }
+
+  /** The `status` of the ready condition, if the user's code has set that itself. */
+  get ownReadyStatus(): unknown {
+    return this.#ownReadyStatus;
+  }
+
   get unready(): Unready | undefined {
     return this.#unready;
   }
 
+  /** A subscribed filter can keep its run alive, so the journal holds no Secret's data. */
   wrote(write: Write): void {
-    this.#writes.push(write);
+    const { kind, ref, verb, subresource } = write;
+    const object = write.object && isSecret(kind) ? cachedForm(kind, write.object, true) : write.object;
+    this.#writes.push(object === write.object ? write : { ...write, object, ref: object?.metadata ?? ref });
+    if (verb === "create" && object && !subresource) this.#made.push(object);
+  }
+
+  madeChild(child: StoredObject): void {
+    this.#made.push(child);
   }
 
   /** It counts only if the object existed, still does, and has changed. */
@@ -40,6 +62,10 @@ export class RunJournal {
   /** A child had gone, and was made again. */
   recreated(target: RewriteTarget, after: StoredObject): void {
     this.#rewrites.push({ target, before: undefined, after });
+  }
+
+  setOwnReady(status: unknown): void {
+    this.#ownReadyStatus = status;
   }
 
   /** The first reason counts. */

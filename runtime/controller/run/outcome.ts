@@ -1,5 +1,5 @@
 // What the user's code returned or threw, and what follows from that. Pure.
-import { findCause, messageOf } from "../../core/errors.js";
+import { explainError, findCause } from "../../core/errors.js";
 import { Done, isDone, Requeue, type Result } from "../../queue/result.js";
 import { cleanupResult } from "../../reconcile/finalizer-protocol.js";
 import type { PlanOutcome } from "../../reconcile/plan.js";
@@ -17,6 +17,8 @@ export type Outcome = {
   readonly readiness: Readiness;
   /** Whether the code got to its end, so that its reads are all that it depends on. */
   readonly finished: boolean;
+  /** Whether it ended by a throw, its own or that of a call on `ctx`. */
+  readonly threw: boolean;
 } & (
   | { readonly is: "result"; readonly result: Result; readonly statusIsBestEffort: boolean }
   | { readonly is: "failure"; readonly error: unknown; readonly reason: string }
@@ -32,6 +34,7 @@ const INTERRUPTED: Outcome = {
   result: Requeue,
   readiness: UNCHANGED,
   finished: false,
+  threw: true,
   statusIsBestEffort: false,
 };
 
@@ -42,6 +45,7 @@ function finishedWith(phase: Phase, result: Result, unready: Unready | undefined
     result,
     readiness: unready ? { is: "unready", ...unready } : whenClean,
     finished: true,
+    threw: false,
     // A refused status must not keep a finalizer whose cleanup is done.
     statusIsBestEffort: phase === "finalize" && isDone(result),
   };
@@ -70,7 +74,7 @@ export function outcomeOfPlan(
     case "modified": {
       const message = `the step "${ran.outcome.step}" made a change`;
       const readiness = { is: "unready", reason: IN_PROGRESS[phase], message } as const;
-      return { is: "result", result, readiness, finished: false, statusIsBestEffort: true };
+      return { is: "result", result, readiness, finished: false, threw: false, statusIsBestEffort: true };
     }
   }
 }
@@ -78,12 +82,12 @@ export function outcomeOfPlan(
 export function outcomeOfThrow(phase: Phase, error: unknown, { aborted }: { readonly aborted: boolean }): Outcome {
   const waiting = findCause<Waiting>(error, "Waiting");
   if (waiting && phase === "reconcile") {
-    return finishedWith(phase, Done, { reason: waiting.reason, message: waiting.message });
+    return { ...finishedWith(phase, Done, { reason: waiting.reason, message: waiting.message }), threw: true };
   }
   if (findCause(error, "Superseded") || isShutdown(error, { aborted })) return INTERRUPTED;
   const reason = FAILED[phase];
-  const readiness = { is: "unready", reason, message: messageOf(error) } as const;
-  return { is: "failure", error, reason, readiness, finished: false };
+  const readiness = { is: "unready", reason, message: explainError(error) } as const;
+  return { is: "failure", error, reason, readiness, finished: false, threw: true };
 }
 
 /** A shutdown says nothing about the resource. A timeout does. */

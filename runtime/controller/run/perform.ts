@@ -1,72 +1,100 @@
 // One whole run: the finalizer, the user's code, and the status, in that order.
-import { isTerminal, messageOf } from "../../core/errors.js";
+import { explainError, isTerminal } from "../../core/errors.js";
 import { isConflict, isInvalid } from "../../core/predicates.js";
-import { Done, Requeue, type Result } from "../../queue/result.js";
-import { followFinalizer } from "../../reconcile/finalizer-protocol.js";
+import { Done, isDone, Requeue, type Result } from "../../queue/result.js";
+import { FinalizerError, followFinalizer } from "../../reconcile/finalizer-protocol.js";
 import { isPlan, runPlan } from "../../reconcile/plan.js";
-import { StatusEdits } from "../../reconcile/status-edits.js";
+import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { RunContext } from "./context.js";
 import { type Outcome, outcomeOfPlan, outcomeOfResult, outcomeOfThrow, type Phase } from "./outcome.js";
-import { setReady } from "./readiness.js";
+import { concludeReady } from "./readiness.js";
 import type { Run } from "./run.js";
+import { isRefusal, newEdits, reportRefusal, writeStatus } from "./status.js";
 
-export function perform(run: Run): Promise<Result> {
+/** `onFinalized` is called once `finalize` has finished, before the finalizer is removed. */
+export async function perform(run: Run, onFinalized: () => void): Promise<Result> {
   const { kind, finalizer, retiredFinalizers: retired } = run.definition;
   if (finalizer === undefined && retired.length === 0) {
-    return run.object.metadata.deletionTimestamp ? Promise.resolve(Done) : runPhase(run, "reconcile", run.object);
+    return run.object.metadata.deletionTimestamp ? Done : runPhase(run, "reconcile", run.object);
   }
-  return followFinalizer(run.ownClient, kind, run.object, {
-    finalizer,
-    retired,
-    pinUid: true,
-    applyAfterAdding: true,
-    apply: (object) => runPhase(run, "reconcile", object),
-    cleanup: (object) => runPhase(run, "finalize", object),
-  });
+  try {
+    return await followFinalizer(run.ownClient, kind, run.object, {
+      finalizer,
+      retired,
+      pinUid: true,
+      applyAfterAdding: true,
+      apply: (object) => runPhase(run, "reconcile", object),
+      async cleanup(object) {
+        const result = await runPhase(run, "finalize", object);
+        if (isDone(result)) onFinalized();
+        return result;
+      },
+    });
+  } catch (error) {
+    const isOurPatch = run.journal.unready === undefined && error instanceof FinalizerError;
+    if (isOurPatch && isRefusal(error)) {
+      await reportRefusal(run, "FinalizerRefused", "The finalizers were not changed", error.cause);
+    }
+    throw error;
+  }
+}
+
+/** For a resource that has gone with our finalizer. It has no status to write, and no finalizer to remove. */
+export async function finalizeLastState(run: Run): Promise<Result> {
+  return resultOf(await runUserCode(run, "finalize", newEdits(run)));
+}
+
+/** For a resource that fails the filter. Where the controller has a finalizer, that takes the retired ones' place. */
+export function replaceRetiredFinalizers(run: Run): Promise<Result> {
+  const { kind, finalizer, retiredFinalizers: retired } = run.definition;
+  const nothing = (): Promise<Result> => Promise.resolve(Done);
+  const steps = { finalizer, retired, pinUid: true, applyAfterAdding: true, apply: nothing, cleanup: nothing };
+  return followFinalizer(run.ownClient, kind, run.object, steps);
 }
 
 async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<Result> {
-  const { kind, timeoutMs } = run.definition;
   run.goOnFrom(object);
-  const status = new StatusEdits(kind, run.object, run.ownClient.clock);
-  const outcome = await run.scope
-    .within(timeoutMs, callUser(run, phase, status))
-    .catch((error) => outcomeOfThrow(phase, error, run.scope));
-  run.conclude(outcome);
-  if (outcome.is === "failure" && isTerminal(outcome.error)) {
-    run.env.events.record(run.object, "Warning", outcome.reason, messageOf(outcome.error));
-  }
-
-  setReady(run, status, outcome.readiness);
+  const status = newEdits(run);
+  const outcome = await runUserCode(run, phase, status);
+  concludeReady(run, status, outcome);
   try {
     if (status.pending) await writeStatus(run, status);
   } catch (error) {
+    if (isRefusal(error)) await reportRefusal(run, "StatusRefused", "The status was not written", error);
     if (mayGoUnwritten(outcome, error)) run.log.warn("The status was not written", { error });
     else if (isConflict(error)) return Requeue;
     else throw error;
   }
-  if (outcome.is === "failure") throw outcome.error;
-  return outcome.result;
+  return resultOf(outcome);
+}
+
+async function runUserCode(run: Run, phase: Phase, status: StatusEdits): Promise<Outcome> {
+  const outcome = await run.scope
+    .within(run.definition.timeoutMs, callUser(run, phase, status))
+    .catch((error) => outcomeOfThrow(phase, error, run.scope));
+  run.conclude(outcome);
+  if (outcome.is === "failure" && isTerminal(outcome.error)) {
+    run.env.events.record(run.object, "Warning", outcome.reason, explainError(outcome.error));
+  }
+  return outcome;
 }
 
 async function callUser(run: Run, phase: Phase, status: StatusEdits): Promise<Outcome> {
   const returned = await run.definition[phase]?.(run.object, new RunContext(run, phase, status));
-  if (!isPlan(returned)) return outcomeOfResult(phase, returned ?? Done, run.journal.unready);
+  if (!isPlan(returned)) return outcomeOfResult(phase, returned ?? Done, run.unreadyAtEnd());
   const ran = await runPlan(returned, {
     updateStatus: (fields) => status.set(fields),
     signal: run.scope.signal,
     logger: run.log,
     clock: run.ownClient.clock,
   });
-  return outcomeOfPlan(phase, ran, run.journal.unready);
+  return outcomeOfPlan(phase, ran, run.unreadyAtEnd());
 }
 
-async function writeStatus(run: Run, status: StatusEdits): Promise<void> {
-  const written = await run.state.status.write(status, run.ownClient);
-  if (written.was !== "sent") return;
-  run.state.accountFor(written);
-  run.journal.rewrote("own-status", written.before, written.after);
+function resultOf(outcome: Outcome): Result {
+  if (outcome.is === "failure") throw outcome.error;
+  return outcome.result;
 }
 
 /** Whether the run keeps its own outcome though its status was not written. */

@@ -4,8 +4,10 @@ import type { StatusEdits } from "../../reconcile/status-edits.js";
 import { describe } from "../../resource/metadata.js";
 import { rolloutStatus, type RolloutWorkload } from "../../workloads/rollout-status.js";
 import type { Unready } from "./journal.js";
-import type { Readiness } from "./outcome.js";
+import type { Outcome, Readiness } from "./outcome.js";
 import type { Run } from "./run.js";
+
+export const READY_REASON = "Reconciled";
 
 export function notReady(run: Run, unready: Unready): void {
   assertHasReadyCondition(run);
@@ -23,22 +25,34 @@ export function readyWhen(run: Run, workloads: readonly RolloutWorkload[]): void
   }
 }
 
-/** Adds the ready condition and `observedGeneration` to the run's edits. */
-export function setReady({ definition, object }: Run, status: StatusEdits, readiness: Readiness): void {
-  const { kind, readyCondition: type } = definition;
-  if (type === undefined || readiness.is === "unchanged") return;
+/** Adds the run's ready condition to its edits. One that the code set itself wins, unless it says True over a throw. */
+export function concludeReady(run: Run, status: StatusEdits, { readiness, threw }: Outcome): void {
+  if (run.definition.readyCondition === undefined || readiness.is === "unchanged") return;
+  const own = run.journal.ownReadyStatus;
+  if (own === undefined || (own === "True" && threw)) setReady(run, status, readiness);
+  else observeGeneration(run, status);
+}
+
+/** Sets the ready condition, and `observedGeneration` with it. */
+export function setReady(run: Run, status: StatusEdits, readiness: Exclude<Readiness, { is: "unchanged" }>): void {
+  const { kind, readyCondition: type } = run.definition;
   const fields = kind.statusShape?.conditionFields ?? [];
-  const { reason, message } = readiness.is === "ready" ? { reason: "Reconciled", message: "" } : readiness;
+  const { reason, message } = readiness.is === "ready" ? { reason: READY_REASON, message: "" } : readiness;
   status.setCondition({
     type,
     status: readiness.is === "ready" ? "True" : "False",
     ...(fields.includes("reason") && { reason }),
     ...(fields.includes("message") && { message }),
   });
-  if (kind.statusShape?.observedGeneration) status.set({ observedGeneration: object.metadata.generation });
+  observeGeneration(run, status);
 }
 
-function assertHasReadyCondition({ definition }: Run): void {
+function observeGeneration({ definition, object }: Run, status: StatusEdits): void {
+  if (definition.kind.statusShape?.observedGeneration) status.set({ observedGeneration: object.metadata.generation });
+}
+
+function assertHasReadyCondition({ definition, scope }: Run): void {
+  scope.assertLive();
   if (definition.readyCondition !== undefined) return;
   throw new TerminalError('readyWhen and notReady need the controller option readyCondition, such as "Ready".');
 }

@@ -9,13 +9,13 @@ import { cachedForm } from "../../informer/cached-form.js";
 import { type Kind, kindId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AppliedChildren } from "../children/applied-children.js";
+import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/parent.js";
 import type { Definition } from "../define/definition.js";
 import { Dependencies } from "../tracking/dependencies.js";
-import type { RunRecord } from "../tracking/hot-loop.js";
 import type { ResourceState } from "../tracking/resource-state.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
-import { RunJournal } from "./journal.js";
+import { RunJournal, type Unready } from "./journal.js";
 import type { Outcome } from "./outcome.js";
 import { RunScope } from "./scope.js";
 
@@ -46,6 +46,7 @@ export class Run implements Parent {
   #object: StoredObject;
   // Each of these is made on first use.
   #dependencies: Dependencies | undefined;
+  #children: Children | undefined;
   #cluster: Cluster | undefined;
   #log: Logger | undefined;
 
@@ -84,6 +85,12 @@ export class Run implements Parent {
     return this.#dependencies;
   }
 
+  get children(): Children {
+    this.scope.assertLive();
+    this.#children ??= new Children(this);
+    return this.#children;
+  }
+
   get applied(): AppliedChildren {
     return this.state.applied;
   }
@@ -94,9 +101,18 @@ export class Run implements Parent {
     return this.#log;
   }
 
-  /** For the hot-loop detector. */
-  record(): RunRecord {
-    return { object: this.#object, reads: this.#dependencies?.versions() ?? [], rewrites: this.journal.rewrites };
+  /** What the run read. It can still be asked for after the end. */
+  get reads(): Pick<Dependencies, "versions" | "versionOf"> | undefined {
+    return this.#dependencies;
+  }
+
+  /** Why the resource is not ready, though the user's code has returned. An apply that is still on its way is cut off. */
+  unreadyAtEnd(): Unready | undefined {
+    if (!this.#children?.isApplying) return this.journal.unready;
+    return {
+      reason: "NotAwaited",
+      message: "reconcile returned before ctx.apply had finished. Await every call on ctx.",
+    };
   }
 
   /** The compiler checks declarations. This holds for code that gets round it. */
@@ -129,7 +145,12 @@ export class Run implements Parent {
   wroteChild({ id }: Child, write: ChildWrite): void {
     this.#dependencies?.accountFor(id, write);
     if (write.wasDeleted) this.journal.recreated(id, write.after);
-    else this.journal.rewrote(id, write.before, write.after);
+    else if (write.before) this.journal.rewrote(id, write.before, write.after);
+    else this.journal.madeChild(write.after);
+  }
+
+  notReady(reason: string, message: string): void {
+    this.journal.notReady({ reason, message });
   }
 
   /** The user's code is done, or has been left behind. What it read is now what the resource depends on. */

@@ -9,6 +9,7 @@ import type { Clock } from "../../core/clock.js";
 export class RunScope implements CancelScope {
   readonly #clock: Clock;
   readonly #cancels = new Set<(reason: Error) => void>();
+  #abandoned: Promise<unknown> | undefined;
   #controller: AbortController | undefined;
   #abortReason: Error | undefined;
   #endReason: Error | undefined;
@@ -24,6 +25,11 @@ export class RunScope implements CancelScope {
 
   get aborted(): boolean {
     return this.#abortReason !== undefined;
+  }
+
+  /** The code that went on past its timeout, if any did. */
+  get abandoned(): Promise<unknown> | undefined {
+    return this.#abandoned;
   }
 
   assertLive(): void {
@@ -56,7 +62,10 @@ export class RunScope implements CancelScope {
 
   /** Settles as `work` does, or rejects when the run ends first. Code that ignores its signal is left behind. */
   async within<T>(timeoutMs: number, work: Promise<T>): Promise<T> {
-    const cancelTimer = this.#clock.setTimer(timeoutMs, () => this.halt(timeoutError(timeoutMs)));
+    const cancelTimer = this.#clock.setTimer(timeoutMs, () => {
+      this.#abandoned = work;
+      this.halt(timeoutError(timeoutMs));
+    });
     const settled = deferred<T>();
     const stopListening = this.onCancel(settled.reject);
     work.then(settled.resolve, settled.reject);

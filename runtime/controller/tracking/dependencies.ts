@@ -71,6 +71,10 @@ export class Dependencies implements Reader {
     return this.#reads.has(id);
   }
 
+  versionOf(id: ObjectId): Version {
+    return this.#reads.get(id)?.version;
+  }
+
   versions(): (readonly [ObjectId, Version])[] {
     return [...this.#reads].map(([id, { version }]) => [id, version]);
   }

@@ -1,15 +1,17 @@
 // Promise: a resource whose runs keep causing each other is slowed, and one that follows real changes is not.
-// The two are told apart by their input. In a loop, the same input leads to one rewrite after another.
+// The two are told apart by their input. In a loop, the same input leads to one rewrite after another, or to
+// one new object after another.
 import { digest, firstDifference, formatPath, type JsonObject } from "../../core/json.js";
 import { type ObjectId, objectId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { OwnWrite, Version } from "./dependencies.js";
 
-/** Rewrites of one object, with no change of input, before it counts as a loop. */
-const THRESHOLD = 10;
+/** Rewrites of one object, with no change of input, and how they are slowed. */
+const REWRITING = { threshold: 10, firstHoldMs: 1000, runsPerDoubling: 1 };
+/** Runs in a row that each make a new object. A controller may well make its objects one by one, so this is gentler. */
+const MAKING = { threshold: 20, firstHoldMs: 250, runsPerDoubling: 5 };
 /** Rewrites further apart than this, beyond any hold, are not a loop. */
 const QUIET_MS = 10_000;
-const FIRST_HOLD_MS = 1000;
 const LONGEST_HOLD_MS = 300_000;
 
 /** What was rewritten: a part of the resource itself, or another object. */
@@ -20,23 +22,36 @@ export interface Rewrite extends OwnWrite {
   readonly target: RewriteTarget;
 }
 
-/** What a run worked from, and what it rewrote. */
+/** What a run worked from, and what it changed. */
 export interface RunRecord {
   readonly object: StoredObject;
   readonly reads: readonly (readonly [ObjectId, Version])[];
   readonly rewrites: readonly Rewrite[];
+  /** The new objects, apart from children that had gone and were made again. */
+  readonly made: readonly StoredObject[];
+  /** Whether the run was started by a status write that this resource's own status had led to. */
+  readonly answersItself: boolean;
 }
 
-/** The object that keeps being rewritten, and the field that flaps. */
-export interface Loop {
-  readonly object: StoredObject;
-  readonly field: string;
-}
+/** The object that keeps being rewritten and the field that flaps, or the latest of ever new objects. */
+export type Loop =
+  | { readonly is: "rewriting"; readonly object: StoredObject; readonly field: string }
+  | { readonly is: "making"; readonly object: StoredObject };
 
 interface Streak {
   readonly input: string;
   readonly count: number;
   readonly atMs: number;
+}
+
+interface MakingStreak extends Streak {
+  /** What these runs made. It is their output, though the next of them reads it. */
+  readonly made: ReadonlySet<ObjectId>;
+}
+
+function holdMsAfter(count: number, { threshold, firstHoldMs, runsPerDoubling }: typeof REWRITING): number {
+  if (count < threshold) return 0;
+  return Math.min(firstHoldMs * 2 ** Math.floor((count - threshold) / runsPerDoubling), LONGEST_HOLD_MS);
 }
 
 function withoutBookkeeping(object: StoredObject, { keepStatus }: { keepStatus: boolean }): JsonObject {
@@ -51,7 +66,7 @@ function changedField({ target, before, after }: Rewrite): (string | number)[] {
 }
 
 /** Gives a digest of what each rewrite followed from. The reads are digested once, however many rewrites there are. */
-function inputsOf({ object, reads, rewrites }: RunRecord): (rewrite: Rewrite) => string {
+function inputsOf({ object, reads, rewrites, answersItself }: RunRecord): (rewrite: Rewrite) => string {
   const resource = withoutBookkeeping(object, { keepStatus: false });
   const selfId = objectId(object, object.metadata);
   const others = reads.filter(([id]) => id !== selfId);
@@ -60,8 +75,8 @@ function inputsOf({ object, reads, rewrites }: RunRecord): (rewrite: Rewrite) =>
   const untouched = digest(others.filter(([id]) => !rewritten.has(id)));
   const ofOtherObjects = digest([resource, untouched]);
   return (rewrite) => {
-    // A status follows the children, so all of them are its input.
-    if (rewrite.target === "own-status") return digest([resource, others]);
+    // A status follows all that was read, unless that is only the answer to the last status.
+    if (rewrite.target === "own-status") return digest(answersItself ? [resource] : [resource, others]);
     if (rewrite.target !== "own-object") return ofOtherObjects;
     const [rewrittenPart = "status"] = changedField(rewrite);
     return digest([{ ...resource, [rewrittenPart]: undefined }, untouched]);
@@ -71,6 +86,7 @@ function inputsOf({ object, reads, rewrites }: RunRecord): (rewrite: Rewrite) =>
 /** One resource's streaks of rewrites, and the hold that they have earned. */
 export class HotLoop {
   readonly #streaks = new Map<RewriteTarget, Streak>();
+  #making: MakingStreak | undefined;
   #holdUntilMs = 0;
   #reported = false;
 
@@ -86,17 +102,50 @@ export class HotLoop {
   /** Takes a run that a change had started. Returns a loop the first time that it finds one. */
   observe(record: RunRecord, nowMs: number): Loop | undefined {
     this.#endQuietStreaks(nowMs);
+    const rewriting = this.#observeRewrites(record, nowMs);
+    const making = this.#observeMaking(record, nowMs);
+    const loop = rewriting ?? making;
+    if (!loop || this.#reported) return undefined;
+    this.#reported = true;
+    return loop;
+  }
+
+  #observeRewrites(record: RunRecord, nowMs: number): Loop | undefined {
+    if (record.rewrites.length === 0) return undefined;
     const inputOf = inputsOf(record);
     let looping: Rewrite | undefined;
     for (const rewrite of record.rewrites) {
       const count = this.#extendStreak(rewrite.target, inputOf(rewrite), nowMs);
-      if (count < THRESHOLD) continue;
-      this.#holdUntilMs = nowMs + Math.min(FIRST_HOLD_MS * 2 ** (count - THRESHOLD), LONGEST_HOLD_MS);
-      looping ??= rewrite;
+      if (this.#hold(holdMsAfter(count, REWRITING), nowMs)) looping ??= rewrite;
     }
-    if (!looping || this.#reported) return undefined;
-    this.#reported = true;
-    return { object: looping.after, field: formatPath(changedField(looping)) || "(its data)" };
+    if (!looping) return undefined;
+    return { is: "rewriting", object: looping.after, field: formatPath(changedField(looping)) || "(its data)" };
+  }
+
+  /** A controller that waits for each of its objects has runs that make none, and those end the streak. */
+  #observeMaking({ object, reads, made }: RunRecord, nowMs: number): Loop | undefined {
+    const [newest] = made;
+    const earlier = this.#making;
+    this.#making = undefined;
+    if (!newest) return undefined;
+    const resource = withoutBookkeeping(object, { keepStatus: false });
+    const selfId = objectId(object, object.metadata);
+    const inputBeside = (output: ReadonlySet<ObjectId>): string =>
+      digest([resource, reads.filter(([id]) => id !== selfId && !output.has(id))]);
+
+    const madeNow = new Set(made.map((it) => objectId(it, it.metadata)));
+    const madeSoFar = new Set([...(earlier?.made ?? []), ...madeNow]);
+    this.#making =
+      earlier?.input === inputBeside(madeSoFar)
+        ? { input: earlier.input, count: earlier.count + 1, atMs: nowMs, made: madeSoFar }
+        : { input: inputBeside(madeNow), count: 1, atMs: nowMs, made: madeNow };
+    return this.#hold(holdMsAfter(this.#making.count, MAKING), nowMs) ? { is: "making", object: newest } : undefined;
+  }
+
+  /** Returns whether that is a hold at all. */
+  #hold(holdMs: number, nowMs: number): boolean {
+    if (holdMs > 0) this.#holdUntilMs = Math.max(this.#holdUntilMs, nowMs + holdMs);
+    return holdMs > 0;
   }
 
   /** Returns the streak's length. */
@@ -108,8 +157,10 @@ export class HotLoop {
   }
 
   #endQuietStreaks(nowMs: number): void {
-    for (const [target, { atMs }] of this.#streaks) {
-      if (nowMs > Math.max(atMs, this.#holdUntilMs) + QUIET_MS) this.#streaks.delete(target);
+    const isQuiet = ({ atMs }: Streak): boolean => nowMs > Math.max(atMs, this.#holdUntilMs) + QUIET_MS;
+    for (const [target, streak] of this.#streaks) {
+      if (isQuiet(streak)) this.#streaks.delete(target);
     }
+    if (this.#making && isQuiet(this.#making)) this.#making = undefined;
   }
 }

@@ -3,15 +3,15 @@
 // Race: the echo of a write can arrive before its reply. So an event during a run is judged when the run has ended.
 import { getOrCreate } from "../../core/collections.js";
 import { StatusMemory } from "../../reconcile/status-memory.js";
-import { type ObjectId, objectId } from "../../resource/kind.js";
+import { objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import { AppliedChildren } from "../children/applied-children.js";
 import { accountedVersion, type Dependencies, type OwnWrite, type Version } from "./dependencies.js";
-import { HotLoop } from "./hot-loop.js";
+import { HotLoop, type Loop, type RunRecord } from "./hot-loop.js";
 import { isByChange, TIMER, type Trigger } from "./trigger.js";
 import type { WatchedKind } from "./watched-kind.js";
 
-type Activity = { readonly is: "idle" } | { readonly is: "running"; readonly checks: (() => void)[] };
+type Activity = { readonly is: "idle" } | { readonly is: "running"; readonly checks: Map<string, () => void> };
 
 const IDLE: Activity = { is: "idle" };
 
@@ -42,11 +42,6 @@ export class ResourceState {
     return this.#status;
   }
 
-  get hotLoop(): HotLoop {
-    this.#hotLoop ??= new HotLoop();
-    return this.#hotLoop;
-  }
-
   /** Whether the last run was of this very object, and not of an earlier one of its name. */
   isOf(object: StoredObject): boolean {
     return this.#uid === object.metadata.uid;
@@ -70,13 +65,19 @@ export class ResourceState {
     if (this.#trigger === TIMER || trigger.is === "deleted") this.#trigger = trigger;
   }
 
+  /** Takes a run that a change had started. Returns a loop the first time that it finds one. */
+  observeForLoop(record: RunRecord, nowMs: number): Loop | undefined {
+    if (record.rewrites.length + record.made.length > 0) this.#hotLoop ??= new HotLoop();
+    return this.#hotLoop?.observe(record, nowMs);
+  }
+
   specChanged(): void {
     this.#hotLoop?.specChanged();
   }
 
-  /** Makes the check now, or when the run that is on has ended. */
-  whenIdle(check: () => void): void {
-    if (this.#activity.is === "running") this.#activity.checks.push(check);
+  /** Makes the check now, or when the run that is on has ended. Only the latest check of each subject waits. */
+  whenIdle(subject: string, check: () => void): void {
+    if (this.#activity.is === "running") this.#activity.checks.set(subject, check);
     else check();
   }
 
@@ -86,7 +87,7 @@ export class ResourceState {
     const trigger = this.#trigger;
     this.#trigger = TIMER;
     this.#uid = object.metadata.uid;
-    this.#activity = { is: "running", checks: [] };
+    this.#activity = { is: "running", checks: new Map() };
     this.workFrom(object);
     return trigger;
   }
@@ -114,7 +115,7 @@ export class ResourceState {
   endRun(): void {
     const ended = this.#activity;
     this.#activity = IDLE;
-    if (ended.is === "running") for (const check of ended.checks) check();
+    if (ended.is === "running") for (const check of ended.checks.values()) check();
   }
 
   /** Frees all that was kept for an object that has gone. */

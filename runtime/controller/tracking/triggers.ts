@@ -8,6 +8,7 @@ import type { EventHandler } from "../../informer/options.js";
 import { BACKLOG_PRIORITY, type WorkQueue } from "../../queue/work-queue.js";
 import { type Kind, objectId, sameKind } from "../../resource/kind.js";
 import {
+  compareVersions,
   controllerOf,
   describe,
   keyOf,
@@ -15,6 +16,7 @@ import {
   type StoredMeta,
   type StoredObject,
 } from "../../resource/metadata.js";
+import type { Departures } from "./departures.js";
 import type { ResourceState, ResourceStates } from "./resource-state.js";
 import type { Trigger } from "./trigger.js";
 import type { WatchedKind } from "./watched-kind.js";
@@ -25,12 +27,23 @@ const CHANGED: Trigger = { is: "changed" };
 const DELETED: Trigger = { is: "deleted" };
 const ENQUEUED: Trigger = { is: "enqueued" };
 
+/** What one controller knows of its resources between runs. The triggers fill it, and the dispatcher works it off. */
+export interface Tracking {
+  readonly states: ResourceStates;
+  readonly departures: Departures;
+  readonly queue: WorkQueue<string>;
+}
+
 type Caches = Pick<Cluster, "resources" | "cache">;
 
-/** A change to the status alone starts no run, except in a kind without generations, where it cannot be told apart. */
+/**
+ * A change to the status alone starts no run. The exceptions are a kind without generations, where it cannot be told
+ * apart, and a restore that has taken the status back.
+ */
 function matters(old: StoredMeta, next: StoredMeta): boolean {
   return (
     next.generation === undefined ||
+    compareVersions(next.resourceVersion, old.resourceVersion) < 0 ||
     old.generation !== next.generation ||
     old.deletionTimestamp !== next.deletionTimestamp ||
     !jsonEqual(old.labels, next.labels) ||
@@ -43,12 +56,14 @@ export class Triggers {
   readonly #kind: Kind;
   readonly #caches: Caches;
   readonly #states: ResourceStates;
+  readonly #departures: Departures;
   readonly #queue: WorkQueue<string>;
 
-  constructor(caches: Caches, states: ResourceStates, queue: WorkQueue<string>) {
+  constructor(caches: Caches, { states, departures, queue }: Tracking) {
     this.#kind = caches.resources.spec.kind;
     this.#caches = caches;
     this.#states = states;
+    this.#departures = departures;
     this.#queue = queue;
   }
 
@@ -66,8 +81,12 @@ export class Triggers {
       update: (old, object) => {
         if (old !== object && matters(old.metadata, object.metadata)) this.#resourceChanged(old, object);
       },
-      // The run that follows finds nothing, and frees the resource's memory and timer.
-      delete: ({ metadata }) => this.#start(this.#stateOf(metadata), DELETED),
+      delete: (lastState, { finalStateUnknown }) => {
+        const byRestore = finalStateUnknown && this.#caches.resources.wasRestored(lastState.metadata.namespace);
+        this.#departures.departed({ lastState, byRestore, atMs: this.#queue.clock.elapsedMs() });
+        // Even if nothing is owed, the dispatcher must free the resource's memory and timer.
+        this.#start(this.#stateOf(lastState.metadata), DELETED);
+      },
     };
   }
 
@@ -91,7 +110,7 @@ export class Triggers {
     const trigger = old.deletionTimestamp === next.deletionTimestamp ? CHANGED : DELETED;
     // Without a status subresource, a status write raises the generation too.
     const hasNewSpec = this.#kind.statusShape?.subresource !== false && old.generation !== next.generation;
-    state.whenIdle(() => {
+    state.whenIdle(`${trigger.is}${hasNewSpec ? " spec" : ""}`, () => {
       if (state.hasSeen(this.#caches.resources.peek(ref))) return;
       if (hasNewSpec) state.specChanged();
       this.#start(state, trigger);
@@ -107,13 +126,14 @@ export class Triggers {
     const { kind } = watched;
     const { name, namespace } = object.metadata;
     const ref = { name, namespace };
+    const id = objectId(kind, ref);
     const readers = [...watched.readersOf(object), ...(how === "went" ? [] : watched.listersMissing(object))];
     const parents = watched.isOwned ? [...this.#parentKeyOf(object), ...this.#parentKeyOf(old)] : [];
     for (const key of new Set([...readers.map(({ resourceKey }) => resourceKey), ...parents])) {
       const state = this.#states.find(key);
-      state?.whenIdle(() => {
+      state?.whenIdle(id, () => {
         if (state.hasSeenDependency(watched, ref, this.#caches.cache(kind).peek(ref))) return;
-        this.#start(state, { is: "dependency", id: objectId(kind, ref), text: `${describe(kind, { name })} ${how}` });
+        this.#start(state, { is: "dependency", id, text: `${describe(kind, { name })} ${how}` });
       });
     }
   }

@@ -36,9 +36,9 @@ export function pauseIfAsked(client: Client, draft: Draft<Stored<typeof Deployme
 
 /** A pause whose period or start cannot be read is over. */
 function pauseLeftMs({ annotations = {} }: StoredMeta, nowMs: number): number {
-  return (
-    Date.parse(annotations[PAUSED_AT] ?? "") + (parseDuration(annotations[PAUSE_PERIOD] ?? "") ?? NaN) - nowMs || 0
-  );
+  const startMs = Date.parse(annotations[PAUSED_AT] ?? "");
+  const periodMs = parseDuration(annotations[PAUSE_PERIOD] ?? "");
+  return Number.isNaN(startMs) || periodMs === undefined ? 0 : startMs + periodMs - nowMs;
 }
 
 /** Ends our own pause once its period has passed. Every attempt looks at the time again. */

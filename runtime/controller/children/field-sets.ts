@@ -1,0 +1,74 @@
+// Reads and edits `metadata.managedFields`, the server's record of which writer set which field. Pure.
+import { isObject, type JsonObject, jsonEqual, own } from "../../core/json.js";
+import type { ObjectMeta } from "../../resource/metadata.js";
+
+/**
+ * A tree of fields. A key is `f:<name>` for a field, `k:<json>` for a list item by its keys, `v:<json>` for a member
+ * of a set, or `.` for the node itself. A leaf stands for its whole value.
+ */
+export interface FieldSet {
+  readonly [key: string]: FieldSet;
+}
+
+export interface ManagerEntry extends JsonObject {
+  readonly manager?: string;
+  readonly operation?: "Apply" | "Update";
+  readonly subresource?: string;
+  readonly fieldsV1?: FieldSet;
+}
+
+export function entriesOf(metadata: ObjectMeta): readonly ManagerEntry[] {
+  return metadata.managedFields ?? [];
+}
+
+export function isApplyOf(manager: string, entry: ManagerEntry): boolean {
+  return entry.manager === manager && entry.operation === "Apply" && !entry.subresource;
+}
+
+/** What this manager last applied and still owns. */
+export function appliedFields(manager: string, metadata: ObjectMeta): FieldSet | undefined {
+  return entriesOf(metadata).find((entry) => isApplyOf(manager, entry))?.fieldsV1;
+}
+
+export function isLeaf(set: FieldSet): boolean {
+  return Object.keys(set).length === 0;
+}
+
+function ownsNode(set: FieldSet): boolean {
+  return isLeaf(set) || "." in set;
+}
+
+/** Undefined if nothing is left. */
+export function subtract(set: FieldSet, taken: FieldSet | undefined): FieldSet | undefined {
+  if (!taken) return set;
+  const children = Object.entries(set).flatMap(([key, child]) => {
+    const rest = key === "." ? undefined : subtract(child, own(taken, key));
+    return rest ? [[key, rest] as const] : [];
+  });
+  const keepsNode = ownsNode(set) && !ownsNode(taken);
+  if (children.length === 0) return keepsNode ? {} : undefined;
+  return Object.fromEntries(keepsNode ? [[".", {}], ...children] : children);
+}
+
+/** The node of `list` for this item. A key that the item lacks is one that the server fills in, such as a port's protocol. */
+export function nodeOfItem(list: FieldSet | undefined, item: unknown): FieldSet | undefined {
+  const matches = Object.entries(list ?? {}).filter(([key]) => {
+    if (key === "." || key.startsWith("f:")) return false;
+    const identity: unknown = JSON.parse(key.slice(2));
+    if (key.startsWith("v:") || !isObject(identity) || !isObject(item)) return jsonEqual(identity, item);
+    return Object.entries(identity).every(([name, value]) => (own(item, name) ?? value) === value);
+  });
+  return matches[0]?.[1];
+}
+
+/** How the server tells a list's items apart. */
+export type ListType = { readonly is: "keyed"; readonly keys: readonly string[] } | { readonly is: "set" | "atomic" };
+
+/** `nodes` are the list's nodes in every writer's set. If nobody owns it, items with names are taken to go by them. */
+export function listTypeOf(nodes: readonly FieldSet[], items: readonly unknown[]): ListType {
+  const member = nodes.flatMap((node) => Object.keys(node)).find((key) => key !== ".");
+  if (member?.startsWith("k:")) return { is: "keyed", keys: Object.keys(JSON.parse(member.slice(2)) as JsonObject) };
+  if (member) return { is: "set" };
+  const areNamed = nodes.length === 0 && items.every((item) => isObject(item) && "name" in item);
+  return areNamed ? { is: "keyed", keys: ["name"] } : { is: "atomic" };
+}

@@ -1,0 +1,138 @@
+// Sees each run through from its beginning to its end, and knows which are on.
+// Promise: one resource never runs twice at once, unless code goes on for a minute past its timeout.
+// Race: a timeout cannot stop the user's code. What that code makes later could follow `finalize`, and leak. So the
+// resource's key stays taken until the code has ended.
+import { deferred } from "../core/async.js";
+import { Roster } from "../core/collections.js";
+import type { Result } from "../queue/result.js";
+import { objectId } from "../resource/kind.js";
+import { describe, keyOf, type StoredObject } from "../resource/metadata.js";
+import { isShutdown } from "./run/outcome.js";
+import type { RunReport } from "./run/report.js";
+import { Run, type RunEnvironment } from "./run/run.js";
+import type { Lineages } from "./tracking/lineages.js";
+import { describeTrigger, isByChange, type Trigger } from "./tracking/trigger.js";
+import type { Tracking } from "./tracking/triggers.js";
+
+const ABANDONED_WAIT_MS = 60_000;
+
+export interface LaunchOptions {
+  /** Shared by all of an operator's controllers. */
+  readonly lineages: Lineages;
+  readonly onRun?: ((report: RunReport) => void) | undefined;
+}
+
+export type Ending =
+  { readonly is: "result"; readonly result: Result } | { readonly is: "failure"; readonly error: unknown };
+
+export class Launcher {
+  readonly #env: RunEnvironment;
+  readonly #tracking: Tracking;
+  readonly #options: LaunchOptions;
+  readonly #active = new Roster<Run>();
+  /** For each abandoned run that is being waited for, the function that cancels its timer. */
+  readonly #abandoned = new Set<() => void>();
+
+  constructor(env: RunEnvironment, tracking: Tracking, options: LaunchOptions) {
+    this.#env = env;
+    this.#tracking = tracking;
+    this.#options = options;
+  }
+
+  get hasAbandonedRuns(): boolean {
+    return this.#abandoned.size > 0;
+  }
+
+  /** Asks the runs in progress to finish. */
+  abortAll(reason: Error): void {
+    this.#active.forEach((run) => run.scope.abort(reason));
+  }
+
+  /** Ends the runs in progress at once. */
+  haltAll(reason: Error): void {
+    this.#active.forEach((run) => run.scope.halt(reason));
+  }
+
+  /** Leaves no timer behind. */
+  close(): void {
+    for (const cancelTimer of this.#abandoned) cancelTimer();
+  }
+
+  async launch(object: StoredObject, work: (run: Run) => Promise<Result>): Promise<Ending> {
+    const { states, queue } = this.#tracking;
+    const state = states.track(keyOf(object.metadata));
+    // A new object does not inherit the backoff of the last one of its name.
+    if (!state.isOf(object)) queue.forget(state.key);
+
+    const startedMs = queue.clock.elapsedMs();
+    const trigger = state.beginRun(object);
+    const run = new Run(this.#env, state, object);
+    const ending = await this.#attend(run, work);
+    if (run.scope.abandoned) queue.overrun(state.key, this.#outlast(run, run.scope.abandoned));
+    if (isByChange(trigger)) this.#watchForLoop(run, trigger);
+    state.endRun();
+    this.#options.onRun?.(this.#report(run, trigger, ending, queue.clock.elapsedMs() - startedMs));
+    return ending;
+  }
+
+  async #attend(run: Run, work: (run: Run) => Promise<Result>): Promise<Ending> {
+    const leave = this.#active.add(run);
+    try {
+      return { is: "result", result: await work(run) };
+    } catch (error) {
+      if (!isShutdown(error, run.scope)) run.log.error("The run failed", { error });
+      return { is: "failure", error };
+    } finally {
+      leave();
+    }
+  }
+
+  /** Resolves when the abandoned code ends, or is no longer waited for. */
+  async #outlast({ log }: Run, code: Promise<unknown>): Promise<void> {
+    const over = deferred();
+    const cancelTimer = this.#tracking.queue.clock.setTimer(ABANDONED_WAIT_MS, () => {
+      log.warn("A run has not ended a minute after its timeout, so this resource goes on without it");
+      over.resolve();
+    });
+    this.#abandoned.add(cancelTimer);
+    await Promise.race([over.promise, code.catch(() => undefined)]);
+    this.#abandoned.delete(cancelTimer);
+    cancelTimer();
+  }
+
+  #watchForLoop(run: Run, trigger: Trigger): void {
+    const { object, state, reads, journal } = run;
+    const { lineages } = this.#options;
+    const { rewrites, made } = journal;
+    const selfId = objectId(object, object.metadata);
+    const cause = trigger.is === "dependency" ? lineages.of(trigger.id, reads?.versionOf(trigger.id)) : [];
+    const status = rewrites.findLast(({ target }) => target === "own-status");
+    if (status && reads) lineages.wroteStatus(selfId, status.after.metadata.resourceVersion, cause);
+
+    const record = { object, reads: reads?.versions() ?? [], rewrites, made, answersItself: cause.includes(selfId) };
+    const loop = state.observeForLoop(record, this.#tracking.queue.clock.elapsedMs());
+    if (!loop) return;
+    const name = describe(loop.object, loop.object.metadata);
+    if (loop.is === "making") {
+      run.log.warn("Each run makes a new object with no change of input, so its runs are being slowed", {
+        object: name,
+      });
+    } else {
+      const fields = { object: name, field: loop.field };
+      run.log.warn("An object keeps being rewritten with no change of input, so its runs are being slowed", fields);
+    }
+  }
+
+  #report(run: Run, trigger: Trigger, ending: Ending, durationMs: number): RunReport {
+    return {
+      controller: run.definition.name,
+      object: run.object,
+      trigger: describeTrigger(trigger, { isRetry: this.#tracking.queue.failures(run.state.key) > 0 }),
+      writes: run.journal.writes,
+      result: ending.is === "result" ? ending.result : undefined,
+      error: ending.is === "failure" ? ending.error : undefined,
+      unready: run.journal.unready,
+      durationMs,
+    };
+  }
+}

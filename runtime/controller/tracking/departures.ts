@@ -1,0 +1,59 @@
+// Promise: a resource that leaves the cache with our finalizer is not forgotten.
+// Race: a DELETE that read the resource with no finalizer can land just after the patch that adds ours. The resource
+// is then gone at once, and only the watch's last state tells that `finalize` is owed.
+import { keyOf, type StoredObject } from "../../resource/metadata.js";
+import { type Definition, holdsOurFinalizer } from "../define/definition.js";
+
+/** A resource that was deleted, or has only left the selector. The watch reports both alike. */
+export interface Departure {
+  readonly lastState: StoredObject;
+  readonly atMs: number;
+  /** Nobody deleted it: the cluster was restored from a backup that lacks it. */
+  readonly byRestore: boolean;
+}
+
+export class Departures {
+  readonly #definition: Definition;
+  /** By key, oldest first. */
+  readonly #unsettled = new Map<string, readonly Departure[]>();
+  /** The uids of finalized resources whose delete is yet to come. Its last state will still list the finalizer. */
+  readonly #finalized = new Set<string>();
+
+  constructor(definition: Definition) {
+    this.#definition = definition;
+  }
+
+  keys(): string[] {
+    return [...this.#unsettled.keys()];
+  }
+
+  next(key: string): Departure | undefined {
+    return this.#unsettled.get(key)?.[0];
+  }
+
+  departed(departure: Departure): void {
+    const { lastState } = departure;
+    const wasFinalized = this.#finalized.delete(lastState.metadata.uid);
+    if (wasFinalized || !holdsOurFinalizer(this.#definition, lastState)) return;
+    this.#unsettled.set(keyOf(lastState.metadata), [...this.#othersThan(lastState), departure]);
+  }
+
+  /** `finalize` has finished. The resource may have gone meanwhile. */
+  finalized(object: StoredObject): void {
+    const { uid } = object.metadata;
+    const hasGone = this.#unsettled.get(keyOf(object.metadata))?.some((it) => it.lastState.metadata.uid === uid);
+    if (hasGone) this.settled(object);
+    else this.#finalized.add(uid);
+  }
+
+  /** Nothing more is owed to this resource. */
+  settled(lastState: StoredObject): void {
+    const others = this.#othersThan(lastState);
+    if (others.length > 0) this.#unsettled.set(keyOf(lastState.metadata), others);
+    else this.#unsettled.delete(keyOf(lastState.metadata));
+  }
+
+  #othersThan({ metadata }: StoredObject): Departure[] {
+    return this.#unsettled.get(keyOf(metadata))?.filter((it) => it.lastState.metadata.uid !== metadata.uid) ?? [];
+  }
+}
