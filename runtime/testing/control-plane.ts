@@ -51,14 +51,7 @@ export class ControlPlane {
     const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
     writeFileSync(this.#path("sa.key"), privateKey.export({ type: "sec1", format: "pem" }));
     this.rotateToken();
-    this.#etcd = await etcdUrl(2379);
-    this.processes.start("etcd", this.binaries.etcd, [
-      "--data-dir=etcd",
-      `--listen-client-urls=${this.#etcd}`,
-      `--advertise-client-urls=${this.#etcd}`,
-      `--listen-peer-urls=${await etcdUrl(2380)}`,
-      "--unsafe-no-fsync",
-    ]);
+    await this.startEtcd();
     for (let tries = 1; ; tries++) {
       this.#port = await freePort();
       try {
@@ -70,6 +63,17 @@ export class ControlPlane {
       }
     }
     writeFileSync(this.kubeconfig, kubeconfigFor(this.endpoint), { mode: 0o600 });
+  }
+
+  async startEtcd(): Promise<void> {
+    this.#etcd = await etcdUrl(2379);
+    this.processes.start("etcd", this.binaries.etcd, [
+      "--data-dir=etcd",
+      `--listen-client-urls=${this.#etcd}`,
+      `--advertise-client-urls=${this.#etcd}`,
+      `--listen-peer-urls=${await etcdUrl(2380)}`,
+      "--unsafe-no-fsync",
+    ]);
   }
 
   /** Takes effect at the API server's next start. */

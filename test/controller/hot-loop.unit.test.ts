@@ -79,3 +79,48 @@ test("a new spec does not lift the hold on a resource that rewrites its own spec
   expect(fields).toEqual(["spec.size"]);
   expect(detector.delayMs(0)).toBe(1000);
 });
+
+/** The nth run of a reconciler that reads all that it has made, and makes one more. */
+const making = (n, reads = []) => ({
+  object: widget(1),
+  reads: [...Array.from({ length: n }, (_, index) => [idOf(`made-${index}`), `${n}`]), ...reads],
+  rewrites: [],
+  made: [stored(ConfigMap, `made-${n}`, n)],
+});
+
+test.each([
+  [19, 0],
+  [20, 250],
+  [30, 1000],
+  [90, 300_000],
+])("%i runs that each make an object from one input earn a hold of %i ms", (count, holdMs) => {
+  expect(after(count, making).delayMs).toBe(holdMs);
+});
+
+test("making an object for each new input is no loop", () => {
+  expect(after(40, (n) => making(n, [[idOf("request"), `${n}`]])).delayMs).toBe(0);
+});
+
+test("making objects one by one, with a wait for each, is no loop", () => {
+  expect(after(80, (n) => ({ ...making(n), ...(n % 2 && { made: [] }) })).delayMs).toBe(0);
+});
+
+test("the reads are gone through as often for 500 rewrites as for one", () => {
+  const touchesWith = (count) => {
+    let touches = 0;
+    const read = new Proxy([idOf("source"), "1"], {
+      get(target, key) {
+        touches++;
+        return target[key];
+      },
+    });
+    const rewrites = Array.from({ length: count }, (_, n) => ({
+      target: idOf(`c${n}`),
+      before: map(1),
+      after: map(2),
+    }));
+    after(1, () => ({ object: widget(1), reads: [read], rewrites }));
+    return touches;
+  };
+  expect(touchesWith(500)).toBe(touchesWith(1));
+});

@@ -1,10 +1,12 @@
-import { defineController, startOperator } from "kubewright";
+import { defineController } from "kubewright";
 import { ConfigMap, CoreEvent, Deployment, Namespace } from "kubewright/kinds";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { deferred } from "../../runtime/core/async.js";
 import { Correlator } from "../../runtime/events/correlator.js";
-import { ManualClock } from "../support/clock.js";
-import { freshNamespace, recordingLogger } from "../support/cluster.js";
+import { flush, ManualClock } from "../support/clock.js";
+import { freshNamespace } from "../support/cluster.js";
 import { Flat, Globe, Widget } from "../support/kinds.js";
+import { operate } from "../support/operators.js";
 import { deploymentSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const a = { name: "a" };
@@ -12,17 +14,8 @@ const a = { name: "a" };
 /** An operator whose time stands still, with one resource. */
 async function frozen(kind, options) {
   const clock = new ManualClock();
-  const { client, namespace } = await freshNamespace(undefined, { clock });
-  const [logger, reports] = [recordingLogger(), []];
-  const controllers = [defineController(kind, options)];
-  const operator = await startOperator({
-    controllers,
-    client,
-    namespaces: [namespace],
-    logger,
-    onRun: (report) => reports.push(report),
-  });
-  onTestFinished(() => operator.stop());
+  const { client, endpoint } = await freshNamespace();
+  const { operator, logger, reports } = await operate(endpoint, kind, options, { clock });
   await client.create(kind, { metadata: a });
   /** Resolves once the cache has the latest write, so that an echo would by now have started its run. */
   const caughtUp = async () => {
@@ -54,9 +47,9 @@ test.each([Widget, Flat])(
   },
 );
 
-test("a run that times out is aborted, can write no more, and is retried", async () => {
+test("a run that times out is aborted, can write no more, and is retried after a minute", async () => {
   const contexts = [];
-  const { clock, reports } = await frozen(Widget, {
+  const { clock, reports, logger, queue } = await frozen(Widget, {
     owns: [ConfigMap],
     timeoutMs: 1000,
     reconcile: (_, ctx) => (contexts.push(ctx) > 1 ? undefined : new Promise(() => undefined)),
@@ -67,8 +60,110 @@ test("a run that times out is aborted, can write no more, and is retried", async
   expect(contexts[0].signal.aborted).toBe(true);
   await expect(contexts[0].apply(ConfigMap, {})).rejects.toThrow("timeoutMs");
   await expect(contexts[0].client.create(ConfigMap, { metadata: a })).rejects.toThrow("timeoutMs");
-  clock.advance(5);
+  clock.advance(59_999);
+  await flush();
+  expect(queue.busyKeys(0)).toHaveLength(1);
+  expect(contexts).toHaveLength(1);
+  clock.advance(1);
   await expect.poll(() => reports[1]?.trigger).toBe("retry");
+  expect(logger.lines).toContainEqual(expect.stringContaining("goes on without it"));
+});
+
+test("finalize waits for code that went on past its timeout, and other resources do not", async () => {
+  const order = [];
+  const slow = deferred();
+  const { clock, client, reports, caughtUp } = await frozen(Widget, {
+    concurrency: 1,
+    timeoutMs: 1000,
+    finalizer: "example.com/a",
+    async reconcile({ metadata: { name } }) {
+      order.push(`${name} starts`);
+      if (name === "a") await slow.promise;
+      order.push(`${name} ends`);
+    },
+    finalize: () => void order.push("finalize"),
+  });
+  await expect.poll(() => order).toHaveLength(1);
+  clock.advance(1000);
+  await expect.poll(() => reports).toHaveLength(1);
+  await client.delete(Widget, a);
+  await caughtUp();
+  await client.create(Widget, { metadata: { name: "b" } });
+  await expect.poll(() => order).toContain("b ends");
+  slow.resolve();
+  await expect.poll(() => order).toEqual(["a starts", "b starts", "b ends", "a ends", "finalize"]);
+});
+
+test("every part of ctx that could change something throws after the run", async () => {
+  const contexts = [];
+  const { reports } = await frozen(Widget, {
+    owns: [ConfigMap],
+    writes: [ConfigMap],
+    workloads: [Deployment],
+    readyCondition: "Ready",
+    reconcile: (_, ctx) => void contexts.push(ctx),
+  });
+  await expect.poll(() => reports).toHaveLength(1);
+  const [ctx] = contexts;
+  const calls = [
+    () => ctx.status.set({ note: "x" }),
+    () => ctx.status.setCondition({ type: "A", status: "True" }),
+    () => ctx.status.removeCondition("A"),
+    () => ctx.event("Normal", "Late", ""),
+    () => ctx.notReady("Late", ""),
+    () => ctx.readyWhen(),
+    () => ctx.client.get(ConfigMap, a),
+    () => ctx.prune(),
+    () => ctx.list(ConfigMap),
+    ...["get", "require", "keep", "update", "delete"].map((name) => () => ctx[name](ConfigMap, "a")),
+    ...["apply", "create"].map((name) => () => ctx[name](ConfigMap, {})),
+    ...["updateWorkload", "reloadWorkload"].map((name) => () => ctx[name](Deployment, "a")),
+  ];
+  for (const call of calls) await expect(async () => call(), `${call}`).rejects.toThrow("This run has ended");
+});
+
+test("a run that makes a new object each time because of its last is named and slowed", async () => {
+  const { logger, reports, queue } = await frozen(Widget, {
+    writes: [ConfigMap],
+    async reconcile(_, ctx) {
+      const { length } = await ctx.list(ConfigMap);
+      await ctx.create(ConfigMap, { metadata: { name: `copy-${length}` } });
+    },
+  });
+  await expect.poll(() => logger.lines).toEqual([expect.stringMatching(/makes a new object.*ConfigMap .*copy-20/)]);
+  await expect.poll(() => queue.busyKeys(250)).toHaveLength(1);
+  expect(queue.busyKeys(249)).toEqual([]);
+  expect(reports).toHaveLength(21);
+});
+
+test("resources that answer each other's status are named and slowed", async () => {
+  const { client, logger, queue } = await frozen(Widget, {
+    reads: [Widget],
+    async reconcile({ metadata }, ctx) {
+      const other = await ctx.get(Widget, metadata.name === "a" ? "b" : "a");
+      ctx.status.set({ note: `${Number(other?.status?.note ?? 0) + 1}` });
+    },
+  });
+  await client.create(Widget, { metadata: { name: "b" } });
+  await expect.poll(() => logger.lines[0]).toMatch(/keeps being rewritten.*field=status.note/);
+  await expect.poll(() => queue.busyKeys(999)).toEqual([]);
+});
+
+sandboxTest("a status that follows another's, however often, is no hot loop", async (sandbox) => {
+  const widgets = await runWidgets(sandbox, {
+    reads: [Widget],
+    async reconcile({ metadata, spec }, ctx) {
+      const other = await ctx.get(Widget, metadata.name === "a" ? "b" : "a");
+      ctx.status.set({ note: metadata.name === "a" ? `${spec.size}` : other?.status?.note });
+    },
+  });
+  await widgets.create("a");
+  await widgets.create("b");
+  for (let size = 2; size < 16; size++) {
+    await widgets.edit({ size });
+    await sandbox.waitFor(async () => (await widgets.get("b")).status?.note === `${size}`);
+  }
+  expect(sandbox.logs).toEqual([]);
 });
 
 test("resync, and a change of status starts no run while one of labels does", async () => {

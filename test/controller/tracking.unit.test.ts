@@ -102,6 +102,14 @@ describe("a change to the resource", () => {
     expect(isQueued()).toBe(true);
   });
 
+  test("starts one if a restore has taken its status back", () => {
+    const { run, put, isQueued } = tracking();
+    put(widget(9));
+    run();
+    put(widget(4));
+    expect(isQueued()).toBe(true);
+  });
+
   test("is reported as a delete, whatever came first", () => {
     const { run, put, state } = tracking();
     run();
@@ -223,4 +231,13 @@ test("enqueue needs a namespace, and ignores one that is not watched", () => {
   expect(isQueued()).toBe(false);
   triggers.enqueue(refTo("w"));
   expect(isQueued()).toBe(true);
+});
+
+test("of many changes to one object during a run, one check waits", () => {
+  const { run, state } = tracking();
+  const checked = [];
+  run(() => {
+    for (const n of [1, 2, 3]) state.whenIdle("c", () => checked.push(n));
+  });
+  expect(checked).toEqual([3]);
 });

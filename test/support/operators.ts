@@ -1,0 +1,34 @@
+import { defineController, startOperator } from "kubewright";
+import { CoreEvent } from "kubewright/kinds";
+import { onTestFinished } from "vitest";
+import { Tap } from "../../runtime/testing/tap.js";
+import { connect, recordingLogger } from "./cluster.js";
+
+/** One controller in the endpoint's namespace, for what a sandbox cannot set: a clock, a selector, leader election. */
+export async function operate(endpoint, kind, definition, { clock, ...options } = {}) {
+  const [logger, reports, writes, requests] = [recordingLogger(), [], [], []];
+  const tap = new Tap({ onWrite: (write) => writes.push(write) });
+  const direct = connect(endpoint, { clock });
+  const send = tap.wrap((request, cancellation) => {
+    requests.push(request);
+    return direct.parts.connections.send(request, cancellation);
+  });
+  const operator = await startOperator({
+    controllers: [defineController(kind, { reconcile: () => undefined, ...definition })],
+    client: direct.derive({}, { send }),
+    namespaces: [endpoint.namespace],
+    logger,
+    onRun: (report) => reports.push(report),
+    ...options,
+  });
+  onTestFinished(() => operator.stop());
+  return { operator, logger, reports, writes, requests, tap };
+}
+
+/** The Events of the client's namespace, as `Reason: message`. */
+export async function eventsIn(client) {
+  const { items } = await client.list(CoreEvent, { namespace: client.namespace });
+  return items.map(({ reason, message }) => `${reason}: ${message}`);
+}
+
+export const merge = (client, kind, name, body) => client.patch(kind, { name }, { type: "merge", body });
