@@ -6,6 +6,7 @@ import { build } from "esbuild";
 import { abortable } from "../../runtime/core/async.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import type { Config } from "../../runtime/operator/config.js";
+import { selectorText } from "../../runtime/resource/selector.js";
 import type { Endpoint } from "../../runtime/testing/endpoint.js";
 import type { Reporter } from "../crd/read-crds.js";
 import { CONFIG_FILE, GENERATED_DIR } from "../emit/layout.js";
@@ -110,7 +111,8 @@ export class DevLoop {
         Promise.reject(explainBuildFailure(error)),
       );
       const { permissions } = await abortable(worker.ask<"loaded">({ type: "load", bundle, only: this.#only }), signal);
-      const { namespaces, labelSelector } = this.#config;
+      const { namespaces } = this.#config;
+      const labelSelector = selectorText(this.#config.labelSelector);
       await this.#running?.kill();
       this.#running = undefined;
       const endpoints: Record<string, Endpoint> = {};

@@ -3,7 +3,7 @@ import { messageOf } from "../../runtime/core/errors.js";
 import { isObject, own } from "../../runtime/core/json.js";
 import { InputError, show } from "../../runtime/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
-import { formatSelector } from "../../runtime/resource/selector.js";
+import { formatSelector, type Selector } from "../../runtime/resource/selector.js";
 import { CONFIG_FILE } from "../emit/layout.js";
 import { importEntry } from "./load-module.js";
 import { exists } from "./stale.js";
@@ -26,10 +26,20 @@ const texts = is("a list of texts", (value) => Array.isArray(value) && value.eve
 
 const selector: Check = (value) => {
   try {
-    return isText(value) && formatSelector(value) ? undefined : 'a label selector such as "tier=web"';
+    return formatSelector(value as Selector) ? undefined : 'a label selector such as "tier=web"';
   } catch (error) {
     return `a label selector (${messageOf(error)})`;
   }
+};
+
+const shards: Check = (value) => {
+  const expected = "label selectors by lower-case shard name";
+  if (!isObject(value) || !Object.keys(value).every(isLabel)) return expected;
+  for (const [name, given] of Object.entries(value)) {
+    const wanted = selector(given);
+    if (wanted) return `${expected}, and ${name} must be ${wanted}`;
+  }
+  return undefined;
 };
 
 const SHAPE = {
@@ -38,10 +48,7 @@ const SHAPE = {
   readCrds: texts,
   namespaces: is("a list of namespace names", (value) => Array.isArray(value) && value.every(isLabel)),
   labelSelector: selector,
-  shards: is(
-    "label selectors by lower-case shard name",
-    (value) => isObject(value) && Object.entries(value).every(([name, it]) => isLabel(name) && !selector(it)),
-  ),
+  shards,
   combined: is("true or false", (value) => typeof value === "boolean"),
   image: {
     repository: text,

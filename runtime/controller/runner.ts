@@ -13,7 +13,7 @@ import { createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
 import { type Kind, kindId } from "../resource/kind.js";
 import { type ObjectRef, refOf } from "../resource/metadata.js";
-import { formatSelector } from "../resource/selector.js";
+import { formatSelector, type Selector } from "../resource/selector.js";
 import { superviseWorkloads } from "../workloads/supervise.js";
 import type { Definition } from "./define/definition.js";
 import { Dispatcher, type DispatchOptions } from "./dispatcher.js";
@@ -25,7 +25,7 @@ import { type WatchedKind, watchedKindsOf } from "./tracking/watched-kind.js";
 export interface RunnerOptions extends DispatchOptions {
   readonly client: Client;
   readonly caches: CacheSet;
-  readonly labelSelector: string | undefined;
+  readonly labelSelector: Selector | undefined;
 }
 
 export interface WorkSignals {

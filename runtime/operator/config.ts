@@ -1,4 +1,5 @@
 import type { EnvVar, ResourceRequirements } from "../resource/kinds.generated.js";
+import type { Selector } from "../resource/selector.js";
 
 /** The default export of `kubewright.config.ts`. Paths are relative to that file. */
 export interface Config {
@@ -11,9 +12,9 @@ export interface Config {
   /** The namespaces to watch. Default: all. */
   readonly namespaces?: readonly string[];
   /** Reconciles only the resources that match. */
-  readonly labelSelector?: string;
+  readonly labelSelector?: Selector;
   /** Disjoint label selectors by shard name. Each gets a Deployment and a Lease of its own. */
-  readonly shards?: Readonly<Record<string, string>>;
+  readonly shards?: Readonly<Record<string, Selector>>;
   /** Makes `--combined` the default: one image and one Deployment for all controllers. */
   readonly combined?: boolean;
   readonly image?: {

@@ -3,6 +3,7 @@ import type { Controller } from "../controller/define/definition.js";
 import { sleep } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { own } from "../core/json.js";
+import { selectorText } from "../resource/selector.js";
 import type { Config } from "./config.js";
 import { createLogger, LOG_LEVELS } from "./logs.js";
 import { startOperator } from "./operator.js";
@@ -15,7 +16,7 @@ const EXIT_REST_MS = 200;
 export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards">;
 
 export function shardSelector({ labelSelector, shards }: Scope, shard: string | undefined): string | undefined {
-  return [labelSelector, shard && own(shards, shard)].filter(Boolean).join(",") || undefined;
+  return [labelSelector, shard && own(shards, shard)].map(selectorText).filter(Boolean).join(",") || undefined;
 }
 
 /** A flag goes before its variable, which goes before the config. */

@@ -5,7 +5,7 @@ import type { RunReport } from "../controller/run/report.js";
 import { digest } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { StoredObject } from "../resource/metadata.js";
-import { formatSelector } from "../resource/selector.js";
+import { formatSelector, type Selector, selectorText } from "../resource/selector.js";
 import type { LeaderElectionOptions } from "./leader-election.js";
 
 /** Options of `startOperator`. */
@@ -16,7 +16,7 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   /** The namespaces to watch. Default: all. */
   readonly namespaces?: readonly string[] | undefined;
   /** Reconciles only the resources that match. What they own and read is not filtered. */
-  readonly labelSelector?: string | undefined;
+  readonly labelSelector?: Selector | undefined;
   /** Ends the names of the Leases. Default: a digest of `labelSelector`, if there is one. */
   readonly shard?: string | undefined;
   /** Each controller works only while it holds its Lease. Default: off. */
@@ -44,7 +44,7 @@ export function leaseName(
   controller: string,
   { shard, labelSelector }: Pick<OperatorOptions, "shard" | "labelSelector">,
 ): string {
-  const suffix = shard || (labelSelector && digest(formatSelector(labelSelector), 8));
+  const suffix = shard || (selectorText(labelSelector) && digest(formatSelector(labelSelector), 8));
   return `kubewright-${controller}${suffix ? `.${suffix}` : ""}`;
 }
 

@@ -67,6 +67,13 @@ function findMistake(definition: Definition): string | undefined {
   return wild ? 'rbac may not use "*". Name the groups, resources and verbs' : undefined;
 }
 
+/** A misspelt `labelSelector` would read everything. */
+function findStrayKey(reads: readonly (ReadEntry | undefined)[]): string | undefined {
+  const keys = reads.flatMap((entry) => (isKind(entry) ? [] : Object.keys(entry ?? {})));
+  const stray = keys.find((key) => key !== "of" && key !== "labelSelector");
+  return stray && `an entry of reads has the key "${stray}". It takes { of, labelSelector }`;
+}
+
 function isKind(value: unknown): value is Kind {
   return typeof (value as Partial<Kind> | undefined)?.plural === "string";
 }
@@ -103,7 +110,7 @@ export function defineController<
     concurrency: options.concurrency ?? 10,
     timeoutMs: options.timeoutMs ?? 600_000,
   } as unknown as Definition;
-  const mistake = findMistake(definition);
+  const mistake = findMistake(definition) ?? findStrayKey(reads);
   if (mistake) throw new TypeError(`The controller "${definition.name}" is not valid: ${mistake}.`);
   if (definition.finalizer !== undefined) assertValidFinalizer(definition.finalizer);
   return { name: definition.name, kind, definition };
