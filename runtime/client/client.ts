@@ -1,11 +1,14 @@
 import { Readable } from "node:stream";
 import { type Clock, sleep } from "../core/clock.js";
+import { ApiError } from "../core/errors.js";
+import { holdsLargeInteger, parseExact, stringifyExact } from "../core/exact-json.js";
 import { cloneJson, jsonEqual } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { Metrics } from "../core/metrics.js";
 import { isNotFound } from "../core/predicates.js";
+import { type Origins, originsIn, restoreDigits } from "../core/restore-digits.js";
 import type { Draft, Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
-import type { ObjectRef, StoredObject } from "../resource/metadata.js";
+import { describe, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict, type RetryOptions } from "../retry/retry.js";
 import type { Connections } from "./connections.js";
@@ -94,9 +97,7 @@ export class Client {
 
   /** Overwrites the object. A stale `metadata.resourceVersion` is a conflict. */
   async replace<K extends Kind>(kind: K, object: NoInfer<Init<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
-    const ref = refIn(object);
-    const path = this.#path(kind, ref, options.subresource);
-    return this.#write("replace", "PUT", kind, ref, path, JSON_TYPE, complete(kind, object), options);
+    return this.#put(kind, holdsLargeInteger(object) ? await this.#withDigits(kind, object, options) : object, options);
   }
 
   /** Server-side apply: creates the object, or sets the fields given and drops those applied before. */
@@ -127,8 +128,9 @@ export class Client {
       const current = await this.get(kind, ref, options);
       if (!current) return undefined;
       const draft = cloneJson(current);
+      const origins = originsIn(draft);
       if ((await change(draft as Draft<Stored<K>>)) === false || jsonEqual(current, draft)) return current;
-      return this.replace<Kind>(kind, draft, options);
+      return this.#put(kind, origins ? await this.#withDigits(kind, draft, options, origins) : draft, options);
     };
     return retryOnConflict(attempt, { backoff: options.backoff ?? DEFAULT_BACKOFF, ...this.waits(options.signal) });
   }
@@ -185,6 +187,28 @@ export class Client {
     return this.parts.requester.run(request, options, this.parts.scope, (reply) => reply.stream ?? Readable.from([]));
   }
 
+  /** @internal Reads an object again, in the form of `exact-json.ts`. A conflict if it has left the version given. */
+  async readExact(kind: Kind, seen: ObjectInit, options: GetOptions): Promise<StoredObject | undefined> {
+    const ref = refIn(seen);
+    const request = { method: "GET", path: this.#path(kind, ref, options.subresource), headers: READ_HEADERS } as const;
+    const reading = this.parts.requester.json(request, options, this.parts.scope, parseExact);
+    const exact = (await reading.catch(unlessNotFound)) as StoredObject | undefined;
+    const version = seen.metadata?.resourceVersion;
+    if (!exact || !version || exact.metadata.resourceVersion === version) return exact;
+    throw new ApiError({ code: 409, reason: "Conflict", message: `${describe(kind, ref)} has been modified` });
+  }
+
+  async #withDigits(kind: Kind, edited: ObjectInit, options: GetOptions, origins?: Origins): Promise<ObjectInit> {
+    const stored = await this.readExact(kind, edited, options);
+    return restoreDigits(describe(kind, refIn(edited)), edited, stored, origins);
+  }
+
+  #put(kind: Kind, object: ObjectInit, options: WriteOptions): Promise<StoredObject> {
+    const ref = refIn(object);
+    const path = this.#path(kind, ref, options.subresource);
+    return this.#write("replace", "PUT", kind, ref, path, JSON_TYPE, complete(kind, object), options);
+  }
+
   #path(kind: Kind, ref: ObjectRef, subresource?: string): string {
     const name = pathSegment(`${kind.kind} name`, ref.name);
     const path = `${collectionPath(kind, ref.namespace ?? this.namespace)}/${name}`;
@@ -206,7 +230,7 @@ export class Client {
       method,
       path: withQuery(path, { fieldManager, force, dryRun: dryRun && "All" }),
       headers: { accept: JSON_TYPE, "content-type": contentType },
-      body: JSON.stringify(body),
+      body: stringifyExact(body),
       beforeSend: this.parts.beforeWrite,
     };
     const answer = (await this.fetch(request, options)) as StoredObject & { details?: { uid?: string } };

@@ -83,10 +83,15 @@ export class Requester {
   }
 
   /** The parsed reply. */
-  json(request: HttpRequest, options: RequestOptions, scope?: CancelScope): Promise<unknown> {
+  json(
+    request: HttpRequest,
+    options: RequestOptions,
+    scope?: CancelScope,
+    parse: (text: string) => unknown = JSON.parse,
+  ): Promise<unknown> {
     return this.run(request, options, scope, ({ text }) => {
       try {
-        return text ? (JSON.parse(text) as unknown) : undefined;
+        return text ? parse(text) : undefined;
       } catch {
         // The parser's message would quote the body, which may be a Secret.
         throw new NetworkError("other", `the reply from ${this.settings.host} is not JSON`);

@@ -4,12 +4,13 @@
 import { type Client, unlessNotFound } from "../client/client.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { TerminalError } from "../core/errors.js";
-import { digest, type JsonObject, jsonEqual, mergePatch } from "../core/json.js";
+import { digest, type JsonObject, jsonEqual } from "../core/json.js";
 import { type ConditionInput, mergeCondition } from "../resource/conditions.js";
 import { type Kind, resourceName, type StatusShape } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict } from "../retry/retry.js";
+import { statusOf, statusPatch } from "./status-patch.js";
 
 export type StatusOf<K extends Kind> = K["~types"]["status"];
 export type ConditionOf<K extends Kind> = K["~types"]["condition"];
@@ -57,7 +58,6 @@ export interface StatusWriteOptions {
 
 type Edit = (status: JsonObject) => JsonObject;
 
-const statusOf = (object: StoredObject): JsonObject => (object as { status?: JsonObject | null }).status ?? {};
 const conditionsOf = (status: JsonObject): JsonObject[] => (status.conditions ?? []) as JsonObject[];
 
 /** Gathers edits to one object's status, whatever its shape. */
@@ -164,7 +164,7 @@ export class StatusEdits {
   ): Promise<StoredObject | undefined> {
     const body = {
       metadata: { resourceVersion: base.metadata.resourceVersion },
-      status: mergePatch(statusOf(base), desired),
+      status: await statusPatch(client, this.#kind, base, desired, signal),
     };
     const subresource = this.#shape.subresource ? "status" : undefined;
     const object = await client

@@ -4,7 +4,8 @@
 // between them. Until the record is written a repeat picks the same name for the Job, and afterwards it sees the
 // record.
 import type { Client } from "../../client/client.js";
-import { cloneJson, digest, mergePatch } from "../../core/json.js";
+import { roundedCopy } from "../../core/exact-json.js";
+import { digest, mergePatch } from "../../core/json.js";
 import { isAlreadyExists } from "../../core/predicates.js";
 import type { Draft, Stored } from "../../resource/kind.js";
 import { type CronJob, Job } from "../../resource/kinds.generated.js";
@@ -63,7 +64,7 @@ function lastChange({ metadata }: Scheduled): { number: number; id: string | und
 
 /** The same for every repeat of one change, so the time of a reload is left out. */
 function changeId(current: Scheduled, draft: Scheduled): string {
-  const template = cloneJson(draft.spec.jobTemplate) as Draft<Scheduled["spec"]["jobTemplate"]>;
+  const template = roundedCopy(draft.spec.jobTemplate) as Draft<Scheduled["spec"]["jobTemplate"]>;
   delete template.spec?.template.metadata?.annotations?.[LAST_RELOADED_FROM];
   return digest([template, mergePatch({ ...current.metadata.annotations }, { ...draft.metadata.annotations })], 16);
 }

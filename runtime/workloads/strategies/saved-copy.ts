@@ -5,6 +5,7 @@
 import { randomUUID } from "node:crypto";
 import { type Client, unlessNotFound } from "../../client/client.js";
 import { TerminalError } from "../../core/errors.js";
+import { parseExact, stringifyExact } from "../../core/exact-json.js";
 import { digest } from "../../core/json.js";
 import { isConflict } from "../../core/predicates.js";
 import { type Kind, type ObjectInit, resourceName, type Stored } from "../../resource/kind.js";
@@ -49,12 +50,12 @@ export function findSaved(
 /** One name per workload, so this is also the lock: a second saver gets `AlreadyExists`. */
 export function save(client: Client, kind: Kind, replacement: Replacement, signal?: AbortSignal): Promise<SavedCopy> {
   const metadata = { name: nameFor(kind, replacement.ref), labels: { [SAVED_WORKLOAD]: FORMAT } };
-  return client.create(ConfigMap, { metadata, data: { [DATA_KEY]: JSON.stringify(replacement) } }, { signal });
+  return client.create(ConfigMap, { metadata, data: { [DATA_KEY]: stringifyExact(replacement) } }, { signal });
 }
 
 export function readSaved(copy: SavedCopy): Replacement {
   try {
-    const replacement = JSON.parse(copy.data?.[DATA_KEY] ?? "") as Replacement;
+    const replacement = parseExact(copy.data?.[DATA_KEY] ?? "") as Replacement;
     if (replacement.old.uid && replacement.old.resourceVersion && replacement.ref.name && replacement.kind.plural) {
       return replacement;
     }

@@ -16,7 +16,7 @@ export interface Target {
   readonly options: ReplaceOptions & { readonly rerunFinished?: boolean | undefined };
 }
 
-/** A workload as it was read, and as the caller wants it. */
+/** A workload as it was read, and as the caller wants it. Both are in the form of `core/exact-json.ts`. */
 export interface Edit {
   readonly current: StoredObject;
   readonly draft: StoredObject;
