@@ -8,6 +8,8 @@ export const PAUSED_AT = "deployment.reloader.stakater.com/paused-at";
 
 /** On a workload: JSON from `configmap/<name>` or `secret/<name>` to the hash that its pods run with. */
 export const CONFIG_HASHES = "kubewright.dev/config-hashes";
+/** Starts a label on a Deployment that repeats one entry of that record. A digest of the entry's key ends it. */
+export const CONFIG_HASH_PREFIX = "config-hash.kubewright.dev/";
 /** On a CronJob: `<number>:<digest>` of the last change that started a Job. */
 export const LAST_CHANGE = "kubewright.dev/last-change";
 /** On a recreated Job: the id of the replacement that made it. */

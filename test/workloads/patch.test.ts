@@ -117,8 +117,8 @@ test("env-vars: A, B and A again each reload, a repeat does not, and a deletion 
     await reload({ source: source("A", "never"), deleted: true }),
   ]).toEqual([true, false]);
   expect(containerOf(await get()).env.map(({ name }) => name)).toEqual([
-    "STAKATER_C_CONFIGMAP",
     "STAKATER_B_CONFIGMAP",
+    "STAKATER_C_CONFIGMAP",
   ]);
 });
 

@@ -10,12 +10,12 @@ import {
 } from "kubewright/kinds";
 import { configHash, findPodTemplate, podUses, recordedHash, type SourceRef, trackSources } from "kubewright/workloads";
 import type { Rollout } from "./generated/argoproj.io/v1alpha1/index.js";
-import { matcherFor, mayReload, type Subject } from "./rules.js";
+import { isTrue, matcherFor, mayReload, type Subject } from "./rules.js";
 
 type WorkloadKind =
   typeof Deployment | typeof StatefulSet | typeof DaemonSet | typeof Job | typeof CronJob | typeof Rollout;
 
-const reloadAll = process.env.RELOADER_RELOAD_ALL === "true";
+const reloadAll = isTrue(process.env.RELOADER_RELOAD_ALL);
 const strategy = process.env.RELOADER_STRATEGY === "annotations" ? "annotations" : "env-vars";
 
 /**

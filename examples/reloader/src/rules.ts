@@ -15,10 +15,15 @@ export interface Subject {
 /** `named`: the workload lists the source. `used`: it reloads for what its pods use. */
 export type Match = "named" | "used" | undefined;
 
+/** What Go's `strconv.ParseBool` reads as true. */
+export function isTrue(text = ""): boolean {
+  return ["1", "t", "T", "true", "True", "TRUE"].includes(text);
+}
+
 const optInKeys = (type: Subject["type"]) =>
   [`${type}.${DOMAIN}/reload`, `${DOMAIN}/search`, `${DOMAIN}/auto`, `${type}.${DOMAIN}/auto`] as const;
 
-/** Annotations are read from one place: the workload's own if it has any of these keys, else the pod template's. */
+/** The opt-in is read from one place: the workload's own if it has any of these keys, else the pod template's. */
 function annotationsOf({ type, workload, podTemplate }: Subject): Annotations {
   return [workload, podTemplate].find((annotations) => optInKeys(type).some((key) => annotations?.[key] !== undefined));
 }
@@ -33,9 +38,11 @@ export function matcherFor(
 ): (source: ObjectMeta & { readonly name: string }, isUsed: boolean) => Match {
   const annotations = annotationsOf(subject) ?? subject.workload ?? {};
   const [named, search, ...autos] = optInKeys(subject.type).map((key) => annotations[key]);
-  const excluded = new Set(splitList(annotations[`${subject.type}s.exclude.${DOMAIN}/reload`]));
+  const exclude = `${subject.type}s.exclude.${DOMAIN}/reload`;
+  const excluded = new Set([...splitList(subject.workload?.[exclude]), ...splitList(annotations[exclude])]);
   const isNamed = nameMatcher(named);
-  const auto = autos.includes("true") || (subject.reloadAll && !autos.includes("false"));
+  // Only `auto` is parsed as a boolean. Reloader compares `ignore`, `search` and `match` with "true".
+  const auto = autos.some(isTrue) || (subject.reloadAll && autos.every((value) => !value));
   return (source, isUsed) => {
     if (source.annotations?.[`${DOMAIN}/ignore`] === "true" || excluded.has(source.name)) return undefined;
     if (isNamed(source.name)) return "named";

@@ -1,40 +1,52 @@
 // Reads and writes the record of which data a workload's pods run with.
-import { compareText, isObject, type JsonObject, own } from "../../core/json.js";
-import type { Draft, Kind, Stored } from "../../resource/kind.js";
+//
+// `kubectl rollout undo` gives a Deployment the annotations of the old revision, and an old record would have the undo
+// reloaded away. It leaves labels alone. So a Deployment has each hash in a label too, and the label counts first.
+import { compareText, digest, type JsonObject, own } from "../../core/json.js";
+import { type Draft, type Kind, resourceName, type Stored } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { CONFIG_HASHES, LAST_RELOADED_FROM } from "../annotations.js";
+import { CONFIG_HASH_PREFIX, CONFIG_HASHES } from "../annotations.js";
 import { annotate, findPodTemplate } from "../pod-template.js";
 import type { WorkloadStrategy } from "../strategies/strategy.js";
 import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
 import type { SourceRef } from "./references.js";
+import { parseRecord, stampedHashes } from "./stamps.js";
 
-/** `STAKATER_MY_CONFIG_CONFIGMAP` */
-export function envNameFor({ kind, metadata }: SourceRef): string {
-  const name = metadata.name
-    .toUpperCase()
-    .replace(/[^A-Z0-9]+/g, "_")
-    .replace(/^_/, "");
-  return `STAKATER_${name}_${kind.toUpperCase()}`;
-}
+/** A stamp that someone else wrote may be no valid label value. A deleted source's hash is empty. */
+const HASH = /^([0-9a-f]{40})?$/;
 
-/** Anyone who can edit the workload can write anything here. */
-function parseRecord(text: string | undefined): JsonObject {
-  try {
-    const value: unknown = JSON.parse(text ?? "{}");
-    return isObject(value) ? value : {};
-  } catch {
-    return {};
-  }
-}
+/** A source's name may be too long for a label. */
+const labelFor = (id: string): string => `${CONFIG_HASH_PREFIX}${digest(id, 16)}`;
 
-export function readHashes(workload: StoredObject): JsonObject {
+function readAnnotation(workload: StoredObject): JsonObject {
   return parseRecord(workload.metadata.annotations?.[CONFIG_HASHES]);
 }
 
-export function writeHashes(draft: Draft<StoredObject>, hashes: JsonObject): void {
+function writeAnnotation(draft: Draft<StoredObject>, hashes: JsonObject): void {
   const entries = Object.entries(hashes).sort(([a], [b]) => compareText(a, b));
   if (entries.length > 0) annotate(draft, CONFIG_HASHES, JSON.stringify(Object.fromEntries(entries)));
   else delete draft.metadata.annotations?.[CONFIG_HASHES];
+}
+
+function writeLabel(kind: Kind, { metadata }: Draft<StoredObject>, id: string, hash: string): void {
+  if (resourceName(kind) !== "deployments.apps" || !HASH.test(hash)) return;
+  metadata.labels ??= {};
+  metadata.labels[labelFor(id)] = hash;
+}
+
+function removeLabels({ metadata: { labels = {} } }: Draft<StoredObject>): void {
+  for (const key of Object.keys(labels)) if (key.startsWith(CONFIG_HASH_PREFIX)) delete labels[key];
+}
+
+function ownRecordOf(workload: StoredObject, source: SourceRef): string | undefined {
+  const id = sourceId(source);
+  const hash = workload.metadata.labels?.[labelFor(id)] ?? own(readAnnotation(workload), id);
+  return typeof hash === "string" ? hash : undefined;
+}
+
+export function recordHash(kind: Kind, draft: Draft<StoredObject>, source: SourceRef, hash: string): void {
+  writeAnnotation(draft, { ...readAnnotation(draft), [sourceId(source)]: hash });
+  writeLabel(kind, draft, sourceId(source), hash);
 }
 
 /** The hash of `source` that the workload is known to run with: from our record, or else from what Reloader wrote. */
@@ -44,18 +56,7 @@ export function recordedHash<K extends Kind>(
   source: SourceRef,
   strategy?: WorkloadStrategy,
 ): string | undefined {
-  const ours = own(readHashes(workload), sourceId(source));
-  if (typeof ours === "string") return ours;
-  const template = findPodTemplate(kind, workload, strategy);
-  const last = parseRecord(template?.metadata?.annotations?.[LAST_RELOADED_FROM]);
-  if (last.kind === source.kind.toLowerCase() && last.name === source.metadata.name && typeof last.hash === "string") {
-    return last.hash;
-  }
-  const variable = envNameFor(source);
-  // `a.b` and `a-b` share a variable, which then says nothing about the one that did not write it.
-  const rival = (id: string): boolean => envNameFor({ kind: source.kind, metadata: { name: id } }) === variable;
-  if (last.kind === source.kind.toLowerCase() && typeof last.name === "string" && rival(last.name)) return undefined;
-  return template?.spec?.containers.flatMap(({ env = [] }) => env).find(({ name }) => name === variable)?.value;
+  return ownRecordOf(workload, source) ?? stampedHashes(findPodTemplate(kind, workload, strategy), source)[0];
 }
 
 /**
@@ -68,9 +69,14 @@ export function trackSources<K extends Kind>(
   sources: readonly ConfigSource[],
   strategy?: WorkloadStrategy,
 ): void {
-  const workload = draft as StoredObject;
-  const entries = sources.map(
-    (source) => [sourceId(source), recordedHash<Kind>(kind, workload, source, strategy) ?? configHash(source)] as const,
-  );
-  writeHashes(workload as Draft<StoredObject>, Object.fromEntries(entries));
+  const workload = draft as Draft<StoredObject>;
+  const firstHashOf = (source: ConfigSource): string => {
+    const present = configHash(source);
+    const stamped = stampedHashes(findPodTemplate(kind, workload, strategy), source);
+    return stamped.includes(present) ? present : (stamped[0] ?? present);
+  };
+  const entries = sources.map((it) => [sourceId(it), ownRecordOf(workload, it) ?? firstHashOf(it)] as const);
+  writeAnnotation(workload, Object.fromEntries(entries));
+  removeLabels(workload);
+  for (const [id, hash] of entries) writeLabel(kind, workload, id, hash);
 }

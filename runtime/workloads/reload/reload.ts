@@ -7,9 +7,10 @@ import { describe, type ObjectRef, type StoredObject } from "../../resource/meta
 import { LAST_RELOADED_FROM } from "../annotations.js";
 import { annotate, podTemplateOf } from "../pod-template.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../update.js";
-import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
-import { envNameFor, readHashes, recordedHash, writeHashes } from "./recorded-hashes.js";
+import { type ConfigSource, configHash } from "./config-hash.js";
+import { recordedHash, recordHash } from "./recorded-hashes.js";
 import { containerFor } from "./references.js";
+import { envNameFor } from "./stamps.js";
 
 /** Options of `reloadWorkload`. */
 export interface ReloadOptions extends UpdateWorkloadOptions {
@@ -32,7 +33,8 @@ function setVariable(container: Draft<Container>, name: string, value: string): 
     return true;
   }
   if (index < 0) return false;
-  env.copyWithin(index, -1).pop();
+  // The others keep their order, since `$(NAME)` sees only the variables before it.
+  container.env = env.toSpliced(index, 1);
   return true;
 }
 
@@ -56,7 +58,7 @@ export function reloadWorkload(client: Client, kind: Kind, ref: ObjectRef, optio
       reloadedAt: new Date(client.clock.now()).toISOString(),
     };
     annotate(template, LAST_RELOADED_FROM, JSON.stringify(reloadedFrom));
-    writeHashes(draft, { ...readHashes(draft), [sourceId(source)]: hash });
+    recordHash(kind, draft, source, hash);
     return true;
   };
   return updateWorkload(client, kind, ref, change, options);
