@@ -51,9 +51,10 @@ test("after etcd is restored, one older live read mends every cache, and what wa
   relay.refusing = false;
   await expect.poll(() => operator.problems(), { timeout: 90_000 }).toEqual([]);
 
+  reports.length = 0;
   await clients[0].get(ConfigMap, { name: "source" });
   await expect.poll(notes).toEqual(["backed up"]);
-  await expect.poll(() => reports.at(-1).object.status.note).toBe("backed up");
+  await expect.poll(() => reports.map(({ object }) => object.status.note)).toContain("backed up");
   await expect.poll(() => logger.lines).toContainEqual(expect.stringMatching(/A restore has lost a resource.*\/lost/));
   expect(finalized).toEqual([]);
   expect((await connect(endpoint).get(Widget, { name: "a" })).status.note).toBe("backed up");
