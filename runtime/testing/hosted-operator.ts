@@ -1,22 +1,28 @@
+import { randomUUID } from "node:crypto";
 import type { Client } from "../client/client.js";
-import type { Controller } from "../controller/define/definition.js";
+import type { Controller, Definition } from "../controller/define/definition.js";
 import type { RunReport } from "../controller/run/report.js";
 import { deferred } from "../core/async.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import type { Logger } from "../core/logger.js";
 import { type Operator, startOperator } from "../operator/operator.js";
+import { leaseName } from "../operator/options.js";
 import { describe, keyOf, refOf, type StoredObject } from "../resource/metadata.js";
 import { connectTo, type Endpoint } from "./endpoint.js";
 import { Tap, type TapHooks } from "./tap.js";
 
 /** A run that is due within this time counts as still happening. */
 const HORIZON_MS = 1000;
+/** A released Lease is taken at once, and a busy machine never costs a leader its own. */
+const ELECTION = { retryPeriodMs: 200, renewDeadlineMs: 100_000, leaseDurationMs: 120_000 };
 
 export interface Hosting extends Omit<TapHooks, "onCrash"> {
   readonly controllers: readonly Controller[];
   readonly endpoint: Endpoint;
   readonly namespaces: readonly string[];
+  /** The Leases that it contends for. With none, it works with no election. */
+  readonly leases: readonly string[];
   readonly logger: Logger;
   readonly watchLagMs: number;
   readonly onRun: (report: RunReport) => void;
@@ -48,7 +54,24 @@ function mortalClock(): Clock & { die(): void } {
   };
 }
 
+export function leasesOf(controllers: readonly Controller[]): string[] {
+  return controllers.map(({ name }) => leaseName(name, {}));
+}
+
+/** `setup` runs only in a leader, so its end shows that the controller has begun to work. */
+function announcingWork(controller: Controller, onWorking: () => void): Controller {
+  const { definition } = controller;
+  const setup: Definition["setup"] = async (context) => {
+    const deps = await definition.setup?.(context);
+    onWorking();
+    return deps;
+  };
+  return { ...controller, definition: { ...definition, setup } };
+}
+
 interface Life {
+  /** The names of the controllers that have begun to work. */
+  readonly working: ReadonlySet<string>;
   readonly tap: Tap;
   readonly client: Client;
   readonly starting: Promise<void>;
@@ -61,6 +84,8 @@ interface Life {
 export class HostedOperator {
   readonly #hosting: Hosting;
   readonly #lastRuns = new Map<string, RunReport>();
+  /** It outlasts a crash, so that the next life need not wait for the Lease to expire. */
+  readonly #identity = randomUUID();
   #life: Life;
 
   constructor(hosting: Hosting) {
@@ -76,6 +101,11 @@ export class HostedOperator {
     return this.#life.operator;
   }
 
+  /** Whether each controller holds its Lease, if it needs one, and has been set up. */
+  get isWorking(): boolean {
+    return this.#life.working.size === this.#hosting.controllers.length;
+  }
+
   /** Rejects if the operator cannot start. */
   async started(): Promise<void> {
     await this.#life.starting;
@@ -87,6 +117,7 @@ export class HostedOperator {
     const { operator, failure } = this.#life;
     if (failure) throw failure as Error;
     if (!operator) return ["the operator is starting"];
+    if (!this.isWorking) return ["the operator is waiting to lead, or for its setup"];
     return operator.inspect().controllers.flatMap(({ name, kind, queue, isWritingEvents }) => [
       ...queue.busyKeys(HORIZON_MS).map((key) => {
         const last = this.#lastRuns.get(`${name} ${key}`);
@@ -128,7 +159,7 @@ export class HostedOperator {
   }
 
   #begin(): Life {
-    const { controllers, endpoint, namespaces, logger, watchLagMs, confine } = this.#hosting;
+    const { controllers, endpoint, namespaces, leases, logger, watchLagMs, confine } = this.#hosting;
     const clock = mortalClock();
     const crash = deferred();
     const onCrash = (): void => {
@@ -138,7 +169,11 @@ export class HostedOperator {
       crash.resolve();
       this.#life = this.#begin();
     };
-    const tap = new Tap({ ...this.#hosting, onCrash });
+    const onWrite: TapHooks["onWrite"] = (write, path, answer) => {
+      const isElection = write.resource === "leases" && leases.includes(write.name);
+      if (!isElection) this.#hosting.onWrite(write, path, answer);
+    };
+    const tap = new Tap({ ...this.#hosting, onWrite, onCrash });
     tap.watchLagMs = watchLagMs;
     const direct = connectTo(endpoint, { clock });
     const client = direct.derive({}, { send: tap.wrap(direct.parts.connections.send) });
@@ -147,8 +182,10 @@ export class HostedOperator {
       this.#lastRuns.set(`${report.controller} ${keyOf(report.object.metadata)}`, report);
       this.#hosting.onRun(report);
     };
+    const working = new Set<string>();
     const starting = startOperator({
-      controllers,
+      controllers: controllers.map((controller) => announcingWork(controller, () => working.add(controller.name))),
+      leaderElection: leases.length > 0 && { ...ELECTION, identity: this.#identity },
       client,
       namespaces,
       logger,
@@ -164,7 +201,13 @@ export class HostedOperator {
         life.failure = error;
       },
     );
-    const life: Life = { tap, client, starting: Promise.race([starting, crash.promise]), crashed: crash.promise };
+    const life: Life = {
+      working,
+      tap,
+      client,
+      starting: Promise.race([starting, crash.promise]),
+      crashed: crash.promise,
+    };
     return life;
   }
 }

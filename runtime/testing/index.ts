@@ -1,3 +1,4 @@
 export { shareTestCluster, startTestCluster, type TestCluster } from "./cluster.js";
-export { checkConvergence, type ConvergenceOptions } from "./convergence.js";
+export { checkConvergence } from "./convergence/check.js";
+export type { ConvergenceOptions } from "./convergence/options.js";
 export { type Sandbox, withSandbox } from "./sandbox.js";

@@ -12,7 +12,7 @@ import { Namespace } from "../resource/kinds.generated.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { type ClusterHandle, sharedCluster, type TestCluster } from "./cluster.js";
 import { connectTo } from "./endpoint.js";
-import { HostedOperator } from "./hosted-operator.js";
+import { HostedOperator, leasesOf } from "./hosted-operator.js";
 import { PodSimulator, type PodState } from "./pods.js";
 import { createSample } from "./samples.js";
 import { type Grant, grantAccess } from "./service-account.js";
@@ -33,6 +33,12 @@ export interface SandboxOptions {
   readonly clusterWide?: boolean | undefined;
   /** For `settle` and `waitFor`. Default: 20 s. */
   readonly timeoutMs?: number | undefined;
+}
+
+interface HostOptions {
+  /** Whether it works only while it holds its controllers' Leases. */
+  readonly elected: boolean;
+  readonly onWrite?: TapHooks["onWrite"] | undefined;
 }
 
 /** Cluster-scoped objects have no namespace to keep tests apart, so they get a label instead. */
@@ -104,6 +110,15 @@ export class Sandbox {
    * sandbox's resources. Returns the function that stops them.
    */
   async run(...controllers: Controller[]): Promise<() => Promise<void>> {
+    const hosted = await this.host(controllers, { elected: false });
+    this.operators.push(hosted);
+    await hosted.started();
+    return () => this.retire(hosted);
+  }
+
+  /** @internal Starts an operator. Until it is among `operators`, nothing waits for it or stops it. */
+  async host(controllers: readonly Controller[], { elected, onWrite }: HostOptions): Promise<HostedOperator> {
+    const leases = elected ? leasesOf(controllers) : [];
     const clusterWide = this.#clusterWide || controllers.some(({ kind }) => kind.scope === "Cluster");
     const namespaces = clusterWide ? [] : [this.namespace];
     const account = { name: `${this.namespace}-${this.#grants.length}`, namespace: this.namespace };
@@ -112,37 +127,39 @@ export class Sandbox {
       account,
       permissionsOf(
         controllers.map(({ definition }) => definition),
-        [],
+        leases,
       ),
       namespaces,
     );
     this.#grants.push(grant);
-    const hosted = new HostedOperator({
+    return new HostedOperator({
       controllers,
       // A cluster-wide operator sees every test's resources, and must touch only this one's.
       confine: (object) => this.#owns(object),
       endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
       namespaces,
+      leases,
       logger: loggerFrom((level, message, fields) =>
         this.logs.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
       ),
       watchLagMs: this.faults.watchLagMs ?? 0,
       faultFor: (target) => this.faults.faultFor?.(target),
       onRun: () => this.runCount++,
-      onWrite: (write, path, metadata) => {
+      onWrite: (write, path, answer) => {
         this.writes.push(write);
         if (write.resource.endsWith("/status") || Object.hasOwn(write.body ?? {}, "status")) {
           this.statusWritten.add(path);
         }
-        this.#track(write, path, metadata);
+        this.#track(write, path, answer);
+        onWrite?.(write, path, answer);
       },
     });
-    this.operators.push(hosted);
-    await hosted.started();
-    return () => {
-      if (this.operators.includes(hosted)) this.operators.splice(this.operators.indexOf(hosted), 1);
-      return hosted.stop();
-    };
+  }
+
+  /** @internal */
+  retire(hosted: HostedOperator): Promise<void> {
+    if (this.operators.includes(hosted)) this.operators.splice(this.operators.indexOf(hosted), 1);
+    return hosted.stop();
   }
 
   /** Waits until the controllers are idle and up to date, rollouts have finished, and garbage has been collected. */
@@ -216,7 +233,7 @@ export class Sandbox {
     }
   }
 
-  readonly #track: TapHooks["onWrite"] = (_write, path, metadata) => {
+  readonly #track: TapHooks["onWrite"] = (_write, path, { metadata }) => {
     this.written.set(path, metadata?.resourceVersion);
     if (metadata?.uid) this.#uids.add(metadata.uid);
   };

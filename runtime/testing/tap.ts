@@ -1,7 +1,7 @@
 import { PassThrough } from "node:stream";
 import { LineSplitter } from "../client/lines.js";
 import { type HttpReply, type HttpRequest, NetworkError, type Send } from "../client/transport.js";
-import type { StoredMeta, StoredObject } from "../resource/metadata.js";
+import type { StoredObject } from "../resource/metadata.js";
 
 /** A write that the server accepted. */
 export interface RecordedWrite {
@@ -18,8 +18,8 @@ export type WriteTarget = Pick<RecordedWrite, "verb" | "resource">;
 export type WriteFault = "crash-before" | "crash-after" | "lost-reply" | "409" | "429" | "500";
 
 export interface TapHooks {
-  /** `path` reads the object. `metadata` is the server's answer, which a delete may lack. */
-  readonly onWrite: (write: RecordedWrite, path: string, metadata: Partial<StoredMeta> | undefined) => void;
+  /** `path` reads the object. The answer to a delete may be just a Status. */
+  readonly onWrite: (write: RecordedWrite, path: string, answer: Partial<StoredObject>) => void;
   readonly faultFor?: ((target: WriteTarget) => WriteFault | undefined) | undefined;
   readonly onCrash?: (() => void) | undefined;
 }
@@ -61,6 +61,7 @@ export class Tap {
   watchLagMs = 0;
   readonly #hooks: TapHooks;
   readonly #watches = new Set<PassThrough>();
+  readonly #stalled = new WeakSet<PassThrough>();
   readonly #writing = new Set<Promise<unknown>>();
   #deaf = false;
   #crashed = false;
@@ -93,6 +94,16 @@ export class Tap {
     for (const watch of this.#watches) watch.end(EXPIRED);
   }
 
+  /** The watches that are open stay deaf, as on a dead connection. Those opened from now on hear. */
+  stallOpenWatches(): void {
+    this.#deaf = false;
+    for (const watch of this.#watches) this.#stalled.add(watch);
+  }
+
+  expireStalledWatches(): void {
+    for (const watch of this.#watches) if (this.#stalled.has(watch)) watch.end(EXPIRED);
+  }
+
   async #pass(request: HttpRequest, send: () => Promise<HttpReply>): Promise<HttpReply> {
     if (request.watch) return this.#relayWatch(await send());
     const [path = "", query = ""] = request.path.split("?");
@@ -109,15 +120,15 @@ export class Tap {
     }
     const reply = await send();
     if (reply.code < 300) {
-      const { metadata } = JSON.parse(reply.text) as Partial<StoredObject>;
+      const answer = JSON.parse(reply.text) as Partial<StoredObject>;
       const write = {
         verb,
         resource,
-        name: name ?? metadata?.name ?? "",
+        name: name ?? answer.metadata?.name ?? "",
         namespace,
         body: JSON.parse(request.body ?? "null") as unknown,
       };
-      if (write.name) this.#hooks.onWrite(write, `${collection}/${encodeURIComponent(write.name)}`, metadata);
+      if (write.name) this.#hooks.onWrite(write, `${collection}/${encodeURIComponent(write.name)}`, answer);
     }
     if (fault === "crash-after") return this.#crash();
     if (fault === "lost-reply") throw new NetworkError("reset", "the test dropped the reply");
@@ -142,7 +153,8 @@ export class Tap {
       else ifOpen();
     };
     stream.on("data", (chunk: Buffer) => {
-      for (const line of lines.push(chunk)) if (!this.#deaf) later(() => relay.write(`${line}\n`));
+      const hears = !this.#deaf && !this.#stalled.has(relay);
+      for (const line of lines.push(chunk)) if (hears) later(() => relay.write(`${line}\n`));
     });
     stream.on("end", () => later(() => relay.end())).on("error", (error) => relay.destroy(error));
     this.#watches.add(relay);

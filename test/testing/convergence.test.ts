@@ -82,7 +82,7 @@ test("a sound controller passes, and every fault is injected at every write", as
   const sound = {
     finalizer,
     owns: [ConfigMap],
-    reconcile: async (_, ctx) => void (await ctx.apply(ConfigMap, {})),
+    reconcile: async (_, ctx) => void (await ctx.apply(ConfigMap, { data: { mode: "fast" } })),
     finalize: () => undefined,
   };
   const writes = ["create/patch:widgets#1", "create/apply:configmaps#1", "delete/patch:widgets#1"];
@@ -90,5 +90,7 @@ test("a sound controller passes, and every fault is injected at every write", as
     ["crash-before", "crash-after", "lost-reply", "409", "429", "500"].map((fault) => `${fault}@${write}`),
   );
   const { injected, notReached } = await check(sound);
-  expect([injected.toSorted(), notReached]).toEqual([[...faults, "lagging-watch", "relist"].sort(), []]);
+  const others = ["lagging-watch", "relist", "handover", "hand-edit@create", "hand-delete@create"];
+  expect(injected.toSorted()).toEqual([...faults, ...others].sort());
+  expect(notReached).toEqual([]);
 });

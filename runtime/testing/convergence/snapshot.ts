@@ -1,6 +1,6 @@
-import { compareText, digest, formatPath, isObject } from "../core/json.js";
-import { describe, type StoredObject } from "../resource/metadata.js";
-import type { Sandbox } from "./sandbox.js";
+import { compareText, digest, formatPath, isObject } from "../../core/json.js";
+import { describe, type StoredObject } from "../../resource/metadata.js";
+import type { Sandbox } from "../sandbox.js";
 
 interface Entry {
   readonly kind: string;
@@ -28,9 +28,17 @@ function leaves(value: unknown, path: (string | number)[]): [string, unknown][] 
   return Object.entries(value).flatMap(([key, item]) => leaves(item, [...path, key]));
 }
 
+/** `text` as it would be in any run. */
+export function neutralText(sandbox: Sandbox, text: string): string {
+  return text.replaceAll(sandbox.namespace, "<sandbox>").replace(TIME, "<time>").replace(UUID, "<uid>");
+}
+
+export function nameInSnapshot(sandbox: Sandbox, object: StoredObject): string {
+  return neutralText(sandbox, describe(object, object.metadata));
+}
+
 export function takeSnapshot(sandbox: Sandbox, objects: ReadonlyMap<string, StoredObject>): Snapshot {
-  const neutral = (text: string): string =>
-    text.replaceAll(sandbox.namespace, "<sandbox>").replace(TIME, "<time>").replace(UUID, "<uid>");
+  const neutral = (text: string): string => neutralText(sandbox, text);
   const entryOf = (path: string, object: StoredObject): Entry => {
     // A status that the cluster's own controllers write depends on timing.
     const counts = (field: string): boolean =>
@@ -42,9 +50,7 @@ export function takeSnapshot(sandbox: Sandbox, objects: ReadonlyMap<string, Stor
       secret(field) ? `(hidden, ${digest(value, 6)})` : neutral(JSON.stringify(value));
     return { kind: object.kind, fields: new Map(fields.map(([field, value]) => [neutral(field), text(field, value)])) };
   };
-  return new Map(
-    [...objects].map(([path, object]) => [neutral(describe(object, object.metadata)), entryOf(path, object)]),
-  );
+  return new Map([...objects].map(([path, object]) => [nameInSnapshot(sandbox, object), entryOf(path, object)]));
 }
 
 /** What two clean runs agree on. What they do not, such as a random name or an allocated address, is not compared. */
@@ -59,27 +65,30 @@ export class Expectation {
     this.#ignore = ignore;
   }
 
+  /** Whether every run has an object of this name. */
+  hasStable(name: string): boolean {
+    return this.#first.has(name) && this.#second.has(name);
+  }
+
+  /** Whether every run must have the same value in this field, or lack it alike. */
+  compares(name: string, field: string): boolean {
+    const agreed = this.#first.get(name)?.fields.get(field) === this.#second.get(name)?.fields.get(field);
+    return agreed && !this.#ignore.some((prefix) => field.startsWith(prefix));
+  }
+
   differences(actual: Snapshot): string[] {
     const found: string[] = [];
-    const isStable = (name: string): boolean => this.#first.has(name) && this.#second.has(name);
     for (const [name, { fields }] of this.#first) {
-      if (!isStable(name)) continue;
+      if (!this.hasStable(name)) continue;
       const got = actual.get(name)?.fields;
       if (!got) found.push(`${name} is missing`);
       for (const field of got ? new Set([...fields.keys(), ...got.keys()]) : []) {
-        const agreed = fields.get(field) === this.#second.get(name)?.fields.get(field);
-        if (
-          !agreed ||
-          fields.get(field) === got?.get(field) ||
-          this.#ignore.some((prefix) => field.startsWith(prefix))
-        ) {
-          continue;
-        }
+        if (!this.compares(name, field) || fields.get(field) === got?.get(field)) continue;
         found.push(`${name}: ${field} is ${brief(got?.get(field))}, but ${brief(fields.get(field))} in the clean run`);
       }
     }
     const others = (snapshot: Snapshot, kind: string): string[] =>
-      [...snapshot].flatMap(([name, entry]) => (entry.kind === kind && !isStable(name) ? name : []));
+      [...snapshot].flatMap(([name, entry]) => (entry.kind === kind && !this.hasStable(name) ? name : []));
     for (const kind of new Set([...this.#first.values(), ...actual.values()].map((entry) => entry.kind))) {
       const [wanted, got] = [others(this.#first, kind).length, others(actual, kind)];
       if (got.length > wanted) {
@@ -97,6 +106,6 @@ export class Expectation {
   }
 }
 
-function brief(json: string | undefined): string {
+export function brief(json: string | undefined): string {
   return json === undefined ? "absent" : json.length > 160 ? `${json.slice(0, 157)}...` : json;
 }

@@ -1,4 +1,4 @@
-import type { WriteFault, WriteTarget } from "./tap.js";
+import type { WriteFault, WriteTarget } from "../tap.js";
 
 const WRITE_FAULTS: readonly (readonly [WriteFault, string])[] = [
   ["crash-before", "a crash before"],
@@ -9,14 +9,22 @@ const WRITE_FAULTS: readonly (readonly [WriteFault, string])[] = [
   ["500", "a 500 in answer to"],
 ];
 
-export interface Fault {
+const TAMPERINGS: readonly (readonly [Tampering, string])[] = [
+  ["hand-edit", "an edit by hand of"],
+  ["hand-delete", "a deletion by hand of"],
+];
+
+export type Tampering = "hand-edit" | "hand-delete";
+
+export type Fault = {
   /** Replays it. */
   readonly id: string;
   readonly description: string;
-  readonly type: WriteFault | "lagging-watch" | "relist";
-  /** The id of the write that it strikes. */
-  readonly write?: string;
-}
+} & (
+  | { readonly type: WriteFault; readonly write: string }
+  | { readonly type: Tampering; readonly step: string }
+  | { readonly type: "lagging-watch" | "relist" | "handover" }
+);
 
 /** Names writes so that they can be found again in another run: `create/apply:deployments#1`. */
 export class WriteNamer {
@@ -30,8 +38,8 @@ export class WriteNamer {
   }
 }
 
-/** Every fault for the writes of a clean run, which are given by id with a description each. */
-export function faultsFor(writes: ReadonlyMap<string, string>): Fault[] {
+/** Every fault for a clean run. Its writes are given by id, with a description each. */
+export function faultsFor(writes: ReadonlyMap<string, string>, stepsThatApplied: Iterable<string>): Fault[] {
   const onWrites = [...writes].flatMap(([write, what]) =>
     WRITE_FAULTS.map(([type, words]): Fault => ({
       id: `${type}@${write}`,
@@ -40,9 +48,19 @@ export function faultsFor(writes: ReadonlyMap<string, string>): Fault[] {
       write,
     })),
   );
+  const onChildren = [...stepsThatApplied].flatMap((step) =>
+    TAMPERINGS.map(([type, words]): Fault => ({
+      id: `${type}@${step}`,
+      description: `${words} each child that step "${step}" wrote`,
+      type,
+      step,
+    })),
+  );
   return [
     ...onWrites,
     { id: "lagging-watch", type: "lagging-watch", description: "watches that lag behind the server" },
     { id: "relist", type: "relist", description: "watch events that are lost, so that only a relist shows each step" },
+    { id: "handover", type: "handover", description: "a handover to a standby whose cache missed the step" },
+    ...onChildren,
   ];
 }
