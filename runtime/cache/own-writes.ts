@@ -24,6 +24,8 @@ export class OwnWrites {
   readonly #ahead = new Map<string, Ahead>();
   /** The uids of objects that we deleted while they were not cached. A lagging watch may still add them. */
   readonly #unseenDeletes = new Set<string>();
+  /** What had been answered when the latest list began. */
+  #beforeList: { readonly writes: readonly Ahead[]; readonly deletes: readonly string[] } | undefined;
 
   constructor(delivered: Delivered) {
     this.#delivered = delivered;
@@ -52,25 +54,25 @@ export class OwnWrites {
     return compareVersions(version, this.#delivered.resourceVersion) > 0;
   }
 
-  stored(object: StoredObject): void {
+  noteStored(object: StoredObject): void {
     const { name, namespace, resourceVersion: version } = object.metadata;
     this.#note({ was: "stored", ref: { name, namespace }, version, object });
   }
 
-  movedOutOfSelector({ name, namespace }: ObjectRef, version: string): void {
+  noteMovedOutOfSelector({ name, namespace }: ObjectRef, version: string): void {
     this.#note({ was: "moved-out-of-selector", ref: { name, namespace }, version });
   }
 
   /** `lastVersion` is given if the server answered with the object. */
-  deleted({ name, namespace }: ObjectRef, uid: string | undefined, lastVersion: string | undefined): void {
+  noteDeleted({ name, namespace }: ObjectRef, uid: string | undefined, lastVersion: string | undefined): void {
     const ref = { name, namespace };
     const known = this.view(ref)?.metadata;
     if (known && known.uid === uid) {
-      this.#keepIfAhead({ was: "deleted", ref, version: known.resourceVersion, uid });
+      this.#holdOnlyIfAhead({ was: "deleted", ref, version: known.resourceVersion, uid });
       return;
     }
     if (lastVersion !== undefined && (!known || compareVersions(known.resourceVersion, lastVersion) < 0)) {
-      this.#keepIfAhead({ was: "deleted", ref, version: lastVersion, uid });
+      this.#holdOnlyIfAhead({ was: "deleted", ref, version: lastVersion, uid });
     }
     if (uid !== undefined) this.#rememberUnseenDelete(uid);
   }
@@ -78,7 +80,7 @@ export class OwnWrites {
   /** The watch has delivered an event about this object. */
   heardOf(ref: ObjectRef): void {
     const ahead = this.#ahead.size > 0 ? this.#ahead.get(keyOf(ref)) : undefined;
-    if (ahead) this.#keepIfAhead(ahead);
+    if (ahead) this.#holdOnlyIfAhead(ahead);
   }
 
   /** The watch has moved on without an event for each object. Returns what we wrote and it will never deliver. */
@@ -86,16 +88,27 @@ export class OwnWrites {
     return this.#forget([...this.#ahead.values()].filter((ahead) => !this.#isAhead(ahead)));
   }
 
-  /** The server has gone back in time, so our writes may be lost. Returns those that are. */
-  startOver(): StoredObject[] {
-    return this.#forget([...this.#ahead.values()]);
+  listBegan(): void {
+    this.#beforeList = { writes: [...this.#ahead.values()], deletes: [...this.#unseenDeletes] };
+  }
+
+  /**
+   * A list holds every write from before it began, unless a restore has undone that. So the list counts, whatever the
+   * versions say. Returns what we wrote and the watch will never deliver.
+   */
+  listStored(): StoredObject[] {
+    const { writes = [], deletes = [] } = this.#beforeList ?? {};
+    this.#beforeList = undefined;
+    for (const uid of deletes) this.#unseenDeletes.delete(uid);
+    const covered = writes.filter((write) => this.#ahead.get(keyOf(write.ref)) === write);
+    return [...this.#forget(covered), ...this.catchUp()];
   }
 
   #note(write: Ahead): void {
     if (this.isNews(write.ref, write.version)) this.#ahead.set(keyOf(write.ref), write);
   }
 
-  #keepIfAhead(write: Ahead): void {
+  #holdOnlyIfAhead(write: Ahead): void {
     if (this.#isAhead(write)) this.#ahead.set(keyOf(write.ref), write);
     else this.#ahead.delete(keyOf(write.ref));
   }

@@ -14,10 +14,9 @@ import {
 import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
 import { annotate, podTemplateOf } from "../../workloads/pod-template.js";
 import type { ChildOptions } from "../define/context-types.js";
+import { familyOf, marksOf } from "./kinship.js";
 
 export const RESTART_ON = "kubewright.dev/restart-on";
-/** Names the controller that applied a child, so that two controllers of one kind do not prune each other's. */
-export const APPLIED_BY = "kubewright.dev/applied-by";
 
 export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 
@@ -32,7 +31,7 @@ function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
     : { ...secret, data: { ...(secret.data as StringMap), ...(Object.fromEntries(encoded) as StringMap) } };
 }
 
-/** What is applied for a child, before its guards. */
+/** What is applied for a child, before its guards. It is a copy, so the user may go on to change what they gave. */
 export function childBody(
   controller: string,
   owner: StoredObject,
@@ -48,7 +47,7 @@ export function childBody(
       `${describe(owner, owner.metadata)} cannot own ${describe(kind, ref)} in another namespace. ${why}`,
     );
   }
-  const { status: _status, metadata = {}, ...fields } = given as ObjectInit & JsonObject;
+  const { status: _status, metadata = {}, ...fields } = cloneJson(given) as ObjectInit & JsonObject;
   if (metadata.generateName !== undefined && metadata.name === undefined) {
     throw new TerminalError(
       `A child needs a fixed name, so that a second run finds it. Give this ${kind.kind} a name, not generateName.`,
@@ -56,7 +55,7 @@ export function childBody(
   }
   const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.metadata.uid) ?? [];
   const ownerReferences = [...otherOwners, controllerReference(owner)];
-  const annotations = { ...metadata.annotations, [APPLIED_BY]: controller };
+  const annotations = { ...metadata.annotations, ...marksOf(familyOf(controller, owner)) };
   const body: ChildBody = {
     ...fields,
     metadata: {
@@ -73,7 +72,6 @@ export function childBody(
     source ? [`${sourceId(source)}=${configHash(source)}`] : [],
   );
   if (hashes.length === 0) return body;
-  const stamped = cloneJson(body);
-  annotate(podTemplateOf(kind, stamped), RESTART_ON, hashes.sort().join(","));
-  return stamped;
+  annotate(podTemplateOf(kind, body), RESTART_ON, hashes.sort().join(","));
+  return body;
 }

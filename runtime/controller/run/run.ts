@@ -9,13 +9,13 @@ import { cachedForm } from "../../informer/cached-form.js";
 import { type Kind, kindId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AppliedChildren } from "../children/applied-children.js";
+import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/parent.js";
 import type { Definition } from "../define/definition.js";
 import { Dependencies } from "../tracking/dependencies.js";
-import type { RunRecord } from "../tracking/hot-loop.js";
 import type { ResourceState } from "../tracking/resource-state.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
-import { RunJournal } from "./journal.js";
+import { RunJournal, type Unready } from "./journal.js";
 import type { Outcome } from "./outcome.js";
 import { RunScope } from "./scope.js";
 
@@ -24,7 +24,7 @@ const ENDED = new Error("This run has ended. Await every call on ctx before retu
 /** What all runs of one controller share. */
 export interface RunEnvironment {
   readonly definition: Definition;
-  /** Its client carries the controller's field manager, and its fence against lost leadership. */
+  /** Its client carries the controller's field manager and fence. A run uses it only through `Run`, which journals. */
   readonly cluster: Cluster;
   /** By `kindId`. */
   readonly watched: ReadonlyMap<string, WatchedKind>;
@@ -41,11 +41,12 @@ export class Run implements Parent {
   readonly state: ResourceState;
   readonly scope: RunScope;
   readonly journal = new RunJournal();
-  /** For the runtime's own writes, which go on after the user's code has ended. */
+  /** Only for the finalizer and the status, which are written before and after the user's code. */
   readonly ownClient: Client;
   #object: StoredObject;
   // Each of these is made on first use.
   #dependencies: Dependencies | undefined;
+  #children: Children | undefined;
   #cluster: Cluster | undefined;
   #log: Logger | undefined;
 
@@ -72,7 +73,7 @@ export class Run implements Parent {
     return this.#object;
   }
 
-  /** For the user's code. Its requests end with the run. */
+  /** For all that the user's code asks for. Its requests end with that code. */
   get cluster(): Cluster {
     this.#cluster ??= { ...this.env.cluster, client: this.ownClient.derive({ scope: this.scope }) };
     return this.#cluster;
@@ -82,6 +83,12 @@ export class Run implements Parent {
     this.scope.assertLive();
     this.#dependencies ??= new Dependencies(this.state.key);
     return this.#dependencies;
+  }
+
+  get children(): Children {
+    this.scope.assertLive();
+    this.#children ??= new Children(this);
+    return this.#children;
   }
 
   get applied(): AppliedChildren {
@@ -94,9 +101,18 @@ export class Run implements Parent {
     return this.#log;
   }
 
-  /** For the hot-loop detector. */
-  record(): RunRecord {
-    return { object: this.#object, reads: this.#dependencies?.versions() ?? [], rewrites: this.journal.rewrites };
+  /** What the run read. It can still be asked for after the end. */
+  get reads(): Pick<Dependencies, "versions" | "versionOf"> | undefined {
+    return this.#dependencies;
+  }
+
+  /** Why the resource is not ready, though the user's code has returned. An apply that is still on its way is cut off. */
+  unreadyAtEnd(): Unready | undefined {
+    if (!this.#children?.isApplying) return this.journal.unready;
+    return {
+      reason: "NotAwaited",
+      message: "reconcile returned before ctx.apply had finished. Await every call on ctx.",
+    };
   }
 
   /** The compiler checks declarations. This holds for code that gets round it. */
@@ -129,13 +145,18 @@ export class Run implements Parent {
   wroteChild({ id }: Child, write: ChildWrite): void {
     this.#dependencies?.accountFor(id, write);
     if (write.wasDeleted) this.journal.recreated(id, write.after);
-    else this.journal.rewrote(id, write.before, write.after);
+    else if (write.before) this.journal.rewrote(id, write.before, write.after);
+    else this.journal.madeChild(write.after);
+  }
+
+  notReady(reason: string, message: string): void {
+    this.journal.notReady({ reason, message });
   }
 
   /** The user's code is done, or has been left behind. What it read is now what the resource depends on. */
   conclude(outcome: Outcome): void {
     this.scope.end(ENDED);
-    this.state.dependOn(this.#dependencies, outcome);
+    this.state.replaceDependencies(this.#dependencies, outcome);
     this.journal.concluded(outcome.readiness.is === "unready" ? outcome.readiness : undefined);
   }
 

@@ -3,29 +3,15 @@
 // Race: the echo of a write can arrive before its reply. So an event during a run is judged when the run has ended.
 import { getOrCreate } from "../../core/collections.js";
 import { StatusMemory } from "../../reconcile/status-memory.js";
-import { type ObjectId, objectId } from "../../resource/kind.js";
+import { objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import { AppliedChildren } from "../children/applied-children.js";
 import { accountedVersion, type Dependencies, type OwnWrite, type Version } from "./dependencies.js";
-import { HotLoop } from "./hot-loop.js";
+import { HotLoop, type Loop, type RunRecord } from "./hot-loop.js";
+import { isByChange, TIMER, type Trigger } from "./trigger.js";
 import type { WatchedKind } from "./watched-kind.js";
 
-/** Why a run starts. */
-export type Trigger =
-  | { readonly is: "started" | "created" | "changed" | "deleted" | "enqueued" }
-  | {
-      readonly is: "dependency";
-      readonly id: ObjectId;
-      /** Such as `ConfigMap app changed`. */
-      readonly text: string;
-    };
-
-/** Whether a change to an object caused it, as opposed to a timer, a creation or `enqueue`. Only those can loop. */
-export function isByChange(trigger: Trigger | undefined): boolean {
-  return trigger?.is === "changed" || trigger?.is === "dependency";
-}
-
-type Activity = { readonly is: "idle" } | { readonly is: "running"; readonly checks: (() => void)[] };
+type Activity = { readonly is: "idle" } | { readonly is: "running"; readonly checks: Map<string, () => void> };
 
 const IDLE: Activity = { is: "idle" };
 
@@ -33,7 +19,7 @@ const IDLE: Activity = { is: "idle" };
 export class ResourceState {
   readonly key: string;
   #activity = IDLE;
-  #trigger: Trigger | undefined;
+  #trigger = TIMER;
   #uid: string | undefined;
   /** The version of the resource itself that the last run accounted for. */
   #version: Version;
@@ -56,11 +42,6 @@ export class ResourceState {
     return this.#status;
   }
 
-  get hotLoop(): HotLoop {
-    this.#hotLoop ??= new HotLoop();
-    return this.#hotLoop;
-  }
-
   /** Whether the last run was of this very object, and not of an earlier one of its name. */
   isOf(object: StoredObject): boolean {
     return this.#uid === object.metadata.uid;
@@ -81,26 +62,32 @@ export class ResourceState {
 
   /** Triggers that share a run are reported as the first of them, or as a delete. */
   request(trigger: Trigger): void {
-    if (!this.#trigger || trigger.is === "deleted") this.#trigger = trigger;
+    if (this.#trigger === TIMER || trigger.is === "deleted") this.#trigger = trigger;
+  }
+
+  /** Takes a run that a change had started. Returns a loop the first time that it finds one. */
+  observeForLoop(record: RunRecord, nowMs: number): Loop | undefined {
+    if (record.rewrites.length + record.made.length > 0) this.#hotLoop ??= new HotLoop();
+    return this.#hotLoop?.observe(record, nowMs);
   }
 
   specChanged(): void {
     this.#hotLoop?.specChanged();
   }
 
-  /** Makes the check now, or when the run that is on has ended. */
-  whenIdle(check: () => void): void {
-    if (this.#activity.is === "running") this.#activity.checks.push(check);
+  /** Makes the check now, or when the run that is on has ended. Only the latest check of each subject waits. */
+  whenIdle(subject: string, check: () => void): void {
+    if (this.#activity.is === "running") this.#activity.checks.set(subject, check);
     else check();
   }
 
-  /** Returns why the run starts, or undefined for a timer or a retry. */
-  beginRun(object: StoredObject): Trigger | undefined {
+  /** Returns why the run starts. */
+  beginRun(object: StoredObject): Trigger {
     if (!this.isOf(object)) this.release();
     const trigger = this.#trigger;
-    this.#trigger = undefined;
+    this.#trigger = TIMER;
     this.#uid = object.metadata.uid;
-    this.#activity = { is: "running", checks: [] };
+    this.#activity = { is: "running", checks: new Map() };
     this.workFrom(object);
     return trigger;
   }
@@ -111,7 +98,7 @@ export class ResourceState {
   }
 
   /** The run's reads take the place of the earlier ones. An unfinished run only adds to them. */
-  dependOn(reads: Dependencies | undefined, { finished }: { readonly finished: boolean }): void {
+  replaceDependencies(reads: Dependencies | undefined, { finished }: { readonly finished: boolean }): void {
     if (!finished && !reads) return;
     if (!finished && this.#dependencies) reads?.inherit(this.#dependencies);
     this.#dependencies?.release();
@@ -128,7 +115,7 @@ export class ResourceState {
   endRun(): void {
     const ended = this.#activity;
     this.#activity = IDLE;
-    if (ended.is === "running") for (const check of ended.checks) check();
+    if (ended.is === "running") for (const check of ended.checks.values()) check();
   }
 
   /** Frees all that was kept for an object that has gone. */
