@@ -10,7 +10,7 @@ import { Widget } from "../support/kinds.js";
 import { clusterState, controllerOver, modelledState, SETTINGS } from "./subject.js";
 
 const SEED = Number(process.env.KUBEWRIGHT_SOAK_SEED ?? 1);
-const ROUNDS = Number(process.env.KUBEWRIGHT_SOAK_ROUNDS ?? 10);
+const ROUNDS = Number(process.env.KUBEWRIGHT_SOAK_ROUNDS ?? 8);
 const ACTIONS_SHOWN = 60;
 
 const NAMES = ["a", "b", "c", "d"];

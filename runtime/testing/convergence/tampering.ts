@@ -38,6 +38,12 @@ function editedFor(kind: Kind, { path, value }: Field): string | number {
   return Buffer.from(String(editedValue(text)), "latin1").toString("base64");
 }
 
+/** The server stores a quantity as text, even if it was sent as a number. */
+function asStoredIn(child: StoredObject | undefined, sent: Field): Field {
+  const text = String(sent.value);
+  return valueAt(child, sent.path) === text ? { ...sent, value: text } : sent;
+}
+
 export class Tamperer {
   readonly #sandbox: Sandbox;
   readonly #log: ApplyLog;
@@ -64,16 +70,17 @@ export class Tamperer {
 
   async #edit(child: StoredObject, { kind, body }: Asked): Promise<number> {
     let count = 0;
-    for (const field of editableFields(body)) {
+    for (const sent of editableFields(body)) {
       if (count === EDITS_PER_CHILD) break;
       const before = await this.#sandbox.client.get(kind, child.metadata);
+      const field = asStoredIn(before, sent);
       if (!before || !this.#isPredictable(child, field) || !(await this.#canEdit(kind, before, field))) continue;
       await this.#patch(kind, child, field, editedFor(kind, field), { dryRun: false });
       await this.#expectRepair(
         `${formatPath(field.path)} of ${describe(kind, child.metadata)} was edited`,
         async () => {
           // A controller may take the value from the child on purpose, as with replicas that an autoscaler sets.
-          const hasGivenWay = occurrences(this.#log.askedOf(child)?.body, field) < occurrences(body, field);
+          const hasGivenWay = occurrences(this.#log.askedOf(child)?.body, sent) < occurrences(body, sent);
           const now = await this.#sandbox.client.get(kind, child.metadata);
           return hasGivenWay || occurrences(now, field) >= occurrences(before, field);
         },
