@@ -1,12 +1,12 @@
 // Takes a key that the queue has handed out, and decides what is to be done for it.
-import { isTerminal } from "../core/errors.js";
+import { explainError, isTerminal } from "../core/errors.js";
 import { Done, isDone, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
 import { holdsOurFinalizer } from "./define/definition.js";
 import { isFinalizeOwed, patienceLeftMs, reportGivingUp } from "./farewell.js";
 import type { Ending, Launcher } from "./launcher.js";
-import { finalizeLastState, perform, replaceRetiredFinalizers } from "./run/perform.js";
+import { failOnFilter, finalizeLastState, perform, replaceRetiredFinalizers } from "./run/perform.js";
 import type { RunEnvironment } from "./run/run.js";
 import type { Departure } from "./tracking/departures.js";
 import type { Tracking } from "./tracking/triggers.js";
@@ -16,6 +16,13 @@ export interface DispatchOptions {
   /** For tests that share a cluster: resources that fail it are not touched at all, even to finalize. */
   readonly confine?: ((object: StoredObject) => boolean) | undefined;
 }
+
+/** `unknown`: the filter threw. */
+type Need =
+  { readonly is: "run" | "retired-finalizers" | "nothing" } | { readonly is: "unknown"; readonly error: unknown };
+
+const RUN: Need = { is: "run" };
+const NOTHING: Need = { is: "nothing" };
 
 function resultOf(ending: Ending): Result {
   if (ending.is === "failure") throw ending.error;
@@ -42,36 +49,44 @@ export class Dispatcher {
     if (departure) return this.#seeOff(key, departure);
 
     const object = this.#env.cluster.resources.peek(refOf(key));
-    const need = object ? this.#needOf(object) : "nothing";
-    if (!object || need === "nothing") {
+    const need = object ? this.#needOf(object) : NOTHING;
+    if (!object || need.is === "nothing") {
       states.forget(key);
       return Done;
     }
-    if (need === "retired-finalizers") return resultOf(await this.#launcher.launch(object, replaceRetiredFinalizers));
+    if (need.is === "unknown") return this.#reportFilter(key, object, need.error);
+    if (need.is === "retired-finalizers") {
+      return resultOf(await this.#launcher.launch(object, replaceRetiredFinalizers));
+    }
     const ending = await this.#launcher.launch(object, (run) => perform(run, () => departures.finalized(object)));
     this.#scheduleResync(key, ending);
     return resultOf(ending);
   }
 
   /** A resource that fails the filter may still hold a finalizer of ours. */
-  #needOf(object: StoredObject): "run" | "retired-finalizers" | "nothing" {
+  #needOf(object: StoredObject): Need {
     const { definition } = this.#env;
     const { deletionTimestamp, finalizers = [] } = object.metadata;
-    if (this.#options.confine?.(object) === false) return "nothing";
-    if (deletionTimestamp) return holdsOurFinalizer(definition, object) ? "run" : "nothing";
-    if (this.#passesFilter(object)) return "run";
+    if (this.#options.confine?.(object) === false) return NOTHING;
+    if (deletionTimestamp) return holdsOurFinalizer(definition, object) ? RUN : NOTHING;
+    try {
+      if (definition.filter?.(object) ?? true) return RUN;
+    } catch (error) {
+      return { is: "unknown", error };
+    }
     const isRetired = (name: string): boolean =>
       name !== definition.finalizer && definition.retiredFinalizers.includes(name);
-    return finalizers.some(isRetired) ? "retired-finalizers" : "nothing";
+    return finalizers.some(isRetired) ? { is: "retired-finalizers" } : NOTHING;
   }
 
-  #passesFilter(object: StoredObject): boolean {
-    try {
-      return this.#env.definition.filter?.(object) ?? true;
-    } catch (error) {
-      this.#env.logger.error("The filter failed", { object: describe(object, object.metadata), error });
-      throw error;
+  /** Only a resource that we have run is known to be ours, and so has a ready condition that we may change. */
+  async #reportFilter(key: string, object: StoredObject, error: unknown): Promise<Result> {
+    if (this.#tracking.states.find(key)?.isOf(object)) {
+      return resultOf(await this.#launcher.launch(object, (run) => failOnFilter(run, error)));
     }
+    this.#env.logger.error("The filter failed", { object: describe(object, object.metadata), error });
+    this.#env.events.record(object, "Warning", "FilterFailed", `The filter failed: ${explainError(error)}`);
+    throw error;
   }
 
   async #seeOff(key: string, departure: Departure): Promise<Result> {

@@ -116,3 +116,9 @@ sandboxTest("a finalizer that the server refuses gives Ready=False", async (sand
   await sandbox.client.create(Widget, { metadata: { name: "a", finalizers: ["foregroundDeletion"] } });
   await expect.poll(widgets.ready).toMatchObject({ status: "False", reason: "FinalizerRefused" });
 });
+
+sandboxTest("a filter that comes to throw gives Ready=False", async (sandbox) => {
+  const filter = ({ spec }) => spec.size === 1 || spec.names.length > 0;
+  const widgets = await readyAndThen(sandbox, Widget, () => undefined, { filter });
+  expect(await widgets.ready()).toMatchObject({ status: "False", reason: "FilterFailed" });
+});

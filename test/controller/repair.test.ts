@@ -4,6 +4,7 @@ import { explainRefusal, immutableFields } from "../../runtime/controller/childr
 import { ApiError } from "../../runtime/core/errors.js";
 import { freshNamespace, kubectl } from "../support/cluster.js";
 import { Terse } from "../support/kinds.js";
+import { eventsIn } from "../support/operators.js";
 import { deploymentSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const a = { name: "a" };
@@ -249,4 +250,34 @@ test.each([
   { field: "metadata.labels", message: 'Invalid value: "immutable!": a valid label must be alphanumeric' },
 ])("free text is not taken for an immutable field: $message", (cause) => {
   expect(immutableFields(new ApiError({ code: 422, reason: "Invalid", causes: [cause] }))).toEqual([]);
+});
+
+sandboxTest(
+  "of limits that were set by hand, only the one that clashes goes, and an Event says so",
+  async (sandbox) => {
+    const requesting = (cpu) => deployment({ resources: { requests: { cpu } } });
+    const { tamper, settled, want } = await applying(sandbox, Deployment, requesting("100m"));
+    await tamper(put(`${CONTAINER}/resources/limits`, { cpu: "200m", memory: "1Gi" }));
+    await want(requesting("500m"));
+    expect(containerOf(await settled()).resources).toEqual({ requests: { cpu: "500m" }, limits: { memory: "1Gi" } });
+    expect(await eventsIn(sandbox.client)).toContainEqual(expect.stringMatching(/^ClashRemoved: .*limits.cpu from/));
+  },
+  quick,
+);
+
+sandboxTest("an orphan that is only kept is taken back, and one that is not named is not pruned", async (sandbox) => {
+  const { client } = sandbox;
+  const annotations = { "kubewright.dev/applied-by": "widget", "kubewright.dev/child-of": "Widget/a" };
+  for (const name of ["kept", "let-go"]) await client.create(Secret, { metadata: { name, annotations } });
+  const widgets = await runWidgets(sandbox, {
+    owns: [Secret],
+    async reconcile(_, ctx) {
+      ctx.keep(Secret, "kept");
+      await ctx.prune();
+    },
+  });
+  const { metadata } = await widgets.create();
+  await sandbox.settle();
+  expect((await client.get(Secret, { name: "kept" })).metadata.ownerReferences).toMatchObject([{ uid: metadata.uid }]);
+  expect((await client.get(Secret, { name: "let-go" })).metadata.ownerReferences).toBeUndefined();
 });

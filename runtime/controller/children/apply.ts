@@ -104,7 +104,7 @@ async function overcome(
   }
   if (current && isInvalid(refusal)) {
     await assertResourceUnchanged(parent);
-    if (await removeClash(parent.cluster.client, kind, body, current, refusal)) return;
+    if (await removeClash(parent, kind, body, current, refusal)) return;
   }
   throw explainRefusal(kind, ref, refusal);
 }

@@ -7,8 +7,10 @@ import { describe, type ObjectRef, type StoredObject } from "../../resource/meta
 import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
 import { childBody } from "./body.js";
+import { familyOf, kinshipOf } from "./kinship.js";
 import type { Child, Parent } from "./parent.js";
 import { pruneKind } from "./prune.js";
+import { takeBack } from "./take-back.js";
 
 const JOB = { apiVersion: "batch/v1", kind: "Job" };
 const CLAIM = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
@@ -18,6 +20,7 @@ export class Children {
   /** Those that were applied or kept. */
   readonly #wanted = new Set<ObjectId>();
   readonly #appliedInThisRun = new Set<ObjectId>();
+  readonly #keptOrphans: Pick<Child, "kind" | "ref">[] = [];
   #appliesOnTheirWay = 0;
   #hasFailedApply = false;
 
@@ -47,6 +50,13 @@ export class Children {
     const { ref } = this.#want(kind, given);
     const child = this.#parent.cluster.cache(kind).peek(ref);
     this.#parent.dependOn(kind, ref, child);
+    const family = familyOf(this.#parent.definition.name, this.#parent.object);
+    if (child && kinshipOf(child, family) === "orphan") this.#keptOrphans.push({ kind, ref });
+  }
+
+  /** `keep` cannot wait for a write, so that is made when the user's code has returned. */
+  async takeBackKept(): Promise<void> {
+    for (const { kind, ref } of this.#keptOrphans) await takeBack(this.#parent, kind, ref);
   }
 
   async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {

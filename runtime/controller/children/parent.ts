@@ -36,6 +36,8 @@ export interface Parent {
   /** Makes the resource run again once the child differs from `current`. */
   dependOn(kind: Kind, ref: ObjectRef, current: StoredObject | undefined): void;
   wroteChild(child: Child, write: ChildWrite): void;
+  /** Records an Event on the resource. */
+  tell(reason: string, message: string): void;
   notReady(reason: string, message: string): void;
 }
 

@@ -56,6 +56,7 @@ function adviceFor(kind: Kind, { name, namespace }: ObjectRef): string {
     case "StatefulSet":
       return `Keep the old value, or have it made again while its pods run on: kubectl delete statefulset ${name} -n ${namespace} --cascade=orphan`;
     case "PersistentVolumeClaim":
+      return "Only the storage of a bound claim can grow. Wait for that, keep the old value, or make a new claim.";
     case "PersistentVolume":
       return "Keep the old value, or give it a new name and move the data.";
     default:

@@ -5,16 +5,18 @@
 // is itself invalid removes nothing.
 import type { Client } from "../../client/client.js";
 import { findApiError, type StatusCause } from "../../core/errors.js";
-import { cloneJson, formatPath, type JsonObject, valueAt } from "../../core/json.js";
+import { cloneJson, formatPath, isObject, type JsonObject, valueAt } from "../../core/json.js";
 import { isConflict, isInvalid } from "../../core/predicates.js";
 import type { Kind } from "../../resource/kind.js";
-import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { describe, type StoredObject } from "../../resource/metadata.js";
 import { jsonPatch } from "../../workloads/strategies/difference.js";
 import { dryRunCreate } from "../../workloads/strategies/replace-steps.js";
 import type { ChildBody } from "./body.js";
 import { mergeBody, type Path } from "./merge.js";
+import type { Parent } from "./parent.js";
 
 const MAX_DRY_RUNS = 40;
+const MAX_KEYS_TRIED = 10;
 /** The parts of `metadata` that a repair may touch. */
 const REMOVABLE_METADATA = ["labels", "annotations"];
 
@@ -26,12 +28,13 @@ interface Trial {
 
 /** Returns whether the apply is worth another attempt: a clash has been removed, or the object has changed. */
 export async function removeClash(
-  client: Client,
+  parent: Parent,
   kind: Kind,
   body: ChildBody,
   judged: StoredObject,
   refusal: unknown,
 ): Promise<boolean> {
+  const { client } = parent.cluster;
   if (await isInvalidByItself(client, kind, body, causesOf(refusal))) return false;
   const live = await client.get(kind, judged.metadata);
   if (live?.metadata.resourceVersion !== judged.metadata.resourceVersion) return true;
@@ -55,7 +58,11 @@ export async function removeClash(
     const removed = await findClashes(merged, foreign.filter(isRemovable), dryRun);
     if (!removed) return false;
     await patch(removed, false);
-    logRemoval(client, kind, live.metadata, removed);
+    const parts = removed.map(formatPath).join(", ");
+    parent.tell(
+      "ClashRemoved",
+      `Removed ${parts} from ${describe(kind, live.metadata)}, as it clashed with what is applied`,
+    );
     return true;
   } catch (error) {
     if (isConflict(error)) return true;
@@ -95,7 +102,34 @@ async function findClashes(
     if (helps) best = trial;
     untried = helps ? suspectsOf(best, merged, foreign) : rest;
   }
-  return best.removed.length > 0 ? best.removed : undefined;
+  if (best.removed.length === 0) return undefined;
+  let { removed } = best;
+  for (const part of best.removed) removed = await narrow(part, removed, merged, dryRun);
+  return removed;
+}
+
+/** Tries one key of a removed map in its place, as `limits.cpu` for `limits`. A list's item goes whole. */
+async function narrow(
+  part: Path,
+  removed: readonly Path[],
+  merged: JsonObject,
+  dryRun: (removed: readonly Path[]) => Promise<Trial>,
+): Promise<readonly Path[]> {
+  const value = valueAt(merged, part);
+  const keys = isObject(value) && typeof part.at(-1) === "string" ? Object.keys(value) : [];
+  const others = removed.filter((other) => other !== part);
+  const inner = keys.slice(0, MAX_KEYS_TRIED).map((key) => [...part, key]);
+  if (inner.length === 0 || (await dryRun([...others, ...inner])).causes.length > 0) return removed;
+  // Each key comes back unless the server minds.
+  let needed = inner;
+  for (const path of inner) {
+    const fewer = needed.filter((other) => other !== path);
+    if ((await dryRun([...others, ...fewer])).causes.length === 0) needed = fewer;
+  }
+  if (needed.length === keys.length && keys.length > 1) return removed;
+  let narrowed: readonly Path[] = [...others, ...needed];
+  for (const path of needed) narrowed = await narrow(path, narrowed, merged, dryRun);
+  return narrowed;
 }
 
 /** What to try without, smallest and nearest to the first complaint first: single parts, and then all of a level. */
@@ -166,9 +200,4 @@ function without(object: JsonObject, parts: readonly Path[]): JsonObject {
     else delete (holder as JsonObject)[key];
   }
   return copy;
-}
-
-function logRemoval(client: Client, kind: Kind, ref: ObjectRef, removed: readonly Path[]): void {
-  const fields = { object: describe(kind, ref), removed: removed.map(formatPath).join(", ") };
-  client.logger.info("Removed what clashed with an applied child", fields);
 }

@@ -1,9 +1,10 @@
 // One whole run: the finalizer, the user's code, and the status, in that order.
 import { explainError, isTerminal } from "../../core/errors.js";
+import type { JsonObject } from "../../core/json.js";
 import { isConflict, isInvalid } from "../../core/predicates.js";
 import { Done, isDone, Requeue, type Result } from "../../queue/result.js";
 import { FinalizerError, followFinalizer } from "../../reconcile/finalizer-protocol.js";
-import { isPlan, runPlan } from "../../reconcile/plan.js";
+import { isPlan, type Plan, runPlan } from "../../reconcile/plan.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { RunContext } from "./context.js";
@@ -45,6 +46,12 @@ export async function finalizeLastState(run: Run): Promise<Result> {
   return resultOf(await runUserCode(run, "finalize", newEdits(run)));
 }
 
+/** For a resource that we have been running, and on which the filter now throws. */
+export async function failOnFilter(run: Run, error: unknown): Promise<Result> {
+  await reportRefusal(run, "FilterFailed", "The filter failed", error);
+  throw error;
+}
+
 /** For a resource that fails the filter. Where the controller has a finalizer, that takes the retired ones' place. */
 export function replaceRetiredFinalizers(run: Run): Promise<Result> {
   const { kind, finalizer, retiredFinalizers: retired } = run.definition;
@@ -82,14 +89,20 @@ async function runUserCode(run: Run, phase: Phase, status: StatusEdits): Promise
 
 async function callUser(run: Run, phase: Phase, status: StatusEdits): Promise<Outcome> {
   const returned = await run.definition[phase]?.(run.object, new RunContext(run, phase, status));
-  if (!isPlan(returned)) return outcomeOfResult(phase, returned ?? Done, run.unreadyAtEnd());
-  const ran = await runPlan(returned, {
-    updateStatus: (fields) => status.set(fields),
+  const outcome = isPlan(returned)
+    ? outcomeOfPlan(phase, await runReturnedPlan(run, returned, status), run.unreadyAtEnd())
+    : outcomeOfResult(phase, returned ?? Done, run.unreadyAtEnd());
+  await run.finishChildren();
+  return outcome;
+}
+
+function runReturnedPlan(run: Run, steps: Plan, status: StatusEdits): ReturnType<typeof runPlan> {
+  return runPlan(steps, {
+    updateStatus: (fields) => status.set(fields as JsonObject),
     signal: run.scope.signal,
     logger: run.log,
     clock: run.ownClient.clock,
   });
-  return outcomeOfPlan(phase, ran, run.unreadyAtEnd());
 }
 
 function resultOf(outcome: Outcome): Result {

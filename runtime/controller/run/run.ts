@@ -106,6 +106,11 @@ export class Run implements Parent {
     return this.#dependencies;
   }
 
+  /** What the children still need once the user's code has returned. Undefined if nothing. */
+  finishChildren(): Promise<void> | undefined {
+    return this.#children?.takeBackKept();
+  }
+
   /** Why the resource is not ready, though the user's code has returned. An apply that is still on its way is cut off. */
   unreadyAtEnd(): Unready | undefined {
     if (!this.#children?.isApplying) return this.journal.unready;
@@ -147,6 +152,10 @@ export class Run implements Parent {
     if (write.wasDeleted) this.journal.recreated(id, write.after);
     else if (write.before) this.journal.rewrote(id, write.before, write.after);
     else this.journal.madeChild(write.after);
+  }
+
+  tell(reason: string, message: string): void {
+    this.env.events.record(this.#object, "Normal", reason, message);
   }
 
   notReady(reason: string, message: string): void {

@@ -1,0 +1,22 @@
+// Gives a kept child its owner reference back, after a restore or an orphaning delete. `apply` does that by itself.
+// Race: an orphaning delete may be under way, and the child would then be collected. So the resource is read after the
+// child, and the patch is guarded by the child's version.
+import { isConflict } from "../../core/predicates.js";
+import type { Kind } from "../../resource/kind.js";
+import { controllerReference, describe, type ObjectRef } from "../../resource/metadata.js";
+import { Superseded } from "../define/interruptions.js";
+import { familyOf, kinshipOf } from "./kinship.js";
+import { assertResourceStays, type Parent } from "./parent.js";
+
+export async function takeBack(parent: Parent, kind: Kind, ref: ObjectRef): Promise<void> {
+  const { cluster, definition, object: resource } = parent;
+  const child = await cluster.client.get(kind, ref);
+  if (!child || kinshipOf(child, familyOf(definition.name, resource)) !== "orphan") return;
+  assertResourceStays(parent, await cluster.client.get(definition.kind, resource.metadata));
+  const others = child.metadata.ownerReferences?.filter(({ uid }) => uid !== resource.metadata.uid) ?? [];
+  const ownerReferences = [...others, controllerReference(resource)];
+  const body = { metadata: { resourceVersion: child.metadata.resourceVersion, ownerReferences } };
+  await cluster.client.patch(kind, ref, { type: "merge", body }).catch((error: unknown) => {
+    throw isConflict(error) ? new Superseded(`${describe(kind, ref)} changed while it was being taken back`) : error;
+  });
+}
