@@ -10,7 +10,8 @@ import { type Kind, resourceName } from "../resource/kind.js";
 import { compareVersions, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import type { CacheSpec } from "./cluster.js";
 import { KindCache } from "./kind-cache.js";
-import type { NamespaceCache, WatchView } from "./namespace-cache.js";
+import type { Commons, NamespaceCache, WatchView } from "./namespace-cache.js";
+import { SpareRoom } from "./spare-room.js";
 
 /** How long a watch may take to deliver a delete that a live read has already shown. */
 const DELETE_GRACE_MS = 10_000;
@@ -19,26 +20,34 @@ export class CacheSet {
   /** Empty if all are watched. */
   readonly namespaces: readonly string[];
   readonly #client: Client;
+  readonly #commons: Commons;
   readonly #caches = new Map<string, KindCache>();
   readonly #stopped = sharedAbortController();
-  #isRecovering = false;
+  #recovery: Promise<unknown> | undefined;
 
   constructor(client: Client, namespaces: readonly string[]) {
     this.#client = client;
     this.namespaces = namespaces;
+    const onRestore = (): void => void this.#recoverFromRestore();
+    this.#commons = { client, spareRoom: new SpareRoom(), stopped: this.#stopped.signal, onRestore };
+  }
+
+  /** Pending while the caches are listed again after a restore. Until then, some are from before it. */
+  get recovery(): Promise<unknown> | undefined {
+    return this.#recovery;
   }
 
   /** Call it before `start`. */
   acquire(spec: CacheSpec): KindCache {
     const { kind, labelSelector, metadataOnly } = spec;
     const key = JSON.stringify([kind.apiVersion, resourceName(kind), labelSelector, metadataOnly]);
-    return getOrCreate(this.#caches, key, () => new KindCache(this.#client, spec, this.namespaces));
+    return getOrCreate(this.#caches, key, () => new KindCache(this.#commons, spec, this.namespaces));
   }
 
   /** Resolves once every cache has had its first list. They watch until `signal` aborts. */
   async start(signal: AbortSignal): Promise<void> {
     onAbort(signal, () => this.#stopped.abort());
-    await Promise.all(this.#watches().map((watch) => watch.start(signal)));
+    await Promise.all(this.#watches().map((watch) => watch.start()));
   }
 
   /** Which caches are not synced or not watching, and why. */
@@ -76,13 +85,13 @@ export class CacheSet {
 
   /** A restore is of all kinds at once. */
   async #recoverFromRestore(): Promise<void> {
-    if (this.#isRecovering) return;
-    this.#isRecovering = true;
+    if (this.#recovery) return;
     this.#client.logger.warn(
       "The API server has gone back in time, as after a restore, so every cache is listed again",
     );
-    await Promise.allSettled(this.#watches().map((watch) => watch.catchUpWithRestore()));
-    this.#isRecovering = false;
+    this.#recovery = Promise.allSettled(this.#watches().map((watch) => watch.catchUpWithRestore()));
+    await this.#recovery;
+    this.#recovery = undefined;
   }
 
   #cachesOf({ apiVersion, plural }: Kind): KindCache[] {

@@ -1,7 +1,8 @@
 // All that a run may ask of the cluster. Whatever implements it can stand in for a real one.
 import type { Client } from "../client/client.js";
 import type { Kind } from "../resource/kind.js";
-import type { ObjectRef, StoredObject } from "../resource/metadata.js";
+import type { ObjectMeta, ObjectRef, StoredObject } from "../resource/metadata.js";
+import type { LabelSelectorRequirement } from "../resource/selector.js";
 
 /** Which objects a cache holds, and how much of each. */
 export interface CacheSpec {
@@ -10,18 +11,35 @@ export interface CacheSpec {
   readonly metadataOnly: boolean;
 }
 
-/** The objects of one kind. No read is older than this process's own last write, and no read changes anything. */
+/** The objects of a list. */
+export interface Selection {
+  /** Undefined for all that are watched. */
+  readonly namespace: string | undefined;
+  readonly requirements: readonly LabelSelectorRequirement[];
+  /** Holds for no object that fails the requirements. It looks only at what a stub has. */
+  selects(object: StoredObject): boolean;
+}
+
+/**
+ * The objects of one kind. No read is older than this process's own last write. An object that nobody has an interest
+ * in may be only a `Stub`.
+ */
 export interface Cache {
   readonly spec: CacheSpec;
   /** Whether the namespace is watched. */
   covers(namespace: string | undefined): boolean;
   /** Throws, as every read does, for a namespace that is not watched. */
   assertCovers(namespace: string | undefined): void;
+  /** The object, or its stub. */
   peek(ref: ObjectRef): StoredObject | undefined;
-  /** With no namespace, those of all that are watched. */
-  list(namespace: string | undefined): StoredObject[];
-  /** The objects whose controller has this uid. */
+  /** The objects whose controller has this uid, or their stubs. */
   controlledBy(uid: string): StoredObject[];
+  /** The object, fetched if there is only its stub. Subscribe to it first, or its body may not be kept. */
+  load(ref: ObjectRef): Promise<StoredObject | undefined>;
+  /** As `load`. */
+  loadAll(selection: Selection): Promise<StoredObject[]>;
+  /** Of a child that this cache gave out, if they are known. */
+  managedFieldsOf(child: StoredObject): ObjectMeta["managedFields"];
   /** Whether the latest list of this namespace showed a server that had been restored from a backup. */
   wasRestored(namespace: string | undefined): boolean;
   /** Takes an object that came straight from the server. */

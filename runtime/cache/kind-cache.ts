@@ -1,23 +1,45 @@
 // One kind across the watched namespaces. It hands each call to the watch that covers the namespace.
-import type { Client, Write } from "../client/client.js";
+import type { Write } from "../client/client.js";
 import { TerminalError } from "../core/errors.js";
 import type { EventHandler } from "../informer/options.js";
-import type { ObjectRef, StoredObject } from "../resource/metadata.js";
-import type { Cache, CacheSpec } from "./cluster.js";
-import { NamespaceCache } from "./namespace-cache.js";
+import { describe, keyOf, type ObjectMeta, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
+import type { Cache, CacheSpec, Selection } from "./cluster.js";
+import { type Interest, Interests } from "./interests.js";
+import { type Commons, NamespaceCache } from "./namespace-cache.js";
+import { isStub } from "./stub.js";
+
+/** A list that ends while bodies are being fetched can leave new stubs. */
+const MAX_FILLS = 3;
 
 export class KindCache implements Cache {
   readonly spec: CacheSpec;
   /** One for each watched namespace, or one for all. */
   readonly watches: readonly NamespaceCache[];
+  readonly #interests = new Interests();
   readonly #byNamespace: ReadonlyMap<string | undefined, NamespaceCache>;
 
   /** With no namespaces, it watches all. */
-  constructor(client: Client, spec: CacheSpec, namespaces: readonly string[]) {
+  constructor(commons: Commons, spec: CacheSpec, namespaces: readonly string[]) {
     const scopes = spec.kind.scope === "Namespaced" && namespaces.length > 0 ? [...new Set(namespaces)] : [undefined];
     this.spec = spec;
-    this.watches = scopes.map((namespace) => new NamespaceCache(client, spec, namespace || undefined));
+    this.watches = scopes.map(
+      (namespace) => new NamespaceCache(commons, spec, this.#interests, namespace || undefined),
+    );
     this.#byNamespace = new Map(this.watches.map((watch) => [watch.namespace, watch]));
+  }
+
+  /** Call it before the cache starts. */
+  addInterest(interest: Interest | "everything"): void {
+    this.#interests.add(interest);
+  }
+
+  /** Someone has lost interest in this object, or in those of this list. */
+  review(what: string | Selection): void {
+    if (this.#interests.wantsEverything) return;
+    if (typeof what === "string") return this.#find(refOf(what).namespace)?.review(what);
+    for (const watch of this.#watchesOf(what.namespace)) {
+      for (const { metadata } of watch.select(what)) watch.review(keyOf(metadata));
+    }
   }
 
   /** Hears of every change, in all watched namespaces. Returns the function that stops listening. */
@@ -45,13 +67,35 @@ export class KindCache implements Cache {
     return this.#watchOf(ref.namespace).peek(ref);
   }
 
-  list(namespace: string | undefined): StoredObject[] {
-    if (namespace === undefined) return this.watches.flatMap((watch) => watch.list());
-    return this.#watchOf(namespace).byIndex("namespace", namespace);
+  controlledBy(uid: string): StoredObject[] {
+    return this.watches.flatMap((watch) => watch.controlledBy(uid));
   }
 
-  controlledBy(uid: string): StoredObject[] {
-    return this.watches.flatMap((watch) => watch.byIndex("controller", uid));
+  async load(ref: ObjectRef): Promise<StoredObject | undefined> {
+    const watch = this.#watchOf(ref.namespace);
+    for (let fills = 0; ; fills++) {
+      const known = watch.peek(ref);
+      if (!known || !isStub(known)) return known;
+      if (fills === MAX_FILLS) throw unloadable(known);
+      await watch.loader.fill([known]);
+    }
+  }
+
+  /** Its result is of one moment, with no wait between that and its return. */
+  async loadAll(selection: Selection): Promise<StoredObject[]> {
+    const watches = this.#watchesOf(selection.namespace);
+    for (let fills = 0; ; fills++) {
+      const found = watches.map((watch) => ({ watch, objects: watch.select(selection) }));
+      const all = found.flatMap(({ objects }) => objects);
+      const stub = all.find(isStub);
+      if (!stub) return all;
+      if (fills === MAX_FILLS) throw unloadable(stub);
+      await Promise.all(found.map(({ watch, objects }) => watch.loader.fill(objects.filter(isStub), selection)));
+    }
+  }
+
+  managedFieldsOf(child: StoredObject): ObjectMeta["managedFields"] {
+    return this.#watchOf(child.metadata.namespace).managedFieldsOf(child);
   }
 
   wasRestored(namespace: string | undefined): boolean {
@@ -70,6 +114,10 @@ export class KindCache implements Cache {
     return this.#byNamespace.get(undefined) ?? this.#byNamespace.get(namespace);
   }
 
+  #watchesOf(namespace: string | undefined): readonly NamespaceCache[] {
+    return namespace === undefined ? this.watches : [this.#watchOf(namespace)];
+  }
+
   #watchOf(namespace: string | undefined): NamespaceCache {
     const watch = this.#find(namespace);
     if (watch) return watch;
@@ -78,4 +126,8 @@ export class KindCache implements Cache {
       `Cannot use a ${this.spec.kind.kind} in namespace ${namespace}: this operator watches only ${watched}.`,
     );
   }
+}
+
+function unloadable(stub: StoredObject): Error {
+  return new Error(`The server's ${describe(stub, stub.metadata)} is not the one that the watch has reported`);
 }

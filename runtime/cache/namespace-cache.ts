@@ -1,64 +1,94 @@
-// One watch of one kind, with our own writes laid over what it has delivered.
+// One watch of one kind. Its store has a stub of every object, unless all are wanted whole. The bodies that are wanted
+// lie beside it, and our own writes are laid over both.
 // Promise: whatever a read has shown and is no longer so, handlers hear of.
 // Race: an object that we made can go within a gap in the watch. No list then has it, so its delete is made up here.
 import type { Client, Write } from "../client/client.js";
 import { cachedForm } from "../informer/cached-form.js";
 import { Informer } from "../informer/informer.js";
-import type { EventHandler } from "../informer/options.js";
+import type { EventHandler, ProgressObserver, StoredForm } from "../informer/options.js";
 import { resourceName } from "../resource/kind.js";
-import { compareVersions, controllerOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
+import {
+  compareVersions,
+  controllerOf,
+  keyOf,
+  type ObjectMeta,
+  type ObjectRef,
+  type StoredObject,
+} from "../resource/metadata.js";
 import { selectorMatcher } from "../resource/selector.js";
-import type { CacheSpec } from "./cluster.js";
+import { Bodies, isSameVersion } from "./bodies.js";
+import type { CacheSpec, Selection } from "./cluster.js";
+import { BY_CONTROLLER, candidatesFor } from "./indexes.js";
+import type { Interests } from "./interests.js";
+import { type Fillable, Loader } from "./loader.js";
 import { OwnWrites } from "./own-writes.js";
-
-const INDEXES = {
-  namespace: ({ metadata }: StoredObject) => [metadata.namespace ?? ""],
-  controller: (object: StoredObject) => {
-    const owner = controllerOf(object);
-    return owner ? [owner.uid] : [];
-  },
-};
+import type { SpareRoom } from "./spare-room.js";
+import { isStub, Stub } from "./stub.js";
 
 /** What one watch has delivered, without our own writes. For tests. */
 export interface WatchView {
   readonly spec: CacheSpec;
   readonly namespace: string | undefined;
+  /** Whole, or stubs. */
   readonly objects: readonly StoredObject[];
 }
 
-export class NamespaceCache {
+/** What all of an operator's caches share. */
+export interface Commons {
+  readonly client: Client;
+  readonly spareRoom: SpareRoom;
+  readonly stopped: AbortSignal;
+  /** A live read has shown that the server has gone back in time. */
+  readonly onRestore: () => void;
+}
+
+export class NamespaceCache implements Fillable {
+  readonly spec: CacheSpec;
   /** Undefined if the watch spans all namespaces, or the kind has none. */
   readonly namespace: string | undefined;
-  readonly #spec: CacheSpec;
+  readonly loader: Loader;
+  readonly #commons: Commons;
+  readonly #interests: Interests;
   readonly #selects: ReturnType<typeof selectorMatcher>;
   readonly #informer: Informer<StoredObject>;
+  readonly #bodies: Bodies;
   readonly #ownWrites: OwnWrites;
+  /** Of children, as JSON. They are seldom read, and text is smaller. */
+  readonly #managedFields = new WeakMap<StoredObject, string>();
   readonly #handlers = new Set<EventHandler<StoredObject>>();
   #versionBeforeList = "";
   /** `known`: a live read has shown a restore, and no list has followed. `listed`: the latest list was the first since one. */
   #restore: "none" | "known" | "listed" = "none";
   #synced = false;
 
-  constructor(client: Client, spec: CacheSpec, namespace: string | undefined) {
+  constructor(commons: Commons, spec: CacheSpec, interests: Interests, namespace: string | undefined) {
+    this.spec = spec;
     this.namespace = namespace;
-    this.#spec = spec;
+    this.loader = new Loader(commons.client, this, commons.stopped);
+    this.#commons = commons;
+    this.#interests = interests;
     this.#selects = selectorMatcher(spec.labelSelector);
-    const progress = {
+    this.#bodies = new Bodies(interests, commons.spareRoom);
+    const progress: ProgressObserver = {
       listing: () => this.#listing(),
       listed: () => this.#listed(),
       bookmarked: () => this.#announceDeletes(this.#ownWrites.catchUp()),
     };
-    const options = { ...spec, namespace, indexes: INDEXES, progress };
-    this.#informer = new Informer(client, spec.kind, options);
+    const form: StoredForm<StoredObject> = {
+      listsMetadataOnly: () => !interests.wantsEverything,
+      of: (item, previous, from) => this.#storedForm(item, previous, from),
+    };
+    this.#informer = new Informer(commons.client, spec.kind, { ...spec, namespace, progress, form });
     this.#ownWrites = new OwnWrites(this.#informer);
-    const heard = ({ metadata }: StoredObject): void => this.#ownWrites.heardOf(metadata);
+    // As the first handler, it brings the cache up to date before any other hears of the event.
+    const heard = ({ metadata }: StoredObject): void => this.#heardOf(metadata);
     this.#informer.on({ add: heard, update: (_, object) => heard(object), delete: heard });
   }
 
   /** Why it cannot be relied on at the moment. */
   get problem(): string | undefined {
     if (this.#informer.failure) return this.#informer.failure.message;
-    return this.#synced ? undefined : `${resourceName(this.#spec.kind)} is still being listed`;
+    return this.#synced ? undefined : `${resourceName(this.spec.kind)} is still being listed`;
   }
 
   /** Whether the latest list showed a server that had been restored from a backup. */
@@ -66,9 +96,12 @@ export class NamespaceCache {
     return this.#restore === "listed";
   }
 
-  /** Resolves after the first list, and watches until `signal` aborts. */
-  async start(signal: AbortSignal): Promise<void> {
-    await this.#informer.run({ signal }).initialized;
+  /** Resolves after the first list, and watches until the caches stop. */
+  async start(): Promise<void> {
+    const { stopped, spareRoom } = this.#commons;
+    await this.#informer.run({ signal: stopped }).initialized;
+    const stubs = this.#interests.wantsEverything || this.spec.metadataOnly ? [] : this.#informer.store.list();
+    await this.loader.warmUp(stubs, this.#interests, spareRoom);
     this.#synced = true;
   }
 
@@ -82,6 +115,7 @@ export class NamespaceCache {
     return this.catchUp();
   }
 
+  /** The handler gets stubs, unless all objects are wanted whole. */
   on(handler: EventHandler<StoredObject>): () => void {
     const remove = this.#informer.on(handler);
     this.#handlers.add(handler);
@@ -92,16 +126,27 @@ export class NamespaceCache {
   }
 
   peek(ref: ObjectRef): StoredObject | undefined {
-    return this.#ownWrites.view(ref);
+    const known = this.#ownWrites.view(ref);
+    return known && this.#withBody(known);
   }
 
-  list(): StoredObject[] {
-    return this.#ownWrites.viewAll(this.#informer.store.list());
+  select(selection: Selection): StoredObject[] {
+    const isInNamespace = ({ metadata }: StoredObject): boolean =>
+      (selection.namespace ?? metadata.namespace) === metadata.namespace;
+    return this.#ownWrites
+      .viewAll(candidatesFor(this.#informer, selection))
+      .filter((object) => isInNamespace(object) && selection.selects(object))
+      .map((object) => this.#withBody(object));
   }
 
-  byIndex(name: keyof typeof INDEXES, value: string): StoredObject[] {
-    const candidates = this.#ownWrites.viewAll(this.#informer.store.byIndex(name, value));
-    return candidates.filter((object) => INDEXES[name](object).includes(value));
+  controlledBy(uid: string): StoredObject[] {
+    const candidates = this.#ownWrites.viewAll([...this.#informer.lookUp(BY_CONTROLLER, uid)]);
+    return candidates.filter((object) => controllerOf(object)?.uid === uid);
+  }
+
+  managedFieldsOf(child: StoredObject): ObjectMeta["managedFields"] {
+    const json = this.#managedFields.get(child);
+    return json === undefined ? undefined : (JSON.parse(json) as ObjectMeta["managedFields"]);
   }
 
   noteWrite({ ref, object, uid, gone }: Write): void {
@@ -111,17 +156,58 @@ export class NamespaceCache {
 
   noteLive(object: StoredObject): void {
     const { metadata } = object;
-    if (!this.#ownWrites.isNews(metadata, metadata.resourceVersion)) return;
-    if (this.#selects(metadata.labels)) {
-      const { kind, metadataOnly } = this.#spec;
-      this.#ownWrites.noteStored(cachedForm(kind, object, metadataOnly, this.#informer.store.get(metadata)));
-    } else {
-      this.#ownWrites.noteMovedOutOfSelector(metadata, metadata.resourceVersion);
+    const stored = this.#informer.store.get(metadata);
+    const known = stored && this.#withBody(stored);
+    if (isSameVersion(object, known)) {
+      if (isStub(known)) this.#bodies.received(this.#wholeForm(object, undefined));
+    } else if (this.#ownWrites.isNews(metadata, metadata.resourceVersion)) {
+      if (this.#selects(metadata.labels)) this.#ownWrites.noteStored(this.#wholeForm(object, known));
+      else this.#ownWrites.noteMovedOutOfSelector(metadata, metadata.resourceVersion);
     }
   }
 
+  noteContradiction({ metadata }: StoredObject, live: StoredObject | undefined): void {
+    if (!live) this.#ownWrites.noteDeleted(metadata, metadata.uid, undefined);
+    else if (compareVersions(live.metadata.resourceVersion, metadata.resourceVersion) < 0) this.#commons.onRestore();
+  }
+
+  /** Someone has lost interest in this object. */
+  review(key: string): void {
+    this.#bodies.review(key);
+  }
+
   inspect(): WatchView {
-    return { spec: this.#spec, namespace: this.namespace, objects: this.#informer.store.list() };
+    const objects = this.#informer.store.list().map((object) => this.#withBody(object));
+    return { spec: this.spec, namespace: this.namespace, objects };
+  }
+
+  #withBody(known: StoredObject): StoredObject {
+    return isStub(known) ? (this.#bodies.of(known) ?? known) : known;
+  }
+
+  #storedForm(item: StoredObject, previous: StoredObject | undefined, from: "list" | "watch"): StoredObject {
+    if (this.#interests.wantsEverything) return this.#wholeForm(item, previous);
+    const isWhole = from === "watch" || this.spec.metadataOnly;
+    if (isWhole) this.#bodies.received(this.#wholeForm(item, this.#bodies.latest(keyOf(item.metadata))));
+    return new Stub(this.spec.kind, item, this.#interests.annotations, previous);
+  }
+
+  #wholeForm(item: StoredObject, previous: StoredObject | undefined): StoredObject {
+    const ownWrite = this.#ownWrites.storedAt(item.metadata);
+    if (ownWrite) return ownWrite;
+    const { kind, metadataOnly } = this.spec;
+    const whole = cachedForm(kind, item, metadataOnly, isStub(previous) ? undefined : previous);
+    // Those of a Secret would name its keys.
+    const { managedFields } = item.metadata;
+    if (managedFields && !metadataOnly && this.#interests.isChild(whole)) {
+      this.#managedFields.set(whole, JSON.stringify(managedFields.filter(({ subresource }) => !subresource)));
+    }
+    return whole;
+  }
+
+  #heardOf(ref: ObjectRef): void {
+    this.#ownWrites.heardOf(ref);
+    if (!this.#interests.wantsEverything) this.#bodies.follow(keyOf(ref), this.#informer.store.get(ref));
   }
 
   #listing(): void {

@@ -1,7 +1,7 @@
 // Promise: no read is older than this process's own last write.
 // Race: the server answers a write before the watch delivers it, so a run that starts in between would make the same
 // write again. Each answer is therefore laid over the watch's store until the watch has come as far.
-import { compareVersions, keyOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
+import { compareVersions, keyOf, type ObjectRef, type StoredMeta, type StoredObject } from "../resource/metadata.js";
 
 /** What one watch has delivered. */
 export interface Delivered {
@@ -45,6 +45,13 @@ export class OwnWrites {
     const refs = new Map<string, ObjectRef>(stored.map(({ metadata }) => [keyOf(metadata), metadata]));
     for (const [key, { ref }] of this.#ahead) refs.set(key, ref);
     return [...refs.values()].flatMap((ref) => this.view(ref) ?? []);
+  }
+
+  /** Our write, if it made exactly this version. Its echo can then do without a copy of its own. */
+  storedAt(metadata: StoredMeta): StoredObject | undefined {
+    const ahead = this.#ahead.size > 0 ? this.#ahead.get(keyOf(metadata)) : undefined;
+    const isThatWrite = ahead?.was === "stored" && ahead.version === metadata.resourceVersion;
+    return isThatWrite && ahead.object.metadata.uid === metadata.uid ? ahead.object : undefined;
   }
 
   /** Whether this version is later than all that is known. Versions with no order, as in some aggregated APIs, are not. */

@@ -1,6 +1,7 @@
 import http from "node:http";
 import https from "node:https";
 import { text as readText } from "node:stream/consumers";
+import { finished } from "node:stream/promises";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import type { TlsSettings } from "./credentials.js";
 import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
@@ -49,7 +50,9 @@ export class Http1Pool {
       outgoing.on("response", (incoming) => {
         const head = { code: incoming.statusCode ?? 0, headers: incoming.headers };
         if (isStream(request, head.code)) resolve({ ...head, text: "", stream: incoming.on("error", () => undefined) });
-        else readText(incoming).then((text) => resolve({ ...head, text }), fail);
+        else if (request.receive && head.code === 200) {
+          finished(incoming.on("data", request.receive())).then(() => resolve({ ...head, text: "" }), fail);
+        } else readText(incoming).then((text) => resolve({ ...head, text }), fail);
       });
       outgoing.on("error", fail);
       cancellation.onCancel((reason) => {

@@ -84,17 +84,19 @@ export class Http2Session {
           stream.destroy();
         });
       const chunks: Buffer[] = [];
+      let receive = (chunk: Buffer): void => void chunks.push(chunk);
       let head: Pick<HttpReply, "code" | "headers"> | undefined;
       let watch: PassThrough | undefined;
       let whole = false;
       let streamError: unknown;
       stream.on("response", (received) => {
         head = { code: received[":status"] ?? 0, headers: received };
+        if (request.receive && head.code === 200) receive = request.receive();
         if (!isStream(request, head.code)) return;
         watch = new PassThrough().on("error", ignore).on("close", abandon);
         resolve({ ...head, text: "", stream: watch });
       });
-      stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.write(chunk) : chunks.push(chunk)));
+      stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.write(chunk) : receive(chunk)));
       stream.on("end", () => {
         // Node also ends a stream that was reset, or whose socket has closed.
         if (!head || this.#failure || stream.rstCode) return;

@@ -12,6 +12,11 @@ export interface HttpRequest {
   readonly body?: string | undefined;
   /** Whether the reply is an endless stream. */
   readonly watch?: boolean | undefined;
+  /**
+   * Called when a 200 begins, once for each attempt. What it returns gets the body as it arrives, and must not throw.
+   * The reply's `text` is then empty.
+   */
+  readonly receive?: (() => (chunk: Buffer) => void) | undefined;
   /** Runs with no await between it and the first byte sent. A throw keeps the request from leaving. */
   readonly beforeSend?: (() => void) | undefined;
 }

@@ -9,6 +9,7 @@ import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";
 import { EventRecorder } from "../events/recorder.js";
+import type { Result } from "../queue/result.js";
 import { createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
 import { type Kind, kindId } from "../resource/kind.js";
@@ -22,7 +23,7 @@ import type { RunEnvironment } from "./run/run.js";
 import { Departures } from "./tracking/departures.js";
 import { ResourceStates } from "./tracking/resource-state.js";
 import { type Tracking, Triggers } from "./tracking/triggers.js";
-import { type WatchedKind, watchedKindsOf } from "./tracking/watched-kind.js";
+import { declaredKinds, useOf, WatchedKind } from "./tracking/watched-kind.js";
 
 export interface RunnerOptions extends DispatchOptions, LaunchOptions {
   readonly client: Client;
@@ -59,10 +60,10 @@ export class ControllerRunner {
   readonly definition: Definition;
   readonly logger: Logger;
   readonly #options: RunnerOptions;
-  readonly #watched: ReadonlyMap<string, WatchedKind>;
   readonly #resources: KindCache;
-  /** By `kindId`. */
-  readonly #caches: ReadonlyMap<string, KindCache>;
+  // Both by `kindId`.
+  readonly #watched = new Map<string, WatchedKind>();
+  readonly #caches = new Map<string, KindCache>();
   readonly #tracking: Tracking;
   readonly #triggers: Triggers;
   #events: EventRecorder | undefined;
@@ -75,10 +76,10 @@ export class ControllerRunner {
     this.definition = definition;
     this.logger = client.logger.child({ controller: name });
     this.#options = options;
-    this.#watched = watchedKindsOf(definition);
     const labelSelector = formatSelector(options.labelSelector);
     this.#resources = caches.acquire({ kind, labelSelector, metadataOnly: false });
-    this.#caches = new Map([...this.#watched].map(([id, watched]) => [id, caches.acquire(cacheSpecFor(watched))]));
+    this.#resources.addInterest("everything");
+    for (const declared of declaredKinds(definition)) this.#watch(declared);
     this.#tracking = {
       states: new ResourceStates(),
       departures: new Departures(definition),
@@ -152,6 +153,14 @@ export class ControllerRunner {
     };
   }
 
+  #watch(kind: Kind): void {
+    const cache = this.#options.caches.acquire(cacheSpecFor(useOf(kind, this.definition)));
+    const watched = new WatchedKind(kind, this.definition, (what) => cache.review(what));
+    cache.addInterest(watched);
+    this.#watched.set(kindId(kind), watched);
+    this.#caches.set(kindId(kind), cache);
+  }
+
   #clusterThrough(client: Client): Cluster {
     return { client, resources: this.#resources, cache: (kind) => this.#cacheOf(kind) };
   }
@@ -185,6 +194,10 @@ export class ControllerRunner {
     const launcher = new Launcher(env, this.#tracking, this.#options);
     const dispatcher = new Dispatcher(env, this.#tracking, launcher, this.#options);
     this.#launcher = launcher;
+    const dispatch = (key: string): Promise<Result> => {
+      const { recovery } = this.#options.caches;
+      return recovery ? abortable(recovery, draining).then(() => dispatcher.dispatch(key)) : dispatcher.dispatch(key);
+    };
     const stopAborting = onAbort(draining, () => launcher.abortAll(draining.reason as Error));
     const stopHalting = onAbort(halted, () => launcher.haltAll(halted.reason as Error));
     try {
@@ -193,9 +206,10 @@ export class ControllerRunner {
           kinds: workloads.map(({ kind }) => kind),
           strategyOf: (kind) => workloads.find((entry) => entry.kind === kind)?.strategy,
           namespaces: this.#options.caches.namespaces,
+          eventsOf: (kind) => this.#cacheOf(kind),
           signal: draining,
         }),
-        runWorkers(this.#tracking.queue, (key) => dispatcher.dispatch(key), {
+        runWorkers(this.#tracking.queue, dispatch, {
           concurrency,
           errorPolicy,
           logger: QUIET,

@@ -8,7 +8,7 @@ import { cachedForm } from "./cached-form.js";
 import { Listener } from "./listener.js";
 import type { Change, EventHandler, InformerOptions } from "./options.js";
 import { Reflector, type Sink } from "./reflector.js";
-import { ObjectStore, type Store } from "./store.js";
+import { type Index, ObjectStore, type Store } from "./store.js";
 import type { WatchEvent } from "./watch.js";
 
 /** A running informer. Neither promise has to be observed. */
@@ -63,6 +63,11 @@ export class Informer<T extends StoredObject> {
   /** Why the informer is not watching at the moment. It names a missing permission or CRD. */
   get failure(): Error | undefined {
     return this.#reflector.failure;
+  }
+
+  /** @internal */
+  lookUp(index: Index<T>, value: string): ReadonlySet<T> {
+    return this.#store.lookUp(index, value);
   }
 
   /** @internal How far the store has come. */
@@ -126,7 +131,12 @@ export class Informer<T extends StoredObject> {
     const known = this.#store.get(item.metadata);
     const { uid, resourceVersion } = item.metadata;
     if (known?.metadata.resourceVersion === resourceVersion && known.metadata.uid === uid) return known;
-    return cachedForm(this.kind, item, this.#options.metadataOnly, known) as T;
+    return this.#formOf(item, known, "list");
+  }
+
+  #formOf(item: StoredObject, previous: T | undefined, from: "list" | "watch"): T {
+    const { form, metadataOnly } = this.#options;
+    return form ? form.of(item, previous, from) : (cachedForm(this.kind, item, metadataOnly, previous) as T);
   }
 
   #takeList(items: readonly T[]): void {
@@ -150,7 +160,7 @@ export class Informer<T extends StoredObject> {
         got: object.kind,
       });
     }
-    const cached = cachedForm(this.kind, object, this.#options.metadataOnly, this.#store.get(object.metadata)) as T;
+    const cached = this.#formOf(object, this.#store.get(object.metadata), "watch");
     this.#publish(type === "DELETED" ? this.#store.remove(cached) : this.#store.put(cached));
   }
 

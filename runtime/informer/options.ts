@@ -1,5 +1,6 @@
 import type { Selection } from "../client/options.js";
 import type { Logger } from "../core/logger.js";
+import type { StoredObject } from "../resource/metadata.js";
 
 /** What to do about a failed list or watch. */
 export interface ErrorDecision {
@@ -32,6 +33,8 @@ export interface InformerOptions<T> extends Selection {
   readonly onEstablished?: (() => unknown) | undefined;
   /** @internal */
   readonly progress?: ProgressObserver | undefined;
+  /** @internal */
+  readonly form?: StoredForm<T> | undefined;
   /** Default: the client's. */
   readonly logger?: Logger | undefined;
   /** Replaces `Math.random` as the source of jitter. */
@@ -60,4 +63,11 @@ export interface ProgressObserver {
   listed(): void;
   /** The version has moved on without an event. */
   bookmarked(): void;
+}
+
+/** Chooses what the store holds of each object, in place of `cachedForm`. */
+export interface StoredForm<T> {
+  /** Whether lists fetch only metadata, whatever the watch does. */
+  listsMetadataOnly(): boolean;
+  of(item: StoredObject, previous: T | undefined, from: "list" | "watch"): T;
 }

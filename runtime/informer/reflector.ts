@@ -1,5 +1,5 @@
 import type { Client } from "../client/client.js";
-import { collectionRequest, listAllPages, type RawPage } from "../client/list-watch.js";
+import { collectionRequest, listAllPages, listPage } from "../client/list-watch.js";
 import { NetworkError } from "../client/transport.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { pause } from "../core/clock.js";
@@ -109,7 +109,8 @@ export class Reflector<T> {
   }
 
   async #list(signal: AbortSignal): Promise<void> {
-    const options = { ...this.#options, signal };
+    const metadataOnly = this.#options.metadataOnly || this.#options.form?.listsMetadataOnly();
+    const options = { ...this.#options, metadataOnly, signal };
     const served = this.#relistWaiters.length;
     this.#sink.listing();
     const { items, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
@@ -124,12 +125,8 @@ export class Reflector<T> {
 
   /** A cluster restored from a backup accepts a watch from its own future, and then says nothing. */
   async #serverWentBack(signal: AbortSignal): Promise<boolean> {
-    const request = collectionRequest(
-      this.#kind,
-      { namespace: this.#options.namespace, metadataOnly: true },
-      { limit: 1 },
-    );
-    const page = (await this.#client.fetch(request, { signal })) as RawPage;
+    const source = { namespace: this.#options.namespace, metadataOnly: true, signal };
+    const page = await listPage(this.#client, this.#kind, source, { limit: 1 }, () => undefined);
     return compareVersions(page.metadata.resourceVersion, this.resourceVersion) < 0;
   }
 

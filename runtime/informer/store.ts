@@ -1,4 +1,4 @@
-import { SetMap } from "../core/collections.js";
+import { getOrCreate, SetMap } from "../core/collections.js";
 import { own } from "../core/json.js";
 import { keyOf, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import type { Change } from "./options.js";
@@ -14,11 +14,18 @@ export interface Store<T> {
 
 type Indexer<T> = (object: T) => readonly string[];
 
+export interface Index<T> {
+  readonly name: string;
+  readonly valuesOf: Indexer<T>;
+}
+
+const NONE: ReadonlySet<never> = new Set();
+
 export class ObjectStore<T extends StoredObject> implements Store<T> {
   #objects = new Map<string, T>();
   readonly #indexers: Readonly<Record<string, Indexer<T>>>;
   /** An index costs nothing until its first use. */
-  readonly #indexes = new Map<string, SetMap<string, T>>();
+  readonly #indexes = new Map<string, { readonly index: Index<T>; readonly sets: SetMap<string, T> }>();
   readonly #onIndexError: (error: unknown) => void;
 
   constructor(indexers: Readonly<Record<string, Indexer<T>>>, onIndexError: (error: unknown) => void) {
@@ -39,14 +46,15 @@ export class ObjectStore<T extends StoredObject> implements Store<T> {
   }
 
   byIndex(name: string, value: string): T[] {
-    let index = this.#indexes.get(name);
-    if (!index) {
-      if (!own(this.#indexers, name)) throw new Error(`No index "${name}". Give it in the informer's indexes option.`);
-      index = new SetMap();
-      this.#indexes.set(name, index);
-      for (const object of this.#objects.values()) for (const it of this.#values(name, object)) index.add(it, object);
-    }
-    return [...(index.get(value) ?? [])];
+    const valuesOf = own(this.#indexers, name);
+    if (!valuesOf) throw new Error(`No index "${name}". Give it in the informer's indexes option.`);
+    return [...this.lookUp({ name, valuesOf }, value)];
+  }
+
+  /** Indexes of one name must be the same. The set changes with the store. */
+  lookUp(index: Index<T>, value: string): ReadonlySet<T> {
+    const { sets } = getOrCreate(this.#indexes, index.name, () => ({ index, sets: this.#build(index) }));
+    return sets.get(value) ?? NONE;
   }
 
   put(object: T): Change<T>[] {
@@ -80,16 +88,24 @@ export class ObjectStore<T extends StoredObject> implements Store<T> {
     return changes;
   }
 
+  #build(index: Index<T>): SetMap<string, T> {
+    const sets = new SetMap<string, T>();
+    for (const object of this.#objects.values()) {
+      for (const value of this.#values(index, object)) sets.add(value, object);
+    }
+    return sets;
+  }
+
   #reindex(old: T | undefined, object: T | undefined): void {
-    for (const [name, index] of this.#indexes) {
-      if (old) for (const value of this.#values(name, old)) index.delete(value, old);
-      if (object) for (const value of this.#values(name, object)) index.add(value, object);
+    for (const { index, sets } of this.#indexes.values()) {
+      if (old) for (const value of this.#values(index, old)) sets.delete(value, old);
+      if (object) for (const value of this.#values(index, object)) sets.add(value, object);
     }
   }
 
-  #values(name: string, object: T): readonly string[] {
+  #values({ valuesOf }: Index<T>, object: T): readonly string[] {
     try {
-      return [...(this.#indexers[name]?.(object) ?? [])];
+      return [...(valuesOf(object) ?? [])];
     } catch (error) {
       this.#onIndexError(error);
       return [];

@@ -136,7 +136,12 @@ export function formatSelector(selector: Selector = ""): string {
 }
 
 export function selectorMatcher(selector: Selector = ""): (labels: StringMap | undefined) => boolean {
-  const requirements = requirementsOf(selector);
+  return requirementsMatcher(requirementsOf(selector));
+}
+
+export function requirementsMatcher(
+  requirements: readonly LabelSelectorRequirement[],
+): (labels: StringMap | undefined) => boolean {
   return (labels) =>
     requirements.every(({ key, operator, values = [] }) => {
       const value = own(labels, key);

@@ -1,7 +1,7 @@
 // Starts the supervisors that the given kinds need.
 import type { Client } from "../client/client.js";
 import { type Kind, resourceName } from "../resource/kind.js";
-import { supervisePauses } from "./strategies/pause.js";
+import { type EventSource, supervisePauses, watchDeployments } from "./strategies/pause.js";
 import { superviseReplacements } from "./strategies/resume.js";
 import { knownStrategy, type WorkloadStrategy } from "./strategies/strategy.js";
 
@@ -14,6 +14,8 @@ export interface SuperviseOptions {
   readonly signal: AbortSignal;
   /** @internal */
   readonly strategyOf?: (kind: Kind) => WorkloadStrategy | undefined;
+  /** @internal A watch that is open already. Its objects need only the annotation of a pause. */
+  readonly eventsOf?: (kind: Kind) => EventSource;
 }
 
 /**
@@ -23,9 +25,12 @@ export interface SuperviseOptions {
 export async function superviseWorkloads(client: Client, options: SuperviseOptions): Promise<void> {
   const { kinds, namespaces = [], signal, strategyOf = knownStrategy } = options;
   const mayBeRecreated = (kind: Kind): boolean => (strategyOf(kind)?.update ?? "recreate") === "recreate";
-  const mayBePaused = (kind: Kind): boolean => resourceName(kind) === "deployments.apps";
+  const pausable = kinds.find((kind) => resourceName(kind) === "deployments.apps");
   const supervisors: Promise<void>[] = [];
-  if (kinds.some(mayBePaused)) supervisors.push(supervisePauses(client, namespaces, signal));
+  if (pausable) {
+    const sources = options.eventsOf ? [options.eventsOf(pausable)] : watchDeployments(client, namespaces, signal);
+    supervisors.push(supervisePauses(client, sources, signal));
+  }
   if (kinds.some(mayBeRecreated)) supervisors.push(superviseReplacements(client, kinds, namespaces, signal));
   await Promise.all(supervisors);
 }

@@ -50,38 +50,35 @@ sandboxTest("an edited or deleted child is repaired, and its own echo starts no 
   expect([(await client.get(ConfigMap, a)).data, widgets.runs.length]).toEqual([{ size: "1" }, 3]);
 });
 
-sandboxTest(
-  "nothing is sent again, whatever the server rewrites, but for one apply per child after a restart",
-  async (sandbox) => {
-    const spec = deploymentSpec();
-    spec.template.spec.containers[0].resources = { limits: { cpu: "0.5", memory: "1024Mi" } };
-    const widgets = await runWidgets(sandbox, {
-      owns: [NetworkPolicy, Deployment, Service],
-      async reconcile(_, ctx) {
-        await ctx.apply(NetworkPolicy, { spec: { podSelector: {}, ingress: [] } });
-        await ctx.apply(Deployment, { spec });
-        await ctx.apply(Service, { spec: { selector: { app: "a" }, ports: [{ port: 80 }] } });
-      },
-    });
-    await widgets.create();
-    await sandbox.settle();
-    sandbox.operators[0].rerunAll();
-    await sandbox.settle();
-    const once = ["apply networkpolicies a", "apply deployments a", "apply services a"];
-    expect(childWrites(sandbox)).toEqual(once);
+sandboxTest("nothing is sent again, whatever the server rewrites, even after a restart", async (sandbox) => {
+  const spec = deploymentSpec();
+  spec.template.spec.containers[0].resources = { limits: { cpu: "0.5", memory: "1024Mi" } };
+  const widgets = await runWidgets(sandbox, {
+    owns: [NetworkPolicy, Deployment, Service],
+    async reconcile(_, ctx) {
+      await ctx.apply(NetworkPolicy, { spec: { podSelector: {}, ingress: [] } });
+      await ctx.apply(Deployment, { spec });
+      await ctx.apply(Service, { spec: { selector: { app: "a" }, ports: [{ port: 80 }] } });
+    },
+  });
+  await widgets.create();
+  await sandbox.settle();
+  sandbox.operators[0].rerunAll();
+  await sandbox.settle();
+  const once = ["apply networkpolicies a", "apply deployments a", "apply services a"];
+  expect(childWrites(sandbox)).toEqual(once);
 
-    await sandbox.client.patch(Service, a, { type: "merge", body: { spec: { selector: { extra: "x" } } } });
-    await sandbox.settle();
-    expect([childWrites(sandbox), (await sandbox.client.get(Service, a)).spec.selector]).toEqual([
-      ["apply services a"],
-      { app: "a" },
-    ]);
-    await widgets.stop();
-    await sandbox.run(widgets.controller);
-    await sandbox.settle();
-    expect(childWrites(sandbox)).toEqual(once);
-  },
-);
+  await sandbox.client.patch(Service, a, { type: "merge", body: { spec: { selector: { extra: "x" } } } });
+  await sandbox.settle();
+  expect([childWrites(sandbox), (await sandbox.client.get(Service, a)).spec.selector]).toEqual([
+    ["apply services a"],
+    { app: "a" },
+  ]);
+  await widgets.stop();
+  await sandbox.run(widgets.controller);
+  await sandbox.settle();
+  expect(childWrites(sandbox)).toEqual([]);
+});
 
 sandboxTest("a foreign object is left alone and reported, until it goes", async (sandbox) => {
   const { client, namespace } = sandbox;

@@ -9,6 +9,7 @@ import { WatchedKind } from "../../runtime/controller/tracking/watched-kind.js";
 import { createWorkQueue } from "../../runtime/queue/work-queue.js";
 import { objectId } from "../../runtime/resource/kind.js";
 import { controllerReference } from "../../runtime/resource/metadata.js";
+import { requirementsOf } from "../../runtime/resource/selector.js";
 import { ManualClock } from "../support/clock.js";
 import { Widget } from "../support/kinds.js";
 import { refTo, stored } from "../support/objects.js";
@@ -16,13 +17,17 @@ import { refTo, stored } from "../support/objects.js";
 const widget = (version, metadata, rest) =>
   stored(Widget, "w", version, { metadata: { generation: 1, ...metadata }, ...rest });
 const map = (name, version, metadata) => stored(ConfigMap, name, version, { metadata });
-const labelled = { namespace: "ns", matches: ({ metadata }) => metadata.labels?.wanted === "yes" };
+const labelled = {
+  namespace: "ns",
+  requirements: requirementsOf("wanted=yes"),
+  selects: ({ metadata }) => metadata.labels?.wanted === "yes",
+};
 const wanted = { labels: { wanted: "yes" } };
 
 /** The triggers of a controller that owns ConfigMaps, with the one Widget `w`. A test plays the caches and the runs. */
 function tracking() {
   const { definition } = defineController(Widget, { owns: [ConfigMap], reconcile: () => undefined });
-  const watched = new WatchedKind(ConfigMap, definition);
+  const watched = new WatchedKind(ConfigMap, definition, () => undefined);
   const latest = new Map([["w", widget(1)]]);
   const cache = { spec: { kind: Widget }, peek: ({ name }) => latest.get(name), covers: (it) => it === "ns" };
   const queue = createWorkQueue({ name: "widget", clock: new ManualClock() });
@@ -169,7 +174,7 @@ describe("a dependency", () => {
 
   test("on a list starts a run for an object that joins it, in its namespace only", () => {
     const { run, put, watched, isQueued } = tracking();
-    run((reads) => reads.listed(watched, labelled, []));
+    run((reads) => reads.beginList(watched, labelled)([]));
     put(map("unwanted", 5));
     put(map("elsewhere", 6, { ...wanted, namespace: "other" }));
     expect(isQueued()).toBe(false);
@@ -180,14 +185,14 @@ describe("a dependency", () => {
   test("on a list starts a run for a member that leaves it", () => {
     const { run, put, watched, isQueued } = tracking();
     put(map("c", 5, wanted));
-    run((reads) => reads.listed(watched, labelled, [map("c", 5, wanted)]));
+    run((reads) => reads.beginList(watched, labelled)([map("c", 5, wanted)]));
     put(map("c", 6));
     expect(isQueued()).toBe(true);
   });
 
   describe.each([
     ["a read", (reads, watched) => reads.read(watched, refTo("c"), undefined)],
-    ["a list", (reads, watched) => reads.listed(watched, labelled, [])],
+    ["a list", (reads, watched) => reads.beginList(watched, labelled)([])],
   ])("from %s of an earlier run", (_, read) => {
     test.each([
       ["is dropped by a run that finishes", true, false],
@@ -206,7 +211,7 @@ describe("a dependency", () => {
     for (const finished of [true, false, false]) {
       run((reads) => {
         reads.read(watched, refTo("c"), undefined);
-        reads.listed(watched, labelled, []);
+        reads.beginList(watched, labelled)([]);
       }, finished);
     }
     expect(watched.subscriptions).toBe(2);

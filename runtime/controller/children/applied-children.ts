@@ -1,20 +1,25 @@
 // Promise: an apply is skipped only if it would change nothing, and no Secret's data is kept.
 // Comparing the body with the cached child would not do, as the server rewrites values. So two hashes must still
 // match: that of the body last sent, and that of what the server made of it.
-import { hash } from "node:crypto";
 import { type JsonObject, own } from "../../core/json.js";
-import type { ObjectId } from "../../resource/kind.js";
+import { isSecret, type Kind, type ObjectId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import type { ChildBody } from "./body.js";
+import { APPLIED_HASH, type ChildBody, fingerprint } from "./body.js";
+
+interface Named {
+  readonly id: ObjectId;
+  readonly kind: Kind;
+}
 
 interface Applied {
-  readonly sent: string;
+  readonly sent: string | undefined;
   readonly answered: string;
   readonly version: string;
 }
 
-function fingerprint(value: unknown): string {
-  return hash("sha256", JSON.stringify(value), "base64");
+/** The body's own hash leaves out only the data of a Secret. */
+function sentFingerprint(body: ChildBody, kind: Kind): string | undefined {
+  return isSecret(kind) ? fingerprint(body) : body.metadata.annotations?.[APPLIED_HASH];
 }
 
 /** Covers all that an apply of `body` could repair, and leaves out what changes by itself. */
@@ -35,18 +40,22 @@ export class AppliedChildren {
   }
 
   /** `drifted`: we sent this very body, and someone has since changed or deleted the child. */
-  compare(id: ObjectId, body: ChildBody, current: StoredObject | undefined): "unchanged" | "drifted" | "new-body" {
+  compare(
+    { id, kind }: Named,
+    body: ChildBody,
+    current: StoredObject | undefined,
+  ): "unchanged" | "drifted" | "new-body" {
     const known = this.#applied.get(id);
-    if (!known || known.sent !== fingerprint(body)) return "new-body";
+    if (!known || known.sent !== sentFingerprint(body, kind)) return "new-body";
     if (!current) return "drifted";
     const isAsAnswered =
       known.version === current.metadata.resourceVersion || known.answered === answerFingerprint(current, body);
     return isAsAnswered ? "unchanged" : "drifted";
   }
 
-  remember(id: ObjectId, body: ChildBody, answer: StoredObject): void {
+  remember({ id, kind }: Named, body: ChildBody, answer: StoredObject): void {
     const { resourceVersion: version } = answer.metadata;
-    this.#applied.set(id, { sent: fingerprint(body), answered: answerFingerprint(answer, body), version });
+    this.#applied.set(id, { sent: sentFingerprint(body, kind), answered: answerFingerprint(answer, body), version });
   }
 
   keepOnly(isStillUsed: (id: ObjectId) => boolean): void {

@@ -11,6 +11,7 @@ import { controllerOf, describe, type StoredObject } from "../../resource/metada
 import { dryRunCreate, waitUntilGone } from "../../workloads/strategies/replace-steps.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { Superseded, Waiting } from "../define/interruptions.js";
+import { isAlreadyApplied } from "./already-applied.js";
 import type { ChildBody } from "./body.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
@@ -30,13 +31,18 @@ export async function applyChild(
   const { kind, ref } = child;
   const { cluster, object: resource } = parent;
   const cache = cluster.cache(kind);
-  const cached = cache.peek(ref);
-  parent.dependOn(kind, ref, cached);
-  let current = cached && cache.spec.metadataOnly ? await readLive(parent, child) : cached;
+  const known = cache.peek(ref);
+  parent.dependOn(kind, ref, known);
+  const cached = known && (await (cache.spec.metadataOnly ? readLive(parent, child) : cache.load(ref)));
+  let current = cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     const isAdoption = current !== undefined && controllerOf(current)?.uid !== resource.metadata.uid;
     if (current && isAdoption) await assertAdoptable(parent, child, current, options);
-    const comparison = parent.applied.compare(child.id, body, current);
+    if (current && !parent.applied.has(child.id) && isAlreadyApplied(cluster, kind, body, current)) {
+      parent.applied.remember(child, body, current);
+      return current;
+    }
+    const comparison = parent.applied.compare(child, body, current);
     if (current && comparison === "unchanged") return current;
 
     if (comparison === "drifted" || isNewer(current, cached)) await assertResourceUnchanged(parent);
@@ -83,7 +89,7 @@ async function send(
   const wasDeleted = before === undefined && parent.applied.has(id);
   const { metadataOnly } = parent.cluster.cache(kind).spec;
   const asCached = (object: StoredObject): StoredObject => (metadataOnly ? cachedForm(kind, object, true) : object);
-  parent.applied.remember(id, body, answer);
+  parent.applied.remember(child, body, answer);
   parent.wroteChild(child, { before: before && asCached(before), after: asCached(answer), wasDeleted });
   return answer;
 }

@@ -1,7 +1,8 @@
 // Makes the body that is applied for a child, from what the user gave.
+import { hash } from "node:crypto";
 import { TerminalError } from "../../core/errors.js";
 import { cloneJson, type JsonObject } from "../../core/json.js";
-import { isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
+import { isBuiltIn, isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import {
   controllerReference,
   describe,
@@ -14,9 +15,12 @@ import {
 import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
 import { annotate, podTemplateOf } from "../../workloads/pod-template.js";
 import type { ChildOptions } from "../define/context-types.js";
-import { familyOf, marksOf } from "./kinship.js";
+import { APPLIED_BY, familyOf, marksOf } from "./kinship.js";
 
 export const RESTART_ON = "kubewright.dev/restart-on";
+
+/** A hash of the rest of the body, by which a restarted operator knows what it last applied. */
+export const APPLIED_HASH = "kubewright.dev/applied-hash";
 
 export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 
@@ -55,23 +59,45 @@ export function childBody(
   }
   const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.metadata.uid) ?? [];
   const ownerReferences = [...otherOwners, controllerReference(owner)];
-  const annotations = { ...metadata.annotations, ...marksOf(familyOf(controller, owner)) };
+  const { [APPLIED_HASH]: _copied, ...givenAnnotations } = metadata.annotations ?? {};
+  const annotations = { ...givenAnnotations, ...marksOf(familyOf(controller, owner)) };
+  const labels = takesLabel(kind, metadata) ? { ...metadata.labels, [APPLIED_BY]: controller } : metadata.labels;
   const body: ChildBody = {
     ...fields,
     metadata: {
       ...withoutServerFields(metadata),
       name: ref.name,
       namespace: ref.namespace,
+      labels,
       annotations,
       ownerReferences,
     },
   };
-  if (isSecret(kind)) return withEncodedData(body);
+  if (isSecret(kind)) return withHash(withEncodedData(body), kind);
 
   const hashes = (options.restartOn ?? []).flatMap((source) =>
     source ? [`${sourceId(source)}=${configHash(source)}`] : [],
   );
-  if (hashes.length === 0) return body;
-  annotate(podTemplateOf(kind, body), RESTART_ON, hashes.sort().join(","));
-  return body;
+  if (hashes.length > 0) annotate(podTemplateOf(kind, body), RESTART_ON, hashes.sort().join(","));
+  return withHash(body, kind);
+}
+
+/**
+ * The label lets one list fetch all children. Another operator may copy a custom resource's labels to its pods, which
+ * would restart. A Job or ReplicationController with no labels gets those of its template, and ours would prevent that.
+ */
+function takesLabel(kind: Kind, { labels = {} }: ObjectMeta): boolean {
+  const inheritsLabels = ["Job", "ReplicationController"].includes(kind.kind) && Object.keys(labels).length === 0;
+  return isBuiltIn(kind) && !inheritsLabels;
+}
+
+/** Annotations are shown more freely than a Secret's data, so its hash covers only the keys of that. */
+function withHash(body: ChildBody, kind: Kind): ChildBody {
+  const hashed = isSecret(kind) ? { ...body, data: Object.keys(body.data ?? {}) } : body;
+  const annotations = { ...body.metadata.annotations, [APPLIED_HASH]: fingerprint(hashed) };
+  return { ...body, metadata: { ...body.metadata, annotations } };
+}
+
+export function fingerprint(value: unknown): string {
+  return hash("sha256", JSON.stringify(value), "base64url").slice(0, 22);
 }

@@ -4,7 +4,7 @@
 import type { Client } from "../../client/client.js";
 import { jsonEqual } from "../../core/json.js";
 import type { Kind } from "../../resource/kind.js";
-import type { StoredObject } from "../../resource/metadata.js";
+import type { ObjectMeta, StoredObject } from "../../resource/metadata.js";
 import type { ChildBody } from "./body.js";
 import { appliedFields, entriesOf, isApplyOf, type ManagerEntry, subtract } from "./field-sets.js";
 
@@ -19,23 +19,30 @@ export async function takeFieldsFromEarlierWriters(
   current: StoredObject,
 ): Promise<StoredObject> {
   const preview = await client.apply(kind, guardedBody, { force: true, dryRun: true });
-  const entries = entriesAfterTaking(client, preview, () => true);
+  const entries = entriesAfterTaking(client.parts.fieldManager, preview.metadata, () => true);
   return entries ? writeEntries(client, kind, current, entries) : current;
 }
 
 /** After every apply, as a repair leaves such an entry. One that applies a field beside us means to share it, and may. */
 export async function takeFieldsFromUpdaters(client: Client, kind: Kind, applied: StoredObject): Promise<StoredObject> {
-  const entries = entriesAfterTaking(client, applied, ({ operation }) => operation === "Update");
+  const entries = entriesAfterTaking(client.parts.fieldManager, applied.metadata, isUpdater);
   return entries ? writeEntries(client, kind, applied, entries) : applied;
+}
+
+export function sharesFieldsWithUpdaters(fieldManager: string, metadata: ObjectMeta): boolean {
+  return entriesAfterTaking(fieldManager, metadata, isUpdater) !== undefined;
+}
+
+function isUpdater({ operation }: ManagerEntry): boolean {
+  return operation === "Update";
 }
 
 /** Undefined if none of the chosen writers shares a field with us. */
 function entriesAfterTaking(
-  client: Client,
-  { metadata }: StoredObject,
+  fieldManager: string,
+  metadata: ObjectMeta,
   isChosen: (entry: ManagerEntry) => boolean,
 ): ManagerEntry[] | undefined {
-  const { fieldManager } = client.parts;
   const ours = appliedFields(fieldManager, metadata);
   const before = entriesOf(metadata);
   const after = before.flatMap((entry) => {

@@ -3,11 +3,11 @@ import { compareText } from "../../core/json.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
 import { describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
-import { selectorMatcher } from "../../resource/selector.js";
+import { requirementsMatcher, requirementsOf } from "../../resource/selector.js";
 import { familyOf, kinshipOf } from "../children/kinship.js";
 import type { ContextListOptions } from "../define/context-types.js";
 import { Waiting } from "../define/interruptions.js";
-import type { WatchedKind } from "../tracking/watched-kind.js";
+import type { ListQuery, WatchedKind } from "../tracking/watched-kind.js";
 import type { Run } from "./run.js";
 
 type Visibility = (object: StoredObject) => boolean;
@@ -18,20 +18,22 @@ function visibilityIn({ definition, object }: Run, watched: WatchedKind): Visibi
   return (candidate) => watched.shows(candidate) || (watched.isOwned && kinshipOf(candidate, family) !== "none");
 }
 
-/** Fetches what the cache leaves out. A Secret's data is never kept beyond the run. */
-async function whole(run: Run, kind: Kind, cached: StoredObject, shows: Visibility): Promise<StoredObject | undefined> {
-  if (!run.cluster.cache(kind).spec.metadataOnly) return cached;
-  const live = await run.cluster.client.get(kind, cached.metadata);
-  return live && shows(live) ? cachedForm(kind, live) : undefined;
+/** A Secret's data is never cached, so each read fetches it. */
+async function fetchData(run: Run, kind: Kind, ref: ObjectRef): Promise<StoredObject | undefined> {
+  const live = await run.cluster.client.get(kind, ref);
+  return live && cachedForm(kind, live);
 }
 
 export async function getObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject | undefined> {
   const watched = run.declared("reads", kind);
   const ref = run.locate("reads", kind, given);
+  const cache = run.cluster.cache(kind);
   const shows = visibilityIn(run, watched);
-  const cached = run.cluster.cache(kind).peek(ref);
-  run.dependencies.read(watched, ref, cached);
-  return cached && shows(cached) ? whole(run, kind, cached, shows) : undefined;
+  const known = cache.peek(ref);
+  run.dependencies.read(watched, ref, known);
+  if (!known || !shows(known)) return undefined;
+  const object = await (cache.spec.metadataOnly ? fetchData(run, kind, ref) : cache.load(ref));
+  return object && shows(object) ? object : undefined;
 }
 
 export async function requireObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject> {
@@ -49,27 +51,35 @@ export async function listObjects(
 ): Promise<StoredObject[]> {
   const watched = run.declared("reads", kind);
   const cache = run.cluster.cache(kind);
-  const everywhere = kind.scope === "Cluster" || options.allNamespaces;
-  const namespace = everywhere ? undefined : options.namespace || run.object.metadata.namespace;
-  const shows = visibilityIn(run, watched);
-  const selects = selectorMatcher(options.labelSelector);
-  const matches = (object: StoredObject): boolean =>
-    shows(object) && selects(object.metadata.labels) && (options.filter?.(object) ?? true);
-
-  const candidates = cache.list(namespace);
-  let members: StoredObject[] = [];
-  try {
-    members = candidates.filter(matches).sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
-  } finally {
-    // A list whose filter threw subscribes too, so that mending the object starts a run.
-    run.dependencies.listed(watched, { namespace, matches }, members);
-  }
+  const query = queryOf(run, watched, options);
+  if (query.namespace !== undefined) cache.assertCovers(query.namespace);
+  const takeMembers = run.dependencies.beginList(watched, query);
+  const candidates = await cache.loadAll(query);
+  run.scope.assertLive();
+  const members = candidates
+    .filter((object) => query.filter?.(object) ?? true)
+    .sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
+  takeMembers(members);
   if (!cache.spec.metadataOnly) return members;
 
   const objects: StoredObject[] = [];
   for (const member of members) {
-    const object = await whole(run, kind, member, shows);
-    if (object) objects.push(object);
+    const object = await fetchData(run, kind, member.metadata);
+    if (object && query.selects(object)) objects.push(object);
   }
   return objects;
+}
+
+/** It outlives the run, and so must not hold on to it. */
+function queryOf(run: Run, watched: WatchedKind, options: ContextListOptions<Kind>): ListQuery {
+  const everywhere = watched.kind.scope === "Cluster" || options.allNamespaces;
+  const shows = visibilityIn(run, watched);
+  const requirements = requirementsOf(options.labelSelector);
+  const matches = requirementsMatcher(requirements);
+  return {
+    namespace: everywhere ? undefined : options.namespace || run.object.metadata.namespace,
+    requirements,
+    selects: (object) => matches(object.metadata.labels) && shows(object),
+    filter: options.filter,
+  };
 }

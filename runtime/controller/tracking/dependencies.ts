@@ -43,10 +43,16 @@ export class Dependencies implements Reader {
     this.#addRead(objectId(watched.kind, ref), { watched, key: keyOf(ref), version: object?.metadata.resourceVersion });
   }
 
-  /** A list depends on each of its members, and on whatever may yet join it. */
-  listed(watched: WatchedKind, query: ListQuery, members: readonly StoredObject[]): void {
-    for (const member of members) this.read(watched, member.metadata, member);
-    this.#addList({ watched, query, members: new Set(members.map(({ metadata }) => keyOf(metadata))) });
+  /** A list depends on whatever may yet join it, and on each member. Returns the function that takes the members. */
+  beginList(watched: WatchedKind, query: ListQuery): (members: readonly StoredObject[]) => void {
+    const keys = new Set<string>();
+    this.#addList({ watched, query, members: keys });
+    return (members) => {
+      for (const member of members) {
+        keys.add(keyOf(member.metadata));
+        this.read(watched, member.metadata, member);
+      }
+    };
   }
 
   accountFor(id: ObjectId, write: OwnWrite): void {

@@ -4,6 +4,7 @@
 import { digest, firstDifference, formatPath, type JsonObject } from "../../core/json.js";
 import { type ObjectId, objectId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
+import { APPLIED_HASH } from "../children/body.js";
 import type { OwnWrite, Version } from "./dependencies.js";
 
 /** Rewrites of one object, with no change of input, and how they are slowed. */
@@ -56,7 +57,8 @@ function holdMsAfter(count: number, { threshold, firstHoldMs, runsPerDoubling }:
 
 function withoutBookkeeping(object: StoredObject, { keepStatus }: { keepStatus: boolean }): JsonObject {
   const { resourceVersion, generation, managedFields, ...metadata } = object.metadata;
-  return { ...object, metadata, ...(!keepStatus && { status: undefined }) };
+  const { [APPLIED_HASH]: _hash, ...annotations } = metadata.annotations ?? {};
+  return { ...object, metadata: { ...metadata, annotations }, ...(!keepStatus && { status: undefined }) };
 }
 
 function changedField({ target, before, after }: Rewrite): (string | number)[] {

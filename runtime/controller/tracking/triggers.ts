@@ -127,7 +127,8 @@ export class Triggers {
     const { name, namespace } = object.metadata;
     const ref = { name, namespace };
     const id = objectId(kind, ref);
-    const readers = [...watched.readersOf(object), ...(how === "went" ? [] : watched.listersMissing(object))];
+    const latest = this.#caches.cache(kind).peek(ref);
+    const readers = [...watched.readersOf(object), ...(latest ? watched.listersMissing(latest) : [])];
     const parents = watched.isOwned ? [...this.#parentKeyOf(object), ...this.#parentKeyOf(old)] : [];
     for (const key of new Set([...readers.map(({ resourceKey }) => resourceKey), ...parents])) {
       const state = this.#states.find(key);

@@ -1,10 +1,17 @@
 // One kind that a controller declared, and which of the controller's resources read what of it.
+// It tells the kind's cache which objects to keep whole: the children, and whatever is subscribed to.
+import type { Selection } from "../../cache/cluster.js";
+import type { ChildInterest, Interest } from "../../cache/interests.js";
 import type { KindUse } from "../../cache/policy.js";
+import { isStub } from "../../cache/stub.js";
 import { SetMap } from "../../core/collections.js";
-import { type Kind, kindId } from "../../resource/kind.js";
-import { keyOf, type StoredObject } from "../../resource/metadata.js";
+import { type Kind, kindId, sameKind } from "../../resource/kind.js";
+import { controllerOf, keyOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
+import { PAUSED_AT } from "../../workloads/annotations.js";
+import { APPLIED_BY, CHILD_OF } from "../children/kinship.js";
 import type { Definition } from "../define/definition.js";
+import { ListIndex } from "./list-index.js";
 
 export interface Reader {
   /** The key of the resource whose run made the read. */
@@ -12,10 +19,9 @@ export interface Reader {
 }
 
 /** A `ctx.list`. */
-export interface ListQuery {
-  /** Undefined for all namespaces. */
-  readonly namespace: string | undefined;
-  matches(object: StoredObject): boolean;
+export interface ListQuery extends Selection {
+  /** The user's own test. It needs the whole object. */
+  readonly filter: ((object: StoredObject) => boolean) | undefined;
 }
 
 export interface ListRead {
@@ -25,32 +31,66 @@ export interface ListRead {
   readonly members: ReadonlySet<string>;
 }
 
-export class WatchedKind implements KindUse {
+/** Hears that a subscription to a key or a list has ended. */
+export type OnUnsubscribed = (what: string | Selection) => void;
+
+/** How a controller's lists use a kind. */
+export function useOf(kind: Kind, { owns, reads, writes, workloads }: Definition): KindUse {
+  const isThisKind = (other: Kind): boolean => kindId(other) === kindId(kind);
+  return {
+    kind,
+    selectors: reads.filter((read) => isThisKind(read.kind)).map(({ labelSelector }) => labelSelector),
+    isWritten: [...owns, ...writes, ...workloads.map((entry) => entry.kind)].some(isThisKind),
+  };
+}
+
+/** Every kind in the controller's lists, once. */
+export function declaredKinds({ owns, reads, writes, workloads }: Definition): Kind[] {
+  const kinds = [...owns, ...writes, ...[...workloads, ...reads].map(({ kind }) => kind)];
+  return [...new Map(kinds.map((kind) => [kindId(kind), kind])).values()];
+}
+
+export class WatchedKind implements Interest {
   readonly kind: Kind;
   readonly selectors: readonly string[];
-  readonly isOwned: boolean;
-  readonly isWritten: boolean;
+  readonly annotations = [APPLIED_BY, CHILD_OF, PAUSED_AT];
+  /** Undefined unless the kind is in `owns`. */
+  readonly children: ChildInterest | undefined;
   readonly #matchers: ReturnType<typeof selectorMatcher>[];
+  readonly #onUnsubscribed: OnUnsubscribed;
   readonly #readersByKey = new SetMap<string, Reader>();
-  readonly #listsByNamespace = new SetMap<string | undefined, ListRead>();
+  readonly #lists = new ListIndex<ListRead>();
 
-  constructor(kind: Kind, { owns, reads, writes, workloads }: Definition) {
-    const isThisKind = (other: Kind): boolean => kindId(other) === kindId(kind);
+  constructor(kind: Kind, definition: Definition, onUnsubscribed: OnUnsubscribed) {
+    const isChild = (object: StoredObject): boolean => {
+      const controller = controllerOf(object);
+      return controller !== undefined && sameKind(controller, definition.kind);
+    };
+    const isOwned = definition.owns.some((owned) => kindId(owned) === kindId(kind));
     this.kind = kind;
-    this.selectors = reads.filter((read) => isThisKind(read.kind)).map(({ labelSelector }) => labelSelector);
-    this.isOwned = owns.some(isThisKind);
-    this.isWritten = this.isOwned || writes.some(isThisKind) || workloads.some((entry) => isThisKind(entry.kind));
+    this.selectors = useOf(kind, definition).selectors;
+    this.children = isOwned ? { isChild, labelSelector: `${APPLIED_BY}=${definition.name}` } : undefined;
     this.#matchers = this.selectors.map(selectorMatcher);
+    this.#onUnsubscribed = onUnsubscribed;
   }
 
-  /** How many keys and namespaces have a subscriber. */
+  get isOwned(): boolean {
+    return this.children !== undefined;
+  }
+
+  /** How many keys and lists have a subscriber. */
   get subscriptions(): number {
-    return this.#readersByKey.size + this.#listsByNamespace.size;
+    return this.#readersByKey.size + this.#lists.size;
   }
 
   /** Whether the controller's declaration lets it read this object. */
   shows({ metadata }: StoredObject): boolean {
     return this.#matchers.length === 0 || this.#matchers.some((matches) => matches(metadata.labels));
+  }
+
+  wants(object: StoredObject): boolean {
+    if (this.children?.isChild(object) || this.#readersByKey.get(keyOf(object.metadata))) return true;
+    return !this.#lists.selecting(object).next().done;
   }
 
   subscribe(key: string, reader: Reader): void {
@@ -59,14 +99,16 @@ export class WatchedKind implements KindUse {
 
   unsubscribe(key: string, reader: Reader): void {
     this.#readersByKey.delete(key, reader);
+    if (!this.#readersByKey.get(key)) this.#onUnsubscribed(key);
   }
 
   subscribeList(list: ListRead): void {
-    this.#listsByNamespace.add(list.query.namespace, list);
+    this.#lists.add(list);
   }
 
   unsubscribeList(list: ListRead): void {
-    this.#listsByNamespace.delete(list.query.namespace, list);
+    this.#lists.delete(list);
+    this.#onUnsubscribed(list.query);
   }
 
   /** Those that read this object, by name or as a member of a list. */
@@ -76,27 +118,16 @@ export class WatchedKind implements KindUse {
 
   /** Those with a list that lacked this object, and that it now belongs to. */
   listersMissing(object: StoredObject): Reader[] {
-    if (this.#listsByNamespace.size === 0) return [];
-    return [...new Set([undefined, object.metadata.namespace])]
-      .flatMap((namespace) => [...(this.#listsByNamespace.get(namespace) ?? [])])
-      .filter((list) => isMissedBy(list, object))
-      .map(({ reader }) => reader);
+    return [...this.#lists.selecting(object)].filter((list) => isMissedBy(list, object)).map(({ reader }) => reader);
   }
 }
 
-/** Every kind in the controller's lists, by `kindId`. */
-export function watchedKindsOf(definition: Definition): Map<string, WatchedKind> {
-  const { owns, reads, writes, workloads } = definition;
-  const kinds = [...owns, ...writes, ...[...workloads, ...reads].map(({ kind }) => kind)];
-  return new Map(kinds.map((kind) => [kindId(kind), new WatchedKind(kind, definition)]));
-}
-
-/** Whether the object belongs in a list that lacked it. A filter that throws says yes, so that a run reports the error. */
+/** Whether the object belongs in a list that lacked it. If a filter cannot tell, or throws, a run must find out. */
 export function isMissedBy({ query, members }: ListRead, object: StoredObject): boolean {
   if (query.namespace !== undefined && query.namespace !== object.metadata.namespace) return false;
-  if (members.has(keyOf(object.metadata))) return false;
+  if (members.has(keyOf(object.metadata)) || !query.selects(object)) return false;
   try {
-    return query.matches(object);
+    return !query.filter || isStub(object) || query.filter(object);
   } catch {
     return true;
   }

@@ -1,4 +1,5 @@
 // What must hold whenever a sandbox has settled, whatever came before.
+import { APPLIED_HASH } from "../../controller/children/body.js";
 import type { Controller } from "../../controller/define/definition.js";
 import { firstDifference, formatPath } from "../../core/json.js";
 import { describe, type StoredObject } from "../../resource/metadata.js";
@@ -12,7 +13,7 @@ export function stuckFinalizers(objects: Iterable<StoredObject>, controllers: re
   });
 }
 
-/** Runs every resource once more. A write that changes nothing, such as the one apply after a restart, is no fault. */
+/** Runs every resource once more. A write that changes nothing is no fault. */
 export async function writesAtRest(sandbox: Sandbox, before: ReadonlyMap<string, StoredObject>): Promise<string[]> {
   const count = sandbox.writes.length;
   for (const hosted of sandbox.operators) hosted.rerunAll();
@@ -24,7 +25,13 @@ export async function writesAtRest(sandbox: Sandbox, before: ReadonlyMap<string,
   const after = await sandbox.objects();
   const plain = (object: StoredObject): object => ({
     ...object,
-    metadata: { ...object.metadata, resourceVersion: 0, generation: 0, managedFields: 0 },
+    metadata: {
+      ...object.metadata,
+      resourceVersion: 0,
+      generation: 0,
+      managedFields: 0,
+      annotations: { ...object.metadata.annotations, [APPLIED_HASH]: 0 },
+    },
   });
   return [...new Map([...before, ...after])].flatMap(([path, object]) => {
     const [old, now] = [before.get(path), after.get(path)];

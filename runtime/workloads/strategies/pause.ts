@@ -5,13 +5,14 @@
 // and the patch that ends it is guarded by the version at which that start was read.
 import type { Client } from "../../client/client.js";
 import { timestamp } from "../../core/clock.js";
-import { createInformer } from "../../informer/informer.js";
-import { runReconciler } from "../../queue/reconcilers.js";
+import { createInformer, type Informer } from "../../informer/informer.js";
 import { Done, requeueAfter, type Result } from "../../queue/result.js";
+import { createWorkQueue } from "../../queue/work-queue.js";
+import { runWorkers } from "../../queue/workers.js";
 import { parseDuration } from "../../resource/duration.js";
 import type { Draft, Stored } from "../../resource/kind.js";
 import { Deployment } from "../../resource/kinds.generated.js";
-import { describe, type ObjectRef, type StoredMeta } from "../../resource/metadata.js";
+import { describe, keyOf, type ObjectRef, refOf, type StoredMeta, type StoredObject } from "../../resource/metadata.js";
 import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
 import { retryOnConflict } from "../../retry/retry.js";
 import { PAUSE_PERIOD, PAUSED_AT } from "../annotations.js";
@@ -61,22 +62,32 @@ export function resumeWhenDue(client: Client, ref: ObjectRef, signal: AbortSigna
   return retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(signal) });
 }
 
-/** Ends pauses as they fall due, until `signal` aborts. No `namespaces` means all. */
-export async function supervisePauses(
-  client: Client,
-  namespaces: readonly string[],
-  signal: AbortSignal,
-): Promise<void> {
-  const scopes = namespaces.length > 0 ? namespaces : [undefined];
-  await Promise.all(scopes.map((namespace) => resumeDeployments(client, namespace, signal)));
+export type EventSource = Pick<Informer<StoredObject>, "on">;
+
+/** No `namespaces` means all. */
+export function watchDeployments(client: Client, namespaces: readonly string[], signal: AbortSignal): EventSource[] {
+  return (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) => {
+    const informer = createInformer(client, Deployment, { namespace, metadataOnly: true });
+    informer.run({ signal });
+    return informer;
+  });
 }
 
-function resumeDeployments(client: Client, namespace: string | undefined, signal: AbortSignal): Promise<void> {
-  const informer = createInformer(client, Deployment, { namespace, metadataOnly: true });
-  informer.run({ signal });
-  return runReconciler(informer, (ref) => resumeWhenDue(client, ref, signal), {
-    name: "paused-deployments",
-    filter: ({ metadata }) => metadata.annotations?.[PAUSED_AT] !== undefined,
-    signal,
-  });
+/** Ends pauses as they fall due, until `signal` aborts. */
+export async function supervisePauses(
+  client: Client,
+  sources: readonly EventSource[],
+  signal: AbortSignal,
+): Promise<void> {
+  const { clock, metrics, logger } = client;
+  const queue = createWorkQueue({ name: "paused-deployments", clock, metrics });
+  const notice = ({ metadata }: StoredObject): void => {
+    if (metadata.annotations?.[PAUSED_AT] !== undefined) queue.add(keyOf(metadata));
+  };
+  const removals = sources.map((source) => source.on({ add: notice, update: (_, object) => notice(object) }));
+  try {
+    await runWorkers(queue, (key) => resumeWhenDue(client, refOf(key), signal), { logger, signal });
+  } finally {
+    for (const remove of removals) remove();
+  }
 }
