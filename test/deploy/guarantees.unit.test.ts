@@ -1,0 +1,80 @@
+// What docs/deploying.md promises of RBAC, Leases and pods, where no test of a wider subject shows it.
+import { defineController } from "kubewright";
+import { ConfigMap, CronJob, Deployment, Job } from "kubewright/kinds";
+import { expect, test } from "vitest";
+import { operatorDeployment } from "../../generator/deploy/deployment.js";
+import { parseObjects } from "../../runtime/manifest/parse.js";
+import { leaseName } from "../../runtime/operator/options.js";
+import { permissionsOf } from "../../runtime/operator/permissions.js";
+import { kubewright } from "../support/files.js";
+import { Flat, Widget } from "../support/kinds.js";
+
+const nothing = () => undefined;
+
+/** Each rule as `<where> <resource>: <verbs>`. */
+function rulesOf(kind, options) {
+  const { definition } = defineController(kind, { reconcile: nothing, ...options });
+  return Object.entries(permissionsOf([definition], [])).flatMap(([where, rules]) =>
+    rules.map(({ resources, verbs }) => `${where} ${resources}: ${verbs}`),
+  );
+}
+
+const nodes = { apiGroups: [""], resources: ["nodes"], verbs: ["get"] };
+
+test.each([
+  ["a finalizer", { finalizer: "example.com/a", finalize: nothing }, ["watched widgets: get,list,watch,patch"]],
+  ["writes", { writes: [ConfigMap] }, ["watched configmaps: get,list,watch,create,update,delete"]],
+  ["a Deployment in workloads", { workloads: [Deployment] }, ["watched deployments: get,list,watch,patch"]],
+  [
+    "a Job in workloads",
+    { workloads: [Job] },
+    ["watched jobs: get,list,watch,create,patch,delete", "own configmaps: get,list,watch,create,patch,delete"],
+  ],
+  [
+    "a CronJob in workloads",
+    { workloads: [CronJob] },
+    ["watched cronjobs: get,list,watch,patch", "watched cronjobs/finalizers: update", "watched jobs: create"],
+  ],
+  ["a rule in rbac", { rbac: [nodes] }, ["watched nodes: get"]],
+  ["a clusterWide rule in rbac", { rbac: [{ ...nodes, clusterWide: true }] }, ["cluster nodes: get"]],
+])("%s adds these rules and no others", (_, options, added) => {
+  const bare = rulesOf(Widget);
+  expect(rulesOf(Widget, options).filter((rule) => !bare.includes(rule))).toEqual(added);
+});
+
+test("a kind with no status subresource may be patched itself", () => {
+  expect(rulesOf(Flat)).toEqual(["watched events: create,patch", "watched flats: get,list,watch,patch"]);
+});
+
+test("processes share a Lease if they differ in namespaces, and not if they differ in selector", () => {
+  const nameOf = (options) => leaseName("shop", options);
+  expect(nameOf({ namespaces: ["a"] })).toBe(nameOf({ namespaces: ["b"] }));
+  expect(nameOf({ labelSelector: "a=1" })).not.toBe(nameOf({ labelSelector: "a=2" }));
+});
+
+function podOf(config) {
+  const model = { name: "shop", account: { name: "shop" }, labels: {}, image: "shop", controllers: ["shop"] };
+  return operatorDeployment(model, config).spec.template.spec;
+}
+
+test("a pod has a read-only root and a writable /tmp", () => {
+  const { containers, volumes } = podOf({});
+  expect(containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
+  expect(containers[0].volumeMounts).toEqual([{ name: volumes[0].name, mountPath: "/tmp" }]);
+  expect(volumes[0]).toHaveProperty("emptyDir");
+});
+
+test("a pod has requests and no limits, unless the config gives its resources", () => {
+  const resources = { limits: { memory: "1Gi" } };
+  expect(Object.keys(podOf({}).containers[0].resources)).toEqual(["requests"]);
+  expect(podOf({ deployment: { resources } }).containers[0].resources).toEqual(resources);
+});
+
+test("the command that uninstalls an operator covers all but its CRDs and namespace", async () => {
+  const { stdout } = await kubewright("examples/tenant", ["manifests"]);
+  const deleted = ["Deployment", "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
+  const left = parseObjects(stdout, "output").filter(
+    ({ kind, metadata }) => !deleted.includes(kind) || metadata.labels?.["app.kubernetes.io/part-of"] !== "tenant",
+  );
+  expect(left.map(({ kind }) => kind)).toEqual(["CustomResourceDefinition", "Namespace"]);
+});

@@ -1,0 +1,195 @@
+// What docs/deploying.md promises of a running operator, where no test of a wider subject shows it.
+import { TerminalError } from "kubewright";
+import { ConfigMap, Lease } from "kubewright/kinds";
+import { expect, test } from "vitest";
+import { deferred } from "../../runtime/core/async.js";
+import { flush, ManualClock } from "../support/clock.js";
+import { freshNamespace, podEnvironment, relayTo } from "../support/cluster.js";
+import { CLI, scratch } from "../support/files.js";
+import { Widget } from "../support/kinds.js";
+import { merge, operate } from "../support/operators.js";
+import { startNode } from "../support/processes.js";
+
+const a = { name: "a" };
+const lease = { name: "kubewright-widget" };
+const probes = { port: 0, host: "127.0.0.1" };
+const never = () => new Promise(() => undefined);
+
+async function probe({ port }, path) {
+  const response = await fetch(`http://127.0.0.1:${port}${path}`);
+  return `${response.status} ${await response.text()}`;
+}
+
+test("setup runs once, on becoming leader", async () => {
+  const { endpoint } = await freshNamespace();
+  const setups = [];
+  const start = (name) =>
+    operate(endpoint, Widget, { setup: () => void setups.push(name) }, { leaderElection: { retryPeriodMs: 100 } });
+  const leader = await start("first");
+  await expect.poll(() => setups).toEqual(["first"]);
+  const standby = await start("second");
+  await expect.poll(() => standby.logger.lines).toContainEqual(expect.stringContaining("Standing by"));
+  expect(setups).toEqual(["first"]);
+  await leader.operator.stop();
+  await expect.poll(() => setups).toEqual(["first", "second"]);
+});
+
+test("a leader renews its Lease every 2 s", async () => {
+  const clock = new ManualClock();
+  const { client, endpoint } = await freshNamespace();
+  const { logger } = await operate(endpoint, Widget, {}, { clock, leaderElection: true });
+  await expect.poll(() => logger.lines).toEqual([expect.stringContaining("Leading")]);
+  expect(clock.pending[0]).toBe(2000);
+  clock.advance(2000);
+  await expect.poll(async () => Date.parse((await client.get(Lease, lease)).spec.renewTime)).toBe(clock.now());
+});
+
+test("a stop starts no run that was waiting", async () => {
+  const { client, endpoint } = await freshNamespace();
+  for (const name of ["a", "b"]) await client.create(Widget, { metadata: { name } });
+  const [started, gate] = [[], deferred()];
+  const reconcile = ({ metadata }) => {
+    started.push(metadata.name);
+    return gate.promise;
+  };
+  const { operator } = await operate(endpoint, Widget, { concurrency: 1, reconcile }, { gracePeriodMs: 2000 });
+  await expect.poll(() => started).toEqual(["a"]);
+  const stopping = operator.stop();
+  gate.resolve();
+  await stopping;
+  expect(started).toEqual(["a"]);
+});
+
+test("a stop gives a run 25 s", async () => {
+  const clock = new ManualClock();
+  const { client, endpoint } = await freshNamespace();
+  await client.create(Widget, { metadata: a });
+  const started = deferred();
+  const reconcile = () => {
+    started.resolve();
+    return never();
+  };
+  const { operator, logger } = await operate(endpoint, Widget, { reconcile }, { clock });
+  await started.promise;
+  const stopping = operator.stop();
+  clock.advance(24_999);
+  await flush();
+  expect(logger.lines).toEqual([]);
+  clock.advance(1);
+  await stopping;
+  expect(logger.lines).toEqual([expect.stringContaining("outlasted the grace period")]);
+});
+
+test("the Lease is left to expire while code that timed out goes on", async () => {
+  const clock = new ManualClock();
+  const { client, endpoint } = await freshNamespace();
+  await client.create(Widget, { metadata: a });
+  const started = deferred();
+  const definition = {
+    timeoutMs: 1000,
+    reconcile: () => {
+      started.resolve();
+      return never();
+    },
+  };
+  const { operator, reports } = await operate(endpoint, Widget, definition, {
+    clock,
+    leaderElection: { identity: "us" },
+  });
+  await started.promise;
+  clock.advance(1000);
+  await expect.poll(() => reports).toHaveLength(1);
+  await operator.stop();
+  expect((await client.get(Lease, lease)).spec.holderIdentity).toBe("us");
+});
+
+test("a process that loses its Lease exits with 1", async () => {
+  const { client, endpoint, namespace } = await freshNamespace();
+  const cwd = scratch({
+    "kubewright.config.ts": `export default ${JSON.stringify({ name: "test", namespaces: [namespace] })}`,
+    "src/controllers/maps.ts": `import { defineController } from "kubewright";
+      import { ConfigMap } from "kubewright/kinds";
+      export default defineController(ConfigMap, { reconcile() {} });`,
+  });
+  const run = startNode([CLI, "run", "--port", "0", "--host", "127.0.0.1"], { cwd, env: podEnvironment(endpoint) });
+  await run.prints(/Leading/);
+  await merge(client, Lease, "kubewright-configmap", { spec: { holderIdentity: "another" } });
+  expect(await run.exited).toBe(1);
+  expect(run.output).toContain("leader election lost");
+});
+
+test("children and reads are not sharded", async () => {
+  const { client, endpoint } = await freshNamespace();
+  await client.create(ConfigMap, { metadata: { name: "unlabelled" } });
+  await client.create(Widget, { metadata: { ...a, labels: { shard: "a" } } });
+  const seen = [];
+  async function reconcile(_, ctx) {
+    await ctx.apply(ConfigMap, {});
+    seen.push((await ctx.list(ConfigMap)).map(({ metadata }) => metadata.name));
+  }
+  const { reports } = await operate(endpoint, Widget, { owns: [ConfigMap], reconcile }, { labelSelector: "shard=a" });
+  await expect.poll(() => reports).not.toEqual([]);
+  expect(seen[0]).toEqual(["a", "unlabelled"]);
+});
+
+test("/readyz fails, and says why, once a watch and the Lease cannot be reached", async () => {
+  const { endpoint } = await freshNamespace();
+  const relay = await relayTo(endpoint.server);
+  const leaderElection = { retryPeriodMs: 100, renewDeadlineMs: 100_000, leaseDurationMs: 120_000 };
+  const { operator } = await operate({ ...endpoint, server: relay.server }, Widget, {}, { leaderElection, ...probes });
+  expect(await probe(operator, "/readyz")).toBe("200 ok\n");
+  relay.refusing = true;
+  relay.cut();
+  await expect.poll(() => probe(operator, "/readyz")).toMatch(/^503 .*widgets[^]*Cannot use the Lease/);
+  relay.refusing = false;
+  await expect.poll(() => probe(operator, "/readyz")).toBe("200 ok\n");
+});
+
+test("/metrics has every documented name", async () => {
+  const { endpoint } = await freshNamespace();
+  const { operator } = await operate(endpoint, Widget, {}, { leaderElection: true, ...probes });
+  const family = (prefix, names) => names.split(" ").map((name) => `${prefix}_${name}`);
+  const documented = [
+    ...family("controller_runtime_reconcile", "total errors_total panics_total timeouts_total time_seconds"),
+    ...family("controller_runtime", "terminal_reconcile_errors_total active_workers max_concurrent_reconciles"),
+    ...family("workqueue", "depth adds_total retries_total queue_duration_seconds work_duration_seconds"),
+    ...family("workqueue", "unfinished_work_seconds longest_running_processor_seconds"),
+    ...family("leader_election", "master_status slowpath_total"),
+    ...family("kubernetes_listwatch", "open resync_errors"),
+    ...family("process", "cpu_seconds_total resident_memory_bytes"),
+    "rest_client_requests_total",
+    "nodejs_heap_size_used_bytes",
+  ];
+  const missing = async () => {
+    const text = await probe(operator, "/metrics");
+    return documented.filter((name) => !text.includes(`# TYPE ${name} `));
+  };
+  await expect.poll(missing).toEqual([]);
+});
+
+test("/metrics counts panics, terminal errors and timeouts", async () => {
+  const clock = new ManualClock();
+  const { client, endpoint } = await freshNamespace();
+  const thrown = { type: TypeError, range: RangeError, reference: ReferenceError, plain: Error, end: TerminalError };
+  for (const name of [...Object.keys(thrown), "slow"]) await client.create(Widget, { metadata: { name } });
+  const { operator, reports } = await operate(
+    endpoint,
+    Widget,
+    {
+      timeoutMs: 1,
+      reconcile: ({ metadata: { name } }) => (name === "slow" ? never() : Promise.reject(new thrown[name](name))),
+    },
+    { clock, ...probes },
+  );
+  await expect.poll(() => reports).toHaveLength(5);
+  // Less than the first backoff, so nothing is retried.
+  clock.advance(1);
+  await expect.poll(() => reports).toHaveLength(6);
+  const lines = (await probe(operator, "/metrics")).split("\n");
+  expect(lines.filter((line) => /^controller_runtime.*(errors|panics|timeouts)_total/.test(line)).sort()).toEqual([
+    'controller_runtime_reconcile_errors_total{controller="widget"} 6',
+    'controller_runtime_reconcile_panics_total{controller="widget"} 3',
+    'controller_runtime_reconcile_timeouts_total{controller="widget"} 1',
+    'controller_runtime_terminal_reconcile_errors_total{controller="widget"} 1',
+  ]);
+});
