@@ -23,6 +23,8 @@ export class CacheSet {
   readonly #commons: Commons;
   readonly #caches = new Map<string, KindCache>();
   readonly #stopped = sharedAbortController();
+  /** Asking again would start their lists afresh, perhaps for ever. */
+  readonly #catchingUp = new Set<KindCache>();
   #recovery: Promise<unknown> | undefined;
 
   constructor(client: Client, namespaces: readonly string[]) {
@@ -80,7 +82,10 @@ export class CacheSet {
   /** A lagging watch is the usual reason why a cached object is missing. A restore is the other. */
   async #expectDelete(cache: KindCache, ref: ObjectRef, version: string): Promise<void> {
     await pause(DELETE_GRACE_MS, this.#stopped.signal, this.#client.clock);
-    if (cache.peek(ref)?.metadata.resourceVersion === version) await cache.catchUp().catch(() => undefined);
+    if (cache.peek(ref)?.metadata.resourceVersion !== version || this.#catchingUp.has(cache)) return;
+    this.#catchingUp.add(cache);
+    await cache.catchUp().catch(() => undefined);
+    this.#catchingUp.delete(cache);
   }
 
   /** A restore is of all kinds at once. */

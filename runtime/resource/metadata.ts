@@ -105,6 +105,11 @@ export function withoutServerFields(metadata: ObjectMeta): ObjectMeta {
   return written;
 }
 
+/** What an object asks for: all but its `metadata` and `status`. */
+export function contentOf(object: StoredObject): object {
+  return { ...object, metadata: undefined, status: undefined };
+}
+
 const DECIMAL = /^[1-9][0-9]*$/;
 
 /**

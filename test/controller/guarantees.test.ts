@@ -142,14 +142,14 @@ sandboxTest("adopt does not take an object that has another controller", async (
   expect(await client.get(ConfigMap, a)).toEqual(theirs);
 });
 
-sandboxTest("a repair logs what it removed", async (sandbox) => {
+sandboxTest("a repair tells what it removed", async (sandbox) => {
   const reconcile = async (_, ctx) => void (await ctx.apply(Terse, { spec: { url: "ours" } }));
   const widgets = await runWidgets(sandbox, { owns: [Terse], reconcile });
   await widgets.create();
   await sandbox.settle();
   await merge(sandbox.client, Terse, "a", { spec: { url: null, path: "theirs" } });
   await sandbox.settle();
-  expect(sandbox.logs).toEqual([expect.stringMatching(/Terse .*removed=spec.path/)]);
+  expect(await eventsIn(sandbox.client)).toEqual([expect.stringMatching(/Removed spec.path from Terse/)]);
 });
 
 test("log, signal and deps outlive a run, whose client needs no declaration", async () => {

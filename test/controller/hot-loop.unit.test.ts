@@ -124,3 +124,10 @@ test("the reads are gone through as often for 500 rewrites as for one", () => {
   };
   expect(touchesWith(500)).toBe(touchesWith(1));
 });
+
+test("one write to the resource itself does not keep a new spec from lifting the hold", () => {
+  const own = { target: "own-object", before: widget(1), after: widget(2, { metadata: { labels: { a: "b" } } }) };
+  const { detector } = after(10, (n) => ({ ...flapping(n), rewrites: [...flapping(n).rewrites, ...(n ? [] : [own])] }));
+  detector.specChanged();
+  expect(detector.delayMs(0)).toBe(0);
+});

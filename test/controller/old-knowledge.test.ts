@@ -91,3 +91,47 @@ test("a cached object that a live read does not find, and whose delete never com
   clock.advance(10_000);
   await expect.poll(() => operator.inspect().watches[0].objects).toEqual([]);
 });
+
+test.each([
+  ["apply", (ctx) => ctx.apply(ConfigMap, { data: { text: "stale" } })],
+  ["prune", (ctx) => ctx.prune()],
+])("a slow run's %s leaves a child that was written for a newer resource", async (_, act) => {
+  const { client, endpoint } = await freshNamespace();
+  const { reports, writes } = await operate(endpoint, Widget, {
+    owns: [ConfigMap],
+    async reconcile(widget, ctx) {
+      if (widget.spec.text !== "stale") return applyText(widget, ctx);
+      await merge(client, Widget, "a", { spec: { text: "new" } });
+      await merge(client, ConfigMap, "a", { data: { text: "new" } });
+      await expect.poll(() => ctx.get(ConfigMap, "a")).toMatchObject({ data: { text: "new" } });
+      await act(ctx);
+    },
+  });
+  await client.create(Widget, { metadata: a, spec: { text: "first" } });
+  await expect.poll(() => reports).toHaveLength(1);
+  await merge(client, Widget, "a", { spec: { text: "stale" } });
+  await expect.poll(() => reports.at(-1).object.spec.text).toBe("new");
+  expect(writes.filter(({ verb }) => verb !== "patch").map(({ verb, body }) => body.data?.text ?? verb)).toEqual([
+    "first",
+    "new",
+  ]);
+});
+
+test("a run's own write to its resource does not keep it from repairing a child", async () => {
+  const { client, endpoint } = await freshNamespace();
+  let runs = 0;
+  await operate(endpoint, Widget, {
+    owns: [ConfigMap],
+    writes: [Widget],
+    async reconcile(_, ctx) {
+      runs++;
+      await ctx.update(Widget, "a", (draft) => {
+        draft.metadata.annotations = { run: `${runs}` };
+      });
+      await ctx.apply(ConfigMap, { metadata: { labels: { made: runs > 1 ? "again" : "first" } } });
+      if (runs === 1) await client.delete(ConfigMap, a);
+    },
+  });
+  await client.create(Widget, { metadata: a });
+  await expect.poll(() => client.get(ConfigMap, a)).toMatchObject({ metadata: { labels: { made: "again" } } });
+});

@@ -1,5 +1,6 @@
 import { Requeue, TerminalError } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
+import { once } from "node:events";
 import { expect } from "vitest";
 import { Terse, Widget } from "../support/kinds.js";
 import { eventsIn, merge } from "../support/operators.js";
@@ -91,16 +92,37 @@ for (const [status, ending, end, reason] of [
   });
 }
 
-sandboxTest("a run that did not await its apply is not ready", async (sandbox) => {
-  const act = (ctx) => void ctx.apply(ConfigMap, {}).catch(() => undefined);
-  await readyAndThen(sandbox, Widget, act, { owns: [ConfigMap] });
-  const reasons = sandbox.writes.flatMap(({ body }) => body.status?.conditions[0].reason ?? []);
-  expect(reasons.slice(0, 2)).toEqual(["Reconciled", "NotAwaited"]);
+for (const call of ["apply", "create"]) {
+  sandboxTest(`a run that did not await its ${call} is not ready`, async (sandbox) => {
+    const act = (ctx) => void ctx[call](ConfigMap, { metadata: { name: "a" } }).catch(() => undefined);
+    await readyAndThen(sandbox, Widget, act, { owns: [ConfigMap], writes: [ConfigMap] });
+    const reasons = () => sandbox.writes.flatMap(({ body }) => body.status?.conditions[0].reason ?? []);
+    await expect.poll(() => reasons().slice(0, 2)).toEqual(["Reconciled", "NotAwaited"]);
+  });
+}
+
+sandboxTest("the run's own Ready=True is not written if a shutdown cuts the run short", async (sandbox) => {
+  const widgets = await runWidgets(sandbox, {
+    readyCondition,
+    async reconcile(_, ctx) {
+      ctx.status.setCondition({ type: "Ready", status: "True", reason: "Mine" });
+      await once(ctx.signal, "abort");
+      throw ctx.signal.reason;
+    },
+  });
+  await widgets.create();
+  await expect.poll(() => widgets.runs).toHaveLength(1);
+  await widgets.stop();
+  expect(await widgets.ready()).toMatchObject({ status: "False" });
 });
 
-sandboxTest("a resource is not ready while its child is being deleted", async (sandbox) => {
+sandboxTest("a resource is not ready while its child is being deleted, whatever the run says", async (sandbox) => {
   const { client } = sandbox;
-  const widgets = await readyAndThen(sandbox, Widget, (ctx) => ctx.apply(ConfigMap, {}), { owns: [ConfigMap] });
+  const act = (ctx) => {
+    ctx.status.setCondition({ type: "Ready", status: "True", reason: "Mine" });
+    return ctx.apply(ConfigMap, {});
+  };
+  const widgets = await readyAndThen(sandbox, Widget, act, { owns: [ConfigMap] });
   await merge(client, ConfigMap, "a", { metadata: { finalizers: ["example.com/in-use"] } });
   await client.delete(ConfigMap, { name: "a" });
   await expect

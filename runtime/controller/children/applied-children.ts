@@ -11,6 +11,8 @@ interface Named {
   readonly kind: Kind;
 }
 
+export type Comparison = "unchanged" | "new-body" | "drifted" | "unknown";
+
 interface Applied {
   readonly sent: string | undefined;
   readonly answered: string;
@@ -39,18 +41,15 @@ export class AppliedChildren {
     return this.#applied.has(id);
   }
 
-  /** `drifted`: we sent this very body, and someone has since changed or deleted the child. */
-  compare(
-    { id, kind }: Named,
-    body: ChildBody,
-    current: StoredObject | undefined,
-  ): "unchanged" | "drifted" | "new-body" {
+  /** `drifted`: someone has changed or deleted the child since our last apply. `unknown`: we remember none. */
+  compare({ id, kind }: Named, body: ChildBody, current: StoredObject | undefined): Comparison {
     const known = this.#applied.get(id);
-    if (!known || known.sent !== sentFingerprint(body, kind)) return "new-body";
+    if (!known) return "unknown";
     if (!current) return "drifted";
     const isAsAnswered =
       known.version === current.metadata.resourceVersion || known.answered === answerFingerprint(current, body);
-    return isAsAnswered ? "unchanged" : "drifted";
+    if (!isAsAnswered) return "drifted";
+    return known.sent === sentFingerprint(body, kind) ? "unchanged" : "new-body";
   }
 
   remember({ id, kind }: Named, body: ChildBody, answer: StoredObject): void {

@@ -15,7 +15,14 @@ import { isAlreadyApplied } from "./already-applied.js";
 import type { ChildBody } from "./body.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
-import { assertResourceStays, assertResourceUnchanged, type Child, MAX_ATTEMPTS, type Parent } from "./parent.js";
+import {
+  assertResourceStays,
+  assertResourceUnchanged,
+  type Child,
+  MAX_ATTEMPTS,
+  type Parent,
+  readResource,
+} from "./parent.js";
 import { explainRefusal, guardFailed, immutableFields, refuseImmutable, refuseReplacement } from "./refusals.js";
 import { removeClash } from "./repair.js";
 
@@ -38,22 +45,26 @@ export async function applyChild(
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     const isAdoption = current !== undefined && controllerOf(current)?.uid !== resource.metadata.uid;
     if (current && isAdoption) await assertAdoptable(parent, child, current, options);
-    if (current && !parent.applied.has(child.id) && isAlreadyApplied(cluster, kind, body, current)) {
+    const comparison = parent.applied.compare(child, body, current);
+    if (current && comparison === "unchanged") return current;
+    if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, body, current)) {
       parent.applied.remember(child, body, current);
       return current;
     }
-    const comparison = parent.applied.compare(child, body, current);
-    if (current && comparison === "unchanged") return current;
 
-    if (comparison === "drifted" || isNewer(current, cached)) await assertResourceUnchanged(parent);
-    assertResourceStays(parent, cluster.resources.peek(resource.metadata));
+    // The more likely it is that someone else has written the child, the fresher a look at the resource it takes.
+    const cachedResource = cluster.resources.peek(resource.metadata);
+    if (comparison === "drifted" || isNewer(current, cached)) {
+      assertResourceUnchanged(parent, await readResource(parent));
+    } else if (current && comparison === "unknown") assertResourceUnchanged(parent, cachedResource);
+    else assertResourceStays(parent, cachedResource);
     try {
       if (current && isAdoption) {
         current = await takeFieldsFromEarlierWriters(cluster.client, kind, guarded(body, current), current);
       }
       return await send(parent, child, body, current);
     } catch (error) {
-      if (!guardFailed(error)) await overcome(error, parent, child, body, current, options);
+      if (!guardFailed(error)) await mendOrThrow(error, parent, child, body, current, options);
     }
     current = await readLive(parent, child);
   }
@@ -95,7 +106,7 @@ async function send(
 }
 
 /** Returns if the apply is worth another attempt. Otherwise it throws what the user needs to know. */
-async function overcome(
+async function mendOrThrow(
   refusal: unknown,
   parent: Parent,
   child: Child,
@@ -109,7 +120,7 @@ async function overcome(
     throw refuseImmutable(kind, body, current, refusal);
   }
   if (current && isInvalid(refusal)) {
-    await assertResourceUnchanged(parent);
+    assertResourceUnchanged(parent, await readResource(parent));
     if (await removeClash(parent, kind, body, current, refusal)) return;
   }
   throw explainRefusal(kind, ref, refusal);
@@ -123,9 +134,10 @@ async function readLive({ cluster }: Parent, { kind, ref }: Child): Promise<Stor
 }
 
 /** Deletes a Job that cannot take `body`. After a crash at any point, the resource's next run creates the new one. */
-async function makeWay({ cluster }: Parent, { kind, ref }: Child, old: StoredObject, body: ChildBody): Promise<void> {
-  const { client } = cluster;
+async function makeWay(parent: Parent, { kind, ref }: Child, old: StoredObject, body: ChildBody): Promise<void> {
+  const { client } = parent.cluster;
   const { uid, resourceVersion } = old.metadata;
+  assertResourceUnchanged(parent, await readResource(parent));
   await dryRunCreate(client, kind, body).catch((error) => Promise.reject(refuseReplacement(kind, ref, error)));
   try {
     await client.delete(kind, ref, { preconditions: { uid, resourceVersion } });
@@ -144,7 +156,7 @@ async function assertAdoptable(
   current: StoredObject,
   { adopt }: ChildOptions,
 ): Promise<void> {
-  const { object: resource, cluster, definition } = parent;
+  const { object: resource, definition } = parent;
   const name = describe(kind, ref);
   const other = controllerOf(current);
   if (other && sameKind(other, resource) && other.name === resource.metadata.name) {
@@ -156,7 +168,7 @@ async function assertAdoptable(
     );
   }
   // An orphaning delete looks the same, and adopting the child back would have it collected.
-  assertResourceStays(parent, await cluster.client.get(definition.kind, resource.metadata));
+  assertResourceStays(parent, await readResource(parent));
   if (adopt || kinshipOf(current, familyOf(definition.name, resource)) === "orphan") return;
   const fix = "Delete it, use another name, or apply with { adopt: true }.";
   throw new TerminalError(

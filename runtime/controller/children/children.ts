@@ -12,6 +12,8 @@ import type { Child, Parent } from "./parent.js";
 import { pruneKind } from "./prune.js";
 import { takeBack } from "./take-back.js";
 
+export const CHILD_TERMINATING = "ChildTerminating";
+
 const JOB = { apiVersion: "batch/v1", kind: "Job" };
 const CLAIM = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
 
@@ -26,10 +28,6 @@ export class Children {
 
   constructor(parent: Parent) {
     this.#parent = parent;
-  }
-
-  get isApplying(): boolean {
-    return this.#appliesOnTheirWay > 0;
   }
 
   async apply(kind: Kind, given: ObjectInit, options: ChildOptions = {}): Promise<StoredObject> {
@@ -60,7 +58,7 @@ export class Children {
   }
 
   async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {
-    if (this.isApplying || this.#hasFailedApply) {
+    if (this.#appliesOnTheirWay > 0 || this.#hasFailedApply) {
       throw new Error("prune was refused, because an apply in this run failed or has not been awaited.");
     }
     for (const kind of this.#parent.definition.owns) {
@@ -87,7 +85,7 @@ export class Children {
     if (!child?.metadata.deletionTimestamp) return;
     const { finalizers = [] } = child.metadata;
     const held = finalizers.length > 0 ? `, and is held by ${finalizers.join(", ")}` : "";
-    this.#parent.notReady("ChildTerminating", `${describe(child, child.metadata)} is being deleted${held}`);
+    this.#parent.notReady(CHILD_TERMINATING, `${describe(child, child.metadata)} is being deleted${held}`);
   }
 
   #want(kind: Kind, given: string | ObjectRef): Child {

@@ -2,7 +2,7 @@
 import type { Cluster } from "../../cache/cluster.js";
 import { jsonEqual } from "../../core/json.js";
 import type { Kind, ObjectId } from "../../resource/kind.js";
-import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
+import { contentOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
 import { Superseded } from "../define/interruptions.js";
 import type { AppliedChildren } from "./applied-children.js";
@@ -28,6 +28,8 @@ export interface Parent {
   readonly definition: Definition;
   /** The resource whose children these are. */
   readonly object: StoredObject;
+  /** The same, after whatever this run has written to it. */
+  readonly objectAsWritten: StoredObject;
   /** Its requests end with the run. */
   readonly cluster: Cluster;
   readonly applied: AppliedChildren;
@@ -48,15 +50,21 @@ export function assertResourceStays({ object }: Parent, latest: StoredObject | u
 }
 
 /** Someone else's change to a child may follow from a newer state of the resource, which this run must not undo. */
-export async function assertResourceUnchanged(parent: Parent): Promise<void> {
-  const { cluster, definition, object } = parent;
+export function assertResourceUnchanged(parent: Parent, latest: StoredObject | undefined): void {
+  assertResourceStays(parent, latest);
+  const known = parent.objectAsWritten;
+  if (latest === known || jsonEqual(intentOf(known), latest && intentOf(latest))) return;
+  throw new Superseded("the resource has changed");
+}
+
+/** The resource as the server has it now. The next run starts from that. */
+export async function readResource({ cluster, definition, object }: Parent): Promise<StoredObject | undefined> {
   const live = await cluster.client.get(definition.kind, object.metadata);
   if (live) cluster.resources.noteLive(live);
-  assertResourceStays(parent, live);
-  if (!jsonEqual(intentOf(object), live && intentOf(live))) throw new Superseded("the resource has changed");
+  return live;
 }
 
 function intentOf(resource: StoredObject): object {
   const { labels, annotations } = resource.metadata;
-  return { ...resource, status: undefined, metadata: { labels, annotations } };
+  return { ...contentOf(resource), labels, annotations };
 }

@@ -104,7 +104,12 @@ async function findClashes(
   }
   if (best.removed.length === 0) return undefined;
   let { removed } = best;
-  for (const part of best.removed) removed = await narrow(part, removed, merged, dryRun);
+  // A whole level may have been removed for the sake of two of its parts.
+  for (const part of best.removed.length > 1 ? best.removed : []) {
+    const fewer = removed.filter((other) => other !== part);
+    if ((await dryRun(fewer)).causes.length === 0) removed = fewer;
+  }
+  for (const part of [...removed]) removed = await narrow(part, removed, merged, dryRun);
   return removed;
 }
 
@@ -132,7 +137,10 @@ async function narrow(
   return narrowed;
 }
 
-/** What to try without, smallest and nearest to the first complaint first: single parts, and then all of a level. */
+/**
+ * What to try without, nearest to the first complaint first. For `spec.ports[1].name` that is each foreign part of
+ * that port, then of `spec.ports`, and then of `spec`. Below the top, a level's parts are also tried together.
+ */
 function suspectsOf({ causes, removed }: Trial, merged: JsonObject, foreign: readonly Path[]): (readonly Path[])[] {
   const place = pathOf(causes[0]?.field ?? "", merged, removed);
   const left = foreign.filter((part) => !removed.some((gone) => startsWith(part, gone)));

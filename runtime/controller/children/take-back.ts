@@ -6,13 +6,13 @@ import type { Kind } from "../../resource/kind.js";
 import { controllerReference, describe, type ObjectRef } from "../../resource/metadata.js";
 import { Superseded } from "../define/interruptions.js";
 import { familyOf, kinshipOf } from "./kinship.js";
-import { assertResourceStays, type Parent } from "./parent.js";
+import { assertResourceStays, type Parent, readResource } from "./parent.js";
 
 export async function takeBack(parent: Parent, kind: Kind, ref: ObjectRef): Promise<void> {
   const { cluster, definition, object: resource } = parent;
   const child = await cluster.client.get(kind, ref);
   if (!child || kinshipOf(child, familyOf(definition.name, resource)) !== "orphan") return;
-  assertResourceStays(parent, await cluster.client.get(definition.kind, resource.metadata));
+  assertResourceStays(parent, await readResource(parent));
   const others = child.metadata.ownerReferences?.filter(({ uid }) => uid !== resource.metadata.uid) ?? [];
   const ownerReferences = [...others, controllerReference(resource)];
   const body = { metadata: { resourceVersion: child.metadata.resourceVersion, ownerReferences } };

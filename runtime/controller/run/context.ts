@@ -54,17 +54,21 @@ export class RunContext {
   readonly require: Method<"require"> = (kind, ref) => requireObject(this.#run, kind, ref);
   readonly list: Method<"list"> = (kind, options) => listObjects(this.#run, kind, options as never);
 
-  readonly apply: Method<"apply"> = async (kind, object, options) => this.#children.apply(kind, object, options);
+  readonly apply: Method<"apply"> = (kind, object, options) =>
+    this.#run.scope.writing(() => this.#children.apply(kind, object, options));
   readonly keep: Method<"keep"> = (kind, ref) => this.#children.keep(kind, ref);
-  readonly prune: Method<"prune"> = async (options) => this.#children.prune(options);
+  readonly prune: Method<"prune"> = (options) => this.#run.scope.writing(() => this.#children.prune(options));
 
-  readonly create: Method<"create"> = (kind, object) => createObject(this.#run, kind, object);
-  readonly update: Method<"update"> = (kind, ref, change) => updateObject(this.#run, kind, ref, change as never);
-  readonly delete: Method<"delete"> = (kind, ref, options) => deleteObject(this.#run, kind, ref, options);
+  readonly create: Method<"create"> = (kind, object) =>
+    this.#run.scope.writing(() => createObject(this.#run, kind, object));
+  readonly update: Method<"update"> = (kind, ref, change) =>
+    this.#run.scope.writing(() => updateObject(this.#run, kind, ref, change as never));
+  readonly delete: Method<"delete"> = (kind, ref, options) =>
+    this.#run.scope.writing(() => deleteObject(this.#run, kind, ref, options));
   readonly updateWorkload: Method<"updateWorkload"> = (kind, ref, change, options) =>
-    updateDeclaredWorkload(this.#run, kind, ref, change as never, options);
+    this.#run.scope.writing(() => updateDeclaredWorkload(this.#run, kind, ref, change as never, options));
   readonly reloadWorkload: Method<"reloadWorkload"> = (kind, ref, options) =>
-    reloadDeclaredWorkload(this.#run, kind, ref, options);
+    this.#run.scope.writing(() => reloadDeclaredWorkload(this.#run, kind, ref, options));
 
   readonly notReady: Method<"notReady"> = (reason, message) => notReady(this.#run, { reason, message });
   readonly readyWhen: Method<"readyWhen"> = (...workloads) => readyWhen(this.#run, workloads);

@@ -10,6 +10,8 @@ export interface Unready {
   readonly message: string;
 }
 
+export const NOT_AWAITED = "NotAwaited";
+
 export class RunJournal {
   readonly #writes: Write[] = [];
   readonly #rewrites: Rewrite[] = [];

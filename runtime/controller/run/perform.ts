@@ -33,6 +33,7 @@ export async function perform(run: Run, onFinalized: () => void): Promise<Result
       },
     });
   } catch (error) {
+    // The user's own `reconcileWithFinalizer` throws these too, but a run that failed so has been concluded as unready.
     const isOurPatch = run.journal.unready === undefined && error instanceof FinalizerError;
     if (isOurPatch && isRefusal(error)) {
       await reportRefusal(run, "FinalizerRefused", "The finalizers were not changed", error.cause);

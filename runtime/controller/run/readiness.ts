@@ -3,11 +3,14 @@ import { TerminalError } from "../../core/errors.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import { describe } from "../../resource/metadata.js";
 import { rolloutStatus, type RolloutWorkload } from "../../workloads/rollout-status.js";
-import type { Unready } from "./journal.js";
+import { CHILD_TERMINATING } from "../children/children.js";
+import { NOT_AWAITED, type Unready } from "./journal.js";
 import type { Outcome, Readiness } from "./outcome.js";
 import type { Run } from "./run.js";
 
 export const READY_REASON = "Reconciled";
+const UNKNOWN_TO_THE_CODE = [CHILD_TERMINATING, NOT_AWAITED];
+const CUT_SHORT = { is: "unready", reason: "Reconciling", message: "the last run was cut short" } as const;
 
 export function notReady(run: Run, unready: Unready): void {
   assertHasReadyCondition(run);
@@ -25,11 +28,14 @@ export function readyWhen(run: Run, workloads: readonly RolloutWorkload[]): void
   }
 }
 
-/** Adds the run's ready condition to its edits. One that the code set itself wins, unless it says True over a throw. */
+/** Adds the run's ready condition to its edits. One that the code set itself wins, unless its True is known to be false. */
 export function concludeReady(run: Run, status: StatusEdits, { readiness, threw }: Outcome): void {
-  if (run.definition.readyCondition === undefined || readiness.is === "unchanged") return;
+  if (run.definition.readyCondition === undefined) return;
   const own = run.journal.ownReadyStatus;
-  if (own === undefined || (own === "True" && threw)) setReady(run, status, readiness);
+  const isContradicted = threw || (readiness.is === "unready" && UNKNOWN_TO_THE_CODE.includes(readiness.reason));
+  if (own === "True" && isContradicted) setReady(run, status, readiness.is === "unready" ? readiness : CUT_SHORT);
+  else if (readiness.is === "unchanged") return;
+  else if (own === undefined) setReady(run, status, readiness);
   else observeGeneration(run, status);
 }
 

@@ -15,7 +15,7 @@ import type { Definition } from "../define/definition.js";
 import { Dependencies } from "../tracking/dependencies.js";
 import type { ResourceState } from "../tracking/resource-state.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
-import { RunJournal, type Unready } from "./journal.js";
+import { NOT_AWAITED, RunJournal, type Unready } from "./journal.js";
 import type { Outcome } from "./outcome.js";
 import { RunScope } from "./scope.js";
 
@@ -73,6 +73,11 @@ export class Run implements Parent {
     return this.#object;
   }
 
+  get objectAsWritten(): StoredObject {
+    const { uid } = this.#object.metadata;
+    return this.journal.writes.findLast((write) => write.uid === uid)?.object ?? this.#object;
+  }
+
   /** For all that the user's code asks for. Its requests end with that code. */
   get cluster(): Cluster {
     this.#cluster ??= { ...this.env.cluster, client: this.ownClient.derive({ scope: this.scope }) };
@@ -106,17 +111,17 @@ export class Run implements Parent {
     return this.#dependencies;
   }
 
-  /** What the children still need once the user's code has returned. Undefined if nothing. */
+  /** What the children still need once the user's code has returned. */
   finishChildren(): Promise<void> | undefined {
     return this.#children?.takeBackKept();
   }
 
-  /** Why the resource is not ready, though the user's code has returned. An apply that is still on its way is cut off. */
+  /** Why the resource is not ready, though the user's code has returned. A write that is still on its way is cut off. */
   unreadyAtEnd(): Unready | undefined {
-    if (!this.#children?.isApplying) return this.journal.unready;
+    if (!this.scope.isWriting) return this.journal.unready;
     return {
-      reason: "NotAwaited",
-      message: "reconcile returned before ctx.apply had finished. Await every call on ctx.",
+      reason: NOT_AWAITED,
+      message: "the run returned before one of its writes had finished. Await every call on ctx.",
     };
   }
 

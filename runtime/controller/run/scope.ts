@@ -9,6 +9,7 @@ import type { Clock } from "../../core/clock.js";
 export class RunScope implements CancelScope {
   readonly #clock: Clock;
   readonly #cancels = new Set<(reason: Error) => void>();
+  #writesOnTheirWay = 0;
   #abandoned: Promise<unknown> | undefined;
   #controller: AbortController | undefined;
   #abortReason: Error | undefined;
@@ -30,6 +31,20 @@ export class RunScope implements CancelScope {
   /** The code that went on past its timeout, if any did. */
   get abandoned(): Promise<unknown> | undefined {
     return this.#abandoned;
+  }
+
+  get isWriting(): boolean {
+    return this.#writesOnTheirWay > 0;
+  }
+
+  /** Counts a write of the user's for as long as it takes, so that one that was not awaited is noticed. */
+  async writing<T>(write: () => Promise<T>): Promise<T> {
+    this.#writesOnTheirWay++;
+    try {
+      return await write();
+    } finally {
+      this.#writesOnTheirWay--;
+    }
   }
 
   assertLive(): void {

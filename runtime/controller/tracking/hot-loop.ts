@@ -98,7 +98,8 @@ export class HotLoop {
 
   /** Lifts the hold, unless the new spec may be the loop's own doing. */
   specChanged(): void {
-    if (!this.#streaks.has("own-object")) this.#holdUntilMs = 0;
+    const rewritesItself = (this.#streaks.get("own-object")?.count ?? 0) >= REWRITING.threshold;
+    if (!rewritesItself) this.#holdUntilMs = 0;
   }
 
   /** Takes a run that a change had started. Returns a loop the first time that it finds one. */

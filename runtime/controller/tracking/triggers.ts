@@ -9,6 +9,7 @@ import { BACKLOG_PRIORITY, type WorkQueue } from "../../queue/work-queue.js";
 import { type Kind, objectId, sameKind } from "../../resource/kind.js";
 import {
   compareVersions,
+  contentOf,
   controllerOf,
   describe,
   keyOf,
@@ -104,12 +105,13 @@ export class Triggers {
     };
   }
 
-  #resourceChanged({ metadata: old }: StoredObject, { metadata: next }: StoredObject): void {
+  #resourceChanged(before: StoredObject, after: StoredObject): void {
+    const [old, next] = [before.metadata, after.metadata];
     const ref = { name: next.name, namespace: next.namespace };
     const state = this.#stateOf(ref);
     const trigger = old.deletionTimestamp === next.deletionTimestamp ? CHANGED : DELETED;
     // Without a status subresource, a status write raises the generation too.
-    const hasNewSpec = this.#kind.statusShape?.subresource !== false && old.generation !== next.generation;
+    const hasNewSpec = old.generation !== next.generation && !jsonEqual(contentOf(before), contentOf(after));
     state.whenIdle(`${trigger.is}${hasNewSpec ? " spec" : ""}`, () => {
       if (state.hasSeen(this.#caches.resources.peek(ref))) return;
       if (hasNewSpec) state.specChanged();
