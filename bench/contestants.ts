@@ -5,22 +5,48 @@ import { bundleUnit, nodeArguments } from "../generator/deploy/bundle.js";
 import { loadProject } from "../generator/project/project.js";
 import { freePort } from "../runtime/testing/control-plane.js";
 import { type Endpoint, kubeconfigFor } from "../runtime/testing/endpoint.js";
+import { untilNothingPending } from "../runtime/testing/wait.js";
 import { SCRATCH } from "./figures.js";
 
 export const OURS = "kubewright";
 export const GO = "controller-runtime";
+export const GO_SMALL_HEAP = "Go, GOGC=25";
+export const GO_METADATA = "Go, metadata cache";
+export const GO_LABELLED = "Go, cache by label";
 export const CLIENT_NODE = "client-node";
 
-export type Work = "status" | "children" | "churn";
+/** The variables that make each variant of the Go peer. */
+const GO_VARIANTS = new Map<string, NodeJS.ProcessEnv>([
+  [GO, {}],
+  [GO_SMALL_HEAP, { GOGC: "25" }],
+  [GO_METADATA, { BENCH_CACHE: "metadata" }],
+  [GO_LABELLED, { BENCH_CACHE: "labelled" }],
+]);
+
+/** The name of a controller in `bench/operator`. */
+export type Work = "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind";
+
+interface StartOptions {
+  readonly leaderElection?: boolean;
+  /** What it writes to each status. A new one makes work of every object. */
+  readonly stamp?: string;
+  readonly env?: NodeJS.ProcessEnv;
+}
+
+/** Those that `BENCH_ONLY` names, separated by semicolons, or else all. */
+export function chosen(names: readonly string[]): string[] {
+  return names.filter((name) => process.env.BENCH_ONLY?.split(";").includes(name) ?? true);
+}
 
 const TICKS_PER_SECOND = 100;
 const built = new Set<string>();
 
 async function commandFor(contestant: string, work: Work): Promise<string[]> {
-  const first = !built.has(contestant + work);
-  built.add(contestant + work);
+  const product = GO_VARIANTS.has(contestant) ? GO : contestant + work;
+  const first = !built.has(product);
+  built.add(product);
   if (contestant === CLIENT_NODE) return [process.execPath, "bench/client-node-peer.js"];
-  if (contestant === GO) {
+  if (product === GO) {
     if (first) execFileSync("go", ["build", "-o", `${SCRATCH}/go-peer`, "."], { cwd: "bench/go", stdio: "inherit" });
     return [`${SCRATCH}/go-peer`];
   }
@@ -47,18 +73,21 @@ export class Contestant {
     this.stamp = stamp;
   }
 
-  static async start(name: string, work: Work, endpoint: Endpoint, leaderElection = false): Promise<Contestant> {
+  static async start(name: string, work: Work, endpoint: Endpoint, options: StartOptions = {}): Promise<Contestant> {
+    const { leaderElection = false, stamp = `run-${Date.now()}` } = options;
     const [program = "", ...args] = await commandFor(name, work);
     const { server, token, tls, namespace } = endpoint;
     const files = { token, namespace, "ca.crt": tls.ca ?? "", kubeconfig: kubeconfigFor(endpoint) };
     mkdirSync(`${SCRATCH}/account`, { recursive: true });
     for (const [file, text] of Object.entries(files)) writeFileSync(`${SCRATCH}/account/${file}`, text);
-    const [port, stamp] = [await freePort(), `run-${Date.now()}`];
+    const port = await freePort();
     const shared = {
       BENCH_NAMESPACE: namespace,
       BENCH_STAMP: stamp,
       BENCH_PORT: `${port}`,
-      BENCH_CHILDREN: work === "children" ? "yes" : "",
+      BENCH_WORK: work,
+      ...GO_VARIANTS.get(name),
+      ...options.env,
     };
     const asPod = {
       KUBERNETES_SERVICE_HOST: "127.0.0.1",
@@ -91,10 +120,23 @@ export class Contestant {
     return (await fetch(`http://127.0.0.1:${this.#port}${path}`)).text();
   }
 
-  /** The sum of a metric's series. */
-  async metric(name: string): Promise<number> {
-    const lines = (await this.get("/metrics")).matchAll(new RegExp(`^${name}(?:\\{.*\\})? (.+)$`, "gm"));
-    return [...lines].reduce((sum, [, value]) => sum + Number(value), 0);
+  /** The sum of a metric's series, or of those whose labels match. */
+  async metric(name: string, labels = /^/): Promise<number> {
+    const lines = (await this.get("/metrics")).matchAll(new RegExp(`^${name}(\\{.*\\}|) (.+)$`, "gm"));
+    return [...lines]
+      .filter(([, given = ""]) => labels.test(given))
+      .reduce((sum, [, , value]) => sum + Number(value), 0);
+  }
+
+  /** Waits until this many runs have succeeded. */
+  untilReconciled(count: number): Promise<void> {
+    const pending = async (): Promise<string[]> => {
+      const ended = this.#child.exitCode ?? this.#child.signalCode;
+      if (ended !== null) throw new Error(`The operator ended with ${ended}.`);
+      const done = await this.metric("controller_runtime_reconcile_total", /result="success"/).catch(() => 0);
+      return done < count ? [`${done} of ${count} runs have succeeded`] : [];
+    };
+    return untilNothingPending("Not done", pending, { timeoutMs: 120_000, intervalMs: 500 });
   }
 
   async stop(): Promise<void> {

@@ -5,7 +5,7 @@ export function percentile(values: readonly number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? NaN;
 }
 
-const brief = (value: number): string => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
+const brief = (value: number): string => (value >= 100 || value === 0 ? value.toFixed(0) : value.toPrecision(3));
 
 /** Each contestant's figures, round by round. */
 export class Figures {
@@ -23,21 +23,24 @@ export class Figures {
     }
   }
 
-  /** Medians, and beside each other contestant the ratio of `subject` to it. */
-  print(title: string, subject: string): void {
+  /** Each median with its spread, and beside each other contestant the ratio of `subject` to it. */
+  print(title: string, subject?: string): void {
     console.log(`\n${title}`);
-    const rows = [...this.#rows].map(([name, row]) => {
-      const ours = percentile(row.get(subject) ?? [], 0.5);
-      const cells = [...row].map(([contestant, values]) => {
+    const rows = [...this.#rows].flatMap(([figure, row]) => {
+      const ours = percentile(row.get(subject ?? "") ?? [], 0.5);
+      return [...row].map(([contestant, values]) => {
         const median = percentile(values, 0.5);
-        return [
+        const ratio = ours / median;
+        return {
+          figure,
           contestant,
-          contestant === subject ? brief(median) : `${brief(median)} (ratio ${(ours / median).toFixed(2)})`,
-        ] as const;
+          median: brief(median),
+          spread: `${brief(Math.min(...values))} to ${brief(Math.max(...values))}`,
+          ratio: contestant !== subject && Number.isFinite(ratio) ? ratio.toFixed(2) : "",
+        };
       });
-      return [name, Object.fromEntries(cells)] as const;
     });
-    console.table(Object.fromEntries(rows));
+    console.table(rows);
   }
 }
 

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { createInformer, type Informer } from "../runtime/informer/informer.js";
 import type { Client } from "../runtime/client/client.js";
 import type { Kind } from "../runtime/resource/kind.js";
-import { Namespace } from "../runtime/resource/kinds.generated.js";
+import { ConfigMap, Namespace } from "../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
 import { startTestCluster, type TestCluster } from "../runtime/testing/cluster.js";
 import { connectTo, type Endpoint } from "../runtime/testing/endpoint.js";
@@ -36,6 +36,23 @@ export async function withCluster(run: (cluster: TestCluster) => Promise<void>):
   }
 }
 
+/** For suites that delete no owner, where the controller manager would only take CPU. */
+export function withBareCluster(run: (cluster: TestCluster) => Promise<void>): Promise<void> {
+  return withCluster(async (cluster) => {
+    await cluster.controlPlane.processes.kill("kube-controller-manager");
+    await run(cluster);
+  });
+}
+
+/** Twenty at a time. */
+export async function forEachIndex(count: number, act: (index: number) => Promise<unknown>): Promise<void> {
+  const indexes = Array.from({ length: count }).keys();
+  const work = async (): Promise<void> => {
+    for (const index of indexes) await act(index);
+  };
+  await Promise.all(Array.from({ length: 20 }, work));
+}
+
 /** A namespace of Items, and a watch that tells when their statuses have been written. */
 export class Items {
   readonly endpoint: Endpoint;
@@ -53,17 +70,25 @@ export class Items {
 
   async open(count: number): Promise<this> {
     await this.client.create(Namespace, { metadata: { name: this.endpoint.namespace } });
-    let next = 0;
-    const create = async (): Promise<void> => {
-      while (next < count) {
-        const item = newItem(`item-${next}`);
-        next++;
-        await this.client.create(Item, item);
-      }
-    };
-    await Promise.all(Array.from({ length: 20 }, create));
+    await forEachIndex(count, (index) => this.client.create(Item, newItem(`item-${index}`)));
     await this.#informer.run({ signal: this.#stopping.signal }).initialized;
     return this;
+  }
+
+  /** Gives each of the first `count` Items a small ConfigMap, which has its name both in a label and in its own. */
+  addInputs(count: number): Promise<void> {
+    return forEachIndex(count, (index) => {
+      const metadata = { name: `item-${index}-input`, labels: { app: "bench", item: `item-${index}` } };
+      return this.client.create(ConfigMap, { metadata, data: { value: `${index}` } });
+    });
+  }
+
+  /** ConfigMaps that belong to no Item, each with its own random text. */
+  addUnrelated(count: number, bytes: number): Promise<void> {
+    return forEachIndex(count, (index) => {
+      const data = { text: randomBytes(bytes / 2).toString("hex") };
+      return this.client.create(ConfigMap, { metadata: { name: `unrelated-${index}` }, data });
+    });
   }
 
   stamped(stamp: string): number {

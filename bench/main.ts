@@ -1,14 +1,19 @@
 // `npm run bench [suites...]`. docs/performance.md gives the method.
 import { mkdirSync } from "node:fs";
+import { crowdedSuite, listsSuite, pagesSuite } from "./caches.js";
 import { SCRATCH } from "./figures.js";
 import { generatorSuite, growthSuite } from "./generator.js";
-import { childrenSuite, churnSuite, statusSuite } from "./runtime.js";
+import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
 
 const SUITES = new Map(
   Object.entries({
     status: statusSuite,
     children: childrenSuite,
+    crowded: crowdedSuite,
+    lists: listsSuite,
+    restart: restartSuite,
+    pages: pagesSuite,
     scale: scaleSuite,
     churn: churnSuite,
     generator: generatorSuite,
@@ -21,5 +26,7 @@ for (const name of process.argv.length > 2 ? process.argv.slice(2) : SUITES.keys
   const suite = SUITES.get(name);
   if (!suite) throw new Error(`There is no suite "${name}". The suites: ${[...SUITES.keys()].join(", ")}.`);
   console.error(`${name}, on Node ${process.versions.node}:`);
+  const startedMs = performance.now();
   await suite();
+  console.error(`${name} took ${Math.round((performance.now() - startedMs) / 1000)} s.`);
 }

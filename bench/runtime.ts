@@ -1,19 +1,16 @@
 import { sleep } from "../runtime/core/clock.js";
-import { CLIENT_NODE, Contestant, GO, OURS } from "./contestants.js";
+import { chosen, CLIENT_NODE, Contestant, GO, GO_SMALL_HEAP, OURS } from "./contestants.js";
 import { Figures, percentile, rounds } from "./figures.js";
-import { Item, Items, newItem, withCluster } from "./items.js";
+import { Item, Items, newItem, withBareCluster, withCluster } from "./items.js";
 
 const COUNT = 10_000;
 const OWNERS = 1000;
 const IDLE_EDITS = 500;
 const CHURN_MINUTES = 10;
 
-const chosen = (names: string[]): string[] => names.filter((name) => process.env.BENCH_ONLY?.includes(name) ?? true);
-
 /** Syncs 10,000 objects and writes a status to each. Edits are timed during that backlog, and after it. */
 export function statusSuite(): Promise<void> {
-  return withCluster(async (cluster) => {
-    await cluster.controlPlane.processes.kill("kube-controller-manager");
+  return withBareCluster(async (cluster) => {
     const items = await new Items(cluster).open(COUNT);
     const figures = new Figures();
     let revision = 1;
@@ -24,7 +21,7 @@ export function statusSuite(): Promise<void> {
         items.client.patch(Item, { name }, { type: "merge", body: { spec: { revision } } }),
       );
     };
-    await rounds(chosen([OURS, GO, CLIENT_NODE]), async (name) => {
+    await rounds(chosen([OURS, GO, GO_SMALL_HEAP, CLIENT_NODE]), async (name) => {
       const contestant = await Contestant.start(name, "status", items.endpoint);
       // The client-node peer has no priority queue, so its edits would just wait out the backlog.
       const timed = name !== CLIENT_NODE;
@@ -47,10 +44,9 @@ export function statusSuite(): Promise<void> {
 }
 
 export function childrenSuite(): Promise<void> {
-  return withCluster(async (cluster) => {
-    await cluster.controlPlane.processes.kill("kube-controller-manager");
+  return withBareCluster(async (cluster) => {
     const figures = new Figures();
-    await rounds(chosen([OURS, GO]), async (name) => {
+    await rounds(chosen([OURS, GO, GO_SMALL_HEAP]), async (name) => {
       const items = await new Items(cluster).open(OWNERS);
       const contestant = await Contestant.start(name, "children", items.endpoint);
       await items.untilStamped(contestant.stamp, OWNERS);
@@ -60,6 +56,35 @@ export function childrenSuite(): Promise<void> {
       await items.close();
     });
     figures.print("1,000 owners with two children each", OURS);
+  });
+}
+
+/** Each contestant settles its own owners once. Every round then starts it again, with nothing to do. */
+export function restartSuite(): Promise<void> {
+  return withBareCluster(async (cluster) => {
+    const stamp = "settled";
+    const settled = [];
+    for (const name of chosen([OURS, GO])) {
+      const items = await new Items(cluster).open(OWNERS);
+      const first = await Contestant.start(name, "children", items.endpoint, { stamp });
+      await items.untilStamped(stamp, OWNERS);
+      await first.stop();
+      await items.close();
+      settled.push({ name, endpoint: items.endpoint });
+    }
+    const figures = new Figures();
+    await rounds(settled, async ({ name, endpoint }) => {
+      const contestant = await Contestant.start(name, "children", endpoint, { stamp });
+      await contestant.untilReconciled(OWNERS);
+      await sleep(1000);
+      figures.add(name, {
+        ...contestant.usage(),
+        writes: await contestant.metric("rest_client_requests_total", /method="(?!GET)/),
+        requests: await contestant.metric("rest_client_requests_total"),
+      });
+      await contestant.stop();
+    });
+    figures.print("A restart with 1,000 settled owners", OURS);
   });
 }
 

@@ -103,7 +103,7 @@ export async function scaleSuite(): Promise<void> {
       token: "",
       namespace: "bench",
     };
-    const contestant = await Contestant.start(OURS, "status", endpoint, true);
+    const contestant = await Contestant.start(OURS, "status", endpoint, { leaderElection: true });
     let slowestProbeMs = 0;
     while (replay.written < count) {
       const startedMs = await sleep(100).then(() => performance.now());

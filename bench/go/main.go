@@ -1,14 +1,14 @@
-// The Go peer: the same two controllers as ours, on controller-runtime, as a competent user would write them.
+// The Go peer: the same controllers as ours, on controller-runtime, as a competent user would write them.
 package main
 
 import (
 	"context"
 	"flag"
 	"os"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -16,41 +16,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
-type reconciler struct {
-	client.Client
-	stamp    string
-	children bool
-}
-
-func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	var item Item
-	if err := r.Get(ctx, request.NamespacedName, &item); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if r.children {
-		for _, suffix := range []string{"-a", "-b"} {
-			child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: item.Name + suffix, Namespace: item.Namespace}}
-			_, err := controllerutil.CreateOrUpdate(ctx, r.Client, child, func() error {
-				child.Data = map[string]string{"revision": strconv.FormatInt(item.Spec.Revision, 10)}
-				return controllerutil.SetControllerReference(&item, child, r.Scheme())
-			})
-			if err != nil {
-				return ctrl.Result{}, err
-			}
+// cacheConfigMaps applies one of the two usual remedies for a cluster full of other people's ConfigMaps.
+func cacheConfigMaps(options *ctrl.Options, how string) {
+	switch how {
+	case "metadata":
+		options.Client.Cache = &client.CacheOptions{DisableFor: []client.Object{&corev1.ConfigMap{}}}
+	case "labelled":
+		options.Cache.ByObject = map[client.Object]cache.ByObject{
+			&corev1.ConfigMap{}: {Label: labels.SelectorFromSet(ourLabels)},
 		}
 	}
-	wanted := ItemStatus{Stamp: r.stamp, Revision: item.Spec.Revision}
-	if item.Status == wanted {
-		return ctrl.Result{}, nil
-	}
-	item.Status = wanted
-	return ctrl.Result{}, r.Status().Update(ctx, &item)
 }
 
 func run(namespace, metricsAddress string) error {
@@ -63,23 +44,37 @@ func run(namespace, metricsAddress string) error {
 	}
 	config := ctrl.GetConfigOrDie()
 	config.QPS = -1
-	manager, err := ctrl.NewManager(config, ctrl.Options{
+	options := ctrl.Options{
 		Scheme:  scheme,
 		Metrics: metricsserver.Options{BindAddress: metricsAddress},
 		Cache: cache.Options{
 			DefaultNamespaces: map[string]cache.Config{namespace: {}},
 			DefaultTransform:  cache.TransformStripManagedFields(),
 		},
-	})
+	}
+	work, caching := os.Getenv("BENCH_WORK"), os.Getenv("BENCH_CACHE")
+	cacheConfigMaps(&options, caching)
+	manager, err := ctrl.NewManager(config, options)
 	if err != nil {
 		return err
 	}
-	r := &reconciler{Client: manager.GetClient(), stamp: os.Getenv("BENCH_STAMP"), children: os.Getenv("BENCH_CHILDREN") != ""}
+	r := &reconciler{Client: manager.GetClient(), stamp: os.Getenv("BENCH_STAMP"), work: work}
 	setup := ctrl.NewControllerManagedBy(manager).
 		For(&Item{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 10})
-	if r.children {
-		setup = setup.Owns(&corev1.ConfigMap{})
+	switch {
+	case work == "children":
+		setup.Owns(&corev1.ConfigMap{})
+	case work == "crowded" && caching == "metadata":
+		setup.Owns(&corev1.ConfigMap{}, builder.OnlyMetadata).
+			WatchesMetadata(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(readerByName))
+	case work == "crowded":
+		setup.Owns(&corev1.ConfigMap{}).Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(readerByName))
+	case work == "lists":
+		if err := manager.GetFieldIndexer().IndexField(context.Background(), &corev1.ConfigMap{}, itemIndex, itemsOf); err != nil {
+			return err
+		}
+		setup.Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(readerByLabel))
 	}
 	if err := setup.Complete(r); err != nil {
 		return err
