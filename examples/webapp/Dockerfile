@@ -7,10 +7,13 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /app
 COPY . .
 RUN npm ci --omit=dev
+RUN node node_modules/kubewright/dist/generator/cli/main.js bundle /tmp/bundle && rm -r node_modules
 
 FROM ${NODE_IMAGE}
 WORKDIR /app
+# The project's files, for code that reads them from the working directory.
 COPY --from=build /app /app
+COPY --from=build /tmp/bundle /app
 USER 65532:65532
 # Every controller runs, unless KUBEWRIGHT_ONLY names some. The generated manifests set it.
-ENTRYPOINT ["node", "node_modules/kubewright/dist/generator/cli/main.js", "run"]
+ENTRYPOINT ["node", "--min-semi-space-size=4", "--max-semi-space-size=4", "--heap-growing-percent=25", "--no-parallel-scavenge", "/app/operator.mjs"]

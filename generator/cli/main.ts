@@ -63,6 +63,12 @@ program
   .action(async (flags: BuildOptions) => (await import("./build.js")).buildCommand(flags, terminal));
 
 program
+  .command("bundle")
+  .description("write all controllers, and the packages that they need, for the Dockerfile's image")
+  .argument("<dir>", "a new or empty folder")
+  .action(async (folder: string) => (await import("./bundle.js")).bundleCommand(folder, terminal));
+
+program
   .command("manifests")
   .description("print the CRDs, least-privilege RBAC and a Deployment per controller")
   .addOption(only())

@@ -8,9 +8,5 @@ export async function runCommand(only: readonly string[] | undefined, settings: 
   // The image's flags size the heap before it exists. This one still keeps it small once Node has started.
   setFlagsFromString("--optimize-for-size");
   const { config, controllers } = await loadProject(".", only);
-  await runProcess(
-    controllers.map(({ controller }) => controller),
-    config,
-    () => settings,
-  );
+  await runProcess(config, () => ({ controllers: controllers.map(({ controller }) => controller), flags: settings }));
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { build, type Metafile, type Plugin } from "esbuild";
+import { build, type BuildOptions, type Metafile, type Plugin } from "esbuild";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { literal } from "../emit/text.js";
 import { explainBuildFailure, ownRuntime } from "../project/load-module.js";
@@ -8,7 +8,7 @@ import { PACKAGE_ROOT, portablePath } from "../project/own-package.js";
 import type { Project } from "../project/project.js";
 import type { Unit } from "./units.js";
 
-const BUNDLE_FILE = "operator.mjs";
+export const BUNDLE_FILE = "operator.mjs";
 
 /** docs/performance.md gives the reason for each. */
 const V8_FLAGS = [
@@ -32,7 +32,7 @@ const BANNER = `import { createRequire as __createRequire } from "node:module";
 const require = __createRequire(import.meta.url);
 Object.assign(globalThis, { __filename: import.meta.filename, __dirname: import.meta.dirname });`;
 
-function packageOf(path: string): { name: string; folder: string } | undefined {
+export function packageOf(path: string): { name: string; folder: string } | undefined {
   const [folder, name] = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path.replaceAll("\\", "/")) ?? [];
   return folder && name ? { name, folder } : undefined;
 }
@@ -80,11 +80,33 @@ function assertNoAddons(root: string, { inputs }: Metafile): void {
   }
 }
 
-function entryOf({ config: { namespaces, labelSelector, shards } }: Project, unit: Unit): string {
+export function entryOf(
+  { config: { namespaces, labelSelector, shards } }: Project,
+  unit: Pick<Unit, "controllers">,
+  main: "runImage" | "runProjectImage",
+): string {
   const imports = unit.controllers.map(({ file }, index) => `import c${index} from ${literal(`./${file}`)};`);
-  return `import { runImage } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
+  return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
 ${imports.join("\n")}
-await runImage([${unit.controllers.map((_, index) => `c${index}`).join(", ")}], ${literal({ namespaces, labelSelector, shards })});`;
+await ${main}([${unit.controllers.map((_, index) => `c${index}`).join(", ")}], ${literal({ namespaces, labelSelector, shards })});`;
+}
+
+/** What every image's bundle has in common. `packages` decides what becomes of installed packages. */
+export function bundleOptions(root: string, entry: string, packages: Plugin): BuildOptions & { write: false } {
+  return {
+    stdin: { contents: entry, resolveDir: root, sourcefile: "entry.js" },
+    absWorkingDir: root,
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    banner: { js: BANNER },
+    sourcemap: "linked",
+    sourcesContent: false,
+    write: false,
+    logLevel: "silent",
+    plugins: [ownRuntime(false), packages, requiredBuiltins],
+  };
 }
 
 /** Where a source lies must not show in the bytes, or a build elsewhere would get another digest. */
@@ -101,20 +123,9 @@ function portableSource(root: string, source: string): string {
 export async function bundleUnit(project: Project, unit: Unit): Promise<Map<string, Buffer>> {
   const { root } = project;
   const { outputFiles, metafile } = await build({
-    stdin: { contents: entryOf(project, unit), resolveDir: root, sourcefile: "entry.js" },
-    absWorkingDir: root,
+    ...bundleOptions(root, entryOf(project, unit, "runImage"), forImage),
     outfile: join(root, BUNDLE_FILE),
-    bundle: true,
-    format: "esm",
-    platform: "node",
-    target: "node20",
-    banner: { js: BANNER },
-    sourcemap: "linked",
-    sourcesContent: false,
     metafile: true,
-    write: false,
-    logLevel: "silent",
-    plugins: [ownRuntime(false), forImage, requiredBuiltins],
   }).catch((error) => Promise.reject(explainBuildFailure(error)));
   assertNoAddons(root, metafile);
 

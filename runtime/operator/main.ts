@@ -69,14 +69,14 @@ export function resolveSettings(
 
 /** The whole life of an operator's process, for `kubewright run` and for the image alike. */
 export async function runProcess(
-  controllers: readonly Controller[],
   scope: Scope,
-  flags: () => Settings,
+  readArguments: () => { readonly controllers: readonly Controller[]; readonly flags: Settings },
 ): Promise<never> {
   const stopping = new AbortController();
   let code = 1;
   try {
-    const options = resolveSettings(flags(), process.env, scope);
+    const { controllers, flags } = readArguments();
+    const options = resolveSettings(flags, process.env, scope);
     const logger = options.logger ?? createLogger();
     // One resource's stray promise must not stop the others.
     process.on("unhandledRejection", (error) => logger.error("A promise was rejected and never awaited", { error }));
@@ -107,8 +107,22 @@ export async function runProcess(
   process.exit(code);
 }
 
-/** The entry point of an image. */
+const SETTING_FLAGS = Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, { type: "string" } as const]));
+
+/** The entry point of an image from `kubewright build`. */
 export function runImage(controllers: readonly Controller[], scope: Scope): Promise<never> {
-  const options = Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, { type: "string" } as const]));
-  return runProcess(controllers, scope, () => parseArgs({ options }).values);
+  return runProcess(scope, () => ({ controllers, flags: parseArgs({ options: SETTING_FLAGS }).values }));
+}
+
+/** The entry point of the Dockerfile's image. It holds every controller, and picks among them as `kubewright run` does. */
+export function runProjectImage(all: readonly Controller[], scope: Scope): Promise<never> {
+  return runProcess(scope, () => {
+    const { values } = parseArgs({ options: { ...SETTING_FLAGS, only: { type: "string", multiple: true } } });
+    const { only = [process.env.KUBEWRIGHT_ONLY ?? ""], ...flags } = values;
+    const wanted = only.flatMap((text) => text.split(",")).filter(Boolean);
+    const names = all.map(({ name }) => name);
+    const unknown = wanted.find((name) => !names.includes(name));
+    if (unknown) throw new Error(`There is no controller "${unknown}". The image has: ${names.join(", ")}.`);
+    return { controllers: wanted.length > 0 ? all.filter(({ name }) => wanted.includes(name)) : all, flags };
+  });
 }
