@@ -9,7 +9,10 @@ function assertAll({ length }: readonly unknown[]): void {
 }
 
 async function listWithoutData(client: Client, signal: AbortSignal): Promise<readonly unknown[]> {
-  const informer = createInformer(client, ConfigMap, { namespace, form: { of: (item) => ({ ...item, data: {} }) } });
+  // An internal option: the server sends whole objects, and the store drops their data.
+  const form = { listsMetadataOnly: () => false, of: (item: object) => ({ ...item, data: {} }) };
+  const options: object = { namespace, form };
+  const informer = createInformer(client, ConfigMap, options);
   await informer.run({ signal }).initialized;
   return informer.store.list();
 }
