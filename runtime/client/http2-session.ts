@@ -1,7 +1,8 @@
 import { type ClientHttp2Session, connect, constants, type Settings } from "node:http2";
-import { PassThrough } from "node:stream";
+import { Readable } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import type { Clock } from "../core/clock.js";
+import { openStream } from "./open-stream.js";
 import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
 
 /** kube-apiserver's limit, assumed until a server states a lower one. */
@@ -75,7 +76,7 @@ export class Http2Session {
     return new Promise((resolve, reject) => {
       headers[":method"] = request.method;
       headers[":path"] = request.path;
-      const stream = this.#session.request(headers, { endStream: request.body === undefined });
+      const stream = openStream(this.#session, headers, request.body === undefined);
       this.#opened();
       const abandon = (): void =>
         later(() => {
@@ -86,22 +87,22 @@ export class Http2Session {
       const chunks: Buffer[] = [];
       let receive = (chunk: Buffer): void => void chunks.push(chunk);
       let head: Pick<HttpReply, "code" | "headers"> | undefined;
-      let watch: PassThrough | undefined;
+      let watch: Readable | undefined;
       let whole = false;
       let streamError: unknown;
       stream.on("response", (received) => {
         head = { code: received[":status"] ?? 0, headers: received };
         if (request.receive && head.code === 200) receive = request.receive();
         if (!isStream(request, head.code)) return;
-        watch = new PassThrough().on("error", ignore).on("close", abandon);
+        watch = new Readable({ read: ignore }).on("error", ignore).on("close", abandon);
         resolve({ ...head, text: "", stream: watch });
       });
-      stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.write(chunk) : receive(chunk)));
+      stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.push(chunk) : receive(chunk)));
       stream.on("end", () => {
         // Node also ends a stream that was reset, or whose socket has closed.
         if (!head || this.#failure || stream.rstCode) return;
         whole = true;
-        if (watch) watch.end();
+        if (watch) watch.push(null);
         else {
           resolve({
             code: head.code,
