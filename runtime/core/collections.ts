@@ -42,7 +42,10 @@ export class Fifo<T> {
   }
 
   peek(): T | undefined {
-    if (this.#front.length === 0) [this.#front, this.#back] = [this.#back.reverse(), this.#front];
+    if (this.#front.length === 0 && this.#back.length > 0) {
+      this.#front = this.#back.reverse();
+      this.#back = [];
+    }
     return this.#front.at(-1);
   }
 

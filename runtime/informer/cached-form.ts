@@ -29,6 +29,7 @@ export function cachedForm(
 }
 
 function unchanged(key: string, next: object, previous: object | undefined): unknown {
-  const [value, old] = [(next as JsonObject)[key], (previous as JsonObject | undefined)?.[key]];
+  const value = (next as JsonObject)[key];
+  const old = (previous as JsonObject | undefined)?.[key];
   return jsonEqual(value, old) ? old : value;
 }

@@ -43,8 +43,9 @@ function entriesAfterTaking(
   metadata: ObjectMeta,
   isChosen: (entry: ManagerEntry) => boolean,
 ): ManagerEntry[] | undefined {
-  const ours = appliedFields(fieldManager, metadata);
   const before = entriesOf(metadata);
+  if (!before.some(isChosen)) return undefined;
+  const ours = appliedFields(fieldManager, metadata);
   const after = before.flatMap((entry) => {
     if (!entry.fieldsV1 || entry.subresource || isApplyOf(fieldManager, entry) || !isChosen(entry)) return [entry];
     const fieldsV1 = subtract(entry.fieldsV1, ours);
