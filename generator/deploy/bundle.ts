@@ -16,6 +16,7 @@ const V8_FLAGS = [
   "--max-semi-space-size=4",
   "--heap-growing-percent=25",
   "--no-parallel-scavenge",
+  "--max-inlined-bytecode-size-cumulative=200",
 ];
 
 /** How Node starts a bundle that lies in `folder`. */
