@@ -4,6 +4,7 @@ export { Resource } from "./resource/kind.js";
 export type { NamespacedMeta, ObjectMeta, StoredMeta } from "./resource/metadata.js";
 export type {
   EmbeddedResource,
+  EmptyMeta,
   EmptyObject,
   Inherited,
   IntOrString,

@@ -43,3 +43,6 @@ export const QUANTITIES = new Set(
    DeviceCapacity.value DeviceRequestAllocationResult.consumedCapacity CSIStorageCapacity.capacity
    CSIStorageCapacity.maximumVolumeSize`.split(/\s+/),
 );
+
+/** client-node requires these, but the server fills them in, and CRDs made from other versions leave them optional. */
+export const DEFAULTED = new Set(["PodFailurePolicyOnPodConditionsPattern.status"]);

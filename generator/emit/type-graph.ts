@@ -129,7 +129,10 @@ export class TypeGraph {
     }
     if (embedded && others && properties.size === 0 && schema.required.size === 0) return EMBEDDED;
     const members = this.#members(schema, use);
-    if (members.length === 0) return fixed(others ? "kw.OpenObject" : "kw.EmptyObject");
+    if (members.length === 0) {
+      if (others) return fixed("kw.OpenObject");
+      return fixed(use.key === "metadata" && !use.item ? "kw.EmptyMeta" : "kw.EmptyObject");
+    }
 
     // The spec and the status have names of their own, so they share with nothing.
     let key = `${use.depth === 1 && !use.item ? this.#textId(use.key) : ""}${others ? "+" : "-"}`;

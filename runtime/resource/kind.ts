@@ -45,6 +45,10 @@ export type Stored<K extends Kind> = K["~types"]["stored"];
 /** An object as a person may write it. */
 export type Init<K extends Kind> = K["~types"]["init"];
 
+/** What a write takes: an `Init`, which for some built-in kinds may lack fields that the server fills in. */
+export type Input<K extends Kind> =
+  Init<K> | (K["~types"] extends { readonly input: infer Looser extends ObjectInit } ? Looser : never);
+
 /** The mutable form of a generated type. */
 export type Draft<T> =
   T extends Inherited<"constructor"> ? T : T extends object ? { -readonly [P in keyof T]: Draft<T[P]> } : T;

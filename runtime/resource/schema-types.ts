@@ -12,6 +12,12 @@ export type OpenObject = { readonly [key: string]: unknown };
 /** An object with no fields. The server drops or refuses any. */
 export type EmptyObject = { readonly [key: string]: never };
 
+/** A template's `metadata` whose schema lists no fields. The server keeps none, so its maps can only be spread. */
+export type EmptyMeta = EmptyObject & {
+  readonly labels?: EmptyObject | undefined;
+  readonly annotations?: EmptyObject | undefined;
+};
+
 /** A whole Kubernetes object inside another, as it is stored. */
 export interface StoredEmbeddedResource {
   readonly apiVersion: string;
