@@ -13,7 +13,7 @@ const resolve = {
   ],
 };
 
-const UNIT_TESTS = "test/**/*.unit.test.ts";
+const UNIT_TESTS = ["test/**/*.unit.test.ts", "examples/*/src/**/*.unit.test.ts"];
 const NOT_OURS = ["**/node_modules/**", "test/fixtures/**"];
 
 const limits = {
@@ -33,7 +33,7 @@ export default defineConfig({
         test: {
           ...limits,
           name: "unit",
-          include: [UNIT_TESTS],
+          include: UNIT_TESTS,
           exclude: NOT_OURS,
           // A misnamed file fails even in a run that has the shared cluster.
           env: { KUBEWRIGHT_TEST_CLUSTER: "" },
@@ -45,7 +45,7 @@ export default defineConfig({
           ...limits,
           name: "cluster",
           include: ["test/**/*.test.ts", "examples/*/src/**/*.test.ts"],
-          exclude: [...NOT_OURS, UNIT_TESTS],
+          exclude: [...NOT_OURS, ...UNIT_TESTS],
           globalSetup: "test/support/global-setup.ts",
         },
       },

@@ -1,5 +1,7 @@
 export type { Client } from "./client/client.js";
 export { createClient } from "./client/create-client.js";
+export type { ExecOptions, ExecResult } from "./client/exec.js";
+export type { LogOptions } from "./client/pods.js";
 export type { ClientOptions } from "./client/options.js";
 export type { Context, FinalizeContext } from "./controller/define/context-types.js";
 export { type Controller, defineController } from "./controller/define/definition.js";
@@ -32,13 +34,22 @@ export {
   type RateLimiter,
 } from "./queue/rate-limiters.js";
 export { runEventReconciler, runReconciler } from "./queue/reconcilers.js";
-export { Done, type ErrorPolicy, Requeue, requeueAfter, requeueOnError, type Result } from "./queue/result.js";
+export {
+  Done,
+  type ErrorPolicy,
+  Requeue,
+  requeueAfter,
+  requeueOnError,
+  type Result,
+  Unchanged,
+} from "./queue/result.js";
 export { createWorkQueue, type WorkQueue } from "./queue/work-queue.js";
 export { runWorkers } from "./queue/workers.js";
 export { findCondition, withCondition } from "./resource/conditions.js";
 export { parseDuration } from "./resource/duration.js";
 export type { Draft, Init, Kind, Stored } from "./resource/kind.js";
 export type { ObjectMeta, ObjectRef, StoredObject } from "./resource/metadata.js";
+export { parseQuantity } from "./resource/quantity.js";
 export type { LabelSelector } from "./resource/selector.js";
 export { type Backoff, DEFAULT_BACKOFF, DEFAULT_RETRY, DEFAULT_RETRY_AFTER_BACKOFF } from "./retry/backoff.js";
 export { onError, onRetryAfterError, retryOnConflict } from "./retry/retry.js";

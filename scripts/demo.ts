@@ -25,7 +25,7 @@ execFileSync(process.execPath, [cli, "generate", "crds/webapp.yaml", "--out", ex
 console.log("\nStarting etcd, kube-apiserver and kube-controller-manager on loopback...");
 const cluster = await startTestCluster({ crds: ["crds/webapp.yaml"] });
 const stopping = new AbortController();
-new PodSimulator(cluster.client, "ready", () => true, stopping.signal);
+new PodSimulator(cluster.client, cluster.handle, "ready", () => true, stopping.signal);
 
 console.log("\n$ kubewright run");
 const operator = spawn(process.execPath, [cli, "run", "--kubeconfig", cluster.kubeconfig, "--log-format", "text"], {

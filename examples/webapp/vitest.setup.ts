@@ -4,5 +4,5 @@ import config from "./kubewright.config.js";
 
 const { crds = [], readCrds = [] }: Config = config;
 
-// One real control plane serves the whole run. Each test gets a namespace of its own.
-export default () => shareTestCluster({ crds: [...crds, ...readCrds] });
+// One real control plane serves the whole run, and starts when a test first asks for a sandbox.
+export default () => shareTestCluster({ crds: [...crds, ...readCrds], lazy: true });

@@ -30,7 +30,7 @@ interface Backend {
 async function throwawayBackend(crds: CrdPaths): Promise<Backend> {
   const cluster = await startTestCluster({ crds: [...crds.own, ...crds.read] });
   const stopping = new AbortController();
-  new PodSimulator(cluster.client, "ready", () => true, stopping.signal);
+  new PodSimulator(cluster.client, cluster.handle, "ready", () => true, stopping.signal);
   const { binaries, endpoint } = cluster.controlPlane;
   return {
     admin: cluster.client,

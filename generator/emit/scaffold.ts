@@ -20,6 +20,8 @@ export interface StubModel {
   readonly hasConditions: boolean;
   readonly supportsReady: boolean;
   readonly sample: string;
+  /** The same, as the argument of the class. */
+  readonly sampleCode: string;
   readonly doubts: readonly string[];
 }
 
@@ -64,6 +66,7 @@ export function stubModel(crd: Crd): StubModel | undefined {
     hasConditions: status?.condition !== undefined,
     supportsReady: status?.supportsReady ?? false,
     sample: formatObjects([object]),
+    sampleCode: expression({ ...object, apiVersion: undefined, kind: undefined }),
     doubts: doubts.map((doubt) => commentText(doubt).replaceAll("\n", " ")),
   };
 }

@@ -26,6 +26,10 @@ export interface Selection {
  */
 export interface Cache {
   readonly spec: CacheSpec;
+  /** False while an optional kind is absent. It then has no objects. */
+  readonly isServed: boolean;
+  /** Resolves once the cache is no older than this call. */
+  catchUp(): Promise<void>;
   /** Whether the namespace is watched. */
   covers(namespace: string | undefined): boolean;
   /** Throws, as every read does, for a namespace that is not watched. */

@@ -4,6 +4,10 @@ import type { StoredObject } from "../resource/metadata.js";
 export interface Interest {
   /** Whether the object must be kept whole. It looks only at what a stub has. */
   wants(object: StoredObject): boolean;
+  /** Whether it can do without the kind. */
+  readonly isOptional: boolean;
+  /** Hears that an optional kind has come or gone. */
+  presenceChanged(): void;
   /** Small annotations that stubs must have. */
   readonly annotations: readonly string[];
   /** Given by a user that has children of this kind. */
@@ -27,6 +31,10 @@ export class Interests {
     return this.#wantsEverything;
   }
 
+  get areOptional(): boolean {
+    return !this.#wantsEverything && this.#interests.every(({ isOptional }) => isOptional);
+  }
+
   get annotations(): readonly string[] {
     return this.#annotations;
   }
@@ -46,6 +54,10 @@ export class Interests {
 
   wants(object: StoredObject): boolean {
     return this.#interests.some((interest) => interest.wants(object));
+  }
+
+  presenceChanged(): void {
+    for (const interest of this.#interests) interest.presenceChanged();
   }
 
   isChild(object: StoredObject): boolean {

@@ -28,6 +28,10 @@ export class KindCache implements Cache {
     this.#byNamespace = new Map(this.watches.map((watch) => [watch.namespace, watch]));
   }
 
+  get isServed(): boolean {
+    return this.watches.every(({ isServed }) => isServed);
+  }
+
   /** Call it before the cache starts. */
   addInterest(interest: Interest | "everything"): void {
     this.#interests.add(interest);

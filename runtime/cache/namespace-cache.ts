@@ -29,6 +29,7 @@ import { isStub, Stub } from "./stub.js";
 export interface WatchView {
   readonly spec: CacheSpec;
   readonly namespace: string | undefined;
+  readonly isServed: boolean;
   /** Whole, or stubs. */
   readonly objects: readonly StoredObject[];
 }
@@ -56,7 +57,7 @@ export class NamespaceCache implements Fillable {
   /** Of children, as JSON. They are seldom read, and text is smaller. */
   readonly #managedFields = new WeakMap<StoredObject, string>();
   readonly #handlers = new Set<EventHandler<StoredObject>>();
-  #versionBeforeList = "";
+  #beforeList = { version: "", isServed: true };
   /** `known`: a live read has shown a restore, and no list has followed. `listed`: the latest list was the first since one. */
   #restore: "none" | "known" | "listed" = "none";
   #synced = false;
@@ -78,7 +79,13 @@ export class NamespaceCache implements Fillable {
       listsMetadataOnly: () => !interests.wantsEverything,
       of: (item, previous, from) => this.#storedForm(item, previous, from),
     };
-    this.#informer = new Informer(commons.client, spec.kind, { ...spec, namespace, progress, form });
+    this.#informer = new Informer(commons.client, spec.kind, {
+      ...spec,
+      namespace,
+      progress,
+      form,
+      isOptional: () => interests.areOptional,
+    });
     this.#ownWrites = new OwnWrites(this.#informer);
     // As the first handler, it brings the cache up to date before any other hears of the event.
     const heard = ({ metadata }: StoredObject): void => this.#heardOf(metadata);
@@ -89,6 +96,10 @@ export class NamespaceCache implements Fillable {
   get problem(): string | undefined {
     if (this.#informer.failure) return this.#informer.failure.message;
     return this.#synced ? undefined : `${resourceName(this.spec.kind)} is still being listed`;
+  }
+
+  get isServed(): boolean {
+    return this.#informer.isServed;
   }
 
   /** Whether the latest list showed a server that had been restored from a backup. */
@@ -178,7 +189,7 @@ export class NamespaceCache implements Fillable {
 
   inspect(): WatchView {
     const objects = this.#informer.store.list().map((object) => this.#withBody(object));
-    return { spec: this.spec, namespace: this.namespace, objects };
+    return { spec: this.spec, namespace: this.namespace, isServed: this.isServed, objects };
   }
 
   #withBody(known: StoredObject): StoredObject {
@@ -211,14 +222,15 @@ export class NamespaceCache implements Fillable {
   }
 
   #listing(): void {
-    this.#versionBeforeList = this.#informer.resourceVersion;
+    this.#beforeList = { version: this.#informer.resourceVersion, isServed: this.isServed };
     this.#ownWrites.listBegan();
   }
 
   #listed(): void {
-    const wentBack = compareVersions(this.#informer.resourceVersion, this.#versionBeforeList) < 0;
+    const wentBack = compareVersions(this.#informer.resourceVersion, this.#beforeList.version) < 0;
     this.#restore = wentBack || this.#restore === "known" ? "listed" : "none";
     this.#announceDeletes(this.#ownWrites.listStored());
+    if (this.isServed !== this.#beforeList.isServed) this.#interests.presenceChanged();
   }
 
   /** They follow the list's own events. */

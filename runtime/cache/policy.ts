@@ -4,8 +4,9 @@ import type { CacheSpec } from "./cluster.js";
 
 export interface KindUse {
   readonly kind: Kind;
-  /** The selector of each entry in `reads`. An empty one selects everything. */
+  /** What can be read: any object that matches one of these, or all if there is none. An empty one matches all. */
   readonly selectors: readonly string[];
+  /** Whether objects outside the selectors may be written. */
   readonly isWritten: boolean;
 }
 

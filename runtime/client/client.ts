@@ -9,20 +9,26 @@ import { isNotFound } from "../core/predicates.js";
 import { type Origins, originsIn, restoreDigits } from "../core/restore-digits.js";
 import type { Draft, Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { describe, type ObjectRef, type StoredObject } from "../resource/metadata.js";
+import { formatSelector } from "../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict, type RetryOptions } from "../retry/retry.js";
 import type { Connections } from "./connections.js";
+import { type ExecOptions, type ExecResult, execInPod } from "./exec.js";
 import { listAllPages } from "./list-watch.js";
 import type {
   ApplyOptions,
+  DeleteAllOptions,
   DeleteOptions,
   GetOptions,
   ListOptions,
   PatchOptions,
+  RawRequest,
   UpdateOptions,
   WriteOptions,
 } from "./options.js";
 import { collectionPath, pathSegment, withQuery } from "./paths.js";
+import { type EvictOptions, evictPod, type LogOptions, POD, readLogs } from "./pods.js";
+import { bodyOf, toHttpRequest } from "./raw-request.js";
 import { type CancelScope, Requester, type RequesterSettings, type RequestOptions } from "./requester.js";
 import type { HttpRequest, Method } from "./transport.js";
 
@@ -147,6 +153,56 @@ export class Client {
     const path = this.#path(kind, ref);
     const sent = this.#write("delete", "DELETE", kind, ref, path, JSON_TYPE, body, { ...options, fieldManager: "" });
     return (await sent.catch(unlessNotFound)) !== undefined;
+  }
+
+  /** Asks for the deletion of every matching object in one namespace. It needs the verb `deletecollection`. */
+  async deleteAll(kind: Kind, options: DeleteAllOptions = {}): Promise<void> {
+    const {
+      namespace = this.namespace,
+      fieldSelector,
+      propagationPolicy = "Background",
+      gracePeriodSeconds,
+      dryRun,
+    } = options;
+    const query = { labelSelector: formatSelector(options.labelSelector), fieldSelector };
+    const body = { propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ["All"] : undefined };
+    const path = withQuery(collectionPath(kind, namespace), query);
+    await this.request({ method: "DELETE", path, body }, options);
+  }
+
+  /** Sets the replicas through the `scale` subresource. */
+  async scale(
+    kind: Kind,
+    ref: ObjectRef,
+    replicas: number,
+    options: Omit<WriteOptions, "subresource"> = {},
+  ): Promise<void> {
+    if (!Number.isInteger(replicas) || replicas < 0) {
+      throw new RangeError(`replicas is ${replicas}. Use a whole number from 0.`);
+    }
+    await this.patch(kind, ref, { ...options, type: "merge", subresource: "scale", body: { spec: { replicas } } });
+  }
+
+  /** Runs a program in a pod, with no shell, and waits for its end. */
+  async exec(pod: ObjectRef, command: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
+    return execInPod(this, this.#path(POD, pod, "exec"), describe(POD, this.#located(POD, pod)), command, options);
+  }
+
+  /** What a pod's container has logged so far. */
+  async logs(pod: ObjectRef, options: LogOptions = {}): Promise<string> {
+    return readLogs(this, this.#path(POD, pod, "log"), describe(POD, this.#located(POD, pod)), options);
+  }
+
+  /** Asks for a pod's deletion, unless a disruption budget refuses, which gives false. True if the pod is gone already. */
+  evict(pod: ObjectRef, options: EvictOptions = {}): Promise<boolean> {
+    return evictPod(this, this.#located(POD, pod), options);
+  }
+
+  /** Any other request, with the same credentials, retries and errors. It gives parsed JSON, or else text. */
+  async request(raw: RawRequest, options: RequestOptions = {}): Promise<unknown> {
+    const request = toHttpRequest(raw);
+    const beforeSend = request.method === "GET" ? undefined : this.parts.beforeWrite;
+    return this.parts.requester.run({ ...request, beforeSend }, options, this.parts.scope, bodyOf);
   }
 
   /** Ends every request and connection. */

@@ -76,7 +76,7 @@ export class Connections {
     for (;;) {
       if (this.#closed) throw new Error("The client is closed.");
       if (cancellation.reason) throw cancellation.reason;
-      if (!this.#usesHttp2) break;
+      if (!this.#usesHttp2 || request.upgrade) break;
       const session = this.#sessionWithRoom(credentials.tls);
       if (session) {
         request.beforeSend?.();

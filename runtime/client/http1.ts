@@ -1,15 +1,19 @@
 import http from "node:http";
 import https from "node:https";
+import type { Duplex } from "node:stream";
 import { text as readText } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import type { TlsSettings } from "./credentials.js";
 import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
 
-/** Keep-alive HTTP/1.1, for `kubectl proxy`, for proxies, and for servers that do not offer HTTP/2. */
+const KEEP_ALIVE_MS = 15_000;
+
+/** Keep-alive HTTP/1.1, for exec, for `kubectl proxy`, for proxies, and for servers that do not offer HTTP/2. */
 export class Http1Pool {
   readonly #server: URL;
   readonly #agent: http.Agent;
+  readonly #upgraded = new Set<Duplex>();
 
   private constructor(server: URL, agent: http.Agent) {
     this.#server = server;
@@ -54,6 +58,13 @@ export class Http1Pool {
           finished(incoming.on("data", request.receive())).then(() => resolve({ ...head, text: "" }), fail);
         } else readText(incoming).then((text) => resolve({ ...head, text }), fail);
       });
+      outgoing.on("upgrade", (incoming, socket, early) => {
+        // The agent has let go of it, and it may be quiet for as long as a command takes.
+        this.#upgraded.add(socket);
+        socket.setKeepAlive(true, KEEP_ALIVE_MS).unshift(early);
+        socket.on("error", () => undefined).on("close", () => this.#upgraded.delete(socket));
+        resolve({ code: incoming.statusCode ?? 0, headers: incoming.headers, text: "", socket });
+      });
       outgoing.on("error", fail);
       cancellation.onCancel((reason) => {
         reject(reason);
@@ -76,5 +87,6 @@ export class Http1Pool {
 
   close(): void {
     this.#agent.destroy();
+    for (const socket of this.#upgraded) socket.destroy();
   }
 }

@@ -95,3 +95,22 @@ export interface DeleteOptions extends RequestOptions {
   readonly propagationPolicy?: "Background" | "Foreground" | "Orphan" | undefined;
   readonly gracePeriodSeconds?: number | undefined;
 }
+
+/** Options of `client.deleteAll`. */
+export interface DeleteAllOptions extends Omit<DeleteOptions, "preconditions">, Omit<Selection, "namespace"> {
+  /** Default: the client's. The server deletes in one namespace at a time. */
+  readonly namespace?: string | undefined;
+}
+
+/** What `client.request` sends. */
+export interface RawRequest {
+  /** Default: `GET`. */
+  readonly method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE" | undefined;
+  /** Such as `/version`. Encode any name in it with `encodeURIComponent`. */
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | number | boolean | undefined>> | undefined;
+  /** A string is sent as it is, and anything else as JSON. */
+  readonly body?: unknown;
+  /** In lower case. `content-type` defaults to JSON, or for a patch to a merge patch. */
+  readonly headers?: Readonly<Record<string, string>> | undefined;
+}

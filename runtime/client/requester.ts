@@ -123,7 +123,7 @@ export class Requester {
           if (cancellation.reason) throw cancellation.reason;
           reply = await send(request, cancellation);
           this.#note(request, reply);
-          if (reply.code >= 200 && reply.code < 300) return accept(reply);
+          if ((reply.code >= 200 && reply.code < 300) || reply.socket) return accept(reply);
           throw errorFromReply(reply);
         } catch (error) {
           if (cancellation.reason) throw cancellation.reason;

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { Readable } from "node:stream";
+import type { Duplex, Readable } from "node:stream";
 import { messageOf, systemCodeOf } from "../core/errors.js";
 
 export type Method = "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -12,6 +12,8 @@ export interface HttpRequest {
   readonly body?: string | undefined;
   /** Whether the reply is an endless stream. */
   readonly watch?: boolean | undefined;
+  /** Whether it asks to switch protocols. It then gets a connection of its own. */
+  readonly upgrade?: boolean | undefined;
   /**
    * Called when a 200 begins, once for each attempt. What it returns gets the body as it arrives, and must not throw.
    * The reply's `text` is then empty.
@@ -28,6 +30,8 @@ export interface HttpReply {
   readonly text: string;
   /** The body of an accepted watch. Destroy it to end the watch. */
   readonly stream?: Readable | undefined;
+  /** The connection, after a 101. Destroy it when done. */
+  readonly socket?: Duplex | undefined;
 }
 
 /** Lets the caller end one attempt. Cheaper than an `AbortSignal`, which counts per request. */

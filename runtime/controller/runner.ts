@@ -1,4 +1,5 @@
 // One controller's wiring and lifetime: its caches and queue, then setup, the workers, and draining.
+import type { Registry } from "prom-client";
 import type { CacheSet } from "../cache/cache-set.js";
 import type { Cluster } from "../cache/cluster.js";
 import type { KindCache } from "../cache/kind-cache.js";
@@ -29,6 +30,8 @@ export interface RunnerOptions extends DispatchOptions, LaunchOptions {
   readonly client: Client;
   readonly caches: CacheSet;
   readonly labelSelector: Selector | undefined;
+  /** Called only for a controller that has a `setup`, so that no other loads prom-client. */
+  readonly registry: () => Promise<Registry>;
 }
 
 export interface WorkSignals {
@@ -117,23 +120,34 @@ export class ControllerRunner {
     const events = new EventRecorder(client, definition.name, lifetime.signal);
     this.#events = events;
     const stopListening = this.#listen();
+    // It ends before the teardown, which may wait for what `setup` started, and may still use the client.
+    const working = sharedAbortController(lifetime.signal);
+    const settingUp = this.#setUp(client, working.signal);
     try {
-      const deps = await abortable(this.#setUp(client, lifetime.signal), signals.draining);
+      const deps = await abortable(settingUp, signals.draining);
       const cluster = this.#clusterThrough(client);
-      const working = this.#runUntilDrained(
+      const running = this.#runUntilDrained(
         { definition, cluster, watched: this.#watched, logger, events, deps },
         signals,
       );
       onStarted();
-      await working;
+      await running;
       await events.flush(EVENT_FLUSH_MS);
     } catch (error) {
       if (signals.draining.aborted) return;
       throw new Error(`The setup of controller "${definition.name}" failed: ${messageOf(error)}`, { cause: error });
     } finally {
-      lifetime.abort(new Error("The controller has stopped."));
       this.#tracking.queue.shutdown();
       stopListening();
+      const stopped = new Error("The controller has stopped.");
+      working.abort(stopped);
+      if (definition.teardown) {
+        await settingUp.then(
+          (deps) => this.#tearDown(deps),
+          () => undefined,
+        );
+      }
+      lifetime.abort(stopped);
     }
   }
 
@@ -155,7 +169,10 @@ export class ControllerRunner {
 
   #watch(kind: Kind): void {
     const cache = this.#options.caches.acquire(cacheSpecFor(useOf(kind, this.definition)));
-    const watched = new WatchedKind(kind, this.definition, (what) => cache.review(what));
+    const watched = new WatchedKind(kind, this.definition, {
+      unsubscribed: (what) => cache.review(what),
+      presenceChanged: () => this.#triggers.kindChanged(kind),
+    });
     cache.addInterest(watched);
     this.#watched.set(kindId(kind), watched);
     this.#caches.set(kindId(kind), cache);
@@ -174,7 +191,7 @@ export class ControllerRunner {
   /** Hands the caches' events to the triggers. Returns the function that stops that. */
   #listen(): () => void {
     const removals = [
-      this.#resources.on(this.#triggers.forResources()),
+      this.#resources.on(this.#triggers.forResources(this.definition)),
       ...[...this.#watched.values()].map((watched) =>
         this.#cacheOf(watched.kind).on(this.#triggers.forWatched(watched)),
       ),
@@ -186,7 +203,21 @@ export class ControllerRunner {
 
   async #setUp(client: Client, signal: AbortSignal): Promise<unknown> {
     const enqueue = (ref: ObjectRef): void => this.#triggers.enqueue(ref);
-    return await this.definition.setup?.({ signal, log: this.logger, client, enqueue });
+    return await this.definition.setup?.({
+      signal,
+      log: this.logger,
+      client,
+      enqueue,
+      registry: await this.#options.registry(),
+    });
+  }
+
+  async #tearDown(deps: unknown): Promise<void> {
+    try {
+      await this.definition.teardown?.(deps);
+    } catch (error) {
+      this.logger.error("The teardown failed", { error });
+    }
   }
 
   async #runUntilDrained(env: RunEnvironment, { draining, halted }: WorkSignals): Promise<void> {

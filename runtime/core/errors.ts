@@ -39,6 +39,13 @@ export class ApiError extends Error {
 /** A failure that retrying cannot mend. The key runs again only on a new event. */
 export class TerminalError extends Error {
   override readonly name = "TerminalError";
+  /** The ready condition's reason, one UpperCamelCase word. Default: `ReconcileFailed` or `FinalizeFailed`. */
+  declare readonly reason?: string | undefined;
+
+  constructor(message?: string, options?: ErrorOptions & { readonly reason?: string | undefined }) {
+    super(message, options);
+    if (options?.reason !== undefined) this.reason = options.reason;
+  }
 }
 
 const MAX_CAUSE_DEPTH = 32;

@@ -70,6 +70,11 @@ export class Informer<T extends StoredObject> {
     return this.#store.lookUp(index, value);
   }
 
+  /** @internal False while an optional kind is absent. */
+  get isServed(): boolean {
+    return this.#reflector.isServed;
+  }
+
   /** @internal How far the store has come. */
   get resourceVersion(): string {
     return this.#reflector.resourceVersion;

@@ -35,6 +35,8 @@ export interface InformerOptions<T> extends Selection {
   readonly progress?: ProgressObserver | undefined;
   /** @internal */
   readonly form?: StoredForm<T> | undefined;
+  /** @internal Whether a kind that the server does not serve counts as having no objects. It is looked for again. */
+  readonly isOptional?: (() => boolean) | undefined;
   /** Default: the client's. */
   readonly logger?: Logger | undefined;
   /** Replaces `Math.random` as the source of jitter. */

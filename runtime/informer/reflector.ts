@@ -4,7 +4,7 @@ import { NetworkError } from "../client/transport.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { pause } from "../core/clock.js";
 import type { Logger } from "../core/logger.js";
-import { isExpired, isGone, isTooManyRequests } from "../core/predicates.js";
+import { isExpired, isGone, isNotFound, isTooManyRequests } from "../core/predicates.js";
 import { type Kind, resourceName } from "../resource/kind.js";
 import { compareVersions, type StoredObject } from "../resource/metadata.js";
 import { type Backoff, BackoffState } from "../retry/backoff.js";
@@ -15,6 +15,7 @@ import { readWatch, type WatchEvent } from "./watch.js";
 
 const BACKOFF: Backoff = { steps: 38, durationMs: 800, factor: 2, jitter: 1, capMs: 30_000 };
 const BACKOFF_RESET_MS = 120_000;
+const ABSENT_KIND_POLL_MS = 5000;
 const SHORT_WATCH_MS = 1000;
 /** How long a watch lasts, in seconds. Without PING, its end is the only sign of life. */
 const WATCH_SECONDS = { withPing: { least: 300, spread: 300 }, withoutPing: { least: 15, spread: 5 } };
@@ -39,6 +40,8 @@ export class Reflector<T> {
   resourceVersion = "";
   /** Why the last attempt failed, until a watch is accepted again. */
   failure: Error | undefined;
+  /** False while an optional kind is absent. */
+  isServed = true;
   readonly #client: Client;
   readonly #kind: Kind;
   readonly #options: InformerOptions<T>;
@@ -100,6 +103,7 @@ export class Reflector<T> {
       return this.#watchesSinceList >= (this.#options.resyncAfterIterations || Infinity) ? "list" : "watch";
     } catch (error) {
       if (signal.aborted) return "list";
+      if (isNotFound(error) && this.#options.isOptional?.()) return this.#missKind(step, signal);
       const routine = isExpired(error) || isGone(error);
       if (!routine) countFailure();
       const { resync, backoffMs } = routine ? { resync: true, backoffMs: this.#nextBackoffMs() } : this.#decide(error);
@@ -108,19 +112,37 @@ export class Reflector<T> {
     }
   }
 
+  /** Only a list is believed, since it alone can take the store's place. */
+  async #missKind(step: Step, signal: AbortSignal): Promise<Step> {
+    if (step === "list") await pause(ABSENT_KIND_POLL_MS, signal, this.#client.clock);
+    return "list";
+  }
+
   async #list(signal: AbortSignal): Promise<void> {
     const metadataOnly = this.#options.metadataOnly || this.#options.form?.listsMetadataOnly();
     const options = { ...this.#options, metadataOnly, signal };
-    const served = this.#relistWaiters.length;
+    const waiting = this.#relistWaiters.length;
     this.#sink.listing();
-    const { items, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
-      this.#sink.adopt(item),
-    );
-    await abortable(Promise.resolve(this.#options.onResync?.(items)), signal);
-    this.resourceVersion = resourceVersion;
-    this.#watchesSinceList = 0;
-    this.#sink.listed(items);
-    for (const resolve of this.#relistWaiters.splice(0, served)) resolve();
+    const store = (items: T[], resourceVersion: string, isServed: boolean): void => {
+      this.resourceVersion = resourceVersion;
+      this.isServed = isServed;
+      this.#watchesSinceList = 0;
+      this.#sink.listed(items);
+      for (const resolve of this.#relistWaiters.splice(0, waiting)) resolve();
+    };
+    try {
+      const { items, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
+        this.#sink.adopt(item),
+      );
+      await abortable(Promise.resolve(this.#options.onResync?.(items)), signal);
+      store(items, resourceVersion, true);
+    } catch (error) {
+      if (isNotFound(error) && this.#options.isOptional?.()) {
+        this.failure = undefined;
+        store([], "", false);
+      }
+      throw error;
+    }
   }
 
   /** A cluster restored from a backup accepts a watch from its own future, and then says nothing. */

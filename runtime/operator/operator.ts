@@ -37,7 +37,7 @@ export class Operator {
   #failure: Error | undefined;
 
   /** @internal */
-  constructor(client: Client, options: OperatorOptions) {
+  constructor(client: Client, options: OperatorOptions, metrics: PrometheusMetrics | undefined) {
     const { labelSelector, leaderElection, onRun, confine } = options;
     this.#client = client;
     this.#options = options;
@@ -49,6 +49,7 @@ export class Operator {
       labelSelector,
       onRun,
       confine,
+      registry: async () => (metrics ?? (await loadMetrics())).registry,
       lineages: new Lineages(),
       isInOtherShard: otherShardTest(options),
     };
@@ -181,14 +182,18 @@ export class Operator {
   }
 }
 
+async function loadMetrics(): Promise<PrometheusMetrics> {
+  return new (await import("./prometheus.js")).PrometheusMetrics();
+}
+
 /** Resolves once the caches have synced and each controller is working or standing by. It handles no signals. */
 export async function startOperator(options: OperatorOptions): Promise<Operator> {
   assertDistinctNames(options.controllers);
   const { port, host } = options;
   const logger = options.logger ?? (await import("./logs.js")).createLogger();
-  const metrics = port === undefined ? undefined : new (await import("./prometheus.js")).PrometheusMetrics();
+  const metrics = port === undefined ? undefined : await loadMetrics();
   const base = options.client ?? (await createClient({ kubeconfig: options.kubeconfig, context: options.context }));
-  const operator = new Operator(base.derive({}, { logger, ...(metrics && { metrics }) }), options);
+  const operator = new Operator(base.derive({}, { logger, ...(metrics && { metrics }) }), options, metrics);
   if (metrics && port !== undefined) await operator.serveProbes({ port, host }, metrics);
   await operator.start();
   operator.done.catch((error: unknown) => logger.error("The operator has stopped", { error }));

@@ -1,4 +1,5 @@
 import type { Definition } from "../controller/define/definition.js";
+import type { PodVerb } from "../controller/define/entries.js";
 import { getOrCreate } from "../core/collections.js";
 import { compareText } from "../core/json.js";
 import { groupOf, isSecret, type Kind } from "../resource/kind.js";
@@ -18,6 +19,13 @@ export interface Permissions {
 
 const WATCH = ["list", "watch"];
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
+
+/** A WebSocket exec is a GET, and newer servers also ask for `create`. */
+const POD_RULES: Readonly<Record<PodVerb, [resource: string, verbs: readonly string[]]>> = {
+  exec: ["pods/exec", ["get", "create"]],
+  logs: ["pods/log", ["get"]],
+  evict: ["pods/eviction", ["create"]],
+};
 
 /** Gathers verbs into one rule per resource, in a fixed order. */
 class Rules {
@@ -45,7 +53,7 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
   const allow = (kind: Kind, verbs: readonly string[], subresource = ""): void =>
     (kind.scope === "Cluster" ? cluster : watched).allow(groupOf(kind), kind.plural + subresource, verbs);
 
-  for (const { kind, owns, reads, writes, workloads, rbac, finalizer, retiredFinalizers } of definitions) {
+  for (const { kind, owns, reads, writes, workloads, pods, rbac, finalizer, retiredFinalizers } of definitions) {
     allow(kind, ["get", ...WATCH]);
     if (finalizer !== undefined || retiredFinalizers.length > 0) allow(kind, ["patch"]);
     if (kind.statusShape) allow(kind, ["patch"], kind.statusShape.subresource ? "/status" : "");
@@ -55,7 +63,8 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
 
     for (const child of owns) allow(child, ["get", ...WATCH, "create", "patch", "delete"]);
     for (const read of reads) allow(read.kind, isSecret(read.kind) ? ["get", ...WATCH] : WATCH);
-    for (const written of writes) allow(written, ["get", ...WATCH, "create", "update", "delete"]);
+    for (const written of writes) allow(written.kind, ["get", ...WATCH, ...written.verbs]);
+    for (const word of pods) watched.allow("", ...POD_RULES[word]);
     for (const { kind: workload, strategy } of workloads) {
       allow(workload, ["get", ...WATCH, "patch"]);
       if (strategy.update === "create-new") {

@@ -11,7 +11,7 @@ interface GaugeSeries {
 
 /** One operator's metrics. No registry is shared with the rest of the process. */
 export class PrometheusMetrics implements Metrics {
-  readonly #registry = new Registry();
+  readonly registry = new Registry();
   readonly #counters = new Map<string, Counter>();
   readonly #histograms = new Map<string, Histogram>();
   readonly #gauges = new Map<string, Map<string, GaugeSeries>>();
@@ -32,12 +32,12 @@ export class PrometheusMetrics implements Metrics {
   }
 
   get contentType(): string {
-    return this.#registry.contentType;
+    return this.registry.contentType;
   }
 
   render(): Promise<string> {
     for (const flush of this.#flushes) flush();
-    return this.#registry.metrics();
+    return this.registry.metrics();
   }
 
   counter(name: string, help: string, labels: MetricLabels): () => void {
@@ -92,6 +92,6 @@ export class PrometheusMetrics implements Metrics {
     help: string,
     labels: MetricLabels,
   ): { name: string; help: string; labelNames: string[]; registers: Registry[] } {
-    return { name, help, labelNames: Object.keys(labels), registers: [this.#registry] };
+    return { name, help, labelNames: Object.keys(labels), registers: [this.registry] };
   }
 }

@@ -7,6 +7,16 @@ export interface Result {
 /** Finished: run again only on a new event. The same as returning nothing. */
 export const Done: Result = Object.freeze({ requeue: false, afterMs: 0 });
 
+/** A symbol that is the same in every copy of this package. */
+const LEAVES_READY = Symbol.for("kubewright.unchanged");
+
+/** Like `Done`, but it leaves the ready condition and `observedGeneration` as they are, as for a paused resource. */
+export const Unchanged: Result = Object.freeze({ requeue: false, afterMs: 0, [LEAVES_READY]: true });
+
+export function isUnchanged(result: Result): boolean {
+  return (result as { [LEAVES_READY]?: boolean })[LEAVES_READY] === true;
+}
+
 /** Not finished: run again after the backoff, which grows as it does for errors. */
 export const Requeue: Result = Object.freeze({ requeue: true, afterMs: 0 });
 

@@ -22,6 +22,8 @@ export type StatusFields<Status> = { readonly [P in keyof Status]?: Status[P] | 
 export interface StatusEditor<Status> {
   /** Sets fields. A function gets the status so far, for lists that other writers share. */
   set(fields: StatusFields<Status> | ((current: StatusFields<Status>) => StatusFields<Status>)): void;
+  /** Writes the edits so far, to show progress during a long run. */
+  flush(): Promise<void>;
 }
 
 /** Edits to a status that has `conditions`. */
@@ -67,11 +69,14 @@ export class StatusEdits {
   readonly #kind: Kind;
   readonly #object: StoredObject;
   readonly #clock: Clock;
+  /** The object as the last write left it. */
+  #base: StoredObject;
   #edits: Edit[] = [];
 
   constructor(kind: Kind, object: StoredObject, clock: Clock = systemClock) {
     this.#kind = kind;
     this.#object = object;
+    this.#base = object;
     this.#clock = clock;
   }
 
@@ -124,12 +129,13 @@ export class StatusEdits {
     const replay: Edit = (stored) => edits.reduce((status, edit) => edit(status, options.limits), stored);
     let reread = options.reread ?? false;
     const attempt = async (): Promise<StatusWrite> => {
-      const base = reread ? await this.#live(client, options.signal) : this.#object;
+      const base = reread ? await this.#live(client, options.signal) : this.#base;
       reread = true;
       return base ? this.#writeOn(client, base, replay, options) : { was: "gone" };
     };
     const written = await retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(options.signal) });
     this.#edits = this.#edits.slice(edits.length);
+    if (written.was !== "gone") this.#base = written.after;
     return written;
   }
 

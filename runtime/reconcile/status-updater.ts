@@ -12,7 +12,7 @@ import {
 } from "./status-edits.js";
 
 /** The base of a generated status updater. */
-export class StatusUpdater<K extends Kind> implements StatusEditor<StatusOf<K>> {
+export class StatusUpdater<K extends Kind> implements Omit<StatusEditor<StatusOf<K>>, "flush"> {
   /** @internal */
   protected edits: StatusEdits;
   readonly #kind: K;
@@ -45,7 +45,7 @@ export class StatusUpdater<K extends Kind> implements StatusEditor<StatusOf<K>> 
 /** The base of a generated status updater whose status has `conditions`. */
 export class ConditionUpdater<K extends Kind>
   extends StatusUpdater<K>
-  implements ConditionEditor<StatusOf<K>, ConditionOf<K>>
+  implements Omit<ConditionEditor<StatusOf<K>, ConditionOf<K>>, "flush">
 {
   /** Adds or replaces the condition of this `type`. `lastTransitionTime` moves only when `status` changes. */
   setCondition(condition: ConditionInput<ConditionOf<K>>): void {

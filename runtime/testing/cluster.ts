@@ -1,10 +1,12 @@
 import type { Client } from "../client/client.js";
 import { findBinaries, NO_CONTROLLER_MANAGER } from "./binaries.js";
 import { ControlPlane } from "./control-plane.js";
+import { openDoorbell, ring } from "./doorbell.js";
 import { connectTo, type Endpoint } from "./endpoint.js";
 import { installCrds } from "./install-crds.js";
 
 const SHARED_CLUSTER = "KUBEWRIGHT_TEST_CLUSTER";
+const SHARED_DOORBELL = "KUBEWRIGHT_TEST_CLUSTER_DOORBELL";
 
 /** Options of `startTestCluster`. */
 export interface TestClusterOptions {
@@ -74,15 +76,33 @@ export async function startTestCluster(options: TestClusterOptions = {}): Promis
   }
 }
 
-/** Starts the one cluster that all sandboxes of a test run use. Call it from a global setup. Returns its teardown. */
-export async function shareTestCluster(options: TestClusterOptions = {}): Promise<() => Promise<void>> {
-  const cluster = await startTestCluster(options);
-  // Test workers start later, and inherit the environment.
-  process.env[SHARED_CLUSTER] = JSON.stringify(cluster.handle);
-  return () => {
-    delete process.env[SHARED_CLUSTER];
-    return cluster.stop();
+/** Options of `shareTestCluster`. */
+export interface SharedClusterOptions extends TestClusterOptions {
+  /** Starts it only when a test first asks for a sandbox, within that test's time. */
+  readonly lazy?: boolean | undefined;
+}
+
+/** Provides the one cluster that all sandboxes of a test run use. Call it from a global setup. Returns its teardown. */
+export async function shareTestCluster(options: SharedClusterOptions = {}): Promise<() => Promise<void>> {
+  let starting: Promise<TestCluster> | undefined;
+  const start = async (): Promise<string> => {
+    starting ??= startTestCluster(options);
+    return JSON.stringify((await starting).handle);
   };
+  // Test workers start later, and inherit the environment.
+  const doorbell = options.lazy ? await openDoorbell(start) : undefined;
+  if (doorbell) process.env[SHARED_DOORBELL] = doorbell.address;
+  else process.env[SHARED_CLUSTER] = await start();
+  return async () => {
+    delete process.env[doorbell ? SHARED_DOORBELL : SHARED_CLUSTER];
+    doorbell?.close();
+    await (await starting?.catch(() => undefined))?.stop();
+  };
+}
+
+export async function sharedClusterOnDemand(): Promise<ClusterHandle> {
+  const doorbell = process.env[SHARED_DOORBELL];
+  return doorbell ? (JSON.parse(await ring(doorbell)) as ClusterHandle) : sharedCluster();
 }
 
 export function sharedCluster(): ClusterHandle {

@@ -2,3 +2,5 @@ export { shareTestCluster, startTestCluster, type TestCluster } from "./cluster.
 export { checkConvergence } from "./convergence/check.js";
 export type { ConvergenceOptions } from "./convergence/options.js";
 export { type Sandbox, withSandbox } from "./sandbox.js";
+export type { ExecCall, ExecHandler } from "./kubelet/exec-handler.js";
+export { reconcileOnce, type ReconcileOnceOptions, type RunRecord } from "./once/reconcile-once.js";

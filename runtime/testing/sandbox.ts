@@ -10,9 +10,10 @@ import { permissionsOf } from "../operator/permissions.js";
 import type { Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { Namespace } from "../resource/kinds.generated.js";
 import type { StoredObject } from "../resource/metadata.js";
-import { type ClusterHandle, sharedCluster, type TestCluster } from "./cluster.js";
+import { type ClusterHandle, sharedClusterOnDemand, type TestCluster } from "./cluster.js";
 import { connectTo } from "./endpoint.js";
 import { HostedOperator, leasesOf } from "./hosted-operator.js";
+import type { ExecHandler } from "./kubelet/exec-handler.js";
 import { PodSimulator, type PodState } from "./pods.js";
 import { createSample } from "./samples.js";
 import { type Grant, grantAccess } from "./service-account.js";
@@ -80,25 +81,27 @@ export class Sandbox {
   faults: Pick<TapHooks, "faultFor"> & { watchLagMs?: number } = {};
   /** @internal */
   runCount = 0;
+  /** @internal */
+  readonly pods: PodSimulator;
   readonly #cluster: ClusterHandle;
   readonly #admin: Client;
   readonly #timeoutMs: number;
   readonly #clusterWide: boolean;
   readonly #closing = sharedAbortController();
-  readonly #pods: PodSimulator;
   readonly #grants: Grant[] = [];
   readonly #uids = new Set<string>();
 
   /** @internal */
-  constructor(options: SandboxOptions) {
-    this.#cluster = options.cluster?.handle ?? sharedCluster();
+  constructor(cluster: ClusterHandle, options: SandboxOptions) {
+    this.#cluster = cluster;
     this.#clusterWide = options.clusterWide ?? false;
     this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#admin = connectTo({ ...this.#cluster.endpoint, namespace: this.namespace });
     const send = new Tap({ onWrite: this.#track }).wrap(this.#admin.parts.connections.send);
     this.client = new LabellingClient(this.#admin.derive({}, { send }).parts);
-    this.#pods = new PodSimulator(
+    this.pods = new PodSimulator(
       this.#admin,
+      cluster,
       options.pods ?? "ready",
       (namespace) => this.#hasNamespace(namespace),
       this.#closing.signal,
@@ -186,7 +189,22 @@ export class Sandbox {
 
   /** Changes what becomes of this sandbox's pods, present and future. */
   setPods(state: PodState): Promise<void> {
-    return this.#pods.set(state);
+    return this.pods.setAll(state);
+  }
+
+  /** Changes what becomes of the pod of this name, and of its successors, until the next `setPods`. */
+  setPod(name: string, state: PodState): Promise<void> {
+    return this.pods.setOne(name, state);
+  }
+
+  /** Answers every `exec` in this sandbox's pods. The API server still checks the pod, the container and the right. */
+  onExec(handler: ExecHandler): Promise<void> {
+    return this.pods.onExec(handler);
+  }
+
+  /** Sets what every container of the pod of this name has logged. */
+  setLogs(name: string, text: string): Promise<void> {
+    return this.pods.setLogs(name, text);
   }
 
   /** Creates every object of a YAML file here, and returns the first `kind`. If that is cluster-scoped, it is named `namespace`. */
@@ -215,6 +233,7 @@ export class Sandbox {
     await Promise.all(this.operators.splice(0).map((hosted) => hosted.stop()));
     this.#closing.abort();
     try {
+      await this.pods.close();
       for (const [path, { metadata }] of await this.objects()) {
         const send = (method: "PATCH" | "DELETE", type: string, body: object): Promise<unknown> =>
           this.#admin
@@ -259,8 +278,9 @@ export class Sandbox {
     if (activity().length > 0) return activity();
     const objects = [...(await this.objects()).values()];
     const working = [
+      ...(await this.pods.pending()),
       ...(this.operators.length > 0 ? unfinishedReplacements(objects) : []),
-      ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#uids, this.#pods.state === "ready") : []),
+      ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#uids, this.pods.allBecomeReady) : []),
     ];
     if (working.length > 0) return working;
     const matters = (object: StoredObject): boolean => this.#owns(object) || this.#uids.has(object.metadata.uid);
@@ -277,7 +297,7 @@ export class Sandbox {
 
 /** Runs `test` in a new namespace of the test cluster, and cleans up afterwards. */
 export async function withSandbox<T>(test: (sandbox: Sandbox) => Promise<T>, options: SandboxOptions = {}): Promise<T> {
-  const sandbox = new Sandbox(options);
+  const sandbox = new Sandbox(options.cluster?.handle ?? (await sharedClusterOnDemand()), options);
   try {
     await sandbox.open();
     return await test(sandbox);

@@ -29,8 +29,11 @@ export async function undelivered(
   operator: Operator,
   matters: (object: StoredObject) => boolean,
 ): Promise<string[]> {
-  const checks = operator.inspect().watches.map(async ({ spec, namespace, objects }) => {
-    const { items } = await listAllPages(admin, spec.kind, { ...spec, namespace, metadataOnly: true }, (item) => item);
+  const checks = operator.inspect().watches.map(async ({ spec, namespace, isServed, objects }) => {
+    const source = { ...spec, namespace, metadataOnly: true };
+    const list = await listAllPages(admin, spec.kind, source, (item) => item).catch(unlessNotFound);
+    if (isServed !== (list !== undefined)) return [`CRD of ${spec.kind.kind}`];
+    const items = list?.items ?? [];
     const [live, delivered] = [versionsOf(items), versionsOf(objects)];
     const isBehind = ({ metadata }: StoredObject): boolean =>
       live.get(keyOf(metadata)) !== delivered.get(keyOf(metadata));

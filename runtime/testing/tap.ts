@@ -29,12 +29,12 @@ const EXPIRED = `${JSON.stringify({ type: "ERROR", object: { kind: "Status", cod
 
 const never = new Promise<never>(() => undefined);
 
-function verbOf({ method, headers }: HttpRequest): RecordedWrite["verb"] {
+export function verbOf({ method, headers }: HttpRequest): RecordedWrite["verb"] {
   if (method === "PATCH") return headers["content-type"]?.includes("apply") ? "apply" : "patch";
   return method === "POST" ? "create" : method === "PUT" ? "replace" : "delete";
 }
 
-function parsePath(path: string): {
+export function parsePath(path: string): {
   collection: string;
   namespace: string | undefined;
   resource: string;

@@ -214,7 +214,7 @@ sandboxTest("a StatefulSet's refusal names the real field, and a way that keeps 
   const { want, ready } = await applying(sandbox, StatefulSet, claiming("1Gi", 0));
   await want(claiming("2Gi", 1));
   await sandbox.settle();
-  expect((await ready()).message).toMatch(/: spec.volumeClaimTemplates cannot be changed\..* --cascade=orphan$/);
+  expect((await ready()).message).toMatch(/: spec.volumeClaimTemplates cannot be changed\..* recreate: "orphan" /);
 });
 
 sandboxTest("a template that is changed while its applies are on their way is not confused", async (sandbox) => {

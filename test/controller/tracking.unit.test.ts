@@ -27,7 +27,7 @@ const wanted = { labels: { wanted: "yes" } };
 /** The triggers of a controller that owns ConfigMaps, with the one Widget `w`. A test plays the caches and the runs. */
 function tracking() {
   const { definition } = defineController(Widget, { owns: [ConfigMap], reconcile: () => undefined });
-  const watched = new WatchedKind(ConfigMap, definition, () => undefined);
+  const watched = new WatchedKind(ConfigMap, definition, { unsubscribed: () => undefined });
   const latest = new Map([["w", widget(1)]]);
   const cache = { spec: { kind: Widget }, peek: ({ name }) => latest.get(name), covers: (it) => it === "ns" };
   const queue = createWorkQueue({ name: "widget", clock: new ManualClock() });
@@ -37,7 +37,8 @@ function tracking() {
     { states, queue, departures: new Departures(definition) },
   );
   const state = states.track("ns/w");
-  const handlerFor = ({ kind }) => (kind === "Widget" ? triggers.forResources() : triggers.forWatched(watched));
+  const handlerFor = ({ kind }) =>
+    kind === "Widget" ? triggers.forResources(definition) : triggers.forWatched(watched);
   return {
     watched,
     states,

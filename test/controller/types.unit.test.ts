@@ -7,7 +7,28 @@ const widget = (body, options = "owns: [Service], reads: [ConfigMap]") =>
 const globe = (body) =>
   `defineController(Globe, { owns: [Service, Namespace], async reconcile(globe, ctx) { ${body} } });`;
 
+const podUpdates = 'writes: [{ of: Pod, labelSelector: "a", verbs: ["update"] }, ConfigMap]';
+
 const ACCEPTED = [
+  widget(
+    'if (ctx.has(Globe)) await ctx.get(Globe, "a"); await ctx.apply(Terse, {}); for (const { metadata } of await ctx.children(Service)) await ctx.delete(Service, metadata); return Unchanged;',
+    "owns: [Service, { of: Terse, optional: true }], reads: [{ of: Globe, optional: true }], runOnStatusChange: true",
+  ),
+  widget('await ctx.list(Pod); await ctx.update(Pod, "a", () => true); await ctx.delete(ConfigMap, "a");', podUpdates),
+  widget(
+    'const code: number = (await ctx.exec("a", ["ls"])).exitCode; const text: string = await ctx.logs({ name: "a" }); await ctx.status.flush();',
+    'pods: ["exec", "logs"]',
+  ),
+  widget(
+    'await ctx.apply(Secret, {}, { once: ["stringData.password", "data.tls.crt", ["metadata", "annotations", "a.b/c"]] }); await ctx.apply(StatefulSet, {}, { once: ["spec.replicas", "spec.volumeClaimTemplates"], recreate: "orphan", restartOn: [] }); await ctx.apply(Job, {}, { recreate: true }); await ctx.apply(CronJob, {}, { restartOn: [] });',
+    "owns: [Secret, StatefulSet, Job, CronJob]",
+  ),
+  widget(
+    "",
+    "setup: ({ registry }) => ({ names: registry.getMetricsAsArray() }), teardown: ({ names }) => names.length",
+  ),
+  `const helper = (ctx: Context<typeof Widget, { writes: { of: typeof Pod; verbs: ["update"] }; pods: "exec" }>) => ctx.exec("a", ["ls"]); ${widget("await helper(ctx);", `${podUpdates}, pods: ["exec", "evict"]`)}`,
+  "defineController<typeof Widget, typeof Service>(Widget, { owns: [Service], async reconcile(_, ctx) { await ctx.apply(Service, {}); } });",
   widget(
     'const map = await ctx.require(ConfigMap, "a"); const uid: string = map.metadata.uid; await ctx.get(Service, map.metadata); const size: number = widget.spec.size;',
   ),
@@ -30,6 +51,26 @@ const ACCEPTED = [
 ];
 
 const REFUSED = [
+  [widget('await ctx.delete(Pod, "a");', podUpdates), "declare this kind in writes, with the verb delete"],
+  [widget("await ctx.create(Pod, {});", podUpdates), "declare this kind in writes, with the verb create"],
+  [widget('await ctx.exec("a", ["ls"]);'), "add exec to the controller's pods"],
+  [widget('await ctx.evict("a");', 'pods: ["exec"]'), "add evict to the controller's pods"],
+  [widget("await ctx.children(ConfigMap);"), "declare this kind in owns"],
+  [widget("ctx.has(Secret);"), "declare this kind in reads"],
+  [widget('await ctx.apply(Service, {}, { once: ["spec.clusterIp"] });'), "spec has no field clusterIp"],
+  [widget('await ctx.apply(Service, {}, { once: ["spec.ports.0"] });'), "ports is a list"],
+  [widget('await ctx.apply(Service, {}, { once: [["spec", "tpye"]] });'), "spec has no field tpye"],
+  [widget("await ctx.apply(Service, {}, { recreate: true });"), "recreate is only for a Job or a StatefulSet"],
+  [widget("await ctx.apply(StatefulSet, {}, { recreate: true });", "owns: [StatefulSet]"), /"orphan"/],
+  [widget('await ctx.apply(Job, {}, { recreate: "orphan" });', "owns: [Job]"), /boolean/],
+  [widget("await ctx.apply(Service, {}, { restartOn: [] });"), "only for a kind with a pod template"],
+  [widget("", 'pods: ["attach"]'), /"attach".*PodVerb/],
+  [widget("", "concurency: 2"), "'concurency' does not exist"],
+  [
+    `const helper = (ctx: Context<typeof Widget, { writes: typeof Pod }>) => undefined; ${widget("helper(ctx);", podUpdates)}`,
+    /Pod/,
+  ],
+  [`const helper = (ctx: Context<typeof Widget, { pods: "exec" }>) => undefined; ${widget("helper(ctx);")}`, /exec/],
   [widget("await ctx.apply(Deployment, {});"), "declare this kind in owns"],
   [widget("await ctx.apply(ConfigMap, {});"), "declare this kind in owns"],
   [widget('await ctx.get(Secret, "a");'), "declare this kind in reads"],
@@ -58,16 +99,33 @@ const REFUSED = [
   ],
 ];
 
+/** Each stands among valid entries, in a controller that uses those and its deps. */
+const WRONG_ENTRIES = [
+  ["owns", '"Secret"', "list a class, or { of, optional }"],
+  ["owns", "new Secret({})", "list a class, or { of, optional }"],
+  ["owns", "undefined", "list a class, or { of, optional }"],
+  ["owns", "{ of: Secret, optinal: true }", "list a class, or { of, optional }"],
+  ["writes", '{ of: Secret, verbs: ["patch"] }', "WriteVerb"],
+];
+const withWrongEntry = ([list, entry]) =>
+  widget(
+    "await ctx.get(Service, `${ctx.deps.ports.map((port) => port + 1)}`); await ctx.get(Job, 'a');",
+    `${list}: [Service, ${entry}, { of: Job, optional: true }], setup: async ({ signal }) => ({ ports: [1] })`,
+  );
+
 let errors;
 beforeAll(async () => {
   const root = await generateFrom(["test/fixtures/kinds/crds.yaml"], { typesOnly: true });
-  const header = `import { type Context, defineController, type Kind, plan, type Stored } from "kubewright";
-    import { ConfigMap, Deployment, Namespace, Secret, Service } from "kubewright/kinds";
-    import { Globe, Widget, WidgetStatusUpdater } from "./src/generated/test.kubewright.dev/v1/index.js";\n`;
+  const header = `import { type Context, defineController, type Kind, plan, type Stored, Unchanged } from "kubewright";
+    import { ConfigMap, CronJob, Deployment, Job, Namespace, Pod, Secret, Service, StatefulSet } from "kubewright/kinds";
+    import { Globe, Terse, Widget, WidgetStatusUpdater } from "./src/generated/test.kubewright.dev/v1/index.js";\n`;
   writeFiles(
     root,
     Object.fromEntries(
-      [...ACCEPTED, ...REFUSED.map(([code]) => code)].map((code, index) => [`case-${index}.ts`, header + code]),
+      [...ACCEPTED, ...REFUSED.map(([code]) => code), ...WRONG_ENTRIES.map(withWrongEntry)].map((code, index) => [
+        `case-${index}.ts`,
+        header + code,
+      ]),
     ),
   );
   errors = compile(root);
@@ -81,6 +139,11 @@ test.each(REFUSED.map((row, index) => [...row, index + ACCEPTED.length]))("fails
   expect(errors[`case-${index}.ts`]?.[0]).toMatch(hint);
 });
 
-test.each(["webapp", "tenant", "reloader"])("the %s example compiles", (name) =>
+test.each(WRONG_ENTRIES.map((row, index) => [...row, index + ACCEPTED.length + REFUSED.length]))(
+  "in %s, the entry %s gives one error",
+  (_list, _entry, fix, index) => expect(errors[`case-${index}.ts`]).toEqual([expect.stringContaining(fix)]),
+);
+
+test.each(["webapp", "tenant", "reloader", "database"])("the %s example compiles", (name) =>
   expect(compile(`${process.cwd()}/examples/${name}`)).toEqual({}),
 );

@@ -1,3 +1,3 @@
 import { shareTestCluster } from "kubewright/testing";
 
-export default () => shareTestCluster({ crds: ["crds", "test/fixtures/kinds/crds.yaml"] });
+export default () => shareTestCluster({ crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"] });

@@ -4,7 +4,7 @@
 import { type JsonObject, own } from "../../core/json.js";
 import { isSecret, type Kind, type ObjectId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { APPLIED_HASH, type ChildBody, fingerprint } from "./body.js";
+import { APPLIED_HASH, type ChildBody, fingerprint, type Wish } from "./body.js";
 
 interface Named {
   readonly id: ObjectId;
@@ -36,30 +36,54 @@ function answerFingerprint(object: StoredObject, body: ChildBody): string {
 /** What one resource has applied. */
 export class AppliedChildren {
   readonly #applied = new Map<ObjectId, Applied>();
+  /** Children that we have deleted in order to make them again. */
+  #replaced: Map<ObjectId, StoredObject> | undefined;
 
   has(id: ObjectId): boolean {
     return this.#applied.has(id);
   }
 
   /** `drifted`: someone has changed or deleted the child since our last apply. `unknown`: we remember none. */
-  compare({ id, kind }: Named, body: ChildBody, current: StoredObject | undefined): Comparison {
+  compare({ id, kind }: Named, wish: Wish, current: StoredObject | undefined): Comparison {
     const known = this.#applied.get(id);
     if (!known) return "unknown";
     if (!current) return "drifted";
+    const { once } = wish;
+    const body = once.without(wish.body);
     const isAsAnswered =
-      known.version === current.metadata.resourceVersion || known.answered === answerFingerprint(current, body);
+      known.version === current.metadata.resourceVersion ||
+      known.answered === answerFingerprint(once.without(current), body);
     if (!isAsAnswered) return "drifted";
-    return known.sent === sentFingerprint(body, kind) ? "unchanged" : "new-body";
+    const isSame = known.sent === sentFingerprint(body, kind) && once.missingData(wish.body, current).length === 0;
+    return isSame ? "unchanged" : "new-body";
   }
 
-  remember({ id, kind }: Named, body: ChildBody, answer: StoredObject): void {
+  remember({ id, kind }: Named, { body: whole, once }: Wish, answer: StoredObject): void {
+    const body = once.without(whole);
+    this.#replaced?.delete(id);
     const { resourceVersion: version } = answer.metadata;
-    this.#applied.set(id, { sent: sentFingerprint(body, kind), answered: answerFingerprint(answer, body), version });
+    this.#applied.set(id, {
+      sent: sentFingerprint(body, kind),
+      answered: answerFingerprint(once.without(answer), body),
+      version,
+    });
+  }
+
+  /** The child that the next one of this id stands in for, and takes its `once` fields from. */
+  predecessorOf(id: ObjectId): StoredObject | undefined {
+    return this.#replaced?.get(id);
+  }
+
+  replacing(id: ObjectId, old: StoredObject): void {
+    this.#replaced ??= new Map();
+    this.#replaced.set(id, old);
   }
 
   keepOnly(isStillUsed: (id: ObjectId) => boolean): void {
-    for (const id of this.#applied.keys()) {
-      if (!isStillUsed(id)) this.#applied.delete(id);
+    for (const remembered of [this.#applied, this.#replaced]) {
+      for (const id of remembered?.keys() ?? []) {
+        if (!isStillUsed(id)) remembered?.delete(id);
+      }
     }
   }
 }

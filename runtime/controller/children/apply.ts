@@ -4,15 +4,14 @@
 // uid and version that were judged, or is create-only. If the guard fails, the live object is judged afresh.
 import { TerminalError } from "../../core/errors.js";
 import { jsonEqual } from "../../core/json.js";
-import { isConflict, isInvalid } from "../../core/predicates.js";
+import { isInvalid } from "../../core/predicates.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { sameKind } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
-import { dryRunCreate, waitUntilGone } from "../../workloads/strategies/replace-steps.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { Superseded, Waiting } from "../define/interruptions.js";
 import { isAlreadyApplied } from "./already-applied.js";
-import type { ChildBody } from "./body.js";
+import type { ChildBody, Wish } from "./body.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
 import {
@@ -23,7 +22,8 @@ import {
   type Parent,
   readResource,
 } from "./parent.js";
-import { explainRefusal, guardFailed, immutableFields, refuseImmutable, refuseReplacement } from "./refusals.js";
+import { canSucceed, makeWay } from "./recreate.js";
+import { explainRefusal, guardFailed, immutableFields, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
 
 /** The server ignores a version when the object is absent, and no real object has this one. So it means create-only. */
@@ -32,7 +32,7 @@ const ONLY_IF_ABSENT = { resourceVersion: "1" };
 export async function applyChild(
   parent: Parent,
   child: Child,
-  body: ChildBody,
+  wish: Wish,
   options: ChildOptions,
 ): Promise<StoredObject> {
   const { kind, ref } = child;
@@ -45,10 +45,10 @@ export async function applyChild(
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     const isAdoption = current !== undefined && controllerOf(current)?.uid !== resource.metadata.uid;
     if (current && isAdoption) await assertAdoptable(parent, child, current, options);
-    const comparison = parent.applied.compare(child, body, current);
+    const comparison = parent.applied.compare(child, wish, current);
     if (current && comparison === "unchanged") return current;
-    if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, body, current)) {
-      parent.applied.remember(child, body, current);
+    if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, wish, current)) {
+      parent.applied.remember(child, wish, current);
       return current;
     }
 
@@ -58,11 +58,13 @@ export async function applyChild(
       assertResourceUnchanged(parent, await readResource(parent));
     } else if (current && comparison === "unknown") assertResourceUnchanged(parent, cachedResource);
     else assertResourceStays(parent, cachedResource);
+    const earlier = current ?? parent.applied.predecessorOf(child.id);
+    const body = earlier ? wish.once.keptIn(wish.body, earlier) : wish.body;
     try {
       if (current && isAdoption) {
         current = await takeFieldsFromEarlierWriters(cluster.client, kind, guarded(body, current), current);
       }
-      return await send(parent, child, body, current);
+      return await send(parent, child, wish, guarded(body, current), current);
     } catch (error) {
       if (!guardFailed(error)) await mendOrThrow(error, parent, child, body, current, options);
     }
@@ -89,18 +91,19 @@ function guarded(body: ChildBody, current: StoredObject | undefined): ChildBody 
 async function send(
   parent: Parent,
   child: Child,
-  body: ChildBody,
+  wish: Wish,
+  guardedBody: ChildBody,
   before: StoredObject | undefined,
 ): Promise<StoredObject> {
   const { kind, id } = child;
   const { client } = parent.cluster;
-  const applied = await client.apply(kind, guarded(body, before), { force: true });
+  const applied = await client.apply(kind, guardedBody, { force: true });
   const answer = cachedForm(kind, await takeFieldsFromUpdaters(client, kind, applied));
 
   const wasDeleted = before === undefined && parent.applied.has(id);
   const { metadataOnly } = parent.cluster.cache(kind).spec;
   const asCached = (object: StoredObject): StoredObject => (metadataOnly ? cachedForm(kind, object, true) : object);
-  parent.applied.remember(child, body, answer);
+  parent.applied.remember(child, wish, answer);
   parent.wroteChild(child, { before: before && asCached(before), after: asCached(answer), wasDeleted });
   return answer;
 }
@@ -116,7 +119,7 @@ async function mendOrThrow(
 ): Promise<void> {
   const { kind, ref } = child;
   if (current && immutableFields(refusal).length > 0) {
-    if (options.recreate) return makeWay(parent, child, current, body);
+    if (options.recreate && canSucceed(body, current)) return makeWay(parent, child, current, body);
     throw refuseImmutable(kind, body, current, refusal);
   }
   if (current && isInvalid(refusal)) {
@@ -131,23 +134,6 @@ async function readLive({ cluster }: Parent, { kind, ref }: Child): Promise<Stor
   if (!live) return undefined;
   cluster.cache(kind).noteLive(live);
   return cachedForm(kind, live);
-}
-
-/** Deletes a Job that cannot take `body`. After a crash at any point, the resource's next run creates the new one. */
-async function makeWay(parent: Parent, { kind, ref }: Child, old: StoredObject, body: ChildBody): Promise<void> {
-  const { client } = parent.cluster;
-  const { uid, resourceVersion } = old.metadata;
-  assertResourceUnchanged(parent, await readResource(parent));
-  await dryRunCreate(client, kind, body).catch((error) => Promise.reject(refuseReplacement(kind, ref, error)));
-  try {
-    await client.delete(kind, ref, { preconditions: { uid, resourceVersion } });
-  } catch (error) {
-    if (isConflict(error)) return;
-    throw error;
-  }
-  if (!(await waitUntilGone(client, kind, ref, uid, { limitMs: 2000 }))) {
-    throw new Waiting("Recreating", `the old ${describe(kind, ref)} is still being deleted`);
-  }
 }
 
 async function assertAdoptable(

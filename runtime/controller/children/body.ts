@@ -16,6 +16,7 @@ import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
 import { annotate, podTemplateOf } from "../../workloads/pod-template.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { APPLIED_BY, familyOf, marksOf } from "./kinship.js";
+import { OnceFields } from "./once.js";
 
 export const RESTART_ON = "kubewright.dev/restart-on";
 
@@ -24,8 +25,14 @@ export const APPLIED_HASH = "kubewright.dev/applied-hash";
 
 export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 
+/** What a run asks a child to be. */
+export interface Wish {
+  readonly body: ChildBody;
+  readonly once: OnceFields;
+}
+
 /** A key dropped from `stringData` would stay in the Secret. One dropped from `data` goes. */
-function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
+export function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
   const encoded = Object.entries((stringData ?? {}) as StringMap).map(([key, text]) => [
     key,
     Buffer.from(text).toString("base64"),
@@ -36,14 +43,15 @@ function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody {
 }
 
 /** What is applied for a child, before its guards. It is a copy, so the user may go on to change what they gave. */
-export function childBody(
+export function wishFor(
   controller: string,
   owner: StoredObject,
   kind: Kind,
   ref: ObjectRef,
   given: ObjectInit,
   options: ChildOptions,
-): ChildBody {
+): Wish {
+  const once = new OnceFields(kind, options.once);
   const ownerNamespace = owner.metadata.namespace;
   if (ownerNamespace !== undefined && ref.namespace !== ownerNamespace) {
     const why = "The garbage collector would delete it at once. List its kind in writes, and delete it in finalize.";
@@ -73,13 +81,13 @@ export function childBody(
       ownerReferences,
     },
   };
-  if (isSecret(kind)) return withHash(withEncodedData(body), kind);
+  if (isSecret(kind)) return withHash(withEncodedData(body), once, kind);
 
   const hashes = (options.restartOn ?? []).flatMap((source) =>
     source ? [`${sourceId(source)}=${configHash(source)}`] : [],
   );
   if (hashes.length > 0) annotate(podTemplateOf(kind, body), RESTART_ON, hashes.sort().join(","));
-  return withHash(body, kind);
+  return withHash(body, once, kind);
 }
 
 /**
@@ -92,10 +100,11 @@ function takesLabel(kind: Kind, { labels = {} }: ObjectMeta): boolean {
 }
 
 /** Annotations are shown more freely than a Secret's data, so its hash covers only the keys of that. */
-function withHash(body: ChildBody, kind: Kind): ChildBody {
-  const hashed = isSecret(kind) ? { ...body, data: Object.keys(body.data ?? {}) } : body;
-  const annotations = { ...body.metadata.annotations, [APPLIED_HASH]: fingerprint(hashed) };
-  return { ...body, metadata: { ...body.metadata, annotations } };
+function withHash(body: ChildBody, once: OnceFields, kind: Kind): Wish {
+  const steady = once.without(body);
+  const hashed = isSecret(kind) ? { ...steady, data: Object.keys(steady.data ?? {}) } : steady;
+  const annotations = { ...body.metadata.annotations, [APPLIED_HASH]: fingerprint([hashed, ...once.paths]) };
+  return { body: { ...body, metadata: { ...body.metadata, annotations } }, once };
 }
 
 export function fingerprint(value: unknown): string {

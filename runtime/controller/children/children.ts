@@ -6,15 +6,15 @@ import { type Kind, type ObjectId, objectId, type ObjectInit, sameKind } from ".
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
-import { childBody } from "./body.js";
+import { wishFor } from "./body.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import type { Child, Parent } from "./parent.js";
 import { pruneKind } from "./prune.js";
+import { assertRecreatable } from "./recreate.js";
 import { takeBack } from "./take-back.js";
 
 export const CHILD_TERMINATING = "ChildTerminating";
 
-const JOB = { apiVersion: "batch/v1", kind: "Job" };
 const CLAIM = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
 
 export class Children {
@@ -76,9 +76,9 @@ export class Children {
       );
     }
     this.#appliedInThisRun.add(child.id);
-    if (options.recreate && !sameKind(kind, JOB)) throw new TerminalError("recreate is only for Jobs.");
-    const body = childBody(definition.name, resource, kind, child.ref, given, options);
-    return applyChild(this.#parent, child, body, options);
+    assertRecreatable(kind, options);
+    const wish = wishFor(definition.name, resource, kind, child.ref, given, options);
+    return applyChild(this.#parent, child, wish, options);
   }
 
   #noteIfTerminating(child: StoredObject | undefined): void {

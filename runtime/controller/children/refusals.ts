@@ -35,7 +35,7 @@ export function refuseImmutable(kind: Kind, body: ChildBody, current: StoredObje
   );
   const problem = `Cannot apply ${describe(kind, current.metadata)}: ${[...new Set(fields)].join(", ")} cannot be changed.`;
   const cause = isSecret(kind) ? undefined : error;
-  return coveringCause(new TerminalError(`${problem} ${adviceFor(kind, current.metadata)}`, { cause }));
+  return coveringCause(new TerminalError(`${problem} ${adviceFor(kind, fields)}`, { cause }));
 }
 
 /** For some kinds the server blames the whole `spec`. Its message then quotes the fields that may change. */
@@ -49,12 +49,14 @@ function changedInSpec(body: ChildBody, current: StoredObject, { message = "" }:
   return keys.length > 0 ? keys.map((key) => `spec.${key}`) : ["spec"];
 }
 
-function adviceFor(kind: Kind, { name, namespace }: ObjectRef): string {
+function adviceFor(kind: Kind, fields: readonly unknown[]): string {
   switch (isBuiltIn(kind) && kind.kind) {
     case "Job":
       return "Apply it with { recreate: true }.";
     case "StatefulSet":
-      return `Keep the old value, or have it made again while its pods run on: kubectl delete statefulset ${name} -n ${namespace} --cascade=orphan`;
+      return fields.includes("spec.selector")
+        ? "Keep the old selector, or give it a new name and move the data."
+        : 'Keep the old value, or apply it with { recreate: "orphan" }, which keeps its pods running.';
     case "PersistentVolumeClaim":
       return "Only the storage of a bound claim can grow. Wait for that, keep the old value, or make a new claim.";
     case "PersistentVolume":

@@ -1,6 +1,8 @@
 // The type of `ctx`. A kind that was not declared does not compile, and the error names the fix.
 import type { Client } from "../../client/client.js";
+import type { ExecOptions, ExecResult } from "../../client/exec.js";
 import type { DeleteOptions } from "../../client/options.js";
+import type { EvictOptions, LogOptions } from "../../client/pods.js";
 import type { Logger } from "../../core/logger.js";
 import type { Draft, Init, Kind, Stored } from "../../resource/kind.js";
 import type { ObjectRef } from "../../resource/metadata.js";
@@ -10,13 +12,33 @@ import type { ReloadOptions } from "../../workloads/reload/reload.js";
 import type { RolloutWorkload } from "../../workloads/rollout-status.js";
 import type { UpdateWorkloadOptions } from "../../workloads/update.js";
 import type { ConditionEditor, ConditionOf, StatusEditor, StatusOf } from "../../reconcile/status-edits.js";
+import type { KindIn, KindsWith, PodVerb, WriteEntry, WriteVerb } from "./entries.js";
+import type { CheckedPath, FieldPath } from "./field-paths.js";
 
 /** The fix stands in the type, so that it stands in the compiler's error. */
 type Declared<C, List, Fix extends string> = C & NoInfer<List | Fix>;
 type Readable<C, List> = Declared<C, List, "declare this kind in reads">;
 type Owned<C, List> = Declared<C, List, "declare this kind in owns">;
-type Writable<C, List> = Declared<C, List, "declare this kind in writes">;
+type Writable<C, List, Verb extends string> = Declared<C, List, `declare this kind in writes, with the verb ${Verb}`>;
 type Workload<C, List> = Declared<C, List, "declare this kind in workloads">;
+
+type IfAllowed<Pods, Verb extends PodVerb> = Verb extends Pods
+  ? unknown
+  : { readonly [Fix in `add ${Verb} to the controller's pods`]: never };
+
+/** What `writes` and `pods` allow: the kinds for each verb, and what each of the pods' methods asks of its pod. */
+export interface Granted {
+  readonly create: unknown;
+  readonly update: unknown;
+  readonly delete: unknown;
+  readonly exec: unknown;
+  readonly logs: unknown;
+  readonly evict: unknown;
+}
+
+export type Grants<Writes, Pods> = { readonly [Verb in WriteVerb]: KindsWith<Writes, Verb> } & {
+  readonly [Verb in PodVerb]: IfAllowed<Pods, Verb>;
+};
 
 /** A cluster-scoped owner has no namespace to lend. */
 type IfNamespaceNeeded<K extends Kind, C extends Kind, Yes, No> = [K["scope"], C["scope"]] extends [
@@ -31,6 +53,7 @@ type RefTo<K extends Kind, C extends Kind> = NoInfer<
 type Body<K extends Kind, C extends Kind> = NoInfer<
   IfNamespaceNeeded<K, C, Init<C> & { readonly metadata: { readonly namespace: string } }, Init<C>>
 >;
+type PodRef<K extends Kind> = RefTo<K, Kind & { readonly scope: "Namespaced" }>;
 type Change<C extends Kind> = (draft: Draft<Stored<C>>) => boolean | void;
 
 type Filtered<C extends Kind> = [C["apiVersion"], C["kind"]] extends ["v1", "Secret"]
@@ -47,14 +70,37 @@ export interface ContextListOptions<C extends Kind> {
   readonly filter?: ((object: Filtered<C>) => boolean) | undefined;
 }
 
-/** Options of `ctx.apply`. */
+/** Options of `ctx.apply`, for any kind. */
 export interface ChildOptions {
   /** Takes over an existing object of this name that no controller owns. */
   readonly adopt?: boolean | undefined;
-  /** Restarts the workload's pods whenever the data of one of these changes. */
   readonly restartOn?: readonly (ConfigSource | undefined)[] | undefined;
-  /** For a Job: deletes it and creates it again when an immutable field has changed. */
-  readonly recreate?: boolean | undefined;
+  readonly recreate?: boolean | "orphan" | undefined;
+  readonly once?: readonly FieldPath[] | undefined;
+}
+
+type SpecKeys<C extends Kind> =
+  Init<C> extends { readonly spec?: infer Spec } ? (unknown extends Spec ? string : keyof NonNullable<Spec>) : never;
+
+type RecreateFor<C extends Kind> = [C["apiVersion"], C["kind"]] extends ["batch/v1", "Job"]
+  ? boolean
+  : [C["apiVersion"], C["kind"]] extends ["apps/v1", "StatefulSet"]
+    ? "orphan" | false
+    : "recreate is only for a Job or a StatefulSet" | false;
+
+/** Options of `ctx.apply`. One that is not for this kind has its fix as its type. */
+interface ChildOptionsFor<C extends Kind, Path> extends Pick<ChildOptions, "adopt"> {
+  /** Restarts the workload's pods whenever the data of one of these changes. */
+  readonly restartOn?: [SpecKeys<C> & ("template" | "jobTemplate")] extends [never]
+    ? "restartOn is only for a kind with a pod template" | undefined
+    : ChildOptions["restartOn"];
+  /**
+   * Deletes the child and creates it again when an immutable field has changed: `true` for a Job, and `"orphan"` for a
+   * StatefulSet, whose pods run on.
+   */
+  readonly recreate?: RecreateFor<C> | undefined;
+  /** Fields that are sent when the child is made, and afterwards keep the value that they have, such as `"spec.replicas"`. */
+  readonly once?: readonly CheckedPath<Init<C>, Path>[] | undefined;
 }
 
 type StatusFor<K extends Kind> = [StatusOf<K>] extends [never]
@@ -64,9 +110,9 @@ type StatusFor<K extends Kind> = [StatusOf<K>] extends [never]
     : ConditionEditor<StatusOf<K>, ConditionOf<K>>;
 
 /** The `ctx` of `finalize`. */
-export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Writes, in Workloads, out Deps> {
+export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Can extends Granted, in Workloads, out Deps> {
   /** Carries types only. It keeps a `ctx` from being annotated with more than was declared. */
-  readonly "~declared"?: (owns: Owns, reads: Reads, writes: Writes, workloads: Workloads) => void;
+  readonly "~declared"?: (owns: Owns, reads: Reads, can: Can, workloads: Workloads) => void;
   /** What `setup` returned. */
   readonly deps: Deps;
   /** Edits gather into one write at the end of the run, even after a throw. */
@@ -79,25 +125,38 @@ export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Writes,
   readonly client: Client;
 
   /** The object, or undefined. This resource runs again when it changes, appears or goes. */
-  get<C extends Kind>(
-    kind: Readable<C, Owns | Reads | Writes | Workloads>,
-    ref: RefTo<K, C>,
-  ): Promise<Stored<C> | undefined>;
+  get<C extends Kind>(kind: Readable<C, Owns | Reads | Workloads>, ref: RefTo<K, C>): Promise<Stored<C> | undefined>;
   /** The matching objects, sorted by namespace and name. This resource runs again when they change. */
   list<C extends Kind>(
-    kind: Readable<C, Owns | Reads | Writes | Workloads>,
+    kind: Readable<C, Owns | Reads | Workloads>,
     options?: NoInfer<ContextListOptions<C>>,
   ): Promise<Stored<C>[]>;
+  /** This resource's children of that kind, sorted by namespace and name. It runs again when they change. */
+  children<C extends Kind>(kind: Owned<C, Owns>): Promise<Stored<C>[]>;
+  /** Whether the cluster has this optional kind. This resource runs again when that changes. */
+  has<C extends Kind>(kind: Readable<C, Owns | Reads | Workloads>): boolean;
+  /** The time in milliseconds since the epoch, from a clock that tests can set. */
+  now(): number;
+  /** Runs a program in a pod, with no shell. A code other than 0 is no error. It ends with `ctx.signal`. */
+  exec(pod: PodRef<K> & Can["exec"], command: readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  /** What a pod's container has logged so far. It ends with `ctx.signal`. */
+  logs(pod: PodRef<K> & Can["logs"], options?: LogOptions): Promise<string>;
+  /** Asks for a pod's deletion. False if a disruption budget refuses. Given a pod's `metadata`, it spares a successor. */
+  evict(pod: PodRef<K> & Can["evict"], options?: EvictOptions): Promise<boolean>;
   /** Creates an object that is not a child. */
-  create<C extends Kind>(kind: Writable<C, Writes>, object: Body<K, C>): Promise<Stored<C>>;
+  create<C extends Kind>(kind: Writable<C, Can["create"], "create">, object: Body<K, C>): Promise<Stored<C>>;
   /** Edits an object that is not a child, starting again on a conflict. Undefined if it does not exist. */
   update<C extends Kind>(
-    kind: Writable<C, Writes>,
+    kind: Writable<C, Can["update"], "update">,
     ref: RefTo<K, C>,
     change: NoInfer<Change<C>>,
   ): Promise<Stored<C> | undefined>;
-  /** Deletes an object that is not a child. False if it did not exist. */
-  delete<C extends Kind>(kind: Writable<C, Writes>, ref: RefTo<K, C>, options?: DeleteOptions): Promise<boolean>;
+  /** Deletes an object of a kind in `writes`, or a child of this resource. False if it did not exist. */
+  delete<C extends Kind>(
+    kind: Writable<C, Can["delete"] | Owns, "delete">,
+    ref: RefTo<K, C>,
+    options?: DeleteOptions,
+  ): Promise<boolean>;
   /** `updateWorkload` of `kubewright/workloads`. */
   updateWorkload<C extends Kind>(
     kind: Workload<C, Workloads>,
@@ -120,14 +179,18 @@ export interface ContextOf<
   K extends Kind,
   in Owns,
   in Reads,
-  in Writes,
+  in Can extends Granted,
   in Workloads,
   out Deps,
-> extends FinalizeContextOf<K, Owns, Reads, Writes, Workloads, Deps> {
+> extends FinalizeContextOf<K, Owns, Reads, Can, Workloads, Deps> {
   /** Like `get`, but a missing object ends the run as not ready, until it appears. */
-  require<C extends Kind>(kind: Readable<C, Owns | Reads | Writes | Workloads>, ref: RefTo<K, C>): Promise<Stored<C>>;
+  require<C extends Kind>(kind: Readable<C, Owns | Reads | Workloads>, ref: RefTo<K, C>): Promise<Stored<C>>;
   /** Makes a child match `object`, with no request if it already does. Its name and namespace default to the owner's. */
-  apply<C extends Kind>(kind: Owned<C, Owns>, object: Body<K, C>, options?: ChildOptions): Promise<Stored<C>>;
+  apply<C extends Kind, const Path extends FieldPath = never>(
+    kind: Owned<C, Owns>,
+    object: Body<K, C>,
+    options?: ChildOptionsFor<NoInfer<C>, Path>,
+  ): Promise<Stored<C>>;
   /** Spares a child from `prune` without applying it. */
   keep<C extends Kind>(kind: Owned<C, Owns>, ref: RefTo<K, C>): void;
   /** Deletes the children that this run has neither applied nor kept. PersistentVolumeClaims go only on request. */
@@ -142,7 +205,9 @@ export interface ContextOf<
 export interface Needs {
   readonly owns?: Kind;
   readonly reads?: Kind;
-  readonly writes?: Kind;
+  /** A kind, or `{ of: Kind; verbs: ["update"] }` for only some verbs. */
+  readonly writes?: WriteEntry;
+  readonly pods?: PodVerb;
   readonly workloads?: Kind;
   readonly deps?: unknown;
 }
@@ -153,8 +218,8 @@ type Need<N, Key extends keyof Needs, Absent = never> = Key extends keyof N ? N[
 export type Context<K extends Kind, N extends Needs = object> = ContextOf<
   K,
   Need<N, "owns">,
-  Need<N, "reads">,
-  Need<N, "writes">,
+  Need<N, "reads"> | KindIn<Need<N, "writes">>,
+  Grants<Need<N, "writes">, Need<N, "pods">>,
   Need<N, "workloads">,
   Need<N, "deps", unknown>
 >;
@@ -163,8 +228,8 @@ export type Context<K extends Kind, N extends Needs = object> = ContextOf<
 export type FinalizeContext<K extends Kind, N extends Needs = object> = FinalizeContextOf<
   K,
   Need<N, "owns">,
-  Need<N, "reads">,
-  Need<N, "writes">,
+  Need<N, "reads"> | KindIn<Need<N, "writes">>,
+  Grants<Need<N, "writes">, Need<N, "pods">>,
   Need<N, "workloads">,
   Need<N, "deps", unknown>
 >;

@@ -2,20 +2,27 @@
 import type { ErrorPolicy } from "../../queue/result.js";
 import { assertValidFinalizer } from "../../reconcile/finalizer-protocol.js";
 import type { Reconciled } from "../../reconcile/with-finalizer.js";
-import type { Kind } from "../../resource/kind.js";
+import { type Kind, kindId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { formatSelector } from "../../resource/selector.js";
-import { knownStrategy, type WorkloadStrategy } from "../../workloads/strategies/strategy.js";
-import type { ControllerOptions, FinalizerPair, RbacRule, ReadEntry, SetupContext, WorkloadEntry } from "./options.js";
+import {
+  isKind,
+  isSomeOf,
+  type KindLists,
+  type OwnEntry,
+  POD_VERBS,
+  type PodVerb,
+  type ReadEntry,
+  readLists,
+  type WorkloadEntry,
+  type WriteEntry,
+} from "./entries.js";
+import type { ControllerOptions, FinalizerPair, OrMistaken, RbacRule, SetupContext } from "./options.js";
 
 /** The options with their defaults, and without their type parameters. */
-export interface Definition {
+export interface Definition extends KindLists {
   readonly name: string;
   readonly kind: Kind;
-  readonly owns: readonly Kind[];
-  readonly reads: readonly { readonly kind: Kind; readonly labelSelector: string }[];
-  readonly writes: readonly Kind[];
-  readonly workloads: readonly { readonly kind: Kind; readonly strategy: WorkloadStrategy }[];
+  readonly pods: readonly PodVerb[];
   readonly rbac: readonly RbacRule[];
   readonly readyCondition?: string;
   readonly finalizer?: string;
@@ -24,8 +31,10 @@ export interface Definition {
   readonly timeoutMs: number;
   readonly resyncMs?: number;
   readonly filter?: (object: StoredObject) => boolean;
+  readonly runOnStatusChange?: boolean;
   readonly errorPolicy?: ErrorPolicy;
   readonly setup?: (context: SetupContext) => unknown;
+  readonly teardown?: (deps: unknown) => unknown;
   readonly reconcile: (object: StoredObject, ctx: unknown) => Reconciled<Kind>;
   readonly finalize?: (object: StoredObject, ctx: unknown) => Reconciled<Kind>;
 }
@@ -39,18 +48,13 @@ export interface Controller {
 }
 
 function findMistake(definition: Definition): string | undefined {
-  const { name, kind, owns, reads, writes, workloads, finalizer, finalize, readyCondition, concurrency } = definition;
+  const { name, kind, owns, finalizer, finalize, readyCondition, concurrency } = definition;
   if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) {
     return "its name must be up to 63 lower-case letters, digits and hyphens";
   }
   if (typeof definition.reconcile !== "function") return "it needs a reconcile function";
-  if ([...owns, ...writes, ...[...reads, ...workloads].map((entry) => entry.kind)].some((it) => !isKind(it))) {
-    return "owns, reads, writes and workloads take classes, such as Deployment from kubewright/kinds";
-  }
-  const unknown = workloads.find(({ strategy }) => !strategy)?.kind.kind;
-  if (unknown) {
-    return `${unknown} is not a known workload. List it with its strategy: { of: ${unknown}, update: "patch" }`;
-  }
+  if (!isSomeOf(POD_VERBS, definition.pods)) return `pods takes some of ${POD_VERBS.join(", ")}`;
+  if (definition.optional.has(kindId(kind))) return `its own kind, ${kind.kind}, cannot be optional`;
   if ((finalizer === undefined) !== (finalize === undefined)) return "finalizer and finalize come together";
   if (readyCondition !== undefined && !kind.statusShape?.conditionFields) {
     return `readyCondition needs status.conditions, which ${kind.kind} lacks`;
@@ -67,51 +71,40 @@ function findMistake(definition: Definition): string | undefined {
   return wild ? 'rbac may not use "*". Name the groups, resources and verbs' : undefined;
 }
 
-/** A misspelt `labelSelector` would read everything. */
-function findStrayKey(reads: readonly (ReadEntry | undefined)[]): string | undefined {
-  const keys = reads.flatMap((entry) => (isKind(entry) ? [] : Object.keys(entry ?? {})));
-  const stray = keys.find((key) => key !== "of" && key !== "labelSelector");
-  return stray && `an entry of reads has the key "${stray}". It takes { of, labelSelector }`;
-}
-
-function isKind(value: unknown): value is Kind {
-  return typeof (value as Partial<Kind> | undefined)?.plural === "string";
-}
-
 /** Declares a controller of `kind`. It does no I/O. The lists give its watches, its RBAC and the type of `ctx`. */
 export function defineController<
   K extends Kind,
-  Owns extends Kind = never,
-  Reads extends ReadEntry = never,
-  Writes extends Kind = never,
-  Workloads extends WorkloadEntry = never,
+  Owns extends OrMistaken<OwnEntry> = never,
+  Reads extends OrMistaken<ReadEntry> = never,
+  Writes extends OrMistaken<WriteEntry> = never,
+  Workloads extends OrMistaken<WorkloadEntry> = never,
   Deps = undefined,
->(kind: K, options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps> & FinalizerPair): Controller {
+  Pods extends PodVerb = never,
+  Inferred = unknown,
+>(
+  kind: K,
+  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred> & FinalizerPair,
+): Controller {
   if (!isKind(kind)) {
     throw new TypeError("defineController takes a generated class, or one from kubewright/kinds, first.");
   }
-  const reads = (options.reads ?? []) as readonly (ReadEntry | undefined)[];
+  const name = options.name ?? kind.kind.toLowerCase();
+  const refuse = (mistake: string): never => {
+    throw new TypeError(`The controller "${name}" is not valid: ${mistake}.`);
+  };
   const definition = {
     ...options,
+    ...readLists(options, refuse),
     kind,
-    name: options.name ?? kind.kind.toLowerCase(),
-    owns: options.owns ?? [],
-    reads: reads.map((entry) =>
-      isKind(entry)
-        ? { kind: entry, labelSelector: "" }
-        : { kind: entry?.of, labelSelector: formatSelector(entry?.labelSelector) },
-    ),
-    writes: options.writes ?? [],
-    workloads: ((options.workloads ?? []) as readonly (WorkloadEntry | undefined)[]).map((entry) =>
-      isKind(entry) ? { kind: entry, strategy: knownStrategy(entry) } : { kind: entry?.of, strategy: entry },
-    ),
+    name,
+    pods: options.pods ?? [],
     rbac: options.rbac ?? [],
     retiredFinalizers: options.retiredFinalizers ?? [],
     concurrency: options.concurrency ?? 10,
     timeoutMs: options.timeoutMs ?? 600_000,
   } as unknown as Definition;
-  const mistake = findMistake(definition) ?? findStrayKey(reads);
-  if (mistake) throw new TypeError(`The controller "${definition.name}" is not valid: ${mistake}.`);
+  const mistake = findMistake(definition);
+  if (mistake) refuse(mistake);
   if (definition.finalizer !== undefined) assertValidFinalizer(definition.finalizer);
   return { name: definition.name, kind, definition };
 }

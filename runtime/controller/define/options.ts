@@ -1,4 +1,5 @@
 // What a user gives to `defineController`.
+import type { Registry } from "prom-client";
 import type { Client } from "../../client/client.js";
 import type { MaybePromise } from "../../core/async.js";
 import type { Logger } from "../../core/logger.js";
@@ -8,9 +9,9 @@ import type { Reconciled } from "../../reconcile/with-finalizer.js";
 import type { Kind, Stored } from "../../resource/kind.js";
 import type { PolicyRule } from "../../resource/kinds.generated.js";
 import type { ObjectRef } from "../../resource/metadata.js";
-import type { Selector } from "../../resource/selector.js";
 import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
-import type { ContextOf, FinalizeContextOf } from "./context-types.js";
+import type { ContextOf, FinalizeContextOf, Grants } from "./context-types.js";
+import type { KindIn, OwnEntry, ReadEntry, WorkloadEntry, WriteEntry } from "./entries.js";
 
 /** What `setup` gets. */
 export interface SetupContext {
@@ -19,6 +20,8 @@ export interface SetupContext {
   readonly log: Logger;
   /** Declare what it needs in `rbac`. */
   readonly client: Client;
+  /** The prom-client registry that `/metrics` serves, for metrics of your own. */
+  readonly registry: Registry;
   /** Starts a run of a resource, for an event from outside the cluster. */
   readonly enqueue: (ref: ObjectRef) => void;
 }
@@ -29,33 +32,57 @@ export interface RbacRule extends PolicyRule {
   readonly clusterWide?: boolean | undefined;
 }
 
-export type ReadEntry = Kind | { readonly of: Kind; readonly labelSelector: Selector };
-export type WorkloadEntry = Kind | ({ readonly of: Kind } & WorkloadStrategy);
-type KindIn<Entry> = Entry extends { readonly of: infer C extends Kind } ? C : Extract<Entry, Kind>;
+/** Lets a wrong entry be inferred beside the others, which would otherwise all lose their types. */
+export type OrMistaken<Entry> = Entry | NonNullable<unknown> | null | undefined;
 
-/** A list typed as any kind would switch the compiler's check of RBAC off. */
-type ListOf<C extends Kind, Entry = C> = readonly Entry[] &
-  NoInfer<string extends C["kind"] ? "list each kind by its class" : unknown>;
+/** In an array literal, an entry also gets its neighbours' keys, as undefined. */
+type KeysIn<Entry> = { [Key in keyof Entry]-?: [Entry[Key]] extends [undefined] ? never : Key }[keyof Entry];
+type StrayKeys<Entry, Options> = Entry extends Kind ? never : Entry extends { readonly of: unknown } ? Exclude<KeysIn<Entry>, keyof Options> : never;
+
+/** The entries. If one is wrong, then what an entry may be, with the fix, so that the fix stands in the compiler's error. */
+type Checked<Entry, Valid, Fix, Options = Exclude<Valid, Kind>> = [Entry, StrayKeys<Entry, Options>] extends [Valid, never]
+  ? string extends KindIn<Entry>["kind"]
+    ? "list each kind by its class"
+    : Entry
+  : Fix | Kind | (Options & { readonly [Key in StrayKeys<Entry, Options>]?: Fix });
+
+/**
+ * The compiler checks a call once before it infers from functions, and once after. A failure of the first check would
+ * leave `ctx.deps` without its type. So entries are checked only when `Inferred`, which comes from `reconcile`, is known.
+ */
+type ListOf<Entry, Valid, Fix, Inferred> = readonly (unknown extends Inferred
+  ? Entry
+  : NoInfer<Checked<Entry, Valid, Fix>>)[];
 
 /** The options of `defineController`. Write `setup` before `reconcile`, so that `ctx.deps` gets its type. */
-export interface ControllerOptions<
-  K extends Kind,
-  Owns extends Kind,
-  Reads extends ReadEntry,
-  Writes extends Kind,
-  Workloads extends WorkloadEntry,
-  Deps,
-> {
+export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred> {
   /** Names its field manager, Lease, metrics and image. Default: the kind, in lower case. */
   readonly name?: string;
   /** The kinds of its children. */
-  readonly owns?: ListOf<Owns>;
-  /** The kinds that it reads. A selector limits what can be read, and what is cached. */
-  readonly reads?: ListOf<KindIn<Reads>, Reads>;
+  readonly owns?: ListOf<Owns, OwnEntry, "list a class, or { of, optional }", Inferred>;
+  /** The kinds that it reads. A selector limits what can be read, and what is watched. */
+  readonly reads?: ListOf<
+    Reads,
+    ReadEntry,
+    "list a class, or { of, labelSelector, optional }",
+    Inferred
+  >;
   /** The kinds, other than children, that it creates, updates or deletes. */
-  readonly writes?: ListOf<Writes>;
+  readonly writes?: ListOf<
+    Writes,
+    WriteEntry,
+    "list a class, or { of, labelSelector, verbs, optional }",
+    Inferred
+  >;
   /** The kinds for `ctx.updateWorkload` and `ctx.reloadWorkload`. A kind of your own comes with its strategy. */
-  readonly workloads?: ListOf<KindIn<Workloads>, Workloads>;
+  readonly workloads?: ListOf<
+    Workloads,
+    WorkloadEntry,
+    "list a class, or { of, update, podTemplatePath }",
+    Inferred
+  >;
+  /** Each word gives the method of `ctx` of that name, and its RBAC. */
+  readonly pods?: readonly Pods[];
   /** Further rules, for `ctx.client` and for what owned Roles grant. */
   readonly rbac?: readonly RbacRule[];
   /** The type of a condition to keep True after a clean run, and False with the reason otherwise. */
@@ -74,18 +101,25 @@ export interface ControllerOptions<
   readonly resyncMs?: number;
   /** Resources that fail it are left alone, unless they still need `finalize`. */
   readonly filter?: (object: Stored<K>) => boolean;
+  /** Also runs when only the status changes, for a kind whose status others write. Our own write still starts no run. */
+  readonly runOnStatusChange?: boolean;
   readonly errorPolicy?: ErrorPolicy;
   /** Runs once, before the first `reconcile`. Its result is `ctx.deps`. */
   readonly setup?: (context: SetupContext) => MaybePromise<Deps>;
+  /** Awaited after the last run has ended, within the grace period. */
+  readonly teardown?: (deps: NoInfer<Deps>) => unknown;
   /** Brings the world in line with one resource. It must be safe to run again at any point. */
-  readonly reconcile: (
-    object: Stored<K>,
-    ctx: NoInfer<ContextOf<K, Owns, KindIn<Reads>, Writes, KindIn<Workloads>, Deps>>,
-  ) => Reconciled<K>;
+  readonly reconcile: Inferred &
+    ((
+      object: Stored<K>,
+      ctx: NoInfer<ContextOf<K, KindIn<Owns>, KindIn<Reads | Writes>, Grants<Writes, Pods>, KindIn<Workloads>, Deps>>,
+    ) => Reconciled<K>);
   /** Cleans up before the resource goes, perhaps more than once. A throw or a requeue keeps the finalizer. */
   readonly finalize?: (
     object: Stored<K>,
-    ctx: NoInfer<FinalizeContextOf<K, Owns, KindIn<Reads>, Writes, KindIn<Workloads>, Deps>>,
+    ctx: NoInfer<
+      FinalizeContextOf<K, KindIn<Owns>, KindIn<Reads | Writes>, Grants<Writes, Pods>, KindIn<Workloads>, Deps>
+    >,
   ) => Reconciled<K>;
 }
 

@@ -5,15 +5,18 @@ import type { Logger } from "../../core/logger.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { Kind } from "../../resource/kind.js";
 import type { Children } from "../children/children.js";
-import type { ContextOf } from "../define/context-types.js";
+import type { ChildOptions, ContextOf, Grants } from "../define/context-types.js";
+import type { PodVerb } from "../define/entries.js";
+import { hasKind, ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
+import { evictPod, execInPod, readLogs } from "./pods.js";
 import { notReady, readyWhen } from "./readiness.js";
-import { getObject, listObjects, requireObject } from "./reads.js";
+import { getObject, listChildren, listObjects, requireObject } from "./reads.js";
 import type { Run } from "./run.js";
 import { type RunStatus, statusEditor } from "./status.js";
 import { createObject, deleteObject, reloadDeclaredWorkload, updateDeclaredWorkload, updateObject } from "./writes.js";
 
-type Untyped = ContextOf<Kind, Kind, Kind, Kind, Kind, unknown>;
+type Untyped = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb>, Kind, unknown>;
 type Method<Name extends keyof Untyped> = Untyped[Name];
 
 export class RunContext {
@@ -53,9 +56,14 @@ export class RunContext {
   readonly get: Method<"get"> = (kind, ref) => getObject(this.#run, kind, ref);
   readonly require: Method<"require"> = (kind, ref) => requireObject(this.#run, kind, ref);
   readonly list: Method<"list"> = (kind, options) => listObjects(this.#run, kind, options as never);
+  readonly children: Method<"children"> = (kind) => listChildren(this.#run, kind);
+  readonly has: Method<"has"> = (kind) => hasKind(this.#run, kind);
+  readonly now: Method<"now"> = () => this.#run.ownClient.clock.now();
 
   readonly apply: Method<"apply"> = (kind, object, options) =>
-    this.#run.scope.writing(() => this.#children.apply(kind, object, options));
+    this.#run.scope.writing(() =>
+      ifServed(this.#run, "owns", kind, () => this.#children.apply(kind, object, options as ChildOptions)),
+    );
   readonly keep: Method<"keep"> = (kind, ref) => this.#children.keep(kind, ref);
   readonly prune: Method<"prune"> = (options) => this.#run.scope.writing(() => this.#children.prune(options));
 
@@ -64,11 +72,16 @@ export class RunContext {
   readonly update: Method<"update"> = (kind, ref, change) =>
     this.#run.scope.writing(() => updateObject(this.#run, kind, ref, change as never));
   readonly delete: Method<"delete"> = (kind, ref, options) =>
-    this.#run.scope.writing(() => deleteObject(this.#run, kind, ref, options));
+    this.#run.scope.writing(() => deleteObject(this.#run, this.#phase, kind, ref, options));
   readonly updateWorkload: Method<"updateWorkload"> = (kind, ref, change, options) =>
     this.#run.scope.writing(() => updateDeclaredWorkload(this.#run, kind, ref, change as never, options));
   readonly reloadWorkload: Method<"reloadWorkload"> = (kind, ref, options) =>
     this.#run.scope.writing(() => reloadDeclaredWorkload(this.#run, kind, ref, options));
+
+  readonly exec: Method<"exec"> = (pod, command, options) =>
+    this.#run.scope.writing(() => execInPod(this.#run, pod, command, options));
+  readonly logs: Method<"logs"> = (pod, options) => readLogs(this.#run, pod, options);
+  readonly evict: Method<"evict"> = (pod, options) => this.#run.scope.writing(() => evictPod(this.#run, pod, options));
 
   readonly notReady: Method<"notReady"> = (reason, message) => notReady(this.#run, { reason, message });
   readonly readyWhen: Method<"readyWhen"> = (...workloads) => readyWhen(this.#run, workloads);

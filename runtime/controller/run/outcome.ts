@@ -1,6 +1,6 @@
 // What the user's code returned or threw, and what follows from that. Pure.
-import { explainError, findCause } from "../../core/errors.js";
-import { Done, isDone, Requeue, type Result } from "../../queue/result.js";
+import { explainError, findCause, type TerminalError } from "../../core/errors.js";
+import { Done, isDone, isUnchanged, Requeue, type Result } from "../../queue/result.js";
 import { cleanupResult } from "../../reconcile/finalizer-protocol.js";
 import type { PlanOutcome } from "../../reconcile/plan.js";
 import type { Waiting } from "../define/interruptions.js";
@@ -9,7 +9,7 @@ import type { Unready } from "./journal.js";
 /** Which of the user's functions a run calls. */
 export type Phase = "reconcile" | "finalize";
 
-/** What becomes of the ready condition. A clean finalize, a shutdown and a superseded run all leave it unchanged. */
+/** What becomes of the ready condition. `Unchanged`, a clean finalize, a shutdown and a superseded run all leave it unchanged. */
 export type Readiness =
   { readonly is: "ready" } | ({ readonly is: "unready" } & Unready) | { readonly is: "unchanged" };
 
@@ -29,6 +29,9 @@ const UNCHANGED: Readiness = { is: "unchanged" };
 const IN_PROGRESS = { reconcile: "Reconciling", finalize: "Finalizing" };
 const FAILED = { reconcile: "ReconcileFailed", finalize: "FinalizeFailed" };
 
+/** As `metav1.Condition` has it. */
+const REASON = /^[A-Za-z]([\w,:]*\w)?$/;
+
 const INTERRUPTED: Outcome = {
   is: "result",
   result: Requeue,
@@ -39,7 +42,7 @@ const INTERRUPTED: Outcome = {
 };
 
 function finishedWith(phase: Phase, result: Result, unready: Unready | undefined): Outcome {
-  const whenClean = phase === "reconcile" ? READY : UNCHANGED;
+  const whenClean = phase === "reconcile" && !isUnchanged(result) ? READY : UNCHANGED;
   return {
     is: "result",
     result,
@@ -85,7 +88,9 @@ export function outcomeOfThrow(phase: Phase, error: unknown, { aborted }: { read
     return { ...finishedWith(phase, Done, { reason: waiting.reason, message: waiting.message }), threw: true };
   }
   if (findCause(error, "Superseded") || isShutdown(error, { aborted })) return INTERRUPTED;
-  const reason = FAILED[phase];
+  // A subclass may have a `reason` of its own, in free text.
+  const given = findCause<TerminalError>(error, "TerminalError")?.reason;
+  const reason = typeof given === "string" && REASON.test(given) ? given : FAILED[phase];
   const readiness = { is: "unready", reason, message: explainError(error) } as const;
   return { is: "failure", error, reason, readiness, finished: false, threw: true };
 }

@@ -67,7 +67,7 @@ async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<R
   const outcome = await runUserCode(run, phase, status);
   concludeReady(run, status, outcome);
   try {
-    if (status.pending) await writeStatus(run, status);
+    await writeStatus(run, status);
   } catch (error) {
     if (isRefusal(error)) await reportRefusal(run, "StatusRefused", "The status was not written", error);
     if (mayGoUnwritten(outcome, error)) run.log.warn("The status was not written", { error });

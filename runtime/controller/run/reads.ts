@@ -1,8 +1,9 @@
-// `ctx.get`, `ctx.require` and `ctx.list`. Each subscribes before its first `await`, so no change slips in between.
+// `ctx.get`, `ctx.require`, `ctx.list` and `ctx.children`. Each subscribes before its first `await`, so no change slips
+// in between.
 import { compareText } from "../../core/json.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
-import { describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { requirementsMatcher, requirementsOf } from "../../resource/selector.js";
 import { familyOf, kinshipOf } from "../children/kinship.js";
 import type { ContextListOptions } from "../define/context-types.js";
@@ -56,9 +57,7 @@ export async function listObjects(
   const takeMembers = run.dependencies.beginList(watched, query);
   const candidates = await cache.loadAll(query);
   run.scope.assertLive();
-  const members = candidates
-    .filter((object) => query.filter?.(object) ?? true)
-    .sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
+  const members = candidates.filter((object) => query.filter?.(object) ?? true).sort(byKey);
   takeMembers(members);
   if (!cache.spec.metadataOnly) return members;
 
@@ -82,4 +81,23 @@ function queryOf(run: Run, watched: WatchedKind, options: ContextListOptions<Kin
     selects: (object) => matches(object.metadata.labels) && shows(object),
     filter: options.filter,
   };
+}
+
+/** A child that is made later starts a run in any case, as its controller is this resource. */
+export async function listChildren(run: Run, kind: Kind): Promise<StoredObject[]> {
+  run.declared("owns", kind);
+  const cache = run.cluster.cache(kind);
+  const { uid } = run.object.metadata;
+  const known = cache.controlledBy(uid).sort(byKey);
+  for (const child of known) run.dependOn(kind, child.metadata, child);
+  const children: StoredObject[] = [];
+  for (const { metadata } of known) {
+    const child = await (cache.spec.metadataOnly ? fetchData(run, kind, metadata) : cache.load(metadata));
+    if (child && controllerOf(child)?.uid === uid) children.push(child);
+  }
+  return children;
+}
+
+function byKey(a: StoredObject, b: StoredObject): number {
+  return compareText(keyOf(a.metadata), keyOf(b.metadata));
 }

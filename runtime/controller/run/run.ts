@@ -6,13 +6,13 @@ import { TerminalError } from "../../core/errors.js";
 import type { Logger } from "../../core/logger.js";
 import type { EventRecorder } from "../../events/recorder.js";
 import { cachedForm } from "../../informer/cached-form.js";
-import { type Kind, kindId } from "../../resource/kind.js";
+import { type Kind, kindId, objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AppliedChildren } from "../children/applied-children.js";
 import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/parent.js";
 import type { Definition } from "../define/definition.js";
-import { Dependencies } from "../tracking/dependencies.js";
+import { Dependencies, type OwnWrite } from "../tracking/dependencies.js";
 import type { ResourceState } from "../tracking/resource-state.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
 import { NOT_AWAITED, RunJournal, type Unready } from "./journal.js";
@@ -135,6 +135,11 @@ export class Run implements Parent {
 
   locate(list: KindList, kind: Kind, ref: string | ObjectRef): ObjectRef {
     this.declared(list, kind);
+    return this.resolve(kind, ref);
+  }
+
+  /** Fills in the resource's own namespace. */
+  resolve(kind: Kind, ref: string | ObjectRef): ObjectRef {
     const { name, namespace: given } = typeof ref === "string" ? { name: ref, namespace: undefined } : ref;
     if (kind.scope === "Cluster") return { name };
     const namespace = given || this.#object.metadata.namespace;
@@ -159,6 +164,13 @@ export class Run implements Parent {
     else this.journal.madeChild(write.after);
   }
 
+  wroteStatus(write: OwnWrite & { readonly before: StoredObject }): void {
+    this.state.accountFor(write);
+    // After a flush, these have yet to become the resource's dependencies.
+    this.#dependencies?.accountFor(objectId(write.after, write.after.metadata), write);
+    this.journal.rewrote("own-status", write.before, write.after);
+  }
+
   tell(reason: string, message: string): void {
     this.env.events.record(this.#object, "Normal", reason, message);
   }
@@ -175,6 +187,6 @@ export class Run implements Parent {
   }
 
   #kindsIn(list: Exclude<KindList, "reads">): readonly Kind[] {
-    return list === "workloads" ? this.definition.workloads.map(({ kind }) => kind) : this.definition[list];
+    return list === "owns" ? this.definition.owns : this.definition[list].map(({ kind }) => kind);
   }
 }

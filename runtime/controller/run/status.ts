@@ -1,5 +1,6 @@
 // A run's status: the editor that the user's code gets, and the write.
 // Promise: the ready condition never stays True because the write that would have changed it was refused.
+import type { Client } from "../../client/client.js";
 import type { NetworkError } from "../../client/transport.js";
 import { explainError, findApiError, findCause } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
@@ -10,7 +11,7 @@ import type { Unready } from "./journal.js";
 import { READY_REASON, setReady } from "./readiness.js";
 import type { Run } from "./run.js";
 
-export type RunStatus = Pick<StatusEdits, "set" | "setCondition" | "removeCondition">;
+export type RunStatus = Pick<StatusEdits, "set" | "setCondition" | "removeCondition"> & { flush(): Promise<void> };
 
 /** The server quotes what it refuses, which may be huge. */
 const MAX_QUOTE_LENGTH = 1000;
@@ -22,7 +23,16 @@ export function newEdits(run: Run): StatusEdits {
 /** `ctx.status`. An edit after the run's end would never be written, so it throws. */
 export function statusEditor(run: Run, edits: StatusEdits): RunStatus {
   const { scope, journal, definition } = run;
+  let lastFlush: Promise<unknown> | undefined;
   return {
+    flush: () =>
+      scope.writing(async () => {
+        scope.assertLive();
+        // One at a time, since each starts from what the last has written.
+        const flush = Promise.resolve(lastFlush).then(() => writeStatus(run, edits, run.cluster.client));
+        lastFlush = flush.catch(() => undefined);
+        await flush;
+      }),
     set(fields) {
       scope.assertLive();
       edits.set(fields);
@@ -40,11 +50,10 @@ export function statusEditor(run: Run, edits: StatusEdits): RunStatus {
   };
 }
 
-export async function writeStatus(run: Run, edits: StatusEdits): Promise<void> {
-  const written = await run.state.status.write(edits, run.ownClient);
-  if (written.was !== "sent") return;
-  run.state.accountFor(written);
-  run.journal.rewrote("own-status", written.before, written.after);
+export async function writeStatus(run: Run, edits: StatusEdits, client: Client = run.ownClient): Promise<void> {
+  if (!edits.pending) return;
+  const written = await run.state.status.write(edits, client);
+  if (written.was === "sent") run.wroteStatus(written);
 }
 
 /** Whether the same write would fail again, as opposed to a lost race, a busy server or a broken connection. */

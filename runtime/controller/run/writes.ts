@@ -1,30 +1,109 @@
-// A run's writes to objects that are not its children: the kinds in `writes` and in `workloads`.
+// A run's writes other than applies: to the kinds in `writes` and `workloads`, and deleting a child.
+// Promise: an object outside what was declared is not changed. It is judged as the server has it, and the write is
+// guarded by that version.
 import type { DeleteOptions } from "../../client/options.js";
+import { TerminalError } from "../../core/errors.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { type Draft, type Kind, kindId, objectId, type ObjectInit } from "../../resource/kind.js";
-import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
+import { controllerOf, describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { selectorMatcher } from "../../resource/selector.js";
+import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
+import { retryOnConflict } from "../../retry/retry.js";
 import { type ReloadOptions, reloadWorkload } from "../../workloads/reload/reload.js";
 import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/update.js";
+import { assertResourceUnchanged, readResource } from "../children/parent.js";
+import type { WriteVerb } from "../define/entries.js";
+import { ifServed } from "./optional-kinds.js";
+import type { Phase } from "./outcome.js";
 import type { Run } from "./run.js";
 
 type Change = (draft: Draft<StoredObject>) => boolean | void;
 type Ref = string | ObjectRef;
 
+type Test = (object: ObjectInit) => boolean;
+
+/** The selectors of those entries of `writes` that allow the verb. */
+function selectorsFor({ definition }: Run, kind: Kind, verb: WriteVerb): string[] {
+  const entries = definition.writes.filter(
+    (entry) => kindId(entry.kind) === kindId(kind) && entry.verbs.includes(verb),
+  );
+  return entries.map(({ labelSelector }) => labelSelector);
+}
+
+function matchingAny(selectors: readonly string[]): Test {
+  return ({ metadata }) => selectors.some((selector) => selectorMatcher(selector)(metadata?.labels));
+}
+
+/** Returns the function that throws for an object to which the verb may not be done. */
+function checkFor(run: Run, kind: Kind, verb: WriteVerb, ref: ObjectRef): (object: ObjectInit) => void {
+  const selectors = selectorsFor(run, kind, verb);
+  if (selectors.length === 0) {
+    throw new TerminalError(`Add "${verb}" to the verbs of ${kind.kind} in the controller's writes.`);
+  }
+  return (object) => {
+    if (matchingAny(selectors)(object)) return;
+    const why = `it lacks the labels ${selectors.join(" or ")}, to which writes limits this controller`;
+    throw new TerminalError(`Will not ${verb} ${describe(kind, ref)}: ${why}.`);
+  };
+}
+
 export async function createObject(run: Run, kind: Kind, object: ObjectInit): Promise<StoredObject> {
   const { name = "", namespace: given } = object.metadata ?? {};
   const { namespace } = run.locate("writes", kind, { name, namespace: given });
   run.cluster.cache(kind).assertCovers(namespace);
-  const created = await run.cluster.client.create(kind, { ...object, metadata: { ...object.metadata, namespace } });
-  return cachedForm(kind, created);
+  checkFor(run, kind, "create", { name, namespace })(object);
+  const create = (): Promise<StoredObject> =>
+    run.cluster.client.create(kind, { ...object, metadata: { ...object.metadata, namespace } });
+  return cachedForm(kind, await ifServed(run, "writes", kind, create));
 }
 
 export function updateObject(run: Run, kind: Kind, given: Ref, change: Change): Promise<StoredObject | undefined> {
-  return journalled(run, "writes", kind, given, (ref) => run.cluster.client.update(kind, ref, change));
+  return journalled(run, "writes", kind, given, (ref) => {
+    const check = checkFor(run, kind, "update", ref);
+    const checkedChange: Change = (draft) => {
+      check(draft);
+      return change(draft);
+    };
+    return ifServed(run, "writes", kind, () => run.cluster.client.update(kind, ref, checkedChange));
+  });
 }
 
-export function deleteObject(run: Run, kind: Kind, given: Ref, options?: DeleteOptions): Promise<boolean> {
-  return journalled(run, "writes", kind, given, (ref) => run.cluster.client.delete(kind, ref, options));
+export async function deleteObject(
+  run: Run,
+  phase: Phase,
+  kind: Kind,
+  given: Ref,
+  options: DeleteOptions = {},
+): Promise<boolean> {
+  const isOwned = run.definition.owns.some((owned) => kindId(owned) === kindId(kind));
+  const ref = run.locate(isOwned ? "owns" : "writes", kind, given);
+  const { client } = run.cluster;
+  const cache = run.cluster.cache(kind);
+  cache.assertCovers(ref.namespace);
+  const selectors = selectorsFor(run, kind, "delete");
+  if (selectors.includes("")) return client.delete(kind, ref, options);
+
+  const check = isOwned && selectors.length === 0 ? undefined : checkFor(run, kind, "delete", ref);
+  const attempt = async (): Promise<boolean> => {
+    const live = await client.get(kind, ref, { signal: options.signal });
+    if (!live) return false;
+    if (isOwned && controllerOf(live)?.uid === run.object.metadata.uid) {
+      if (phase === "reconcile") assertResourceUnchanged(run, await readResource(run));
+    } else if (check) {
+      check(live);
+    } else {
+      const fix = "To delete others, list the kind in writes.";
+      throw new TerminalError(
+        `Will not delete ${describe(kind, ref)}: it is no child of this ${run.object.kind}. ${fix}`,
+      );
+    }
+    const { uid, resourceVersion } = live.metadata;
+    const wanted = options.preconditions;
+    const preconditions = { uid: wanted?.uid ?? uid, resourceVersion: wanted?.resourceVersion ?? resourceVersion };
+    return client.delete(kind, ref, { ...options, preconditions });
+  };
+  return retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(options.signal) });
 }
 
 export function updateDeclaredWorkload(

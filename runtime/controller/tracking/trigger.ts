@@ -3,6 +3,7 @@ import type { ObjectId } from "../../resource/kind.js";
 
 export type Trigger =
   | { readonly is: "timer" | "started" | "created" | "changed" | "deleted" | "enqueued" }
+  | { readonly is: "kind"; /** Such as `ServiceMonitor is served`. */ readonly text: string }
   | {
       readonly is: "dependency";
       readonly id: ObjectId;
@@ -21,6 +22,7 @@ const BY_CHANGE: Readonly<Record<Trigger["is"], boolean>> = {
   changed: true,
   deleted: false,
   enqueued: false,
+  kind: false,
   dependency: true,
 };
 
@@ -29,6 +31,6 @@ export function isByChange(trigger: Trigger): boolean {
 }
 
 export function describeTrigger(trigger: Trigger, { isRetry }: { readonly isRetry: boolean }): string {
-  if (trigger.is === "dependency") return trigger.text;
+  if (trigger.is === "dependency" || trigger.is === "kind") return trigger.text;
   return trigger.is === "timer" && isRetry ? "retry" : trigger.is;
 }

@@ -17,6 +17,7 @@ import {
   type StoredMeta,
   type StoredObject,
 } from "../../resource/metadata.js";
+import type { Definition } from "../define/definition.js";
 import type { Departures } from "./departures.js";
 import type { ResourceState, ResourceStates } from "./resource-state.js";
 import type { Trigger } from "./trigger.js";
@@ -75,12 +76,20 @@ export class Triggers {
     if (this.#caches.resources.covers(namespace)) this.#start(this.#stateOf({ name, namespace }), ENQUEUED);
   }
 
+  /** An optional kind has come or gone. That is rare, so every resource runs again, whether or not it had asked. */
+  kindChanged(kind: Kind): void {
+    const text = `${kind.kind} is ${this.#caches.cache(kind).isServed ? "now" : "no longer"} served`;
+    for (const key of this.#states.keys()) this.#start(this.#states.track(key), { is: "kind", text });
+  }
+
   /** Handles the events of the controller's own kind. */
-  forResources(): EventHandler<StoredObject> {
+  forResources({ runOnStatusChange }: Pick<Definition, "runOnStatusChange">): EventHandler<StoredObject> {
     return {
       add: ({ metadata }, { initial }) => this.#start(this.#stateOf(metadata), initial ? STARTED : CREATED),
       update: (old, object) => {
-        if (old !== object && matters(old.metadata, object.metadata)) this.#resourceChanged(old, object);
+        if (old !== object && (runOnStatusChange || matters(old.metadata, object.metadata))) {
+          this.#resourceChanged(old, object);
+        }
       },
       delete: (lastState, { finalStateUnknown }) => {
         const byRestore = finalStateUnknown && this.#caches.resources.wasRestored(lastState.metadata.namespace);

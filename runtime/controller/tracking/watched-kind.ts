@@ -31,37 +31,43 @@ export interface ListRead {
   readonly members: ReadonlySet<string>;
 }
 
-/** Hears that a subscription to a key or a list has ended. */
-export type OnUnsubscribed = (what: string | Selection) => void;
+export interface WatchedKindListener {
+  /** A subscription to a key or a list has ended. */
+  unsubscribed(what: string | Selection): void;
+  /** An optional kind has come or gone. */
+  presenceChanged(): void;
+}
 
-/** How a controller's lists use a kind. */
+/** How a controller's lists use a kind. A selector in `writes` narrows reads too, unless another entry needs more. */
 export function useOf(kind: Kind, { owns, reads, writes, workloads }: Definition): KindUse {
   const isThisKind = (other: Kind): boolean => kindId(other) === kindId(kind);
-  return {
-    kind,
-    selectors: reads.filter((read) => isThisKind(read.kind)).map(({ labelSelector }) => labelSelector),
-    isWritten: [...owns, ...writes, ...workloads.map((entry) => entry.kind)].some(isThisKind),
-  };
+  const selectorsIn = (entries: Definition["reads"]): string[] =>
+    entries.filter((entry) => isThisKind(entry.kind)).map(({ labelSelector }) => labelSelector);
+  const [read, written] = [selectorsIn(reads), selectorsIn(writes)];
+  const isWritten = written.includes("") || [...owns, ...workloads.map((entry) => entry.kind)].some(isThisKind);
+  const selectors = isWritten && read.length === 0 ? [] : [...new Set([...read, ...written.filter(Boolean)])];
+  return { kind, selectors, isWritten };
 }
 
 /** Every kind in the controller's lists, once. */
 export function declaredKinds({ owns, reads, writes, workloads }: Definition): Kind[] {
-  const kinds = [...owns, ...writes, ...[...workloads, ...reads].map(({ kind }) => kind)];
+  const kinds = [...owns, ...[...writes, ...workloads, ...reads].map(({ kind }) => kind)];
   return [...new Map(kinds.map((kind) => [kindId(kind), kind])).values()];
 }
 
 export class WatchedKind implements Interest {
   readonly kind: Kind;
   readonly selectors: readonly string[];
+  readonly isOptional: boolean;
   readonly annotations = [APPLIED_BY, CHILD_OF, PAUSED_AT];
   /** Undefined unless the kind is in `owns`. */
   readonly children: ChildInterest | undefined;
   readonly #matchers: ReturnType<typeof selectorMatcher>[];
-  readonly #onUnsubscribed: OnUnsubscribed;
+  readonly #listener: WatchedKindListener;
   readonly #readersByKey = new SetMap<string, Reader>();
   readonly #lists = new ListIndex<ListRead>();
 
-  constructor(kind: Kind, definition: Definition, onUnsubscribed: OnUnsubscribed) {
+  constructor(kind: Kind, definition: Definition, listener: WatchedKindListener) {
     const isChild = (object: StoredObject): boolean => {
       const controller = controllerOf(object);
       return controller !== undefined && sameKind(controller, definition.kind);
@@ -71,7 +77,8 @@ export class WatchedKind implements Interest {
     this.selectors = useOf(kind, definition).selectors;
     this.children = isOwned ? { isChild, labelSelector: `${APPLIED_BY}=${definition.name}` } : undefined;
     this.#matchers = this.selectors.map(selectorMatcher);
-    this.#onUnsubscribed = onUnsubscribed;
+    this.#listener = listener;
+    this.isOptional = definition.optional.has(kindId(kind));
   }
 
   get isOwned(): boolean {
@@ -93,13 +100,17 @@ export class WatchedKind implements Interest {
     return !this.#lists.selecting(object).next().done;
   }
 
+  presenceChanged(): void {
+    this.#listener.presenceChanged();
+  }
+
   subscribe(key: string, reader: Reader): void {
     this.#readersByKey.add(key, reader);
   }
 
   unsubscribe(key: string, reader: Reader): void {
     this.#readersByKey.delete(key, reader);
-    if (!this.#readersByKey.get(key)) this.#onUnsubscribed(key);
+    if (!this.#readersByKey.get(key)) this.#listener.unsubscribed(key);
   }
 
   subscribeList(list: ListRead): void {
@@ -108,7 +119,7 @@ export class WatchedKind implements Interest {
 
   unsubscribeList(list: ListRead): void {
     this.#lists.delete(list);
-    this.#onUnsubscribed(list.query);
+    this.#listener.unsubscribed(list.query);
   }
 
   /** Those that read this object, by name or as a member of a list. */

@@ -1,16 +1,20 @@
+import { OnceFields } from "../../controller/children/once.js";
+import type { ChildOptions } from "../../controller/define/context-types.js";
 import type { Controller, Definition } from "../../controller/define/definition.js";
 import { cloneJson, type JsonObject } from "../../core/json.js";
 import { isSecret, type Kind, type ObjectId, objectId } from "../../resource/kind.js";
 import type { StoredObject, StringMap } from "../../resource/metadata.js";
 
 export interface Asked {
+  /** Whether some fields would be made anew with the child. */
+  readonly hasOnce: boolean;
   readonly kind: Kind;
-  /** As the controller gave it, but with a Secret's `stringData` where the server keeps it. */
+  /** As the controller gave it, but with a Secret's `stringData` where the server keeps it, and no `once` fields. */
   readonly body: JsonObject;
 }
 
 interface Applier {
-  readonly apply: (kind: Kind, body: JsonObject, options: unknown) => Promise<StoredObject>;
+  readonly apply: (kind: Kind, body: JsonObject, options?: ChildOptions) => Promise<StoredObject>;
 }
 
 function asStored(kind: Kind, given: JsonObject): JsonObject {
@@ -44,7 +48,11 @@ export class ApplyLog {
   #noting(ctx: Applier): Applier {
     const apply: Applier["apply"] = async (kind, body, options) => {
       const child = await ctx.apply(kind, body, options);
-      this.#asked.set(objectId(kind, child.metadata), { kind, body: asStored(kind, body) });
+      this.#asked.set(objectId(kind, child.metadata), {
+        kind,
+        hasOnce: Boolean(options?.once?.length),
+        body: new OnceFields(kind, options?.once).without(asStored(kind, body)),
+      });
       return child;
     };
     return new Proxy(ctx, { get: (target, key): unknown => (key === "apply" ? apply : Reflect.get(target, key)) });

@@ -90,7 +90,7 @@ export class Tamperer {
     return count;
   }
 
-  async #delete(child: StoredObject, { kind, body }: Asked): Promise<number> {
+  async #delete(child: StoredObject, { kind, body, hasOnce }: Asked): Promise<number> {
     const { client } = this.#sandbox;
     const objects = [...(await this.#sandbox.objects()).values()];
     const { uid, finalizers = [] } = child.metadata;
@@ -99,7 +99,7 @@ export class Tamperer {
       (field) => field.path[0] === "data" && !this.#isPredictable(child, field),
     );
     const isIrreplaceable = IRREPLACEABLE.some((other) => sameKind(other, kind));
-    if (isIrreplaceable || holdsGeneratedData || hasChildren || finalizers.length > 0) return 0;
+    if (isIrreplaceable || hasOnce || holdsGeneratedData || hasChildren || finalizers.length > 0) return 0;
 
     const before = await client.get(kind, child.metadata);
     if (!before || !(await client.delete(kind, child.metadata))) return 0;

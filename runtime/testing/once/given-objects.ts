@@ -1,0 +1,70 @@
+// The objects of one `reconcileOnce`, in the place of the caches. They hold just what was given, and what the run wrote.
+import type { Cache } from "../../cache/cluster.js";
+import { withEncodedData } from "../../controller/children/body.js";
+import { timestamp } from "../../core/clock.js";
+import { cloneJson, digest, type JsonObject } from "../../core/json.js";
+import { cachedForm } from "../../informer/cached-form.js";
+import { isSecret, type Kind, kindId, type ObjectId, objectId, type ObjectInit } from "../../resource/kind.js";
+import { controllerOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+
+export class GivenObjects {
+  readonly #namespace: string;
+  readonly #nowMs: number;
+  readonly #objects = new Map<ObjectId, StoredObject>();
+  #version = 1;
+
+  constructor(namespace: string, nowMs: number) {
+    this.#namespace = namespace;
+    this.#nowMs = nowMs;
+  }
+
+  get(kind: Kind, ref: ObjectRef): StoredObject | undefined {
+    return this.#objects.get(objectId(kind, ref));
+  }
+
+  all(kind: Kind, namespace: string | undefined): StoredObject[] {
+    const isHere = ({ metadata }: StoredObject): boolean => namespace === undefined || metadata.namespace === namespace;
+    return [...this.#objects.values()].filter((object) => kindId(object) === kindId(kind) && isHere(object));
+  }
+
+  /** Fills in what every stored object has. A uid follows from the name, so one run's children are the next one's too. */
+  put(kind: Kind, given: ObjectInit): StoredObject {
+    const { metadata = {}, ...fields } = cloneJson(given);
+    const name =
+      metadata.name ??
+      `${metadata.generateName ?? kind.kind.toLowerCase()}${metadata.generateName ? this.#version : ""}`;
+    const ref = { name, namespace: kind.scope === "Namespaced" ? (metadata.namespace ?? this.#namespace) : undefined };
+    const id = objectId(kind, ref);
+    this.#version++;
+    const filled = { uid: digest(id), generation: 1, creationTimestamp: timestamp(this.#nowMs), ...metadata, ...ref };
+    const object: JsonObject & { metadata: object } = {
+      ...fields,
+      metadata: { ...filled, resourceVersion: `${this.#version}` },
+    };
+    const stored = cachedForm(kind, (isSecret(kind) ? withEncodedData(object) : object) as unknown as StoredObject);
+    this.#objects.set(id, stored);
+    return stored;
+  }
+
+  remove(kind: Kind, ref: ObjectRef): void {
+    this.#objects.delete(objectId(kind, ref));
+  }
+
+  cacheOf(kind: Kind, { isServed }: { readonly isServed: boolean }): Cache {
+    const all = (namespace: string | undefined): StoredObject[] => this.all(kind, namespace);
+    return {
+      spec: { kind, labelSelector: "", metadataOnly: false },
+      isServed,
+      catchUp: () => Promise.resolve(),
+      covers: () => true,
+      assertCovers: () => undefined,
+      peek: (ref) => this.get(kind, ref),
+      controlledBy: (uid) => all(undefined).filter((object) => controllerOf(object)?.uid === uid),
+      load: (ref) => Promise.resolve(this.get(kind, ref)),
+      loadAll: (selection) => Promise.resolve(all(selection.namespace).filter((object) => selection.selects(object))),
+      managedFieldsOf: () => undefined,
+      wasRestored: () => false,
+      noteLive: () => undefined,
+    };
+  }
+}

@@ -1,0 +1,204 @@
+// Takes the requests of one `reconcileOnce` in the place of a connection. It records each write, and answers with what
+// was sent. It validates, defaults and refuses nothing.
+import { duplexPair } from "node:stream";
+import { PROTOCOL } from "../../client/exec.js";
+import type { HttpReply, HttpRequest } from "../../client/transport.js";
+import { acceptKeyFor } from "../../client/websocket.js";
+import { APPLIED_HASH } from "../../controller/children/body.js";
+import { APPLIED_BY, CHILD_OF } from "../../controller/children/kinship.js";
+import { cloneJson, type JsonObject } from "../../core/json.js";
+import { isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
+import type { ObjectMeta, ObjectRef, StoredObject, StringMap } from "../../resource/metadata.js";
+import { selectorMatcher } from "../../resource/selector.js";
+import { SAVED_WORKLOAD } from "../../workloads/annotations.js";
+import { commandFor, type ExecCall, type ExecHandler } from "../kubelet/exec-handler.js";
+import { tailOf } from "../kubelet/logs.js";
+import { serveOverWebSocket } from "../kubelet/websocket-exec.js";
+import { parsePath, verbOf } from "../tap.js";
+import type { GivenObjects } from "./given-objects.js";
+import { applyJsonPatch, applyMergePatch, type Operation } from "./patches.js";
+
+/** An object of any kind. `instanceof` with a kind's class narrows it. */
+export interface RecordedObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: ObjectMeta & { readonly name: string };
+}
+
+/** What a run asked for, each in order. */
+export interface Asked {
+  /** The bodies, with their names and owner. A Secret has its values in `data`, and decoded in `stringData`. */
+  readonly applied: RecordedObject[];
+  readonly created: RecordedObject[];
+  /** The objects as each update or patch left them, without the resource's own status and finalizers. */
+  readonly updated: RecordedObject[];
+  /** The objects as they were, whether `prune` or `delete` took them. */
+  readonly deleted: RecordedObject[];
+  /** The names of pods. */
+  readonly evicted: string[];
+  readonly execs: ExecCall[];
+}
+
+export interface Answers {
+  readonly exec: ExecHandler;
+  readonly logs: Readonly<Record<string, string>>;
+  readonly evict: (pod: string) => boolean;
+}
+
+interface Target {
+  readonly kind: Kind;
+  readonly ref: ObjectRef;
+  readonly subresource: string | undefined;
+  readonly query: URLSearchParams;
+}
+
+const OUR_MARKS = [APPLIED_BY, CHILD_OF, APPLIED_HASH];
+
+function json(code: number, body: unknown): HttpReply {
+  return { code, headers: { "content-type": "application/json" }, text: JSON.stringify(body) };
+}
+
+function refusal(code: number, reason: string, { kind, ref }: Target, causes: object[] = []): HttpReply {
+  return json(code, {
+    kind: "Status",
+    reason,
+    message: `${kind.plural} "${ref.name}": ${reason}`,
+    details: { causes },
+  });
+}
+
+/** The body as a test would write it: without its guards, and the marks that the runtime adds. */
+function asWritten(body: StoredObject & { data?: StringMap }): RecordedObject {
+  const unmarked = (map: StringMap = {}): StringMap | undefined => {
+    const entries = Object.entries(map).filter(([key]) => !OUR_MARKS.includes(key));
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  };
+  const { uid: _uid, resourceVersion: _version, labels, annotations, ...metadata } = body.metadata;
+  const decoded = Object.entries(isSecret(body) ? (body.data ?? {}) : {}).map(
+    ([key, value]) => [key, Buffer.from(value, "base64").toString()] as const,
+  );
+  const stringData = decoded.length > 0 ? Object.fromEntries(decoded) : undefined;
+  return cloneJson({
+    ...body,
+    metadata: { ...metadata, labels: unmarked(labels), annotations: unmarked(annotations) },
+    stringData,
+  });
+}
+
+export class Recorder {
+  readonly asked: Asked = { applied: [], created: [], updated: [], deleted: [], evicted: [], execs: [] };
+  readonly #kinds: readonly Kind[];
+  readonly #objects: GivenObjects;
+  readonly #resource: StoredObject;
+  readonly #answers: Answers;
+
+  constructor(kinds: readonly Kind[], objects: GivenObjects, resource: StoredObject, answers: Answers) {
+    this.#kinds = kinds;
+    this.#objects = objects;
+    this.#resource = resource;
+    this.#answers = answers;
+  }
+
+  take(request: HttpRequest): HttpReply {
+    const target = this.#targetOf(request);
+    const { kind, ref, subresource, query } = target;
+    if (subresource === "exec") return this.#exec(request, target);
+    if (subresource === "log") {
+      return { code: 200, headers: {}, text: tailOf(this.#answers.logs[ref.name] ?? "", query) };
+    }
+    if (subresource === "eviction") return this.#evict(target);
+    if (request.method !== "GET") return this.#write(request, target);
+    if (ref.name) {
+      const object = this.#objects.get(kind, ref);
+      return object ? json(200, object) : refusal(404, "NotFound", target);
+    }
+    const selects = selectorMatcher(query.get("labelSelector") ?? "");
+    const items = this.#objects.all(kind, ref.namespace).filter(({ metadata }) => selects(metadata.labels));
+    return json(200, { metadata: { resourceVersion: "1" }, items });
+  }
+
+  #targetOf({ method, path: url }: HttpRequest): Target {
+    const [path = "", search] = url.split("?");
+    const { namespace, resource, name = "" } = parsePath(path);
+    const [plural, subresource] = resource.split("/");
+    const query = new URLSearchParams(search);
+    const kind = this.#kinds.find((it) => it.plural === plural && new RegExp(`^/apis?/${it.apiVersion}/`).test(path));
+    if (!kind || query.has("fieldSelector") || (method === "DELETE" && !name)) {
+      throw new Error(`reconcileOnce cannot answer ${method} ${path}. Test this in a sandbox.`);
+    }
+    return { kind, ref: { name, namespace }, subresource, query };
+  }
+
+  #write(request: HttpRequest, target: Target): HttpReply {
+    const { kind, ref, query } = target;
+    const body = JSON.parse(request.body ?? "{}") as StoredObject & JsonObject;
+    const verb = verbOf(request);
+    const old = this.#objects.get(kind, verb === "create" ? { ...ref, name: body.metadata.name } : ref);
+    if (verb === "create" && old) return refusal(409, "AlreadyExists", { ...target, ref: old.metadata });
+    if (!old && verb !== "create" && verb !== "apply") return refusal(404, "NotFound", target);
+    if (query.has("dryRun")) return json(200, old ?? body);
+
+    if (old && verb === "delete") {
+      this.#objects.remove(kind, ref);
+      this.#record(this.asked.deleted, old);
+      return json(200, { kind: "Status", details: { uid: old.metadata.uid } });
+    }
+    const stored = this.#objects.put(kind, nextState(request, old, body, ref));
+    // The finalizer's patches name no field manager, and those of the status have no other part.
+    const isBookkeeping =
+      stored.metadata.uid === this.#resource.metadata.uid &&
+      verb === "patch" &&
+      (!query.has("fieldManager") || "status" in body);
+    if (verb === "apply") this.asked.applied.push(asWritten(body));
+    else if (!isBookkeeping) this.#record(verb === "create" ? this.asked.created : this.asked.updated, stored);
+    return json(200, stored);
+  }
+
+  /** The copy that guards a Job while it is replaced is the runtime's own affair. */
+  #record(list: RecordedObject[], object: StoredObject): void {
+    if (!object.metadata.labels?.[SAVED_WORKLOAD]) list.push(object);
+  }
+
+  #evict(target: Target): HttpReply {
+    if (!this.#answers.evict(target.ref.name)) {
+      return refusal(429, "TooManyRequests", target, [{ reason: "DisruptionBudget" }]);
+    }
+    this.asked.evicted.push(target.ref.name);
+    this.#objects.remove(target.kind, target.ref);
+    return json(201, { kind: "Status" });
+  }
+
+  #exec({ headers }: HttpRequest, { ref, query }: Target): HttpReply {
+    const recording: ExecHandler = (call) => {
+      this.asked.execs.push(call);
+      return this.#answers.exec(call);
+    };
+    const call = {
+      pod: ref.name,
+      namespace: ref.namespace ?? "",
+      container: query.get("container") ?? undefined,
+      command: query.getAll("command"),
+    };
+    const [socket, farEnd] = duplexPair();
+    void serveOverWebSocket(farEnd, commandFor(recording, call), { hasStdin: query.has("stdin") });
+    const accepted = {
+      "sec-websocket-accept": acceptKeyFor(headers["sec-websocket-key"] ?? ""),
+      "sec-websocket-protocol": PROTOCOL.v5,
+    };
+    return { code: 101, headers: accepted, text: "", socket };
+  }
+}
+
+function nextState(
+  { method, headers }: HttpRequest,
+  old: StoredObject | undefined,
+  body: StoredObject,
+  { namespace }: ObjectRef,
+): ObjectInit {
+  const type = method === "PATCH" ? (headers["content-type"] ?? "") : "whole";
+  if (type.includes("json-patch")) return applyJsonPatch(old, body as unknown as Operation[]) as ObjectInit;
+  if (type.includes("merge-patch")) return applyMergePatch(old, body) as ObjectInit;
+  const { status } = (old ?? {}) as { status?: unknown };
+  const metadata = { ...(type === "whole" ? {} : old?.metadata), ...body.metadata, namespace };
+  return { status, ...body, metadata } as ObjectInit;
+}

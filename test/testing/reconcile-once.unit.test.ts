@@ -1,0 +1,149 @@
+import { defineController, findCondition, requeueAfter, TerminalError } from "kubewright";
+import { ConfigMap, Deployment, Job, Pod, Secret } from "kubewright/kinds";
+import { reconcileOnce } from "kubewright/testing";
+import { expect, test } from "vitest";
+import { openDoorbell, ring } from "../../runtime/testing/doorbell.js";
+import { Globe, Widget } from "../support/kinds.js";
+import { deploymentSpec, jobSpec } from "../support/sandbox.js";
+
+const widget = (metadata) => new Widget({ metadata: { name: "a", ...metadata }, spec: { size: 2 } });
+const named = (kind, name, rest) => new kind({ metadata: { name }, ...rest });
+const names = (objects) => objects.map(({ metadata }) => metadata.name);
+const once = (options, given, resource = widget()) =>
+  reconcileOnce(
+    defineController(Widget, { readyCondition: "Ready", reconcile: () => undefined, ...options }),
+    resource,
+    given,
+  );
+
+test("it records the bodies, the status, the Events, the log and the result", async () => {
+  const reconcile = async ({ spec }, ctx) => {
+    const { data } = await ctx.require(Secret, "source");
+    await ctx.apply(ConfigMap, { data: { size: `${spec.size}`, from: atob(data.key), deps: ctx.deps } });
+    ctx.status.set({ note: `${ctx.now()}` });
+    ctx.event("Normal", "Applied", "done");
+    ctx.log.info("Hello");
+    return requeueAfter(5);
+  };
+  const objects = [named(Secret, "source", { stringData: { key: "value" } })];
+  const record = await once({ owns: [ConfigMap], reads: [Secret], reconcile }, { objects, deps: "given", now: 1000 });
+  expect(record.applied).toEqual([
+    {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { name: "a", namespace: "default", ownerReferences: [expect.objectContaining({ kind: "Widget" })] },
+      data: { size: "2", from: "value", deps: "given" },
+    },
+  ]);
+  expect(record).toMatchObject({
+    status: { note: "1000", conditions: [{ status: "True", lastTransitionTime: "1970-01-01T00:00:01Z" }] },
+    events: [{ type: "Normal", reason: "Applied", message: "done" }],
+    log: ["info Hello namespace=default name=a"],
+    updated: [],
+    result: requeueAfter(5),
+    error: undefined,
+  });
+});
+
+test("one run's children can be given to the next, which records them again and prunes the rest", async () => {
+  const controller = {
+    owns: [Secret],
+    async reconcile(_, ctx) {
+      for (const name of ctx.deps) await ctx.apply(Secret, { metadata: { name }, stringData: { a: "b" } });
+      await ctx.prune();
+    },
+  };
+  const first = await once(controller, { deps: ["stays", "goes"] });
+  const second = await once(controller, { deps: ["stays"], objects: [...first.applied, named(Secret, "foreign")] });
+  expect(names(second.applied)).toEqual(["stays"]);
+  expect(names(second.deleted)).toEqual(["goes"]);
+});
+
+test("the real rules hold: a foreign object is refused, and a child's status counts", async () => {
+  const controller = {
+    owns: [Deployment],
+    reconcile: async (_, ctx) => ctx.readyWhen(await ctx.apply(Deployment, { spec: deploymentSpec() })),
+  };
+  const status = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
+  const existing = [named(Deployment, "a", { status })];
+  expect((await once(controller, { objects: existing })).error.message).toContain("is not controlled by this Widget");
+  expect(findCondition(await once(controller), "Ready").reason).toBe("RollingOut");
+  expect(findCondition(await once(controller, { children: existing }), "Ready").status).toBe("True");
+});
+
+test("a throw is given back, with its condition", async () => {
+  const error = new TerminalError("no", { reason: "Mine" });
+  const record = await once({ reconcile: () => Promise.reject(error) });
+  expect(record).toMatchObject({ error, result: undefined, status: { conditions: [{ reason: "Mine" }] } });
+});
+
+test("a resource that is being deleted is finalized, and one that fails the filter is not run", async () => {
+  const calls = [];
+  const controller = {
+    finalizer: "example.com/a",
+    filter: ({ metadata }) => metadata.name === "a",
+    reconcile: () => void calls.push("reconcile"),
+    finalize: () => void calls.push("finalize"),
+  };
+  expect((await once(controller)).updated).toEqual([]);
+  await once(controller, {}, widget({ deletionTimestamp: "2030-01-01T00:00:00Z" }));
+  await once(controller, {}, widget({ name: "other" }));
+  expect(calls).toEqual(["reconcile", "finalize"]);
+});
+
+test("writes, workloads and pods are recorded, and later reads see them", async () => {
+  const seen = {};
+  const reconcile = async (_, ctx) => {
+    await ctx.create(ConfigMap, { metadata: { name: "made" } });
+    await ctx.delete(ConfigMap, "old");
+    seen.maps = names(await ctx.list(ConfigMap));
+    for (const kind of [Deployment, Job]) {
+      await ctx.updateWorkload(kind, "w", ({ spec }) => {
+        spec.template.spec.containers[0].image = "new";
+      });
+    }
+    seen.exec = (await ctx.exec("p", ["cat"], { stdin: "in" })).stdout;
+    seen.logs = await ctx.logs("p", { tailLines: 1 });
+    seen.evictions = [await ctx.evict("p"), await ctx.evict("guarded")];
+  };
+  const record = await once(
+    { writes: [ConfigMap], workloads: [Deployment, Job], pods: ["exec", "logs", "evict"], reconcile },
+    {
+      objects: [
+        named(ConfigMap, "old"),
+        named(Deployment, "w", { spec: deploymentSpec() }),
+        named(Job, "w", { spec: jobSpec() }),
+      ],
+      exec: ({ stdin }) => ({ stdout: stdin }),
+      logs: { p: "one\ntwo\n" },
+      evict: (pod) => pod !== "guarded",
+    },
+  );
+  expect(record.error).toBeUndefined();
+  expect(seen).toEqual({ maps: ["made"], exec: "in", logs: "two\n", evictions: [true, false] });
+  const newImage = { spec: { template: { spec: { containers: [{ image: "new" }] } } } };
+  expect(record).toMatchObject({
+    created: [{ kind: "ConfigMap" }, { kind: "Job", ...newImage }],
+    updated: [{ kind: "Deployment", ...newImage }],
+    deleted: [{ kind: "ConfigMap" }, { kind: "Job" }],
+    execs: [{ pod: "p", command: ["cat"] }],
+    evicted: ["p"],
+  });
+});
+
+test("what it cannot answer is an error that says what to do", async () => {
+  const failure = async (reconcile) => (await once({ pods: ["exec"], reconcile })).error.message;
+  expect(await failure((_, ctx) => ctx.exec("p", ["ls"]))).toContain("Give reconcileOnce the option exec");
+  expect(await failure((_, ctx) => ctx.client.request({ path: "/version" }))).toContain("Test this in a sandbox");
+  await expect(once({}, {}, named(Pod, "p"))).rejects.toThrow("reconciles a Widget, and was given a Pod");
+  await expect(once({}, { objects: [named(Globe, "g")] })).rejects.toThrow("has not declared");
+  await expect(once({ reads: [Globe] }, { absent: [Globe] })).rejects.toThrow("does not declare it as optional");
+});
+
+test("the doorbell of a lazy cluster answers only when rung, and only to its secret", async () => {
+  let rings = 0;
+  const doorbell = await openDoorbell(async () => `ring ${++rings}`);
+  await expect(ring(`${doorbell.address}x`)).rejects.toThrow("The secret is wrong");
+  expect(await ring(doorbell.address)).toBe("ring 1");
+  doorbell.close();
+});
