@@ -18,7 +18,7 @@ import {
 import { selectorMatcher } from "../resource/selector.js";
 import { Bodies, isSameVersion } from "./bodies.js";
 import type { CacheSpec, Selection } from "./cluster.js";
-import { BY_CONTROLLER, candidatesFor } from "./indexes.js";
+import { BY_CONTROLLER, Candidates } from "./indexes.js";
 import type { Interests } from "./interests.js";
 import { type Fillable, Loader } from "./loader.js";
 import { OwnWrites } from "./own-writes.js";
@@ -52,6 +52,7 @@ export class NamespaceCache implements Fillable {
   readonly #interests: Interests;
   readonly #selects: ReturnType<typeof selectorMatcher>;
   readonly #informer: Informer<StoredObject>;
+  readonly #candidates: Candidates;
   readonly #bodies: Bodies;
   readonly #ownWrites: OwnWrites;
   /** Of children, as JSON. They are seldom read, and text is smaller. */
@@ -87,6 +88,7 @@ export class NamespaceCache implements Fillable {
       isOptional: () => interests.areOptional,
     });
     this.#ownWrites = new OwnWrites(this.#informer);
+    this.#candidates = new Candidates(this.#informer);
     // As the first handler, it brings the cache up to date before any other hears of the event.
     const heard = ({ metadata }: StoredObject): void => this.#heardOf(metadata);
     this.#informer.on({ add: heard, update: (_, object) => heard(object), delete: heard });
@@ -145,7 +147,7 @@ export class NamespaceCache implements Fillable {
     const isInNamespace = ({ metadata }: StoredObject): boolean =>
       (selection.namespace ?? metadata.namespace) === metadata.namespace;
     return this.#ownWrites
-      .viewAll(candidatesFor(this.#informer, selection))
+      .viewAll(this.#candidates.for(selection))
       .filter((object) => isInNamespace(object) && selection.selects(object))
       .map((object) => this.#withBody(object));
   }

@@ -7,7 +7,7 @@ import type { Logger } from "../core/logger.js";
 import type { Metrics } from "../core/metrics.js";
 import { isNotFound } from "../core/predicates.js";
 import { type Origins, originsIn, restoreDigits } from "../core/restore-digits.js";
-import type { Draft, Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
+import type { Draft, Input, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { describe, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import { formatSelector } from "../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
@@ -98,7 +98,7 @@ export class Client {
   }
 
   /** Creates the object. Fails with `AlreadyExists` if its name is in use. */
-  async create<K extends Kind>(kind: K, object: NoInfer<Init<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
+  async create<K extends Kind>(kind: K, object: NoInfer<Input<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
     const ref = refIn(object);
     const path = options.subresource
       ? this.#path(kind, ref, options.subresource)
@@ -107,12 +107,12 @@ export class Client {
   }
 
   /** Overwrites the object. A stale `metadata.resourceVersion` is a conflict. */
-  async replace<K extends Kind>(kind: K, object: NoInfer<Init<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
+  async replace<K extends Kind>(kind: K, object: NoInfer<Input<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
     return this.#put(kind, holdsLargeInteger(object) ? await this.#withDigits(kind, object, options) : object, options);
   }
 
   /** Server-side apply: creates the object, or sets the fields given and drops those applied before. */
-  async apply<K extends Kind>(kind: K, object: NoInfer<Init<K>>, options: ApplyOptions = {}): Promise<Stored<K>> {
+  async apply<K extends Kind>(kind: K, object: NoInfer<Input<K>>, options: ApplyOptions = {}): Promise<Stored<K>> {
     const ref = refIn(object);
     const path = this.#path(kind, ref, options.subresource);
     const body = complete(kind, { ...object, metadata: { ...object.metadata, managedFields: undefined } });

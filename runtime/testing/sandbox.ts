@@ -7,7 +7,7 @@ import { messageOf } from "../core/errors.js";
 import { formatLine } from "../core/log-format.js";
 import { loggerFrom } from "../core/logger.js";
 import { permissionsOf } from "../operator/permissions.js";
-import type { Init, Kind, ObjectInit, Stored } from "../resource/kind.js";
+import type { Input, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { Namespace } from "../resource/kinds.generated.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { type ClusterHandle, sharedClusterOnDemand, type TestCluster } from "./cluster.js";
@@ -44,11 +44,11 @@ interface HostOptions {
 
 /** Cluster-scoped objects have no namespace to keep tests apart, so they get a label instead. */
 class LabellingClient extends Client {
-  override create<K extends Kind>(kind: K, object: Init<K>, options?: WriteOptions): Promise<Stored<K>> {
+  override create<K extends Kind>(kind: K, object: Input<K>, options?: WriteOptions): Promise<Stored<K>> {
     return super.create(kind, this.#labelled(kind, object), options);
   }
 
-  override apply<K extends Kind>(kind: K, object: Init<K>, options?: ApplyOptions): Promise<Stored<K>> {
+  override apply<K extends Kind>(kind: K, object: Input<K>, options?: ApplyOptions): Promise<Stored<K>> {
     return super.apply(kind, this.#labelled(kind, object), options);
   }
 

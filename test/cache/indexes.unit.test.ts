@@ -1,6 +1,6 @@
 import { ConfigMap } from "kubewright/kinds";
 import { expect, test } from "vitest";
-import { candidatesFor } from "../../runtime/cache/indexes.js";
+import { Candidates } from "../../runtime/cache/indexes.js";
 import { SpareRoom } from "../../runtime/cache/spare-room.js";
 import { ListIndex } from "../../runtime/controller/tracking/list-index.js";
 import { ObjectStore } from "../../runtime/informer/store.js";
@@ -19,11 +19,29 @@ test.each([
 ])("the candidates for %s in %s are no more than need be", (selector, namespace, keys) => {
   const store = new ObjectStore({}, () => undefined);
   store.replace([...hundred, member(5, "other")], true);
-  const found = candidatesFor(
-    { store, lookUp: store.lookUp.bind(store) },
-    { namespace, requirements: requirementsOf(selector) },
-  );
+  const found = new Candidates({ store, lookUp: store.lookUp.bind(store) }).for({
+    namespace,
+    requirements: requirementsOf(selector),
+  });
   expect(found.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`)).toEqual(keys);
+});
+
+test("a label for each owner does not make an index for each", () => {
+  const store = new ObjectStore({}, () => undefined);
+  const labelled = (n) => stored(ConfigMap, `c${n}`, 1, { metadata: { labels: { [`member-${n}`]: "true" } } });
+  store.replace(
+    hundred.map((_, n) => labelled(n)),
+    true,
+  );
+  const indexes = new Set();
+  const candidates = new Candidates({
+    store,
+    lookUp: (index, value) => indexes.add(index.name) && store.lookUp(index, value),
+  });
+  for (let n = 0; n < 100; n++) {
+    expect(candidates.for({ requirements: requirementsOf(`member-${n}=true`) })).toEqual([labelled(n)]);
+  }
+  expect(indexes.size).toBe(17);
 });
 
 test("an event is tested only against the lists that it could join", () => {

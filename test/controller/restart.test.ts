@@ -1,4 +1,4 @@
-import { ConfigMap, Deployment, Job, Role, Secret, Service, StatefulSet } from "kubewright/kinds";
+import { ConfigMap, Deployment, Job, NetworkPolicy, Role, Secret, Service, StatefulSet } from "kubewright/kinds";
 import { expect } from "vitest";
 import { Terse } from "../support/kinds.js";
 import { deploymentSpec, jobSpec, runWidgets, sandboxTest, summary } from "../support/sandbox.js";
@@ -18,6 +18,7 @@ function bodies() {
     ],
     volumeMounts: [],
   });
+  workload.template.spec.volumes = [{ name: "scratch", emptyDir: {} }];
   const claim = {
     metadata: a,
     spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1024Mi" } } },
@@ -41,6 +42,7 @@ function bodies() {
     [StatefulSet, { spec: { ...workload, volumeClaimTemplates: [claim] } }],
     [Job, { spec: { ...jobSpec(), suspend: true } }],
     [Role, { rules: [] }],
+    [NetworkPolicy, { spec: { podSelector: {}, policyTypes: ["Ingress"] } }],
     [Terse, { spec: { url: "ours" } }],
   ]);
 }
@@ -96,6 +98,24 @@ sandboxTest("drift from while the operator was down is repaired", async (sandbox
   expect(await restart(edit)).toEqual(all);
   expect(await restart(() => patch(Service, { op: "remove", path: "/spec/ports/1" }))).toEqual(["apply services a"]);
   expect(await restart(() => undefined)).toEqual([]);
+});
+
+sandboxTest("so is an empty object that was filled in or replaced", async (sandbox) => {
+  const restart = await restarting(sandbox);
+  const patch = (kind, ...body) => sandbox.client.patch(kind, a, { type: "json", body });
+  const edit = async () => {
+    await patch(NetworkPolicy, { op: "add", path: "/spec/podSelector", value: { matchLabels: { only: "some" } } });
+    await patch(Deployment, {
+      op: "replace",
+      path: "/spec/template/spec/volumes/0",
+      value: { name: "scratch", hostPath: { path: "/tmp" } },
+    });
+  };
+  await restart(edit);
+  expect((await sandbox.client.get(NetworkPolicy, a)).spec.podSelector).toEqual({});
+  expect((await sandbox.client.get(Deployment, a)).spec.template.spec.volumes).toEqual([
+    { name: "scratch", emptyDir: {} },
+  ]);
 });
 
 sandboxTest("a body that changed with the code is applied, a Secret's value too", async (sandbox) => {

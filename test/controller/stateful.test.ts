@@ -67,6 +67,28 @@ sandboxTest(
   },
 );
 
+sandboxTest("a misspelt key in once is refused, and nothing is written", async (sandbox) => {
+  const { seen } = await inOneRun(sandbox, { owns: [Secret] }, (ctx) =>
+    failureOf(ctx.apply(Secret, { stringData: { password: "x" } }, { once: ["stringData.pasword"] })),
+  );
+  expect(seen).toBe(
+    'TerminalError: once names the key "pasword", which the data lacks. Name only keys that it has: password.',
+  );
+  expect(applies(sandbox)).toEqual([]);
+});
+
+sandboxTest(
+  "apply gives back only the labels that were asked for, so they can be copied to a selector",
+  async (sandbox) => {
+    const { seen } = await inOneRun(sandbox, { owns: [ConfigMap, Secret] }, async (ctx) => ({
+      labelled: await ctx.apply(ConfigMap, { metadata: { labels: { app: "a" } } }),
+      bare: await ctx.apply(Secret, {}),
+    }));
+    expect(seen.labelled.metadata.labels).toEqual({ app: "a" });
+    expect(seen.bare.metadata).not.toHaveProperty("labels");
+  },
+);
+
 sandboxTest("replicas are handed to an autoscaler as they are, and its changes cause no write", async (sandbox) => {
   const { client } = sandbox;
   const widgets = await runWidgets(sandbox, {

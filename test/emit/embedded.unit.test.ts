@@ -58,6 +58,7 @@ describe("a CRD made from another Kubernetes version", () => {
     `const status: string = ({} as Stored<typeof Job>).${status};`,
     `const status: string = ({} as Init<typeof Job>).${status};`,
     "const spec: JobSpec | undefined = new Job({}).spec;",
+    "declare const ctx: Context<typeof Thing, { owns: typeof Job }>; void ctx.apply(Job, stored.spec!.job!);",
     "new Job({} as Stored<typeof Job>); new Job({} as Init<typeof Job>); new Job(new Job({}));",
     "new Thing({ spec: { job: { metadata: {} } } }); new Thing(stored); new Thing({} as Draft<typeof stored>);",
     "const empty: EmptyObject = stored.spec!.job!.metadata!; new Thing({ spec: { job: { metadata: empty } } });",
@@ -80,7 +81,7 @@ describe("a CRD made from another Kubernetes version", () => {
   let errors;
   beforeAll(async () => {
     const root = await generateCrds([definition], { typesOnly: true });
-    const header = `import type { Draft, Init, Stored } from "kubewright";
+    const header = `import type { Context, Draft, Init, Stored } from "kubewright";
       import type { EmptyObject } from "kubewright/codegen/v1";
       import { Job, type JobSpec } from "kubewright/kinds";
       import { Thing } from "./src/generated/example.com/v1/index.js";

@@ -140,6 +140,14 @@ test("what it cannot answer is an error that says what to do", async () => {
   await expect(once({ reads: [Globe] }, { absent: [Globe] })).rejects.toThrow("does not declare it as optional");
 });
 
+test("an absent kind has no objects, even if some are given", async () => {
+  const seen = {};
+  const reconcile = async (_, ctx) =>
+    Object.assign(seen, { one: await ctx.get(Globe, "g"), all: await ctx.list(Globe) }) && undefined;
+  await once({ reads: [{ of: Globe, optional: true }], reconcile }, { absent: [Globe], objects: [named(Globe, "g")] });
+  expect(seen).toEqual({ one: undefined, all: [] });
+});
+
 test("the doorbell of a lazy cluster answers only when rung, and only to its secret", async () => {
   let rings = 0;
   const doorbell = await openDoorbell(async () => `ring ${++rings}`);

@@ -20,8 +20,9 @@ const roleOf = (pod: Member): string | undefined => pod.metadata.labels?.[ROLE_L
 
 export async function keepPrimary(db: Db, ctx: Ctx): Promise<Result> {
   const pods = await ctx.list(Pod, { labelSelector: labelsOf(db) });
-  // Every pod of a new database is empty, so the first will do.
-  const { primary: name = `${db.metadata.name}-0`, primaryLostAt } = db.status ?? {};
+  // A restore may lose the status, and then the labels tell. Every pod of a new database is empty, so the first will do.
+  const chosen = db.status?.primary ?? pods.find((pod) => roleOf(pod) === "primary")?.metadata.name;
+  const name = chosen ?? `${db.metadata.name}-0`;
   const current = pods.find((pod) => pod.metadata.name === name && isReady(pod));
   if (current) {
     await choose(current, ctx);
@@ -30,9 +31,9 @@ export async function keepPrimary(db: Db, ctx: Ctx): Promise<Result> {
   }
 
   const candidates = pods.filter(isReady);
-  const lostAtMs = primaryLostAt ? Date.parse(primaryLostAt) : ctx.now();
+  const lostAtMs = db.status?.primaryLostAt ? Date.parse(db.status.primaryLostAt) : ctx.now();
   const graceLeftMs = lostAtMs + db.spec.failoverAfterSeconds * 1000 - ctx.now();
-  const mayFailOver = db.status?.primary !== undefined;
+  const mayFailOver = chosen !== undefined;
   const successor = mayFailOver && graceLeftMs <= 0 ? await furthestAhead(candidates, ctx) : undefined;
   if (!successor) {
     if (mayFailOver) ctx.status.set({ primaryLostAt: new Date(lostAtMs).toISOString() });
@@ -52,10 +53,14 @@ async function choose(primary: Member, ctx: Ctx): Promise<void> {
   await ctx.status.flush();
 }
 
+/** Of those that answer. If none does, it throws, so that they are asked again. */
 async function furthestAhead(candidates: readonly Member[], ctx: Ctx): Promise<Member | undefined> {
-  const positions = await Promise.all(
+  const answers = await Promise.allSettled(
     candidates.map(async (pod) => ({ pod, position: Number(await dbctl(pod, ["position"], ctx)) })),
   );
+  const positions = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
+  const failure = answers.find((answer) => answer.status === "rejected");
+  if (failure && positions.length === 0) throw failure.reason;
   return positions.sort((a, b) => b.position - a.position)[0]?.pod;
 }
 

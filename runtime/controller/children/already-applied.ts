@@ -6,7 +6,7 @@ import { isObject, isSubset, own } from "../../core/json.js";
 import { isSecret, type Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { APPLIED_HASH, type Wish } from "./body.js";
-import { appliedFields, type FieldSet, isLeaf, nodeOfItem } from "./field-sets.js";
+import { appliedFields, type FieldSet, isLeaf, nodeFinder } from "./field-sets.js";
 import { sharesFieldsWithUpdaters } from "./ownership.js";
 
 export function isAlreadyApplied(cluster: Cluster, kind: Kind, wish: Wish, child: StoredObject): boolean {
@@ -26,23 +26,28 @@ export function isAlreadyApplied(cluster: Cluster, kind: Kind, wish: Wish, child
 
 /** Whether `set` owns all of `wanted`. */
 function covers(set: FieldSet | undefined, wanted: unknown, live: unknown): boolean {
-  if (!set) return wanted === undefined || (isEmpty(wanted) && (isObject(wanted) || isEmpty(live)));
+  // The server records an owner for an empty object, such as a selector of everything, but none for an empty list.
+  if (!set) return wanted === undefined || (!isObject(wanted) && isEmpty(wanted) && isEmpty(live));
   if (isLeaf(set)) return isWhole(wanted, live);
-  if (Array.isArray(wanted)) {
-    const items: unknown[] = Array.isArray(live) ? live : [];
-    const nodes = wanted.map((item) => nodeOfItem(set, item));
-    const liveItemOf = (node: FieldSet | undefined): unknown => items.find((item) => nodeOfItem(set, item) === node);
-    const places = nodes.map((node) => items.indexOf(liveItemOf(node)));
-    // Reordering changes no owner, but it changes what `$(VAR)` means and which init container runs first.
-    const isInOrder = places.every((place, index) => place > (places[index - 1] ?? -1));
-    return (
-      isInOrder && wanted.every((item, index) => nodes[index] && covers(nodes[index], item, items[places[index] ?? -1]))
-    );
-  }
+  if (Array.isArray(wanted)) return coversItems(set, wanted, Array.isArray(live) ? live : []);
   if (!isObject(wanted)) return wanted === undefined || wanted === null;
   return Object.entries(wanted).every(([key, value]) =>
     covers(own(set, `f:${key}`), value, isObject(live) ? own(live, key) : undefined),
   );
+}
+
+/** Reordering changes no owner, but it changes what `$(VAR)` means and which init container runs first. */
+function coversItems(set: FieldSet, wanted: readonly unknown[], live: readonly unknown[]): boolean {
+  const nodeOf = nodeFinder(set);
+  const liveNodes = live.map(nodeOf);
+  let lastPlace = -1;
+  for (const item of wanted) {
+    const node = nodeOf(item);
+    const place = liveNodes.indexOf(node);
+    if (!node || place <= lastPlace || !covers(node, item, live[place])) return false;
+    lastPlace = place;
+  }
+  return true;
 }
 
 /** A leaf is a value that is owned whole, or a map or list that has lost all of its members. */

@@ -41,6 +41,7 @@ export async function applyChild(
   const known = cache.peek(ref);
   parent.dependOn(kind, ref, known);
   const cached = known && (await (cache.spec.metadataOnly ? readLive(parent, child) : cache.load(ref)));
+  wish.once.assertKeysExist(wish.body, cached);
   let current = cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     const isAdoption = current !== undefined && controllerOf(current)?.uid !== resource.metadata.uid;

@@ -99,6 +99,15 @@ function takesLabel(kind: Kind, { labels = {} }: ObjectMeta): boolean {
   return isBuiltIn(kind) && !inheritsLabels;
 }
 
+/** Users copy a child's labels to a selector or a pod template, where ours would select nothing or restart pods. */
+export function withoutOurLabel(child: StoredObject): StoredObject {
+  const { labels: all, ...metadata } = child.metadata;
+  const { [APPLIED_BY]: ours, ...labels } = all ?? {};
+  if (ours === undefined) return child;
+  const rest = Object.keys(labels).length > 0 ? { ...metadata, labels: Object.freeze(labels) } : metadata;
+  return Object.freeze({ ...child, metadata: Object.freeze(rest) });
+}
+
 /** Annotations are shown more freely than a Secret's data, so its hash covers only the keys of that. */
 function withHash(body: ChildBody, once: OnceFields, kind: Kind): Wish {
   const steady = once.without(body);

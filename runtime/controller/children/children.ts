@@ -6,7 +6,7 @@ import { type Kind, type ObjectId, objectId, type ObjectInit, sameKind } from ".
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
-import { wishFor } from "./body.js";
+import { wishFor, withoutOurLabel } from "./body.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import type { Child, Parent } from "./parent.js";
 import { pruneKind } from "./prune.js";
@@ -35,7 +35,7 @@ export class Children {
     try {
       const child = await this.#apply(kind, given, options);
       this.#noteIfTerminating(child);
-      return child;
+      return withoutOurLabel(child);
     } catch (error) {
       this.#hasFailedApply = true;
       throw error;

@@ -50,15 +50,17 @@ export function subtract(set: FieldSet, taken: FieldSet | undefined): FieldSet |
   return Object.fromEntries(keepsNode ? [[".", {}], ...children] : children);
 }
 
-/** The node of `list` for this item. A key that the item lacks is one that the server fills in, such as a port's protocol. */
-export function nodeOfItem(list: FieldSet | undefined, item: unknown): FieldSet | undefined {
-  const matches = Object.entries(list ?? {}).filter(([key]) => {
-    if (key === "." || key.startsWith("f:")) return false;
-    const identity: unknown = JSON.parse(key.slice(2));
-    if (key.startsWith("v:") || !isObject(identity) || !isObject(item)) return jsonEqual(identity, item);
-    return Object.entries(identity).every(([name, value]) => (own(item, name) ?? value) === value);
-  });
-  return matches[0]?.[1];
+/** Finds the node of `list` for an item. A key that the item lacks is one that the server fills in, such as a port's protocol. */
+export function nodeFinder(list: FieldSet | undefined): (item: unknown) => FieldSet | undefined {
+  const members = Object.entries(list ?? {})
+    .filter(([key]) => key !== "." && !key.startsWith("f:"))
+    .map(([key, node]) => ({ node, isKeyed: key.startsWith("k:"), identity: JSON.parse(key.slice(2)) as unknown }));
+  return (item) =>
+    members.find(({ isKeyed, identity }) =>
+      isKeyed && isObject(identity) && isObject(item)
+        ? Object.entries(identity).every(([name, value]) => (own(item, name) ?? value) === value)
+        : jsonEqual(identity, item),
+    )?.node;
 }
 
 /** How the server tells a list's items apart. */

@@ -10,7 +10,7 @@ import {
   isLeaf,
   type ListType,
   listTypeOf,
-  nodeOfItem,
+  nodeFinder,
 } from "./field-sets.js";
 
 export type Path = readonly (string | number)[];
@@ -58,7 +58,7 @@ export function mergeBody(live: StoredObject, body: ChildBody, manager: string):
     const unmatched = [...wanted];
     const items: unknown[] = [];
     for (const item of theirs) {
-      const inner = descend(owners, (set) => nodeOfItem(set, item));
+      const inner = descend(owners, (set) => nodeFinder(set)(item));
       const index = unmatched.findIndex((candidate) => isSameItem(type, item, candidate));
       if (index >= 0) {
         const [match] = unmatched.splice(index, 1);
@@ -86,7 +86,8 @@ function withoutOurs(value: unknown, ours: FieldSet | undefined): unknown {
   if (!ours) return value;
   if (isLeaf(ours)) return undefined;
   if (Array.isArray(value)) {
-    const items = value.filter((item) => !nodeOfItem(ours, item));
+    const ourNodeOf = nodeFinder(ours);
+    const items = value.filter((item) => !ourNodeOf(item));
     return items.length > 0 ? items : undefined;
   }
   const entries = Object.entries(isObject(value) ? value : {})

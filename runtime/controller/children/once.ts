@@ -63,6 +63,18 @@ export class OnceFields {
     return this.missingData(body, child).reduce((merged, keys) => withField(merged, keys, valueAt(body, keys)), kept);
   }
 
+  /** The compiler cannot check a key of `data`, and a misspelt one would let a password change with every run. */
+  assertKeysExist(body: object, child: object | undefined): void {
+    const isUnknown = (names: Names): boolean => !keysIn(body, names) && !keysIn(child, names);
+    const unknown = this.paths.find(
+      (names) => this.#hasData && names[0] === "data" && names.length > 1 && isUnknown(names),
+    );
+    if (!unknown) return;
+    const keys = Object.keys(valueAt(body, ["data"]) ?? {}).join(", ") || "none";
+    const key = unknown.slice(1).join(".");
+    throw new TerminalError(`once names the key "${key}", which the data lacks. Name only keys that it has: ${keys}.`);
+  }
+
   /** A password that is new in this release, or was removed by hand, has no value to keep. */
   missingData(body: object, child: object): Names[] {
     if (!this.#hasData || this.paths.length === 0) return [];

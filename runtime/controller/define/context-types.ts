@@ -4,7 +4,7 @@ import type { ExecOptions, ExecResult } from "../../client/exec.js";
 import type { DeleteOptions } from "../../client/options.js";
 import type { EvictOptions, LogOptions } from "../../client/pods.js";
 import type { Logger } from "../../core/logger.js";
-import type { Draft, Init, Kind, Stored } from "../../resource/kind.js";
+import type { Draft, Init, Input, Kind, Stored } from "../../resource/kind.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import type { Selector } from "../../resource/selector.js";
 import type { ConfigSource } from "../../workloads/reload/config-hash.js";
@@ -51,7 +51,7 @@ type RefTo<K extends Kind, C extends Kind> = NoInfer<
   IfNamespaceNeeded<K, C, { readonly name: string; readonly namespace: string }, string | ObjectRef>
 >;
 type Body<K extends Kind, C extends Kind> = NoInfer<
-  IfNamespaceNeeded<K, C, Init<C> & { readonly metadata: { readonly namespace: string } }, Init<C>>
+  IfNamespaceNeeded<K, C, Input<C> & { readonly metadata: { readonly namespace: string } }, Input<C>>
 >;
 type PodRef<K extends Kind> = RefTo<K, Kind & { readonly scope: "Namespaced" }>;
 type Change<C extends Kind> = (draft: Draft<Stored<C>>) => boolean | void;

@@ -9,7 +9,6 @@ import type { Reconciled } from "../../reconcile/with-finalizer.js";
 import type { Kind, Stored } from "../../resource/kind.js";
 import type { PolicyRule } from "../../resource/kinds.generated.js";
 import type { ObjectRef } from "../../resource/metadata.js";
-import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import type { ContextOf, FinalizeContextOf, Grants } from "./context-types.js";
 import type { KindIn, OwnEntry, ReadEntry, WorkloadEntry, WriteEntry } from "./entries.js";
 
@@ -37,10 +36,17 @@ export type OrMistaken<Entry> = Entry | NonNullable<unknown> | null | undefined;
 
 /** In an array literal, an entry also gets its neighbours' keys, as undefined. */
 type KeysIn<Entry> = { [Key in keyof Entry]-?: [Entry[Key]] extends [undefined] ? never : Key }[keyof Entry];
-type StrayKeys<Entry, Options> = Entry extends Kind ? never : Entry extends { readonly of: unknown } ? Exclude<KeysIn<Entry>, keyof Options> : never;
+type StrayKeys<Entry, Options> = Entry extends Kind
+  ? never
+  : Entry extends { readonly of: unknown }
+    ? Exclude<KeysIn<Entry>, keyof Options>
+    : never;
 
 /** The entries. If one is wrong, then what an entry may be, with the fix, so that the fix stands in the compiler's error. */
-type Checked<Entry, Valid, Fix, Options = Exclude<Valid, Kind>> = [Entry, StrayKeys<Entry, Options>] extends [Valid, never]
+type Checked<Entry, Valid, Fix, Options = Exclude<Valid, Kind>> = [Entry, StrayKeys<Entry, Options>] extends [
+  Valid,
+  never,
+]
   ? string extends KindIn<Entry>["kind"]
     ? "list each kind by its class"
     : Entry
@@ -61,26 +67,11 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
   /** The kinds of its children. */
   readonly owns?: ListOf<Owns, OwnEntry, "list a class, or { of, optional }", Inferred>;
   /** The kinds that it reads. A selector limits what can be read, and what is watched. */
-  readonly reads?: ListOf<
-    Reads,
-    ReadEntry,
-    "list a class, or { of, labelSelector, optional }",
-    Inferred
-  >;
+  readonly reads?: ListOf<Reads, ReadEntry, "list a class, or { of, labelSelector, optional }", Inferred>;
   /** The kinds, other than children, that it creates, updates or deletes. */
-  readonly writes?: ListOf<
-    Writes,
-    WriteEntry,
-    "list a class, or { of, labelSelector, verbs, optional }",
-    Inferred
-  >;
+  readonly writes?: ListOf<Writes, WriteEntry, "list a class, or { of, labelSelector, verbs, optional }", Inferred>;
   /** The kinds for `ctx.updateWorkload` and `ctx.reloadWorkload`. A kind of your own comes with its strategy. */
-  readonly workloads?: ListOf<
-    Workloads,
-    WorkloadEntry,
-    "list a class, or { of, update, podTemplatePath }",
-    Inferred
-  >;
+  readonly workloads?: ListOf<Workloads, WorkloadEntry, "list a class, or { of, update, podTemplatePath }", Inferred>;
   /** Each word gives the method of `ctx` of that name, and its RBAC. */
   readonly pods?: readonly Pods[];
   /** Further rules, for `ctx.client` and for what owned Roles grant. */

@@ -40,7 +40,8 @@ export async function getObject(run: Run, kind: Kind, given: string | ObjectRef)
 export async function requireObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject> {
   const object = await getObject(run, kind, given);
   if (object) return object;
-  const labelSelector = run.declared("reads", kind).selectors.join(" or ");
+  const { selectors } = run.declared("reads", kind);
+  const labelSelector = selectors.includes("") ? "" : selectors.join(" or ");
   const missing = `${describe(kind, run.locate("reads", kind, given))} does not exist`;
   throw new Waiting("DependencyMissing", labelSelector ? `${missing}, or lacks the labels ${labelSelector}` : missing);
 }

@@ -51,16 +51,17 @@ export class GivenObjects {
   }
 
   cacheOf(kind: Kind, { isServed }: { readonly isServed: boolean }): Cache {
-    const all = (namespace: string | undefined): StoredObject[] => this.all(kind, namespace);
+    const all = (namespace: string | undefined): StoredObject[] => (isServed ? this.all(kind, namespace) : []);
+    const get = (ref: ObjectRef): StoredObject | undefined => (isServed ? this.get(kind, ref) : undefined);
     return {
       spec: { kind, labelSelector: "", metadataOnly: false },
       isServed,
       catchUp: () => Promise.resolve(),
       covers: () => true,
       assertCovers: () => undefined,
-      peek: (ref) => this.get(kind, ref),
+      peek: get,
       controlledBy: (uid) => all(undefined).filter((object) => controllerOf(object)?.uid === uid),
-      load: (ref) => Promise.resolve(this.get(kind, ref)),
+      load: (ref) => Promise.resolve(get(ref)),
       loadAll: (selection) => Promise.resolve(all(selection.namespace).filter((object) => selection.selects(object))),
       managedFieldsOf: () => undefined,
       wasRestored: () => false,

@@ -21,7 +21,8 @@ export default defineController(Backup, {
     const phase = backup.status?.phase;
     if (phase === "Succeeded" || phase === "Failed") return Unchanged;
 
-    const job = (await ctx.get(Job, backup.metadata.name)) ?? (phase ? undefined : await start(backup, ctx));
+    const [started] = await ctx.children(Job);
+    const job = started ?? (phase ? undefined : await start(backup, ctx));
     if (!job && !phase) return ctx.notReady("NoPrimary", `${backup.spec.database} has no primary yet`);
     if (!job) return fail("JobDeleted", "the Job was deleted before it had finished", ctx);
 

@@ -36,3 +36,13 @@ test("a failure is told in the Job's last words", async () => {
   });
   expect(findCondition(record, "Ready")).toMatchObject({ reason: "JobFailed", message: "no space left" });
 });
+
+test("another's Job of the same name is not taken for its own", async () => {
+  const done = new Job({
+    metadata: { name: "monday" },
+    status: { conditions: [{ type: "Complete", status: "True" }] },
+  });
+  const record = await reconcileOnce(controller, backup(), { objects: [...objects, done] });
+  expect(record.status?.phase).not.toBe("Succeeded");
+  expect(findCondition(record, "Ready")?.status).toBe("False");
+});

@@ -86,6 +86,20 @@ test("after that, the replica that is furthest ahead takes over, once the old pr
   expect(failovers).toBe(1);
 });
 
+test("a replica that does not answer holds up no failover", async () => {
+  const exec: ExecHandler = ({ pod }) => (pod === "orders-2" ? { exitCode: 1 } : { stdout: "80" });
+  const { status } = await run({ failoverAfterSeconds: 0 }, { primary: "orders-0" }, { objects: primaryIsDown, exec });
+  expect(status?.primary).toBe("orders-1");
+});
+
+test("if the status is lost, the primary stays the primary", async () => {
+  const { status, execs } = await run({}, undefined, {
+    objects: [pod(0, "replica", "True"), pod(1, "primary", "True")],
+  });
+  expect(status?.primary).toBe("orders-1");
+  expect(execs).toEqual([]);
+});
+
 test("a promotion that fails is not forgotten, and its pod gets no traffic", async () => {
   const exec: ExecHandler = (call) =>
     call.command[1] === "promote" ? { exitCode: 1, stderr: "busy" } : secondIsAhead(call);
