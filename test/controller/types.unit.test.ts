@@ -20,7 +20,7 @@ const ACCEPTED = [
     'pods: ["exec", "logs"]',
   ),
   widget(
-    'await ctx.apply(Secret, {}, { once: ["stringData.password", "data.tls.crt", ["metadata", "annotations", "a.b/c"]] }); await ctx.apply(StatefulSet, {}, { once: ["spec.replicas", "spec.volumeClaimTemplates"], recreate: "orphan", restartOn: [] }); await ctx.apply(Job, {}, { recreate: true }); await ctx.apply(CronJob, {}, { restartOn: [] });',
+    'await ctx.apply(Secret, {}, { once: ["stringData.password", "data.tls.crt", ["metadata", "annotations", "a.b/c"]] }); await ctx.apply(StatefulSet, {}, { once: ["spec.replicas", "spec.volumeClaimTemplates"], recreate: "orphan", restartOn: [] }); await ctx.apply(Job, {}, { recreate: true }); await ctx.apply(CronJob, {}, { restartOn: [] }); await ctx.apply(Secret, {}, { once: ["a"].map((key) => `data.${key}` as const) });',
     "owns: [Secret, StatefulSet, Job, CronJob]",
   ),
   widget(

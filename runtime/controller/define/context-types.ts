@@ -89,7 +89,7 @@ type RecreateFor<C extends Kind> = [C["apiVersion"], C["kind"]] extends ["batch/
     : "recreate is only for a Job or a StatefulSet" | false;
 
 /** Options of `ctx.apply`. One that is not for this kind has its fix as its type. */
-interface ChildOptionsFor<C extends Kind, Path> extends Pick<ChildOptions, "adopt"> {
+interface ChildOptionsFor<C extends Kind, Paths> extends Pick<ChildOptions, "adopt"> {
   /** Restarts the workload's pods whenever the data of one of these changes. */
   readonly restartOn?: [SpecKeys<C> & ("template" | "jobTemplate")] extends [never]
     ? "restartOn is only for a kind with a pod template" | undefined
@@ -100,7 +100,7 @@ interface ChildOptionsFor<C extends Kind, Path> extends Pick<ChildOptions, "adop
    */
   readonly recreate?: RecreateFor<C> | undefined;
   /** Fields that are sent when the child is made, and afterwards keep the value that they have, such as `"spec.replicas"`. */
-  readonly once?: readonly CheckedPath<Init<C>, Path>[] | undefined;
+  readonly once?: { readonly [Index in keyof Paths]: CheckedPath<Init<C>, Paths[Index]> } | undefined;
 }
 
 type StatusFor<K extends Kind> = [StatusOf<K>] extends [never]
@@ -186,10 +186,10 @@ export interface ContextOf<
   /** Like `get`, but a missing object ends the run as not ready, until it appears. */
   require<C extends Kind>(kind: Readable<C, Owns | Reads | Workloads>, ref: RefTo<K, C>): Promise<Stored<C>>;
   /** Makes a child match `object`, with no request if it already does. Its name and namespace default to the owner's. */
-  apply<C extends Kind, const Path extends FieldPath = never>(
+  apply<C extends Kind, const Paths extends readonly FieldPath[] = []>(
     kind: Owned<C, Owns>,
     object: Body<K, C>,
-    options?: ChildOptionsFor<NoInfer<C>, Path>,
+    options?: ChildOptionsFor<NoInfer<C>, Paths>,
   ): Promise<Stored<C>>;
   /** Spares a child from `prune` without applying it. */
   keep<C extends Kind>(kind: Owned<C, Owns>, ref: RefTo<K, C>): void;
