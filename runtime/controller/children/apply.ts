@@ -22,7 +22,7 @@ import {
   type Parent,
   readResource,
 } from "./parent.js";
-import { canSucceed, makeWay } from "./recreate.js";
+import { assertSucceeds, canSucceed, makeWay } from "./recreate.js";
 import { explainRefusal, guardFailed, immutableFields, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
 
@@ -61,6 +61,7 @@ export async function applyChild(
     else assertResourceStays(parent, cachedResource);
     const earlier = current ?? parent.applied.predecessorOf(child.id);
     const body = earlier ? wish.once.keptIn(wish.body, earlier) : wish.body;
+    if (earlier && !current) assertSucceeds(child, body, earlier);
     try {
       if (current && isAdoption) {
         current = await takeFieldsFromEarlierWriters(cluster.client, kind, guarded(body, current), current);

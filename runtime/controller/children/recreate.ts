@@ -29,6 +29,13 @@ export function canSucceed(body: ChildBody, old: StoredObject): boolean {
   return !sameKind(old, STATEFUL_SET) || jsonEqual(selectorOf(body), selectorOf(old));
 }
 
+/** The selector may change again after the old StatefulSet has gone. */
+export function assertSucceeds({ kind, ref }: Child, body: ChildBody, old: StoredObject): void {
+  if (canSucceed(body, old)) return;
+  const why = "spec.selector cannot be changed. Keep the old selector, by which it takes over its running pods.";
+  throw new TerminalError(`Cannot make ${describe(kind, ref)} again: ${why}`);
+}
+
 export async function makeWay(
   parent: Parent,
   { kind, ref, id }: Child,

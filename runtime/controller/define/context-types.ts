@@ -66,7 +66,7 @@ export interface ContextListOptions<C extends Kind> {
   readonly namespace?: string | undefined;
   readonly allNamespaces?: boolean | undefined;
   readonly labelSelector?: Selector | undefined;
-  /** Narrows the list, and what wakes this resource. It must be pure. For Secrets it gets only metadata. */
+  /** Narrows the list, and what wakes this resource. It must be pure. Secrets are best judged by metadata: to look further fetches each. */
   readonly filter?: ((object: Filtered<C>) => boolean) | undefined;
 }
 

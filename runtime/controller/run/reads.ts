@@ -10,6 +10,7 @@ import type { ContextListOptions } from "../define/context-types.js";
 import { Waiting } from "../define/interruptions.js";
 import type { ListQuery, WatchedKind } from "../tracking/watched-kind.js";
 import type { Run } from "./run.js";
+import { mightPass } from "./secret-filter.js";
 
 type Visibility = (object: StoredObject) => boolean;
 
@@ -65,7 +66,7 @@ export async function listObjects(
   const objects: StoredObject[] = [];
   for (const member of members) {
     const object = await fetchData(run, kind, member.metadata);
-    if (object && query.selects(object)) objects.push(object);
+    if (object && query.selects(object) && (options.filter?.(object) ?? true)) objects.push(object);
   }
   return objects;
 }
@@ -76,11 +77,13 @@ function queryOf(run: Run, watched: WatchedKind, options: ContextListOptions<Kin
   const shows = visibilityIn(run, watched);
   const requirements = requirementsOf(options.labelSelector);
   const matches = requirementsMatcher(requirements);
+  const { filter } = options;
+  const isMetadataOnly = run.cluster.cache(watched.kind).spec.metadataOnly;
   return {
     namespace: everywhere ? undefined : options.namespace || run.object.metadata.namespace,
     requirements,
     selects: (object) => matches(object.metadata.labels) && shows(object),
-    filter: options.filter,
+    filter: filter && isMetadataOnly ? mightPass(filter) : filter,
   };
 }
 

@@ -43,6 +43,8 @@ function checkFor(run: Run, kind: Kind, verb: WriteVerb, ref: ObjectRef): (objec
   }
   return (object) => {
     if (matchingAny(selectors)(object)) return;
+    // Adding the labels must start the next run.
+    if (verb !== "create") run.dependOn(kind, ref, run.cluster.cache(kind).peek(ref));
     const why = `it lacks the labels ${selectors.join(" or ")}, to which writes limits this controller`;
     throw new TerminalError(`Will not ${verb} ${describe(kind, ref)}: ${why}.`);
   };
@@ -58,14 +60,19 @@ export async function createObject(run: Run, kind: Kind, object: ObjectInit): Pr
   return cachedForm(kind, await ifServed(run, "writes", kind, create));
 }
 
+/** It waits for a missing object. It follows no other, or two resources that write one object would wake each other for ever. */
 export function updateObject(run: Run, kind: Kind, given: Ref, change: Change): Promise<StoredObject | undefined> {
-  return journalled(run, "writes", kind, given, (ref) => {
+  return journalled(run, "writes", kind, given, async (ref) => {
     const check = checkFor(run, kind, "update", ref);
+    const known = run.cluster.cache(kind).peek(ref);
+    if (!known) run.dependOn(kind, ref, known);
     const checkedChange: Change = (draft) => {
       check(draft);
       return change(draft);
     };
-    return ifServed(run, "writes", kind, () => run.cluster.client.update(kind, ref, checkedChange));
+    const updated = await ifServed(run, "writes", kind, () => run.cluster.client.update(kind, ref, checkedChange));
+    if (!updated) run.dependOn(kind, ref, known);
+    return updated;
   });
 }
 
