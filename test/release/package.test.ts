@@ -41,7 +41,7 @@ test(
     await run("npm", "install", tarball);
     await run("npx", "kubewright", "generate", resolve("crds"));
     await run("npm", "install");
-    expect(await run("npm", "test")).toMatch(/Tests +4 passed/);
+    expect(await run("npm", "test")).toMatch(/Tests +6 passed/);
     await run("npm", "run", "check");
 
     await run("npx", "kubewright", "generate", resolve("crds"), resolve("test/fixtures/awkward"));

@@ -13,7 +13,7 @@ import type { RolloutWorkload } from "../../workloads/rollout-status.js";
 import type { UpdateWorkloadOptions } from "../../workloads/update.js";
 import type { ConditionEditor, ConditionOf, StatusEditor, StatusOf } from "../../reconcile/status-edits.js";
 import type { KindIn, KindsWith, PodVerb, WriteEntry, WriteVerb } from "./entries.js";
-import type { CheckedPath, FieldPath } from "./field-paths.js";
+import type { CheckedPaths, FieldPath } from "./field-paths.js";
 
 /** The fix stands in the type, so that it stands in the compiler's error. */
 type Declared<C, List, Fix extends string> = C & NoInfer<List | Fix>;
@@ -89,7 +89,7 @@ type RecreateFor<C extends Kind> = [C["apiVersion"], C["kind"]] extends ["batch/
     : "recreate is only for a Job or a StatefulSet" | false;
 
 /** Options of `ctx.apply`. One that is not for this kind has its fix as its type. */
-interface ChildOptionsFor<C extends Kind, Paths> extends Pick<ChildOptions, "adopt"> {
+interface ChildOptionsFor<C extends Kind, Paths extends readonly FieldPath[]> extends Pick<ChildOptions, "adopt"> {
   /** Restarts the workload's pods whenever the data of one of these changes. */
   readonly restartOn?: [SpecKeys<C> & ("template" | "jobTemplate")] extends [never]
     ? "restartOn is only for a kind with a pod template" | undefined
@@ -100,7 +100,7 @@ interface ChildOptionsFor<C extends Kind, Paths> extends Pick<ChildOptions, "ado
    */
   readonly recreate?: RecreateFor<C> | undefined;
   /** Fields that are sent when the child is made, and afterwards keep the value that they have, such as `"spec.replicas"`. */
-  readonly once?: { readonly [Index in keyof Paths]: CheckedPath<Init<C>, Paths[Index]> } | undefined;
+  readonly once?: CheckedPaths<Init<C>, Paths> | undefined;
 }
 
 type StatusFor<K extends Kind> = [StatusOf<K>] extends [never]

@@ -27,8 +27,12 @@ type Follow<T, Path, At extends string> = Path extends readonly [infer First ext
   : true;
 
 /** The path if `T` has such a field. Otherwise what is wrong, so that it stands in the compiler's error. */
-export type CheckedPath<T, Path> = Path extends FieldPath
+type CheckedPath<T, Path> = Path extends FieldPath
   ? Follow<Omit<T, "apiVersion" | "kind" | "status">, Names<Path>, "this kind"> extends infer Verdict extends string
     ? Verdict
     : Path
   : never;
+
+/** The first form lets the compiler keep the names of a path that is a list. The second takes `cond ? [path] : []`. */
+export type CheckedPaths<T, Paths extends readonly FieldPath[]> =
+  { readonly [Index in keyof Paths]: CheckedPath<T, Paths[Index]> } | readonly NoInfer<CheckedPath<T, Paths[number]>>[];
