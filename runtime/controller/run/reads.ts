@@ -21,7 +21,9 @@ function visibilityIn({ definition, object }: Run, watched: WatchedKind): Visibi
 }
 
 /** A Secret's data is never cached, so each read fetches it. */
-async function fetchData(run: Run, kind: Kind, ref: ObjectRef): Promise<StoredObject | undefined> {
+async function wholeObject(run: Run, kind: Kind, ref: ObjectRef): Promise<StoredObject | undefined> {
+  const cache = run.cluster.cache(kind);
+  if (!cache.spec.metadataOnly) return cache.load(ref);
   const live = await run.cluster.client.get(kind, ref);
   return live && cachedForm(kind, live);
 }
@@ -34,7 +36,7 @@ export async function getObject(run: Run, kind: Kind, given: string | ObjectRef)
   const known = cache.peek(ref);
   run.dependencies.read(watched, ref, known);
   if (!known || !shows(known)) return undefined;
-  const object = await (cache.spec.metadataOnly ? fetchData(run, kind, ref) : cache.load(ref));
+  const object = await wholeObject(run, kind, ref);
   return object && shows(object) ? object : undefined;
 }
 
@@ -65,7 +67,7 @@ export async function listObjects(
 
   const objects: StoredObject[] = [];
   for (const member of members) {
-    const object = await fetchData(run, kind, member.metadata);
+    const object = await wholeObject(run, kind, member.metadata);
     if (object && query.selects(object) && (options.filter?.(object) ?? true)) objects.push(object);
   }
   return objects;
@@ -96,7 +98,7 @@ export async function listChildren(run: Run, kind: Kind): Promise<StoredObject[]
   for (const child of known) run.dependOn(kind, child.metadata, child);
   const children: StoredObject[] = [];
   for (const { metadata } of known) {
-    const child = await (cache.spec.metadataOnly ? fetchData(run, kind, metadata) : cache.load(metadata));
+    const child = await wholeObject(run, kind, metadata);
     if (child && controllerOf(child)?.uid === uid) children.push(child);
   }
   return children;
