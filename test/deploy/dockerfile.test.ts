@@ -70,6 +70,7 @@ test.each(["templates/Dockerfile.hbs", ...fs.readdirSync("examples").map((name) 
   },
 );
 
+// It compiles a native addon for Linux.
 describe.skipIf(lacks("cc") || process.platform !== "linux")("kubewright bundle", () => {
   let app;
   beforeAll(async () => {
