@@ -7,7 +7,7 @@ import {
   NOT_RESOLVED,
   type Schema,
 } from "js-yaml";
-import { isObject, type JsonObject } from "../core/json.js";
+import { isObject, type JsonObject, setKey } from "../core/json.js";
 import { MAX_VALUES } from "./limits.js";
 
 /** What `name: {{ value }}` is, to YAML. */
@@ -43,11 +43,6 @@ export const QUOTING_SCHEMA = DUMP_SCHEMA.withTags(
     identify: () => false,
   }),
 );
-
-function setKey(map: JsonObject, key: string, value: unknown): void {
-  if (key !== "__proto__") map[key] = value;
-  else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
-}
 
 /** Reads YAML as kubectl does, which no stock schema matches. One instance serves one file. */
 export function kubectlSchema(onBooleanKey: (key: boolean) => void): Schema {

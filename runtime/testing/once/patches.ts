@@ -1,5 +1,5 @@
 // Applies the two forms of patch to JSON. Pure.
-import { cloneJson, isObject, type JsonObject, own, valueAt } from "../../core/json.js";
+import { cloneJson, isObject, type JsonObject, own, setKey, valueAt } from "../../core/json.js";
 
 export interface Operation {
   readonly op: string;
@@ -39,7 +39,7 @@ export function applyJsonPatch(target: unknown, operations: readonly Operation[]
         ...(op === "remove" ? [] : [value]),
       );
     } else if (op === "remove") delete (holder as JsonObject)[key];
-    else Object.defineProperty(holder, key, { value, enumerable: true, writable: true, configurable: true });
+    else setKey(holder as JsonObject, key, value);
   }
   return result;
 }
