@@ -33,8 +33,8 @@ export function has(container: Value, name: string): boolean {
 
 const withoutSchema = new WeakMap<List | Mapping, Value>();
 
-/** When a chain starts at an optional, such as an optional `oldSelf`, the server forgets the schema of what is in it. */
-export function startOfChain(start: Value): Value {
+/** The server forgets the schema of what is in an optional when it reads one from a variable, or starts a chain at one. */
+export function forgetSchema(start: Value): Value {
   const inner = is(start, "optional") ? (start.value ?? null) : null;
   if (!(is(inner, "list") || is(inner, "map")) || !inner.source) return start;
   if (!withoutSchema.has(inner)) withoutSchema.set(inner, fromPlainJson(inner.source.json));

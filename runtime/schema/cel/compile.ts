@@ -1,6 +1,6 @@
 // Turns a parsed rule into closures. An unknown name or function is found here, so no branch can hide it.
 import { own } from "../../core/json.js";
-import { has, select, startOfChain } from "./access.js";
+import { has, select, forgetSchema } from "./access.js";
 import { fail, giveUp } from "./failures.js";
 import { findFunction } from "./functions/index.js";
 import { compileMacro } from "./macros.js";
@@ -38,13 +38,14 @@ function compileName(name: string, { names }: Scope): Program {
   if (index < 0) giveUp(`it uses the unknown name ${name}`);
   return ({ variables }) => {
     const value = variables[index];
-    return value === undefined ? fail(`no such attribute(s): ${name}`) : value;
+    if (value instanceof Error) throw value;
+    return value === undefined ? fail(`no such attribute(s): ${name}`) : forgetSchema(value);
   };
 }
 
 function compileContainer(node: Node, scope: Scope): Program {
   const container = compile(node, scope);
-  return node.is === "field" || node.is === "index" ? container : (frame) => startOfChain(container(frame));
+  return node.is === "call" ? (frame) => forgetSchema(container(frame)) : container;
 }
 
 /** Undefined for an optional element that has no value. */

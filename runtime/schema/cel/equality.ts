@@ -4,10 +4,24 @@ import { identityOf } from "../counterpart.js";
 import type { JsonSchema } from "../schema.js";
 import type { Budget } from "./budget.js";
 import { fail, giveUp } from "./failures.js";
-import { escapeName } from "./field-names.js";
+import { escapeName } from "../escaped-names.js";
 import { hasTypedFormat, listFrom, toJson } from "./from-json.js";
 import { compare, compareQuantities, compareVersions } from "./order.js";
-import { type Ip, is, itemsOf, type List, listOf, type Mapping, numberIn, typeOf, type Value } from "./values.js";
+import {
+  type Ip,
+  is,
+  itemsOf,
+  type List,
+  listOf,
+  type Mapping,
+  numberIn,
+  type TypeName,
+  typeOf,
+  type Value,
+} from "./values.js";
+
+/** The types that can meet a string: in an int-or-string, or where one side's schema is forgotten. */
+const TEXT_RIVALS: readonly TypeName[] = ["int", "bytes", "duration", "timestamp"];
 
 /** What makes two items of a set or a map list the same item. Undefined for a list that is neither. */
 function identifierFor(schema: JsonSchema, budget: Budget): ((item: unknown) => string) | undefined {
@@ -72,7 +86,7 @@ export function equals(a: Value, b: Value, budget: Budget): boolean {
   if (typeof a === "string") budget.spendOnText(typeof b === "string" ? Math.min(a.length, b.length) : 0);
   if (typeof a === "string" || typeof a === "boolean" || a === null || b === null) return a === b;
   if (numberIn(a) !== undefined && numberIn(b) !== undefined) return compare(a, b) === 0;
-  if (typeof a === "bigint" && (typeof b === "string" || typeof b === "boolean")) return false;
+  if (typeof b === "string" && TEXT_RIVALS.includes(typeOf(a))) return false;
   if (is(a, "list") && is(b, "list")) return listsEqual(a, b, budget);
   if (is(a, "map") && is(b, "map")) return mappingsEqual(a, b, budget);
   if (is(a, "optional") && is(b, "optional")) return bothAbsentOrEqual(a.value, b.value, budget);

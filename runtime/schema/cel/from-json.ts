@@ -2,7 +2,7 @@
 import { isObject, type JsonObject, own } from "../../core/json.js";
 import { type JsonSchema, mapValuesOf } from "../schema.js";
 import { fail, giveUp } from "./failures.js";
-import { escapeName, unescapeName } from "./field-names.js";
+import { escapeName, unescapeName } from "../escaped-names.js";
 import { readDate, readDateTime, readLooseDuration } from "./time-text.js";
 import { is, type List, type Mapping, typeOf, type Value } from "./values.js";
 
@@ -96,17 +96,27 @@ export function fromJson(json: unknown, schema: JsonSchema): Value {
 /** JSON with no schema: no formats, no escaped names, and whole numbers as ints. */
 export function fromPlainJson(json: unknown): Value {
   if (Array.isArray(json))
-    return { type: "list", size: json.length, at: remembered((index: number) => fromPlainJson(json[index])) };
+    return {
+      type: "list",
+      plain: json,
+      size: json.length,
+      at: remembered((index: number) => fromPlainJson(json[index])),
+    };
   if (!isObject(json)) return Number.isInteger(json) ? integerFrom(json as number) : (json as Value);
   const find = (key: Value): Value | undefined =>
     typeof key === "string" && Object.hasOwn(json, key) ? fromPlainJson(json[key]) : undefined;
-  return { type: "map", keys: remembered<void, string[]>(() => Object.keys(json)), find: remembered(find) };
+  return {
+    type: "map",
+    plain: json,
+    keys: remembered<void, string[]>(() => Object.keys(json)),
+    find: remembered(find),
+  };
 }
 
 /** An item as it goes into a list of the resource, which then types it by its own schema. */
 export function toJson(value: Value): unknown {
   if (typeof value === "string" || typeof value === "boolean" || typeof value === "number") return value;
   if (typeof value === "bigint" && Number.isSafeInteger(Number(value))) return Number(value);
-  const source = is(value, "list") || is(value, "map") ? value.source : undefined;
-  return source?.json ?? giveUp(`it mixes a value of type ${typeOf(value)} into a list of the resource`);
+  const json = is(value, "list") || is(value, "map") ? (value.source?.json ?? value.plain) : undefined;
+  return json ?? giveUp(`it mixes a value of type ${typeOf(value)} into a list of the resource`);
 }

@@ -6,8 +6,8 @@ import { is, type Optional, typeOf, type Value } from "./values.js";
 /** The state of one evaluation. */
 export interface Frame {
   readonly budget: Budget;
-  /** By the index of each name in its `Scope`. A macro writes those that it declares. */
-  readonly variables: (Value | undefined)[];
+  /** By the index of each name in its `Scope`. A macro writes those that it declares. An error counts only if it is read. */
+  readonly variables: (Value | Error | undefined)[];
 }
 
 export type Program = (frame: Frame) => Value;
@@ -22,7 +22,7 @@ export interface Scope {
 export type Compile = (node: Node, scope: Scope) => Program;
 
 /** An error is slow to make, since it records the stack. */
-const STEPS_PER_ERROR = 20;
+const STEPS_PER_ERROR = 100;
 
 export function asBool(value: Value): boolean {
   return typeof value === "boolean" ? value : fail("no such overload");

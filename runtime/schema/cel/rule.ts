@@ -8,6 +8,7 @@ import { EvaluationError, NotCheckable } from "./failures.js";
 import { fromJson } from "./from-json.js";
 import type { Program, Scope } from "./program.js";
 import { namesOldSelf, parseRule } from "./syntax.js";
+import { isSameApartFromOrder } from "./unchanged.js";
 import { optionalOf, type Value } from "./values.js";
 
 export interface Subject {
@@ -41,7 +42,7 @@ function outcomeOf<T>(work: () => T): T | EvaluationError | NotCheckable {
 function lazily(
   source: string,
   schema: JsonSchema,
-): (variables: () => (Value | undefined)[], budget: Budget) => Outcome {
+): (variables: readonly (() => Value | undefined)[], budget: Budget) => Outcome {
   let program: Program | EvaluationError | NotCheckable | undefined;
   const scope = (): Scope => ({ names: ["self", "oldSelf"], hasIntOrString: hasIntOrString(schema) });
   return (variables, budget) => {
@@ -49,7 +50,7 @@ function lazily(
     const run = program;
     if (run instanceof Error) return run;
     budget.startRule();
-    return outcomeOf(() => run({ budget, variables: variables() }));
+    return outcomeOf(() => run({ budget, variables: variables.map(outcomeOf) }));
   };
 }
 
@@ -88,7 +89,7 @@ export function checkOf(rule: Rule, schema: JsonSchema): Check {
     const oldSelf = (): Value | undefined => (old === undefined ? undefined : fromJson(old, schema));
     const oldSelfOfRule = (): Value | undefined => (rule.optionalOldSelf ? optionalOf(oldSelf()) : oldSelf());
 
-    const result = test(() => [self(), isTransition ? oldSelfOfRule() : undefined], budget);
+    const result = test(isTransition ? [self, oldSelfOfRule] : [self], budget);
     if (result === true) return undefined;
     if (result instanceof NotCheckable) {
       return { path, severity: "not-checked", message: `Not checked, because ${result.message}: ${rule.rule.trim()}` };
@@ -97,10 +98,11 @@ export function checkOf(rule: Rule, schema: JsonSchema): Check {
       const message = withReason(undefined, type, `${result.message} evaluating rule: ${name}`);
       return { path, severity: "error", message };
     }
-    const explanation = usableMessage(explain?.(() => [self(), messageSeesOld ? oldSelf() : undefined], budget));
+    const explanation = usableMessage(explain?.(messageSeesOld ? [self, oldSelf] : [self], budget));
+    const mayStand = !isTransition && (counterpart.isUnchanged || isSameApartFromOrder(value, old, schema));
     return {
       path: [...path, ...stepsOf(rule.fieldPath ?? "")],
-      severity: counterpart.isUnchanged && !isTransition ? "warning" : "error",
+      severity: mayStand ? "warning" : "error",
       message: withReason(rule.reason, type, explanation ?? (rule.message ? name : `failed rule: ${name}`)),
     };
   };

@@ -1,6 +1,6 @@
 // Runs `x-kubernetes-validations`. Only a dynamic import may name this file, as the CEL library is large.
 import { isObject, own } from "../../core/json.js";
-import { counterpartOf, fieldCounterpart, itemCounterparts } from "../counterpart.js";
+import { counterpartOf, fieldCounterpart, itemCounterparts, NO_COUNTERPART } from "../counterpart.js";
 import type { Problem } from "../problem.js";
 import { type JsonSchema, mapValuesOf } from "../schema.js";
 import { Budget } from "./budget.js";
@@ -58,14 +58,10 @@ function* problemsOf(plan: Plan, subject: Subject, budget: Budget): Generator<Pr
     const fieldPlan = plan.fields.get(key) ?? plan.mapValues;
     if (!fieldPlan) continue;
     const field = own(value, key);
-    const paired = fieldCounterpart(counterpart, key, field);
-    // A fault in the resource's type never stands, as another version's rules may have let it in.
+    // The server lets no fault in the resource's type stand.
     const isType = path.length === 0 && (key === "apiVersion" || key === "kind");
-    const inner = {
-      path: [...path, key],
-      value: field,
-      counterpart: isType ? { ...paired, isUnchanged: false } : paired,
-    };
+    const paired = isType ? NO_COUNTERPART : fieldCounterpart(counterpart, key, field);
+    const inner = { path: [...path, key], value: field, counterpart: paired };
     yield* problemsOf(fieldPlan, inner, budget);
   }
 }

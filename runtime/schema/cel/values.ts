@@ -11,6 +11,8 @@ export interface List {
   readonly at: (index: number) => Value;
   /** Set for a list in the resource, which the server compares and adds by its own rules. */
   readonly source?: { readonly json: readonly unknown[]; readonly schema: JsonSchema };
+  /** Set instead if its schema is forgotten. */
+  readonly plain?: readonly unknown[];
 }
 
 /** A map, or an object of the resource. */
@@ -19,6 +21,7 @@ export interface Mapping {
   readonly keys: () => readonly Value[];
   readonly find: (key: Value) => Value | undefined;
   readonly source?: { readonly json: JsonObject; readonly declares: (key: string) => boolean };
+  readonly plain?: JsonObject;
 }
 
 export interface Optional {
@@ -138,7 +141,9 @@ export function listOf(items: readonly Value[]): List {
 
 export function itemsOf(list: List, budget: Budget): Value[] {
   budget.spend(list.size);
-  return Array.from({ length: list.size }, (_, index) => list.at(index));
+  const items: Value[] = [];
+  for (let index = 0; index < list.size; index++) items.push(list.at(index));
+  return items;
 }
 
 /** The same for keys that CEL takes as equal, such as `1`, `1u` and `1.0`. */

@@ -66,8 +66,15 @@ function slice(list: List, start: bigint, end: bigint, budget: Budget): List {
 
 function flatten(list: List, depth: bigint, budget: Budget): Value[] {
   if (depth < 0n) fail("level must be non-negative");
-  const items = itemsOf(list, budget);
-  return items.flatMap((item) => (depth > 0n && is(item, "list") ? flatten(item, depth - 1n, budget) : [item]));
+  const flat: Value[] = [];
+  function add(part: List, levels: number): void {
+    for (const item of itemsOf(part, budget)) {
+      if (levels > 0 && is(item, "list")) add(item, levels - 1);
+      else flat.push(item);
+    }
+  }
+  add(list, Number(depth));
+  return flat;
 }
 
 function distinct(list: List, budget: Budget): List {

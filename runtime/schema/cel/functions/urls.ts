@@ -53,7 +53,7 @@ function read(text: string, as: "request" | "reference"): Url | undefined {
   return isHost(host) && isUser(user) && !BAD_ESCAPE.test(path) ? { ...url, host, path } : undefined;
 }
 
-export function isUrl(text: string): boolean {
+function isUrl(text: string): boolean {
   return read(text, "request") !== undefined;
 }
 
