@@ -1,12 +1,12 @@
-import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { CLI, compare, emptied, measure } from "./commands.js";
 import { OURS } from "./contestants.js";
 import { Figures, rounds, SCRATCH } from "./figures.js";
 
 const CORPUS = resolve(process.env.BENCH_CORPUS ?? "../shared/corpus");
 const PEERS = `${SCRATCH}/peers`;
-const CLI = resolve("dist/generator/cli/main.js");
 const PEER_PACKAGES = [
   "cdk8s-cli",
   "cdk8s",
@@ -18,26 +18,6 @@ const PEER_PACKAGES = [
   "kubernetes-fluent-client",
 ];
 const TSC = [resolve("node_modules/typescript/bin/tsc"), "--project"];
-
-/** GNU time also counts the processes that a command starts. */
-function measure(args: readonly string[], cwd = PEERS): { "CPU s": number; "peak RSS MB": number } {
-  const env = { ...process.env, KUBECONFIG: "/nonexistent" };
-  const { status } = spawnSync(
-    "/usr/bin/time",
-    ["-f", "%U %S %M", "-o", `${SCRATCH}/time`, process.execPath, ...args],
-    { cwd, env, stdio: "ignore" },
-  );
-  if (status !== 0) console.error(`  (exit code ${status} from ${args.join(" ").slice(0, 100)})`);
-  const [user = NaN, system = NaN, kilobytes = NaN] =
-    readFileSync(`${SCRATCH}/time`, "utf8").trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
-  return { "CPU s": user + system, "peak RSS MB": kilobytes / 1024 };
-}
-
-function emptied(folder: string): string {
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  return folder;
-}
 
 function filesIn(folders: readonly string[]): string[] {
   return folders.flatMap((folder) => readdirSync(folder).map((file) => join(folder, file)));
@@ -74,7 +54,7 @@ async function besidePeers(folders: readonly string[]): Promise<void> {
     commands.filter(([name]) => process.env.BENCH_ONLY?.includes(name) ?? true),
     ([name, command]) => {
       const out = emptied(`${PEERS}/out`);
-      const runs = command(out).map((args) => measure(args));
+      const runs = command(out).map((args) => measure(args, PEERS));
       const compilerOptions = {
         strict: true,
         skipLibCheck: true,
@@ -90,20 +70,11 @@ async function besidePeers(folders: readonly string[]): Promise<void> {
         "CPU s": runs.reduce((sum, run) => sum + run["CPU s"], 0),
         "peak RSS MB": Math.max(...runs.map((run) => run["peak RSS MB"])),
         "output MB": megabytesIn(out),
-        "tsc CPU s": measure([...TSC, out])["CPU s"],
+        "tsc CPU s": measure([...TSC, out], PEERS)["CPU s"],
       });
     },
   );
   figures.print("Generating types for the whole corpus", OURS);
-}
-
-async function compare(title: string, commands: Readonly<Record<string, readonly string[]>>): Promise<void> {
-  const figures = new Figures();
-  await rounds(Object.entries(commands), ([name, args]) => {
-    emptied(`${SCRATCH}/out`);
-    figures.add(name, measure(args, process.cwd()));
-  });
-  figures.print(title, Object.keys(commands)[0] ?? "");
 }
 
 function corpusFolders(): string[] {

@@ -5,6 +5,7 @@ import { SCRATCH } from "./figures.js";
 import { generatorSuite, growthSuite } from "./generator.js";
 import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
+import { validateSuite } from "./validate.js";
 
 const SUITES = new Map(
   Object.entries({
@@ -18,6 +19,7 @@ const SUITES = new Map(
     churn: churnSuite,
     generator: generatorSuite,
     growth: growthSuite,
+    validate: validateSuite,
   }),
 );
 

@@ -7,6 +7,7 @@ import type { DevFlags } from "./dev.js";
 import type { GenerateFlags } from "./generate.js";
 import type { ManifestsFlags } from "./manifests.js";
 import { Terminal } from "./terminal.js";
+import type { ValidateFlags } from "./validate.js";
 
 const terminal = new Terminal();
 const program = new Command("kubewright")
@@ -30,6 +31,19 @@ program
   .option("--context <name>", "for --from-cluster")
   .action(async (inputs: string[], flags: GenerateFlags) =>
     (await import("./generate.js")).generateCommand(inputs, flags, terminal),
+  );
+
+const repeated = (path: string, earlier: string[] = []): string[] => [...earlier, path];
+
+program
+  .command("validate")
+  .description("check resources as an API server would, with no cluster")
+  .argument("<paths...>", "files, folders, or - for standard input")
+  .option("--crds <path>", "a file or folder of CRDs; may be repeated (default: the project's)", repeated)
+  .option("--old <path>", "the resources as they are now, so that each is checked as an update", repeated)
+  .addOption(new Option("--format <format>", "how problems are printed").choices(["text", "json"]).default("text"))
+  .action(async (paths: string[], flags: ValidateFlags) =>
+    (await import("./validate.js")).validateCommand(paths, flags, terminal),
   );
 
 const run = program

@@ -17,6 +17,11 @@ export class Terminal {
     this.#progressShown = true;
   }
 
+  /** For people, where standard output is for a program. */
+  note(message: string): void {
+    this.#write(process.stderr, message);
+  }
+
   warn(message: string): void {
     this.#write(process.stderr, `warning: ${message}`);
   }

@@ -1,4 +1,4 @@
-import { InputError } from "./input-error.js";
+import { FileError } from "./input-error.js";
 
 function encodingOf([first, second]: Uint8Array): string {
   if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
@@ -16,6 +16,6 @@ export function decode(bytes: Uint8Array, file: string): string {
   } catch {
     const lossy = new TextDecoder(encoding).decode(bytes);
     const line = lossy.slice(0, lossy.indexOf("\uFFFD")).split("\n").length;
-    throw new InputError(`${file}:${line}: not valid ${encoding.toUpperCase()}. Save the file as UTF-8.`);
+    throw new FileError(file, line, `not valid ${encoding.toUpperCase()}. Save the file as UTF-8.`);
   }
 }

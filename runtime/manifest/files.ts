@@ -50,9 +50,12 @@ export async function readLimited(stream: AsyncIterable<Buffer>, name: string): 
   return decode(Buffer.concat(chunks), name);
 }
 
-export async function readObjects(file: string, warn?: (message: string) => void): Promise<JsonObject[]> {
+export async function readText(file: string): Promise<string> {
   const stats = await statInput(file);
   if (stats.size > MAX_FILE_BYTES) throw tooLarge(file);
-  const text = stats.isFile() ? decode(await readFile(file), file) : await readLimited(createReadStream(file), file);
-  return parseObjects(text, file, warn);
+  return stats.isFile() ? decode(await readFile(file), file) : readLimited(createReadStream(file), file);
+}
+
+export async function readObjects(file: string, warn?: (message: string) => void): Promise<JsonObject[]> {
+  return parseObjects(await readText(file), file, warn);
 }

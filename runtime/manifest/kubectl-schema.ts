@@ -45,7 +45,7 @@ export const QUOTING_SCHEMA = DUMP_SCHEMA.withTags(
 );
 
 /** Reads YAML as kubectl does, which no stock schema matches. One instance serves one file. */
-export function kubectlSchema(onBooleanKey: (key: boolean) => void): Schema {
+export function kubectlSchema(onOddKey: (odd: "boolean" | "repeated") => void): Schema {
   let mergedKeys = 0;
   const mapping = defineMappingTag<JsonObject>("tag:yaml.org,2002:map", {
     create: () => ({}),
@@ -63,8 +63,10 @@ export function kubectlSchema(onBooleanKey: (key: boolean) => void): Schema {
         return "";
       }
       if (typeof key === "object") return COMPLEX_KEY;
-      if (typeof key === "boolean") onBooleanKey(key);
-      setKey(map, `${key as string | number | boolean}`, value === MERGE ? "<<" : value);
+      if (typeof key === "boolean") onOddKey("boolean");
+      const name = `${key as string | number | boolean}`;
+      if (Object.hasOwn(map, name)) onOddKey("repeated");
+      setKey(map, name, value === MERGE ? "<<" : value);
       return "";
     },
     // Of two equal keys the last wins, without complaint.

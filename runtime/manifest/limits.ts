@@ -1,4 +1,4 @@
-import { InputError } from "./input-error.js";
+import { FileError } from "./input-error.js";
 
 export const MAX_FILE_BYTES = 64 * 1024 * 1024;
 export const MAX_NESTING = 256;
@@ -11,14 +11,16 @@ interface Extent {
   depth: number;
 }
 
-export function tooLarge(file: string): InputError {
-  return new InputError(
-    `${file}: larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Split it into several files.`,
+export function tooLarge(file: string): FileError {
+  return new FileError(
+    file,
+    undefined,
+    `larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Split it into several files.`,
   );
 }
 
-export function tooDeep(place: string): InputError {
-  return new InputError(`${place}: nested deeper than the limit of ${MAX_NESTING} levels. Flatten it.`);
+export function tooDeep(file: string, line?: number): FileError {
+  return new FileError(file, line, `nested deeper than the limit of ${MAX_NESTING} levels. Flatten it.`);
 }
 
 /** Measures what aliases would expand to without expanding them, so that a bomb is refused at once. */
@@ -41,7 +43,7 @@ export function assertWithinLimits(documents: unknown, file: string): void {
     }
     if (extent.values > MAX_VALUES || extent.characters > MAX_FILE_BYTES) {
       const limit = `${MAX_VALUES.toLocaleString("en")} values or ${MAX_FILE_BYTES / 2 ** 20} MiB`;
-      throw new InputError(`${file}: expands to more than ${limit}. Split the file, or nest its aliases less.`);
+      throw new FileError(file, undefined, `expands to more than ${limit}. Split the file, or nest its aliases less.`);
     }
     measured.set(value, extent);
     return extent;

@@ -1,18 +1,40 @@
 import { constructFromEvents, dump, EVENT_ID, type Event, parseEvents, YAMLException } from "js-yaml";
 import { isObject, type JsonObject } from "../core/json.js";
-import { InputError, show } from "./input-error.js";
-import { COMPLEX_KEY, kubectlSchema, QUOTING_SCHEMA } from "./kubectl-schema.js";
-import { assertWithinLimits, MAX_FILE_BYTES, MAX_NESTING, tooDeep } from "./limits.js";
+import { kubectlSchema, QUOTING_SCHEMA } from "./kubectl-schema.js";
+import { assertWithinLimits, MAX_FILE_BYTES, MAX_NESTING } from "./limits.js";
+import { type Lines, linesOf } from "./lines.js";
+import { explainYamlError, pastedTextWarnings } from "./yaml-errors.js";
 
-export const HELM_FIX =
-  "This looks like a Helm template. Render it first: helm template CHART --include-crds | kubewright generate -";
+type Warn = (message: string) => void;
+
+export interface Parsed {
+  readonly documents: readonly unknown[];
+  /** Whether some mapping sets a key twice. */
+  readonly mayRepeatKeys: boolean;
+  /** Costs about as much as parsing did. */
+  findLines(): Lines;
+}
+
+/** What a file holds in the place of an object, and where: the index of a document, then the way into any list. */
+export interface Entry {
+  readonly value: unknown;
+  readonly path: readonly (string | number)[];
+}
+
+/** JSON is YAML, and values in a row become one list without moving to other lines. */
+function linesOfJson(parts: readonly string[]): Lines {
+  const { events, source } = parseLeniently(`[${parts.join(",\n").replaceAll("\t", " ")}]`, MAX_NESTING + 3);
+  const lines = linesOf(events, source);
+  return { lineOf: (path) => lines.lineOf([0, ...path]), overridden: [] };
+}
 
 /** One JSON value, or several in a row as `jq` prints them. Undefined for anything else. */
-function parseJson(text: string): unknown[] | undefined {
+function parseJson(text: string): Parsed | undefined {
   if (!/^\s*[[{]/.test(text)) return undefined;
   for (const parts of [[text], text.split(/(?<=\})\r?\n(?=\{)/)]) {
     try {
-      return parts.map((part) => JSON.parse(part) as unknown);
+      const documents = parts.map((part) => JSON.parse(part) as unknown);
+      return { documents, mayRepeatKeys: false, findLines: () => linesOfJson(parts) };
     } catch {
       // Flow-style YAML starts the same way.
     }
@@ -21,15 +43,15 @@ function parseJson(text: string): unknown[] | undefined {
 }
 
 /** kubectl lets a flow collection or quoted string go on at any indentation. Indenting it changes nothing else. */
-function parseLeniently(text: string): { events: Event[]; source: string } {
+function parseLeniently(text: string, maxDepth = MAX_NESTING): { events: Event[]; source: string } {
   for (let source = text, work = 0, lastLine = -1; ; work += source.length) {
     try {
-      return { events: parseEvents(source, { maxDepth: MAX_NESTING }), source };
+      return { events: parseEvents(source, { maxDepth }), source };
     } catch (error) {
       const mark = error instanceof YAMLException && error.reason === "deficient indentation" ? error.mark : undefined;
       // If indenting does not help, a bracket or quote was left open, and the first error is nearest to it.
       if (!mark || mark.line <= lastLine || work > MAX_FILE_BYTES) {
-        return { events: parseEvents(text, { maxDepth: MAX_NESTING }), source: text };
+        return { events: parseEvents(text, { maxDepth }), source: text };
       }
       lastLine = mark.line;
       source = source.slice(0, mark.position) + " ".repeat(MAX_NESTING) + source.slice(mark.position);
@@ -37,59 +59,52 @@ function parseLeniently(text: string): { events: Event[]; source: string } {
   }
 }
 
-function explain(error: YAMLException, text: string, file: string): InputError {
-  const lines = text.split(/\r\n?|\n/);
-  const index = Math.min(error.mark?.line ?? 0, lines.length - 1);
-  if (error.reason.includes("maxDepth")) return tooDeep(`${file}:${index + 1}`);
-  const action = /^\s*(- |[\w./-]+: )?\{\{/;
-  const templated = lines.findIndex(
-    (line, at) => (at <= index + 1 || error.reason === COMPLEX_KEY) && action.test(line),
-  );
-  if (templated >= 0) return new InputError(`${file}:${templated + 1}: ${show(lines[templated]?.trim())}. ${HELM_FIX}`);
-  const near = show(lines[index]?.trim() ?? "");
-  const fix = "Check the indentation, brackets and quotes on this line and those above it.";
-  return new InputError(`${file}:${index + 1}: not valid YAML or JSON: ${error.reason}, at ${near}. ${fix}`);
+function booleanKeyWarnings(text: string, file: string): string[] {
+  return [...text.matchAll(/(?<=^[ -]*|[{,] *)(y|n|yes|no|on|off)(?=:\s)/gim)].map((match) => {
+    const stored = /^(y|yes|on)$/i.test(match[0]);
+    const line = text.slice(0, match.index).split("\n").length;
+    return `${file}:${line}: kubectl reads the key ${match[0]} as "${stored}", and so do we. Quote it: "${match[0]}".`;
+  });
 }
 
-function parseYaml(text: string, file: string, warn: (message: string) => void): unknown[] {
-  let booleanKeys = false;
+function parseYaml(text: string, file: string, warn: Warn): Parsed {
+  const oddKeys = new Set<string>();
   try {
     const { events, source } = parseLeniently(text);
-    const schema = kubectlSchema(() => {
-      booleanKeys = true;
-    });
-    const documents = constructFromEvents(events, { source, schema });
+    const documents = constructFromEvents(events, { source, schema: kubectlSchema((odd) => oddKeys.add(odd)) });
     if (events.some(({ type }) => type === EVENT_ID.ALIAS)) assertWithinLimits(documents, file);
-    for (const match of booleanKeys ? text.matchAll(/(?<=^[ -]*|[{,] *)(y|n|yes|no|on|off)(?=:\s)/gim) : []) {
-      const stored = /^(y|yes|on)$/i.test(match[0]);
-      const line = text.slice(0, match.index).split("\n").length;
-      warn(`${file}:${line}: kubectl reads the key ${match[0]} as "${stored}", and so do we. Quote it: "${match[0]}".`);
-    }
-    return documents;
+    const ofBooleans = oddKeys.has("boolean") ? booleanKeyWarnings(text, file) : [];
+    for (const warning of [...ofBooleans, ...pastedTextWarnings(events, source, file)]) warn(warning);
+    return { documents, mayRepeatKeys: oddKeys.has("repeated"), findLines: () => linesOf(events, source) };
   } catch (error) {
-    throw error instanceof YAMLException ? explain(error, text, file) : error;
+    throw error instanceof YAMLException ? explainYamlError(error, text, file) : error;
   }
 }
 
-function objectsIn(document: unknown): JsonObject[] {
-  if (Array.isArray(document)) return document.flatMap(objectsIn);
-  if (!isObject(document)) return [];
-  const { apiVersion, kind, items } = document;
-  if (typeof kind !== "string" || !kind.endsWith("List") || !Array.isArray(items)) return [document];
+export function parseDocuments(text: string, file: string, warn: Warn): Parsed {
+  const json = parseJson(text);
+  if (json) assertWithinLimits(json.documents, file);
+  return json ?? parseYaml(text, file, warn);
+}
+
+/** Unwraps lists, and passes over empty documents. */
+export function entriesIn(value: unknown, path: Entry["path"] = []): Entry[] {
+  if (value === null || value === undefined) return [];
+  if (Array.isArray(value)) return value.flatMap((item, index) => entriesIn(item, [...path, index]));
+  const { apiVersion, kind, items } = isObject(value) ? value : {};
+  if (typeof kind !== "string" || !kind.endsWith("List") || !Array.isArray(items)) return [{ value, path }];
   // The items of a typed list, as the API returns it, do not repeat their kind.
   const implied = kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -"List".length) };
-  return items.flatMap(objectsIn).map((item) => ({ ...implied, ...item }));
+  return entriesIn(items, [...path, "items"]).map((entry) =>
+    isObject(entry.value) ? { ...entry, value: { ...implied, ...entry.value } } : entry,
+  );
 }
 
 /** The objects in a YAML or JSON text, as kubectl would send them. Lists are unwrapped. */
-export function parseObjects(
-  text: string,
-  file: string,
-  warn: (message: string) => void = () => undefined,
-): JsonObject[] {
-  const json = parseJson(text);
-  if (json) assertWithinLimits(json, file);
-  return (json ?? parseYaml(text, file, warn)).flatMap(objectsIn);
+export function parseObjects(text: string, file: string, warn: Warn = () => undefined): JsonObject[] {
+  return entriesIn(parseDocuments(text, file, warn).documents)
+    .map(({ value }) => value)
+    .filter(isObject);
 }
 
 /** YAML that kubectl reads back as these same objects. */

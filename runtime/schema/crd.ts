@@ -1,4 +1,5 @@
 import { isObject, type JsonObject, valueAt } from "../core/json.js";
+import { readKeywords } from "./keywords.js";
 import type { JsonSchema } from "./schema.js";
 
 export interface ScalePaths {
@@ -28,10 +29,12 @@ interface RawSpec {
   readonly versions: readonly JsonObject[];
 }
 
-/** Every version of a CRD, in its order, whether it is served or not. */
+const SCHEMA_PATH = ["schema", "openAPIV3Schema"];
+
+/** Every version of a CRD, in its order, served or not. It throws if a keyword has the wrong type. */
 export function versionSchemasOf(crd: JsonObject): VersionSchema[] {
   const { group, scope, names, versions } = crd.spec as RawSpec;
-  return versions.map((version) => {
+  return versions.map((version, index) => {
     const apiVersion = `${group}/${String(version.name)}`;
     const { deprecationWarning } = version;
     const warning =
@@ -45,7 +48,7 @@ export function versionSchemasOf(crd: JsonObject): VersionSchema[] {
       hasStatusSubresource: isObject(valueAt(version, ["subresources", "status"])),
       scale: valueAt(version, ["subresources", "scale"]) ?? undefined,
       deprecation: version.deprecated === true ? warning : undefined,
-      schema: valueAt(version, ["schema", "openAPIV3Schema"]) ?? {},
+      schema: readKeywords(valueAt(version, SCHEMA_PATH) ?? {}, ["spec", "versions", index, ...SCHEMA_PATH]),
     };
   });
 }

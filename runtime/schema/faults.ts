@@ -12,6 +12,9 @@ export interface Fault extends Omit<Problem, "path"> {
 
 export type PlacedFault = Fault & Problem;
 
+/** Starts the one error that a server raises only under strict field validation. */
+export const UNKNOWN_FIELD = "Unknown field.";
+
 export const REQUIRED: Fault = { severity: "error", message: "Required value", stopsRules: true };
 
 export function typeOf(value: unknown): string {
@@ -51,5 +54,5 @@ export function notChecked(why: string): Fault {
 }
 
 export function unknownField({ path, candidates }: UnknownField): Problem {
-  return { path, severity: "error", message: `Unknown field.${suggestion(String(path.at(-1)), candidates)}` };
+  return { path, severity: "error", message: `${UNKNOWN_FIELD}${suggestion(String(path.at(-1)), candidates)}` };
 }

@@ -1,5 +1,6 @@
 // The formats that an API server checks. It ignores every other one.
 import { own } from "../core/json.js";
+import { parseDuration } from "../resource/duration.js";
 import { isCidr, isEmail, isHostname, isIPv4Format, isMac, isPlainIPv6, isRequestUri } from "./address-formats.js";
 import { isDnsLabel, isDnsSubdomain } from "./names.js";
 
@@ -27,14 +28,13 @@ function isDateTime(text: string): boolean {
   return isDate(date) && /^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$/.test(time);
 }
 
-const GO_DURATION = /^[-+]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/;
 const SPOKEN_UNIT = /^((ns|us|µs|ms|s|m|hr?|d|wk?)$|nano|micro|milli|sec|min|hour|day|week)/;
 
 /** Go's syntax, or any text with a number and a unit in it, such as `3 days`. */
 function isDuration(text: string): boolean {
   const terms = [...text.matchAll(/(?<!\d)(\d+)[ \t\n\f\r]*([A-Za-zµ]+)/g)];
   if (terms.some(([, digits]) => Number(digits) >= 2 ** 63)) return false;
-  return terms.some(([, , unit = ""]) => SPOKEN_UNIT.test(unit.toLowerCase())) || GO_DURATION.test(text);
+  return terms.some(([, , unit = ""]) => SPOKEN_UNIT.test(unit.toLowerCase())) || parseDuration(text) !== undefined;
 }
 
 function weightedSum(digits: string, weigh: (digit: number, index: number) => number): number {
@@ -52,7 +52,7 @@ function isIsbn13(text: string): boolean {
 }
 
 const CARD_ISSUERS =
-  /^(4\d{12}(\d{3})?|(5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720|6011|65\d\d)\d{12}|3[47]\d{13}|3(0[0-5]|[68]\d)\d{11}|(2131|1800|35\d{3})\d{11}|6[27]\d{14})$/;
+  /^(4\d{12}(\d{3})?|(5[1-5]\d\d|6011|65\d\d)\d{12}|3[47]\d{13}|3(0[0-5]|[68]\d)\d{11}|(2131|1800|35\d{3})\d{11})$/;
 
 function isCreditCard(text: string): boolean {
   const digits = text.replace(/\D/g, "");
@@ -85,8 +85,6 @@ const FORMATS: Readonly<Record<string, FormatTest>> = {
   isbn: (text) => isIsbn10(text) || isIsbn13(text),
   isbn10: isIsbn10,
   isbn13: isIsbn13,
-  k8slongname: isDnsSubdomain,
-  k8sshortname: isDnsLabel,
   mac: isMac,
   password: () => true,
   rgbcolor: isRgbColor,
@@ -101,4 +99,14 @@ const FORMATS: Readonly<Record<string, FormatTest>> = {
 /** Undefined for a format that the server ignores. */
 export function formatTest(format: string | undefined): FormatTest | undefined {
   return format ? own(FORMATS, format.replaceAll("-", "")) : undefined;
+}
+
+const NEWER_FORMATS: Readonly<Record<string, FormatTest>> = {
+  "k8s-long-name": isDnsSubdomain,
+  "k8s-short-name": isDnsLabel,
+};
+
+/** For the formats that only servers after 1.34 check. */
+export function newerFormatTest(format = ""): FormatTest | undefined {
+  return own(NEWER_FORMATS, format);
 }

@@ -1,3 +1,4 @@
+import { formatPath } from "../core/json.js";
 import type { Path } from "./schema.js";
 
 export interface Problem {
@@ -7,4 +8,9 @@ export interface Problem {
   readonly severity: "error" | "warning" | "not-checked";
   /** Without the path, and starting as the server's does: `Required value`, `Invalid value: 3: must be at most 2`. */
   readonly message: string;
+}
+
+export function describeProblem({ path, message, severity }: Problem): string {
+  const place = path.length > 0 ? `${formatPath(path)}: ` : "";
+  return `${severity === "not-checked" ? "not checked: " : ""}${place}${message}`;
 }

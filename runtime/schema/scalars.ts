@@ -1,6 +1,6 @@
 // The keywords for one text or number.
-import { blocking, type Fault, invalid, notChecked } from "./faults.js";
-import { formatTest } from "./formats.js";
+import { blocking, type Fault, invalid, notChecked, shown } from "./faults.js";
+import { formatTest, newerFormatTest } from "./formats.js";
 import { compilePattern } from "./pattern.js";
 import type { JsonSchema } from "./schema.js";
 
@@ -18,7 +18,7 @@ function countCharacters(text: string): number {
 export function* textFaults(text: string, schema: JsonSchema): Generator<Fault> {
   const { minLength = 0, maxLength = Infinity, pattern, format } = schema;
   const length = countCharacters(text);
-  if (length > maxLength) yield blocking(`Too long: ${length} characters: may not be more than ${maxLength}`);
+  if (length > maxLength) yield blocking(`Too long: may not be more than ${maxLength} characters, and has ${length}`);
   else if (length < minLength) yield invalid(text, `should be at least ${minLength} characters long`);
   else if (pattern) {
     const matches = patternOf(schema, pattern)?.(text);
@@ -29,6 +29,9 @@ export function* textFaults(text: string, schema: JsonSchema): Generator<Fault> 
   const fits = test ? test(text) : true;
   if (fits === undefined) yield notChecked(`This form of ${format} is too rare for us to judge.`);
   else if (!fits) yield { ...invalid(text, `must be of type ${format}`), stopsRules: true };
+  if (newerFormatTest(format)?.(text) === false) {
+    yield { severity: "warning", message: `${shown(text)} is no ${format}. Newer servers refuse it.` };
+  }
 }
 
 function isMultiple(value: number, factor: number): boolean {

@@ -1,5 +1,5 @@
 // Checks a value, already pruned and defaulted, against OpenAPI's keywords.
-import { formatPath, isObject, type JsonObject, jsonEqual, own } from "../core/json.js";
+import { isObject, type JsonObject, jsonEqual, own } from "../core/json.js";
 import { type Counterpart, fieldCounterpart, itemCounterparts, NO_COUNTERPART } from "./counterpart.js";
 import {
   blocking,
@@ -14,6 +14,7 @@ import {
 } from "./faults.js";
 import { formatTest } from "./formats.js";
 import { suggestion } from "./nearest.js";
+import { describeProblem } from "./problem.js";
 import { numberFaults, textFaults } from "./scalars.js";
 import { fieldOf, type JsonSchema, type Path } from "./schema.js";
 
@@ -52,7 +53,7 @@ function verdictOf(faults: readonly Fault[]): Verdict {
 function describe(alternative: JsonSchema, faults: readonly PlacedFault[]): string {
   const [first] = faults.filter(({ severity }) => severity === "error");
   if (!first) return alternative.required ? `has ${alternative.required.join(" and ")}` : "fits";
-  return first.path.length > 0 ? `${formatPath(first.path)}: ${first.message}` : first.message;
+  return describeProblem(first);
 }
 
 function* choiceFaults(

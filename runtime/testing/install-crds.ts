@@ -11,7 +11,7 @@ import { untilNothingPending } from "./wait.js";
 
 type Installed = Stored<typeof CustomResourceDefinition>;
 
-async function definitionsIn(inputs: readonly (string | object)[]): Promise<CustomResourceDefinition[]> {
+export async function definitionsIn(inputs: readonly (string | object)[]): Promise<CustomResourceDefinition[]> {
   const objects = inputs.filter((input) => typeof input !== "string");
   for (const file of await findManifestFiles(inputs.filter((input) => typeof input === "string"))) {
     objects.push(...(await readObjects(file)));

@@ -3,7 +3,7 @@ import { ConfigMap, Deployment, Job, Pod, Secret } from "kubewright/kinds";
 import { reconcileOnce } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { openDoorbell, ring } from "../../runtime/testing/doorbell.js";
-import { Globe, Widget } from "../support/kinds.js";
+import { Flat, Globe, Widget } from "../support/kinds.js";
 import { deploymentSpec, jobSpec } from "../support/sandbox.js";
 
 const widget = (metadata) => new Widget({ metadata: { name: "a", ...metadata }, spec: { size: 2 } });
@@ -154,4 +154,47 @@ test("the doorbell of a lazy cluster answers only when rung, and only to its sec
   await expect(ring(`${doorbell.address}x`)).rejects.toThrow("The secret is wrong");
   expect(await ring(doorbell.address)).toBe("ring 1");
   doorbell.close();
+});
+
+const crds = ["test/fixtures/kinds/crds.yaml"];
+
+test("with crds, the run sees the schema's defaults", async () => {
+  const reconcile = ({ spec }, ctx) => ctx.status.set({ note: `size ${spec.size}` });
+  const record = await once({ reconcile }, { crds }, named(Widget, "a"));
+  expect(record.status.note).toBe("size 1");
+});
+
+test("with crds, a resource that the server would refuse is refused", async () => {
+  await expect(once({}, { crds }, named(Widget, "a", { spec: { size: 1.5, txet: "" } }))).rejects.toThrow(
+    'refuse the Widget a:\n  spec.txet: Unknown field. Did you mean "text"?\n  spec.size: Invalid value: 1.5: must be of type integer',
+  );
+  const objects = [named(Globe, "g", { status: { note: 1 } })];
+  await expect(once({ reads: [Globe] }, { crds, objects })).rejects.toThrow("refuse the Globe g:\n  status.note");
+});
+
+test("with crds, a status that the server would refuse fails the run, and is not stored", async () => {
+  const record = await once({ reconcile: (_, ctx) => ctx.status.set({ note: 7 }) }, { crds });
+  expect(String(record.error)).toMatch(/status.note: Invalid value: 7: must be of type string/);
+  expect(record.status?.note).toBeUndefined();
+});
+
+test("with crds, an unknown status field is dropped and logged", async () => {
+  const record = await once({ reconcile: (_, ctx) => ctx.status.set({ note: "kept", extra: 1 }) }, { crds });
+  expect(record.status).toMatchObject({ note: "kept" });
+  expect(record.status).not.toHaveProperty("extra");
+  expect(record.log).toContainEqual(expect.stringMatching(/status.extra: Unknown field/));
+});
+
+test("with crds, an invalid child is refused, and children made at once all land", async () => {
+  const reconcile = (_, ctx) =>
+    Promise.all(
+      ["b", "c", "d"].map((name) => ctx.apply(Flat, { metadata: { name }, spec: { size: name === "d" ? "big" : 1 } })),
+    );
+  const record = await once({ owns: [Flat], reconcile }, { crds });
+  expect(names(record.applied)).toEqual(["b", "c"]);
+  expect(String(record.error)).toMatch(/spec.size: Invalid value: "big"/);
+});
+
+test("crds that lack the controller's kind are an error", async () => {
+  await expect(once({}, { crds: ["crds"] })).rejects.toThrow("No CRD in crds serves test.kubewright.dev/v1 Widget");
 });

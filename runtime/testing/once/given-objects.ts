@@ -2,7 +2,7 @@
 import type { Cache } from "../../cache/cluster.js";
 import { withEncodedData } from "../../controller/children/body.js";
 import { timestamp } from "../../core/clock.js";
-import { cloneJson, digest, type JsonObject } from "../../core/json.js";
+import { cloneJson, digest } from "../../core/json.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { isSecret, type Kind, kindId, type ObjectId, objectId, type ObjectInit } from "../../resource/kind.js";
 import { controllerOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
@@ -28,21 +28,26 @@ export class GivenObjects {
   }
 
   /** Fills in what every stored object has. A uid follows from the name, so one run's children are the next one's too. */
-  put(kind: Kind, given: ObjectInit): StoredObject {
+  completed(kind: Kind, given: ObjectInit): StoredObject {
     const { metadata = {}, ...fields } = cloneJson(given);
     const name =
       metadata.name ??
       `${metadata.generateName ?? kind.kind.toLowerCase()}${metadata.generateName ? this.#version : ""}`;
     const ref = { name, namespace: kind.scope === "Namespaced" ? (metadata.namespace ?? this.#namespace) : undefined };
-    const id = objectId(kind, ref);
-    this.#version++;
-    const filled = { uid: digest(id), generation: 1, creationTimestamp: timestamp(this.#nowMs), ...metadata, ...ref };
-    const object: JsonObject & { metadata: object } = {
+    const filled = { uid: digest(objectId(kind, ref)), generation: 1, creationTimestamp: timestamp(this.#nowMs) };
+    const object = {
       ...fields,
-      metadata: { ...filled, resourceVersion: `${this.#version}` },
+      apiVersion: kind.apiVersion,
+      kind: kind.kind,
+      metadata: { ...filled, ...metadata, ...ref, resourceVersion: `${this.#version + 1}` },
     };
-    const stored = cachedForm(kind, (isSecret(kind) ? withEncodedData(object) : object) as unknown as StoredObject);
-    this.#objects.set(id, stored);
+    return (isSecret(kind) ? withEncodedData(object) : object) as unknown as StoredObject;
+  }
+
+  put(kind: Kind, completed: StoredObject): StoredObject {
+    const stored = cachedForm(kind, completed);
+    this.#version++;
+    this.#objects.set(objectId(kind, stored.metadata), stored);
     return stored;
   }
 

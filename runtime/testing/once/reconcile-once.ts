@@ -16,6 +16,7 @@ import * as builtInKinds from "../../resource/kinds.generated.js";
 import { controllerReference, type StoredObject } from "../../resource/metadata.js";
 import { connectTo } from "../endpoint.js";
 import type { ExecHandler } from "../kubelet/exec-handler.js";
+import { GivenCrds } from "./given-crds.js";
 import { GivenObjects } from "./given-objects.js";
 import { type Asked, Recorder } from "./recorder.js";
 
@@ -25,6 +26,8 @@ export interface ReconcileOnceOptions {
   readonly objects?: readonly ObjectInit[] | undefined;
   /** More objects, which are given the resource as their controller. */
   readonly children?: readonly ObjectInit[] | undefined;
+  /** Files and folders, or CRDs as objects. Objects of their kinds get their defaults, and are refused if they are invalid. */
+  readonly crds?: readonly (string | object)[] | undefined;
   /** `ctx.deps`. `setup` is not called. */
   readonly deps?: unknown;
   /** `ctx.now()`, and the time of conditions, in milliseconds. Default: the present. */
@@ -68,19 +71,25 @@ export async function reconcileOnce<T extends ObjectInit>(
   const { now = Date.now(), exec = NO_HANDLER, logs = {}, evict = () => true } = options;
   const namespace = resource.metadata?.namespace ?? "default";
   const kinds = [definition.kind, ...declaredKinds(definition), ...Object.values(builtInKinds)];
-  const objects = new GivenObjects(namespace, now);
-  const object = objects.put(definition.kind, asResourceOf(definition, resource));
-  for (const given of givenBeside(object, options)) objects.put(kindOf(given, kinds), given);
-
-  const recorder = new Recorder(kinds, objects, object, { exec, logs, evict });
   const events: RunRecord["events"] = [];
   const log: string[] = [];
   const logger = loggerFrom((level, message, fields) =>
     log.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
   );
+  const crds = await GivenCrds.read(options.crds ?? [], (message) => logger.warn(message));
+  if (options.crds && !isBuiltIn(definition.kind) && !crds.has(definition.kind)) {
+    throw new TypeError(`No CRD in crds serves ${definition.kind.apiVersion} ${definition.kind.kind}. Add its path.`);
+  }
+  const objects = new GivenObjects(namespace, now);
+  const put = async (kind: Kind, given: ObjectInit): Promise<StoredObject> =>
+    objects.put(kind, await crds.existing(kind, objects.completed(kind, given)));
+  const object = await put(definition.kind, asResourceOf(definition, resource));
+  for (const given of givenBeside(object, options)) await put(kindOf(given, kinds), given);
+
+  const recorder = new Recorder(kinds, { objects, crds }, object, { exec, logs, evict });
   const client = connectTo({ ...NOWHERE, namespace }, { logger, clock: { ...systemClock, now: () => now } }).derive(
     { fieldManager: `kubewright-${definition.name}` },
-    { send: (request) => Promise.resolve(request).then((it) => recorder.take(it)) },
+    { send: (request) => recorder.take(request) },
   );
   const absent = absentIds(definition, options);
   const cache: Cluster["cache"] = (kind) => objects.cacheOf(kind, { isServed: !absent.includes(kindId(kind)) });
@@ -154,4 +163,8 @@ function absentIds({ optional }: Definition, { absent = [] }: ReconcileOnceOptio
     throw new TypeError(`${required.kind} cannot be absent: the controller does not declare it as optional.`);
   }
   return absent.map(kindId);
+}
+
+function isBuiltIn(kind: Kind): boolean {
+  return Object.values(builtInKinds).some((it) => kindId(it) === kindId(kind));
 }

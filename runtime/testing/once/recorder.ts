@@ -1,20 +1,22 @@
 // Takes the requests of one `reconcileOnce` in the place of a connection. It records each write, and answers with what
-// was sent. It validates, defaults and refuses nothing.
+// was sent. It defaults and validates only the kinds whose CRDs it was given.
 import { duplexPair } from "node:stream";
 import { PROTOCOL } from "../../client/exec.js";
 import type { HttpReply, HttpRequest } from "../../client/transport.js";
 import { acceptKeyFor } from "../../client/websocket.js";
 import { APPLIED_HASH } from "../../controller/children/body.js";
 import { APPLIED_BY, CHILD_OF } from "../../controller/children/kinship.js";
-import { cloneJson, type JsonObject } from "../../core/json.js";
+import { cloneJson, formatPath, type JsonObject } from "../../core/json.js";
 import { isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import type { ObjectMeta, ObjectRef, StoredObject, StringMap } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
+import { describeProblem, type Problem } from "../../schema/problem.js";
 import { SAVED_WORKLOAD } from "../../workloads/annotations.js";
 import { commandFor, type ExecCall, type ExecHandler } from "../kubelet/exec-handler.js";
 import { tailOf } from "../kubelet/logs.js";
 import { serveOverWebSocket } from "../kubelet/websocket-exec.js";
 import { parsePath, verbOf } from "../tap.js";
+import type { GivenCrds } from "./given-crds.js";
 import type { GivenObjects } from "./given-objects.js";
 import { applyJsonPatch, applyMergePatch, type Operation } from "./patches.js";
 
@@ -45,6 +47,11 @@ export interface Answers {
   readonly evict: (pod: string) => boolean;
 }
 
+interface Given {
+  readonly objects: GivenObjects;
+  readonly crds: GivenCrds;
+}
+
 interface Target {
   readonly kind: Kind;
   readonly ref: ObjectRef;
@@ -64,6 +71,15 @@ function refusal(code: number, reason: string, { kind, ref }: Target, causes: ob
     reason,
     message: `${kind.plural} "${ref.name}": ${reason}`,
     details: { causes },
+  });
+}
+
+function invalid({ kind, metadata }: StoredObject, errors: readonly Problem[]): HttpReply {
+  return json(422, {
+    kind: "Status",
+    reason: "Invalid",
+    message: `${kind} "${metadata.name}" is invalid: ${errors.map(describeProblem).join("; ")}`,
+    details: { causes: errors.map(({ path, message }) => ({ field: formatPath(path), message })) },
   });
 }
 
@@ -89,17 +105,27 @@ export class Recorder {
   readonly asked: Asked = { applied: [], created: [], updated: [], deleted: [], evicted: [], execs: [] };
   readonly #kinds: readonly Kind[];
   readonly #objects: GivenObjects;
+  readonly #crds: GivenCrds;
   readonly #resource: StoredObject;
   readonly #answers: Answers;
+  #last: Promise<unknown> = Promise.resolve();
 
-  constructor(kinds: readonly Kind[], objects: GivenObjects, resource: StoredObject, answers: Answers) {
+  constructor(kinds: readonly Kind[], { objects, crds }: Given, resource: StoredObject, answers: Answers) {
+    this.#crds = crds;
     this.#kinds = kinds;
     this.#objects = objects;
     this.#resource = resource;
     this.#answers = answers;
   }
 
-  take(request: HttpRequest): HttpReply {
+  /** One at a time, so that each write builds on the one before. */
+  take(request: HttpRequest): Promise<HttpReply> {
+    const reply = this.#last.then(() => this.#answer(request));
+    this.#last = reply.catch(() => undefined);
+    return reply;
+  }
+
+  #answer(request: HttpRequest): HttpReply | Promise<HttpReply> {
     const target = this.#targetOf(request);
     const { kind, ref, subresource, query } = target;
     if (subresource === "exec") return this.#exec(request, target);
@@ -129,8 +155,8 @@ export class Recorder {
     return { kind, ref: { name, namespace }, subresource, query };
   }
 
-  #write(request: HttpRequest, target: Target): HttpReply {
-    const { kind, ref, query } = target;
+  async #write(request: HttpRequest, target: Target): Promise<HttpReply> {
+    const { kind, ref, query, subresource } = target;
     const body = JSON.parse(request.body ?? "{}") as StoredObject & JsonObject;
     const verb = verbOf(request);
     const old = this.#objects.get(kind, verb === "create" ? { ...ref, name: body.metadata.name } : ref);
@@ -143,7 +169,14 @@ export class Recorder {
       this.#record(this.asked.deleted, old);
       return json(200, { kind: "Status", details: { uid: old.metadata.uid } });
     }
-    const stored = this.#objects.put(kind, nextState(request, old, body, ref));
+    const asked = this.#objects.completed(kind, nextState(request, old, body, ref));
+    const outcome = await this.#crds.write(kind, asked, {
+      old,
+      toStatus: subresource === "status",
+      isApply: verb === "apply",
+    });
+    if (outcome.errors.length > 0) return invalid(asked, outcome.errors);
+    const stored = this.#objects.put(kind, outcome.stored);
     // The finalizer's patches name no field manager, and those of the status have no other part.
     const isBookkeeping =
       stored.metadata.uid === this.#resource.metadata.uid &&

@@ -1,0 +1,74 @@
+// The CRDs of one `reconcileOnce`, which default and refuse resources as the server would.
+import type { JsonObject } from "../../core/json.js";
+import type { Kind } from "../../resource/kind.js";
+import type { StoredObject } from "../../resource/metadata.js";
+import { checkResource, isError, type Write } from "../../schema/check-resource.js";
+import { type VersionSchema, versionSchemasOf } from "../../schema/crd.js";
+import { UNKNOWN_FIELD } from "../../schema/faults.js";
+import { describeProblem, type Problem } from "../../schema/problem.js";
+import { definitionsIn } from "../install-crds.js";
+
+interface WriteOf {
+  readonly old: StoredObject | undefined;
+  readonly toStatus: boolean;
+  readonly isApply: boolean;
+}
+
+interface Outcome {
+  readonly stored: StoredObject;
+  readonly errors: readonly Problem[];
+}
+
+export class GivenCrds {
+  readonly #versions: readonly VersionSchema[];
+  readonly #note: (message: string) => void;
+
+  /** `note` hears of dropped fields, and of whatever could not be checked. */
+  static async read(inputs: readonly (string | object)[], note: (message: string) => void): Promise<GivenCrds> {
+    const crds = (await definitionsIn(inputs)) as unknown as JsonObject[];
+    return new GivenCrds(crds.flatMap(versionSchemasOf), note);
+  }
+
+  private constructor(versions: readonly VersionSchema[], note: (message: string) => void) {
+    this.#versions = versions;
+    this.#note = note;
+  }
+
+  has(kind: Kind): boolean {
+    return this.#versionOf(kind) !== undefined;
+  }
+
+  /** What a write would store, and why the server would refuse it. A kind with no CRD here passes as it is. */
+  async write(kind: Kind, object: StoredObject, { old, toStatus, isApply }: WriteOf): Promise<Outcome> {
+    const version = this.#versionOf(kind);
+    if (!version) return { stored: object, errors: [] };
+    const write: Write = old && toStatus ? { old: { ...old }, subresource: "status" } : { old: old && { ...old } };
+    const { stored, problems } = await checkResource(version, { ...object }, write);
+    // Only an apply is refused for an unknown field. Any other write loses it.
+    const errors = problems.filter((it) => isError(it) && (isApply || !it.message.startsWith(UNKNOWN_FIELD)));
+    for (const problem of errors.length > 0 ? [] : problems) this.#note(`${kind.kind}: ${describeProblem(problem)}`);
+    const { resourceVersion } = object.metadata;
+    return {
+      stored: { ...stored, metadata: { ...(stored.metadata as object), resourceVersion } } as StoredObject,
+      errors,
+    };
+  }
+
+  /** An object that a test says exists, with its defaults. It throws if no server could be holding it. */
+  async existing(kind: Kind, object: StoredObject): Promise<StoredObject> {
+    const version = this.#versionOf(kind);
+    if (!version) return object;
+    // Its status counts too, though a create would not have set it.
+    const { stored, problems } = await checkResource({ ...version, hasStatusSubresource: false }, { ...object });
+    const errors = problems.filter(isError).map((problem) => `\n  ${describeProblem(problem)}`);
+    if (errors.length > 0) {
+      throw new TypeError(`The server would refuse the ${kind.kind} ${object.metadata.name}:${errors.join("")}`);
+    }
+    for (const problem of problems) this.#note(`${kind.kind}: ${describeProblem(problem)}`);
+    return stored as unknown as StoredObject;
+  }
+
+  #versionOf({ apiVersion, kind }: Kind): VersionSchema | undefined {
+    return this.#versions.find((it) => it.isServed && it.apiVersion === apiVersion && it.kind === kind);
+  }
+}
