@@ -1,36 +1,15 @@
 import type { JsonObject } from "../../runtime/core/json.js";
+import type { JsonSchema } from "../../runtime/schema/schema.js";
 
 export type Scalar = string | number | boolean;
-
-/** What only validates a value. It has no effect on types, and serves to make samples. */
-export interface Constraints {
-  readonly format?: string;
-  readonly pattern?: string;
-  readonly minimum?: number;
-  readonly maximum?: number;
-  readonly exclusiveMinimum?: boolean;
-  readonly exclusiveMaximum?: boolean;
-  readonly multipleOf?: number;
-  readonly minLength?: number;
-  readonly maxLength?: number;
-  readonly minItems?: number;
-  readonly minProperties?: number;
-  readonly oneOf?: readonly Alternative[];
-  readonly anyOf?: readonly Alternative[];
-  readonly allOf?: readonly Alternative[];
-  readonly "x-kubernetes-validations"?: readonly unknown[];
-}
-
-export interface Alternative {
-  readonly required?: readonly string[];
-}
 
 interface Common {
   readonly description: string;
   /** Undefined when there is none. */
   readonly default: unknown;
   readonly nullable: boolean;
-  readonly constraints: Constraints;
+  /** The schema as it was written. What only validates a value has no effect on types, and serves to make samples. */
+  readonly constraints: JsonSchema;
 }
 
 export interface ScalarSchema extends Common {

@@ -2,7 +2,7 @@ import Handlebars from "handlebars";
 import { getOrCreate } from "../../runtime/core/collections.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import { type Crd, preferredVersion } from "../crd/model.js";
-import { sampleOf } from "../crd/sample.js";
+import { type Sample, sampleOf } from "../crd/sample.js";
 import { statusModel } from "../crd/status-model.js";
 import { CONFIG_FILE, CONTROLLERS_DIR } from "./layout.js";
 import { commentText, expression } from "./text.js";
@@ -19,10 +19,8 @@ export interface StubModel {
   readonly hasStatus: boolean;
   readonly hasConditions: boolean;
   readonly supportsReady: boolean;
-  readonly sample: string;
-  /** The same, as the argument of the class. */
-  readonly sampleCode: string;
-  readonly doubts: readonly string[];
+  /** This may search and load CEL, so it is called only for a stub that is written. */
+  readonly makeSample: () => Promise<Sample>;
 }
 
 export interface ProjectModel {
@@ -55,7 +53,6 @@ export function stubModel(crd: Crd): StubModel | undefined {
   if (!version) return undefined;
   const status = statusModel(version);
   const spec = version.schema.properties.get("spec");
-  const { object, doubts } = sampleOf(crd, version);
   return {
     group: crd.group,
     apiVersion: `${crd.group}/${version.name}`,
@@ -65,9 +62,7 @@ export function stubModel(crd: Crd): StubModel | undefined {
     hasStatus: status !== undefined,
     hasConditions: status?.condition !== undefined,
     supportsReady: status?.supportsReady ?? false,
-    sample: formatObjects([object]),
-    sampleCode: expression({ ...object, apiVersion: undefined, kind: undefined }),
-    doubts: doubts.map((doubt) => commentText(doubt).replaceAll("\n", " ")),
+    makeSample: () => sampleOf(crd, version),
   };
 }
 
@@ -90,9 +85,13 @@ export class Scaffold {
   }
 
   /** `name` is the controller's, and its file's. */
-  controller(model: StubModel, name: string, className: string): Map<string, string> {
+  async controller(model: StubModel, name: string, className: string): Promise<Map<string, string>> {
+    const { object, doubts } = await model.makeSample();
     const data = {
       ...model,
+      sample: formatObjects([object]),
+      sampleCode: expression({ ...object, apiVersion: undefined, kind: undefined }),
+      doubts: doubts.map((doubt) => commentText(doubt).replaceAll("\n", " ")),
       name,
       className,
       variable: variableFor(className),

@@ -67,12 +67,12 @@ async function render(
   return { crdCount, tree, stubs, saved };
 }
 
-function commit(
+async function commit(
   inputs: Inputs,
   { crdCount, tree, stubs, saved }: Rendered,
   scaffolding: Scaffolding | undefined,
   { check, reporter }: GenerateOptions,
-): GenerateResult {
+): Promise<GenerateResult> {
   const { root, config, given, listedPaths } = inputs;
   const paths = [...inputs.givenPaths];
   if (saved.size > 0 && !paths.includes(SAVED_CRDS_DIR)) paths.push(SAVED_CRDS_DIR);
@@ -83,7 +83,7 @@ function commit(
   }
 
   const { write, remove } = findStale(root, new Map([...tree.files(), ...saved]), [GENERATED_DIR]);
-  const created = scaffolding?.newUserFiles(root, stubs, tree, paths, reporter) ?? new Map<string, string>();
+  const created = (await scaffolding?.newUserFiles(root, stubs, tree, paths, reporter)) ?? new Map<string, string>();
   if (!check) applyChanges(root, { write: new Map<string, Buffer | string>([...write, ...created]), remove });
   return { crdCount, written: [...write.keys()], removed: remove, created: [...created.keys()] };
 }

@@ -59,13 +59,13 @@ function projectFiles(
 }
 
 /** The files that the user will own and does not have yet. `crds` are the config's inputs. */
-export function newUserFiles(
+export async function newUserFiles(
   root: string,
   stubs: readonly StubModel[],
   tree: GeneratedTree,
   crds: readonly string[],
   reporter: Reporter,
-): Map<string, string> {
+): Promise<Map<string, string>> {
   const scaffold = new Scaffold(readTemplate);
   const files = exists(root, CONFIG_FILE) ? new Map<string, string>() : projectFiles(root, scaffold, crds, reporter);
   const sources = new Map(
@@ -78,7 +78,7 @@ export function newUserFiles(
     const clashes = stubs.some((other) => other !== stub && other.kind.toLowerCase() === short);
     const name = clashes ? qualifiedName(stub) : short;
     if (exists(root, `${CONTROLLERS_DIR}/${name}.ts`)) continue;
-    for (const [path, text] of scaffold.controller(stub, name, className)) {
+    for (const [path, text] of await scaffold.controller(stub, name, className)) {
       if (!exists(root, path)) files.set(path, text);
     }
   }
