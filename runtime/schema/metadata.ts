@@ -51,7 +51,14 @@ const SUBDOMAIN_RULE =
 const WORD_RULE = "up to 63 letters, digits, hyphens, underscores and dots, starting and ending with a letter or digit";
 const QUALIFIED_RULE = `must be ${WORD_RULE}, after an optional prefix such as example.com/`;
 
-/** Drops unknown fields and nulls from `resource.metadata`. Returns those fields, and the values of a wrong type. */
+function dropEmptyFields(metadata: JsonObject): void {
+  for (const [key, value] of Object.entries(metadata)) {
+    const isEmpty = typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;
+    if (isEmpty && key !== "deletionGracePeriodSeconds") delete metadata[key];
+  }
+}
+
+/** Drops unknown and empty fields from `resource.metadata`. Returns those fields, and the values of a wrong type. */
 export function decodeMetadata(resource: JsonObject, path: Path): PlacedFault[] {
   const at = [...path, "metadata"];
   if (resource.metadata === null) resource.metadata = {};
@@ -66,6 +73,7 @@ export function decodeMetadata(resource: JsonObject, path: Path): PlacedFault[] 
     ...fault,
     ...blocking(fault.message),
   }));
+  if (wrong.length === 0 && isObject(metadata)) dropEmptyFields(metadata);
   return [...unknown, ...wrong];
 }
 

@@ -11,7 +11,7 @@ import { formatLine } from "../../core/log-format.js";
 import { loggerFrom } from "../../core/logger.js";
 import type { EventType } from "../../events/recorder.js";
 import { Done, type Result } from "../../queue/result.js";
-import { type Kind, kindId, type ObjectInit } from "../../resource/kind.js";
+import { isBuiltIn, type Kind, kindId, type ObjectInit } from "../../resource/kind.js";
 import * as builtInKinds from "../../resource/kinds.generated.js";
 import { controllerReference, type StoredObject } from "../../resource/metadata.js";
 import { connectTo } from "../endpoint.js";
@@ -163,8 +163,4 @@ function absentIds({ optional }: Definition, { absent = [] }: ReconcileOnceOptio
     throw new TypeError(`${required.kind} cannot be absent: the controller does not declare it as optional.`);
   }
   return absent.map(kindId);
-}
-
-function isBuiltIn(kind: Kind): boolean {
-  return Object.values(builtInKinds).some((it) => kindId(it) === kindId(kind));
 }
