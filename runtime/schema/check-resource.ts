@@ -113,6 +113,8 @@ export async function checkResource(version: VersionSchema, given: JsonObject, w
   const faulted = new Set(faults.filter(isError).map(({ path }) => formatPath(path)));
   const ofScale = scaleFaults(stored, version.scale).filter(({ path }) => !faulted.has(formatPath(path)));
   const all = [...faults, ...ofScale, ...(await ruleProblems(stored, old, schema, faults))];
+  // A read fills in defaults again, which brings back those of a status that the write dropped.
+  applyDefaults(stored, schema);
   return { stored, problems: all.map(({ path, severity, message }) => ({ path, severity, message })) };
 }
 

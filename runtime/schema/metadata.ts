@@ -1,5 +1,5 @@
 // What the server asks of `metadata`, at the root of a resource and in the resources embedded in it.
-import { isObject, type JsonObject } from "../core/json.js";
+import { digest, isObject, type JsonObject } from "../core/json.js";
 import type { ObjectMeta } from "../resource/metadata.js";
 import { applyDefaults } from "./defaults.js";
 import { blocking, type Fault, invalid, type PlacedFault, REQUIRED, unknownField, wrongType } from "./faults.js";
@@ -132,7 +132,9 @@ function* rootNameFaults({ name, generateName }: ObjectMeta): Found {
 
 /** For metadata that has been decoded without a fault of type. */
 export function rootMetadataFaults(metadata: ObjectMeta): PlacedFault[] {
-  return placed([...rootNameFaults(metadata), ...commonFaults(metadata)], ["metadata"]);
+  // The server merges owner references that are exactly alike.
+  const ownerReferences = [...new Map(metadata.ownerReferences?.map((owner) => [digest(owner), owner])).values()];
+  return placed([...rootNameFaults(metadata), ...commonFaults({ ...metadata, ownerReferences })], ["metadata"]);
 }
 
 function* headerFaults({ apiVersion, kind }: JsonObject): Found {

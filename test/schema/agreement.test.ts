@@ -68,7 +68,7 @@ async function compare({ client, namespace }, crds, examples, count) {
     if (!weRefuse && findings.some(({ severity }) => severity === "not-checked")) tally.unchecked++;
     else if (weRefuse !== Boolean(refusal)) tally.disagreements.push({ text, findings, server: refusal?.message });
     else if (stored && version.isStorage) {
-      expect(withoutMetadata((await checkResource(version, object)).stored), text).toEqual(withoutMetadata(stored));
+      expect.soft(withoutMetadata((await checkResource(version, object)).stored), text).toEqual(withoutMetadata(stored));
     }
   }
   return tally;
