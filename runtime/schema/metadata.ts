@@ -1,5 +1,5 @@
 // What the server asks of `metadata`, at the root of a resource and in the resources embedded in it.
-import { isObject, type JsonObject } from "../core/json.js";
+import { digest, isObject, type JsonObject } from "../core/json.js";
 import type { ObjectMeta } from "../resource/metadata.js";
 import { applyDefaults } from "./defaults.js";
 import { blocking, type Fault, invalid, type PlacedFault, REQUIRED, unknownField, wrongType } from "./faults.js";
@@ -51,7 +51,14 @@ const SUBDOMAIN_RULE =
 const WORD_RULE = "up to 63 letters, digits, hyphens, underscores and dots, starting and ending with a letter or digit";
 const QUALIFIED_RULE = `must be ${WORD_RULE}, after an optional prefix such as example.com/`;
 
-/** Drops unknown fields and nulls from `resource.metadata`. Returns those fields, and the values of a wrong type. */
+function dropEmptyFields(metadata: JsonObject): void {
+  for (const [key, value] of Object.entries(metadata)) {
+    const isEmpty = typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;
+    if (isEmpty && key !== "deletionGracePeriodSeconds") delete metadata[key];
+  }
+}
+
+/** Drops unknown and empty fields from `resource.metadata`. Returns those fields, and the values of a wrong type. */
 export function decodeMetadata(resource: JsonObject, path: Path): PlacedFault[] {
   const at = [...path, "metadata"];
   if (resource.metadata === null) resource.metadata = {};
@@ -66,6 +73,7 @@ export function decodeMetadata(resource: JsonObject, path: Path): PlacedFault[] 
     ...fault,
     ...blocking(fault.message),
   }));
+  if (wrong.length === 0 && isObject(metadata)) dropEmptyFields(metadata);
   return [...unknown, ...wrong];
 }
 
@@ -124,7 +132,9 @@ function* rootNameFaults({ name, generateName }: ObjectMeta): Found {
 
 /** For metadata that has been decoded without a fault of type. */
 export function rootMetadataFaults(metadata: ObjectMeta): PlacedFault[] {
-  return placed([...rootNameFaults(metadata), ...commonFaults(metadata)], ["metadata"]);
+  // The server merges owner references that are exactly alike.
+  const ownerReferences = [...new Map(metadata.ownerReferences?.map((owner) => [digest(owner), owner])).values()];
+  return placed([...rootNameFaults(metadata), ...commonFaults({ ...metadata, ownerReferences })], ["metadata"]);
 }
 
 function* headerFaults({ apiVersion, kind }: JsonObject): Found {

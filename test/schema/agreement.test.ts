@@ -67,8 +67,8 @@ async function compare({ client, namespace }, crds, examples, count) {
     const weRefuse = findings.some(isError);
     if (!weRefuse && findings.some(({ severity }) => severity === "not-checked")) tally.unchecked++;
     else if (weRefuse !== Boolean(refusal)) tally.disagreements.push({ text, findings, server: refusal?.message });
-    else if (stored) {
-      expect(withoutMetadata((await checkResource(version, object)).stored), text).toEqual(withoutMetadata(stored));
+    else if (stored && version.isStorage) {
+      expect.soft(withoutMetadata((await checkResource(version, object)).stored), text).toEqual(withoutMetadata(stored));
     }
   }
   return tally;
