@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { deferred } from "../../runtime/core/async.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { DevCluster } from "../dev/dev-cluster.js";
-import { crdPaths, DevLoop } from "../dev/dev-loop.js";
+import { crdPaths, DevLoop, ownCrds } from "../dev/dev-loop.js";
 import { loadConfig } from "../project/config.js";
 import { generate } from "../project/generate.js";
 import { exists } from "../project/stale.js";
@@ -30,6 +30,7 @@ export async function devCommand(flags: DevFlags, terminal: Terminal): Promise<v
       : `Using the context ${flags.context}. The CRDs will stay installed.`,
   );
   await generate({ root, inputs: [], reporter: terminal });
+  const crds = await ownCrds(root, config);
   // Until here Ctrl-C ends the process at once, and the control plane's watchdog cleans up.
   const cluster = await DevCluster.open(crdPaths(root, config), flags);
   const interrupted = deferred();
@@ -40,7 +41,7 @@ export async function devCommand(flags: DevFlags, terminal: Terminal): Promise<v
   terminal.print(
     `Try: ${kubectl.map(shellWord).join(" ")} ${exists(root, "samples") ? "apply -f samples/" : "get namespaces"}\n`,
   );
-  const loop = new DevLoop(root, config, cluster, flags.only ?? [], terminal);
+  const loop = new DevLoop(root, { config, crds }, cluster, flags.only ?? [], terminal);
   await interrupted.promise;
   await loop.close().finally(() => cluster.close());
   terminal.print("\nStopped.");

@@ -4,6 +4,7 @@ import { SETTINGS } from "../../runtime/operator/settings.js";
 import type { BuildOptions } from "../deploy/build.js";
 import { OWN_PACKAGE } from "../project/own-package.js";
 import type { DevFlags } from "./dev.js";
+import type { DiffFlags } from "./diff.js";
 import type { GenerateFlags } from "./generate.js";
 import type { ManifestsFlags } from "./manifests.js";
 import { Terminal } from "./terminal.js";
@@ -30,6 +31,19 @@ program
   .option("--context <name>", "for --from-cluster")
   .action(async (inputs: string[], flags: GenerateFlags) =>
     (await import("./generate.js")).generateCommand(inputs, flags, terminal),
+  );
+
+program
+  .command("diff")
+  .description("compare two releases of CRDs, and exit with 1 on a breaking change")
+  .argument("[old]", "a file, a folder, - for standard input, or git:REF")
+  .argument("[new]", "the same (default: the config's crds)")
+  .addOption(new Option("--format <format>", "how to print the findings").choices(["text", "json"]).default("text"))
+  .option("--from-cluster", "take the old CRDs from a cluster, and give only the new")
+  .option("--kubeconfig <path>", "for --from-cluster")
+  .option("--context <name>", "for --from-cluster")
+  .action(async (first: string | undefined, second: string | undefined, flags: DiffFlags) =>
+    (await import("./diff.js")).diffCommand(first, second, flags, terminal),
   );
 
 const run = program

@@ -1,3 +1,4 @@
+import type { Client } from "../../runtime/client/client.js";
 import { createClient } from "../../runtime/client/create-client.js";
 import type { ClientOptions } from "../../runtime/client/options.js";
 import { messageOf } from "../../runtime/core/errors.js";
@@ -19,29 +20,42 @@ function asManifest({ apiVersion, kind, metadata, spec }: Stored<typeof CustomRe
   };
 }
 
-/** The CRDs installed in a cluster: those named, or all. */
-export function clusterSource(names: readonly string[], options: ClientOptions): Source {
-  const fetch = async (): Promise<JsonObject[]> => {
+function sourceOf(options: ClientOptions, fetch: (client: Client) => Promise<JsonObject[]>): Source {
+  const read = async (): Promise<JsonObject[]> => {
     const client = await createClient(options);
-    try {
-      if (names.length === 0) {
-        return (await client.list(CustomResourceDefinition, { pageSize: 20 })).items.map(asManifest);
-      }
-      const manifests = [];
-      for (const name of names) {
-        const crd = await client.get(CustomResourceDefinition, { name });
-        if (!crd) throw new Error(`it has no CRD "${name}". Give <plural>.<group>, as \`kubectl get crds\` lists it.`);
-        manifests.push(asManifest(crd));
-      }
-      return manifests;
-    } finally {
-      await client.close();
-    }
+    return fetch(client).finally(() => client.close());
   };
   return {
     name: "the cluster",
     onDisk: false,
-    read: () =>
-      fetch().catch((error) => Promise.reject(new InputError(`Cannot read the cluster: ${messageOf(error)}`))),
+    read: () => read().catch((error) => Promise.reject(new InputError(`Cannot read the cluster: ${messageOf(error)}`))),
   };
+}
+
+/** The CRDs installed in a cluster: those named, or all. */
+export function clusterSource(names: readonly string[], options: ClientOptions): Source {
+  return sourceOf(options, async (client) => {
+    if (names.length === 0) {
+      return (await client.list(CustomResourceDefinition, { pageSize: 20 })).items.map(asManifest);
+    }
+    const manifests = [];
+    for (const name of names) {
+      const crd = await client.get(CustomResourceDefinition, { name });
+      if (!crd) throw new Error(`it has no CRD "${name}". Give <plural>.<group>, as \`kubectl get crds\` lists it.`);
+      manifests.push(asManifest(crd));
+    }
+    return manifests;
+  });
+}
+
+/** Those of the named CRDs that a cluster has, with their status. */
+export function installedSource(names: readonly string[], options: ClientOptions): Source {
+  return sourceOf(options, async (client) => {
+    const manifests = [];
+    for (const name of names) {
+      const crd = await client.get(CustomResourceDefinition, { name });
+      if (crd) manifests.push({ ...asManifest(crd), status: crd.status });
+    }
+    return manifests;
+  });
 }

@@ -8,6 +8,7 @@ import { rbacObjects } from "../../runtime/operator/rbac.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import { type ObjectMeta, withoutServerFields } from "../../runtime/resource/metadata.js";
 import { fileSources, readCrds, type Reporter } from "../crd/read-crds.js";
+import { warnOfDataLoss } from "../diff/version-gaps.js";
 import { GENERATED_MARK } from "../emit/layout.js";
 import { configPaths } from "../project/config-paths.js";
 import type { Project } from "../project/project.js";
@@ -59,7 +60,9 @@ export async function manifestsOf(
   const onlyRead = await fileSources(configPaths(root, config.readCrds), reporter);
   const sources = [...onlyRead, ...(await fileSources(configPaths(root, config.crds), reporter))];
   for await (const { crd, source } of readCrds(sources, reporter)) {
-    if (!onlyRead.includes(source)) files.set(`crds/${crd.name}.yaml`, [withoutExportedFields(crd.manifest)]);
+    if (onlyRead.includes(source)) continue;
+    warnOfDataLoss(crd, reporter);
+    files.set(`crds/${crd.name}.yaml`, [withoutExportedFields(crd.manifest)]);
   }
   const namespace = config.deployment?.namespace ?? `${config.name}-system`;
   files.set("namespace.yaml", [new Namespace({ metadata: { name: namespace } })]);

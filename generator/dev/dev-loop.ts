@@ -8,7 +8,10 @@ import { messageOf } from "../../runtime/core/errors.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { selectorText } from "../../runtime/resource/selector.js";
 import type { Endpoint } from "../../runtime/testing/endpoint.js";
-import type { Reporter } from "../crd/read-crds.js";
+import { fileSources, type Reporter } from "../crd/read-crds.js";
+import { compareCrds } from "../diff/compare-crds.js";
+import { type Definitions, readDefinitions } from "../diff/definition.js";
+import { describeFinding, isBreaking } from "../diff/finding.js";
 import { CONFIG_FILE, GENERATED_DIR } from "../emit/layout.js";
 import { loadConfig } from "../project/config.js";
 import { configPaths } from "../project/config-paths.js";
@@ -29,6 +32,18 @@ export function crdPaths(root: string, config: Config): CrdPaths {
   return { own: configPaths(root, config.crds), read: configPaths(root, config.readCrds) };
 }
 
+/** The project as it was last installed. */
+export interface Installed {
+  readonly config: Config;
+  readonly crds: Definitions;
+}
+
+/** It is silent, since `generate` has read the same files and given their warnings. */
+export async function ownCrds(root: string, config: Config): Promise<Definitions> {
+  const silent: Reporter = { warn: () => undefined, progress: () => undefined };
+  return readDefinitions(await fileSources(crdPaths(root, config).own, silent), silent);
+}
+
 /** Keeps the controllers running as they were last saved. A mistake is shown, and the last good version runs on. */
 export class DevLoop {
   readonly #root: string;
@@ -38,15 +53,23 @@ export class DevLoop {
   readonly #watcher = watch([], { ignoreInitial: true, ignored: (path) => /[\\/]node_modules$/.test(path) });
   readonly #changes = new ChangeQueue((change, signal) => this.#catchUp(change, signal));
   #config: Config;
+  #installedCrds: Definitions;
   #running: WorkerHandle | undefined;
   /** Already started, so that a save does not wait for Node and the runtime to load. */
   #spare: WorkerHandle;
   #crdsFailed = false;
   #closed = false;
 
-  constructor(root: string, config: Config, cluster: DevCluster, only: readonly string[], output: DevOutput) {
+  constructor(
+    root: string,
+    { config, crds }: Installed,
+    cluster: DevCluster,
+    only: readonly string[],
+    output: DevOutput,
+  ) {
     this.#root = root;
     this.#config = config;
+    this.#installedCrds = crds;
     this.#cluster = cluster;
     this.#only = only;
     this.#output = output;
@@ -97,7 +120,12 @@ export class DevLoop {
     this.#config = await loadConfig(this.#root);
     this.#watcher.add(this.#crdInputs());
     await generate({ root: this.#root, inputs: [], reporter: this.#output });
+    const crds = await ownCrds(this.#root, this.#config);
+    for (const finding of compareCrds(this.#installedCrds, crds).filter(isBreaking)) {
+      this.#output.warn(`Breaking change in ${describeFinding(finding)}`);
+    }
     await this.#cluster.backend.install(crdPaths(this.#root, this.#config));
+    this.#installedCrds = crds;
     this.#crdsFailed = false;
     this.#output.print("Regenerated the types and reinstalled the CRDs.");
   }

@@ -2,6 +2,7 @@
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import { readCrds, type Reporter } from "../crd/read-crds.js";
+import { warnOfDataLoss } from "../diff/version-gaps.js";
 import { GeneratedTree } from "../emit/generated-tree.js";
 import { CONFIG_FILE, GENERATED_DIR, GENERATED_MARK } from "../emit/layout.js";
 import type { StubModel } from "../emit/scaffold.js";
@@ -56,7 +57,9 @@ async function render(
   for await (const { crd, source } of readCrds([...onlyRead, ...controlled], reporter)) {
     crdCount++;
     tree.add(crd);
-    if (!scaffolding || onlyRead.includes(source)) continue;
+    if (onlyRead.includes(source)) continue;
+    warnOfDataLoss(crd, reporter);
+    if (!scaffolding) continue;
     const stub = scaffolding.stubModel(crd);
     if (stub) stubs.push(stub);
     if (!source.onDisk) {

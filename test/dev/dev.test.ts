@@ -64,6 +64,8 @@ test("edit, error, CRD change and Ctrl-C", async () => {
   await dev.after({ "crds/webapp.yaml": "a: b: c" }, /webapp.yaml:1: not valid YAML/);
   const withColour = crd.replace(/^( +)image:/m, "$1colour: { type: string, default: red }\n$&");
   await dev.after({ "crds/webapp.yaml": withColour }, /Regenerated the types[^]*colour is red/);
+  expect(dev.output).not.toContain("Breaking change");
+  await dev.after({ "crds/webapp.yaml": crd }, /Breaking change in webapps\S+ v1 spec.colour: The field was removed/);
   expect(await dev.interrupt()).toEqual([0, ""]);
 });
 
