@@ -4,7 +4,7 @@ import tseslint from "typescript-eslint";
 
 // A folder may import only from those before it.
 const layers = [
-  ..."core retry resource schema client events informer cache queue reconcile workloads controller operator manifest testing"
+  ..."core retry resource schema client events informer cache queue reconcile workloads controller operator webhooks manifest testing"
     .split(" ")
     .map((name) => `runtime/${name}`),
   ..."crd validate diff emit project deploy dev cli".split(" ").map((name) => `generator/${name}`),

@@ -8,6 +8,7 @@ const resolve = {
     { find: /^kubewright$/, replacement: source("index") },
     { find: "kubewright/kinds", replacement: source("resource/kinds.generated") },
     { find: "kubewright/workloads", replacement: source("workloads/index") },
+    { find: "kubewright/webhooks", replacement: source("webhooks/index") },
     { find: "kubewright/testing", replacement: source("testing/index") },
     { find: "kubewright/codegen/v1", replacement: source("codegen-v1") },
   ],

@@ -7,6 +7,7 @@ import * as kinds from "../runtime/resource/kinds.generated.js";
 const ENTRIES = {
   kubewright: "index",
   workloads: "workloads/index",
+  webhooks: "webhooks/index",
   testing: "testing/index",
   "codegen-v1": "codegen-v1",
 };

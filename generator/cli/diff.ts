@@ -1,7 +1,9 @@
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { compareCrds } from "../diff/compare-crds.js";
+import { assumeConverted } from "../diff/definition.js";
 import { describeFinding, type Finding, isBreaking } from "../diff/finding.js";
 import { readAgainstCluster, readSides, type Sides } from "../project/diff-sides.js";
+import { convertedKinds } from "../project/webhook-sources.js";
 import { count, type Terminal } from "./terminal.js";
 
 export interface DiffFlags {
@@ -48,7 +50,8 @@ export async function diffCommand(
   // What the config prints while it loads must not end up in the JSON.
   globalThis.console = new console.Console(process.stderr);
   const sides = await sidesOf(first, second, flags, terminal);
-  const findings = compareCrds(sides.old, sides.next);
+  const hasConversion = convertedKinds(".");
+  const findings = compareCrds(assumeConverted(sides.old, hasConversion), assumeConverted(sides.next, hasConversion));
   if (findings.some(isBreaking)) process.exitCode = 1;
   if (flags.format === "text") return terminal.print(asText(findings, sides));
   terminal.clearProgress();

@@ -18,7 +18,7 @@ const program = new Command("kubewright")
 
 const commaList = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",")];
 const only = (): Option =>
-  new Option("--only <names>", "just these controllers, separated by commas").argParser(commaList);
+  new Option("--only <names>", "just these controllers, or webhooks, separated by commas").argParser(commaList);
 
 program
   .command("generate")

@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import { runProcess } from "../../runtime/operator/main.js";
+import { partsToRun, runProcess } from "../../runtime/operator/main.js";
 import type { Settings } from "../../runtime/operator/settings.js";
 import { loadProject } from "../project/project.js";
 
@@ -7,6 +7,10 @@ export async function runCommand(only: readonly string[] | undefined, settings: 
   process.setSourceMapsEnabled(true);
   // The image's flags size the heap before it exists. This one still keeps it small once Node has started.
   setFlagsFromString("--optimize-for-size");
-  const { config, controllers } = await loadProject(".", only);
-  await runProcess(config, () => ({ controllers: controllers.map(({ controller }) => controller), flags: settings }));
+  const project = await loadProject(".", only);
+  const all = {
+    controllers: project.controllers.map(({ controller }) => controller),
+    webhooks: project.webhooks.map(({ webhook }) => webhook),
+  };
+  await runProcess(project.config, () => ({ ...partsToRun(all, only ?? []), flags: settings }));
 }

@@ -38,7 +38,7 @@ function readVersion(raw: JsonObject, name: string, place: Place): CrdVersion {
   return { name, storage: place.at("storage").flag(raw.storage), deprecation, statusSubresource, schema };
 }
 
-function readVersions(value: unknown, place: Place): CrdVersion[] {
+function readVersions(value: unknown, place: Place, withUnserved = false): CrdVersion[] {
   const fix = "List at least one version, with its name, served, storage and schema.";
   const list = place.list(value, fix);
   if (list.length === 0) throw place.error(list, fix);
@@ -49,7 +49,7 @@ function readVersions(value: unknown, place: Place): CrdVersion[] {
     const name = at.at("name").matching(raw.name, LABEL, `${LABEL_FIX} For example: v1alpha1.`);
     if (names.has(name)) throw at.at("name").error(name, "An earlier version has that name. Remove one.");
     names.add(name);
-    return at.at("served").flag(raw.served) ? [readVersion(raw, name, at)] : [];
+    return at.at("served").flag(raw.served) || withUnserved ? [readVersion(raw, name, at)] : [];
   });
 }
 
@@ -79,4 +79,10 @@ export function readCrd(manifest: JsonObject, file: string, warn: (message: stri
     at.at("versions").warn("has no served version, so the CRD gets no types. Set served: true.");
   }
   return { name, group, kind, plural, scope: scope as Crd["scope"], versions, manifest };
+}
+
+/** The same CRD with the versions that are not served too, since stored objects may still need converting from them. */
+export function withAllVersions(crd: Crd, file: string): Crd {
+  const place = new Place(`${file} (${crd.name})`, () => undefined).at("spec").at("versions");
+  return { ...crd, versions: readVersions(valueAt(crd.manifest, ["spec", "versions"]), place, true) };
 }

@@ -5,6 +5,7 @@ import { InputError } from "../../runtime/manifest/input-error.js";
 import { literal } from "../emit/text.js";
 import { explainBuildFailure, ownRuntime } from "../project/load-module.js";
 import { PACKAGE_ROOT, portablePath } from "../project/own-package.js";
+import type { ProjectParts } from "../project/parts.js";
 import type { Project } from "../project/project.js";
 import type { Unit } from "./units.js";
 
@@ -82,14 +83,19 @@ function assertNoAddons(root: string, { inputs }: Metafile): void {
 }
 
 export function entryOf(
-  { config: { namespaces, labelSelector, shards } }: Project,
-  unit: Pick<Unit, "controllers">,
+  { config }: Project,
+  { controllers, webhooks }: ProjectParts,
   main: "runImage" | "runProjectImage",
 ): string {
-  const imports = unit.controllers.map(({ file }, index) => `import c${index} from ${literal(`./${file}`)};`);
+  const { name, namespaces, labelSelector, shards } = config;
+  const scope = { namespaces, labelSelector, shards, ...(webhooks.length > 0 && { name, webhooks: config.webhooks }) };
+  const files = [...controllers, ...webhooks].map(({ file }) => file);
+  const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);
+  const list = (parts: readonly { file: string }[]): string =>
+    parts.map(({ file }) => `part${files.indexOf(file)}`).join(", ");
   return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
 ${imports.join("\n")}
-await ${main}([${unit.controllers.map((_, index) => `c${index}`).join(", ")}], ${literal({ namespaces, labelSelector, shards })});`;
+await ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}] }, ${literal(scope)});`;
 }
 
 /** What every image's bundle has in common. `packages` decides what becomes of installed packages. */
@@ -123,8 +129,9 @@ function portableSource(root: string, source: string): string {
 /** The unit's controllers with the runtime, as one module and its source map. */
 export async function bundleUnit(project: Project, unit: Unit): Promise<Map<string, Buffer>> {
   const { root } = project;
+  const holdsBoth = unit.controllers.length > 0 && unit.webhooks.length > 0;
   const { outputFiles, metafile } = await build({
-    ...bundleOptions(root, entryOf(project, unit, "runImage"), forImage),
+    ...bundleOptions(root, entryOf(project, unit, holdsBoth ? "runProjectImage" : "runImage"), forImage),
     outfile: join(root, BUNDLE_FILE),
     metafile: true,
   }).catch((error) => Promise.reject(explainBuildFailure(error)));

@@ -1,7 +1,6 @@
 import type { Config } from "../../runtime/operator/config.js";
 import type { Account } from "../../runtime/operator/rbac.js";
-import { variableFor } from "../../runtime/operator/settings.js";
-import { Deployment } from "../../runtime/resource/kinds.generated.js";
+import { type ContainerPort, Deployment, type DeploymentStrategy } from "../../runtime/resource/kinds.generated.js";
 import type { StringMap } from "../../runtime/resource/metadata.js";
 
 const PORT = 8080;
@@ -13,23 +12,19 @@ export interface DeploymentModel {
   readonly account: Account;
   readonly labels: StringMap;
   readonly image: string;
-  readonly controllers: readonly string[];
-  readonly shard: string | undefined;
-  readonly labelSelector: string | undefined;
+  readonly replicas: number | undefined;
+  /** They go before the config's `env`, unless that has the same name. */
+  readonly variables: Readonly<Record<string, string>>;
+  /** Beside that of the probes. */
+  readonly ports?: readonly ContainerPort[];
+  readonly strategy?: DeploymentStrategy;
 }
 
 /** It passes the `restricted` Pod Security level. */
-export function operatorDeployment(model: DeploymentModel, { deployment = {}, namespaces = [] }: Config): Deployment {
+export function operatorDeployment(model: DeploymentModel, { deployment = {} }: Config): Deployment {
   const { name, account, labels, image } = model;
-  // The scope is stated here too, so that it always agrees with the RBAC, whichever config the image was built from.
-  const settings = {
-    KUBEWRIGHT_ONLY: model.controllers.join(","),
-    [variableFor("namespaces")]: namespaces.join(","),
-    [variableFor("label-selector")]: model.labelSelector ?? "",
-    ...(model.shard && { [variableFor("shard")]: model.shard }),
-  };
   const given = deployment.env ?? [];
-  const env = Object.entries(settings).flatMap(([key, value]) =>
+  const env = Object.entries(model.variables).flatMap(([key, value]) =>
     given.some((it) => it.name === key) ? [] : { name: key, value },
   );
   const probe = (path: string): { httpGet: { path: string; port: string }; timeoutSeconds: number } => ({
@@ -41,7 +36,7 @@ export function operatorDeployment(model: DeploymentModel, { deployment = {}, na
     image,
     imagePullPolicy: "IfNotPresent",
     env: [...env, ...given],
-    ports: [{ name: "http", containerPort: PORT }],
+    ports: [{ name: "http", containerPort: PORT }, ...(model.ports ?? [])],
     livenessProbe: { ...probe("/healthz"), initialDelaySeconds: 10, failureThreshold: 6 },
     readinessProbe: { ...probe("/readyz"), periodSeconds: 5 },
     resources: deployment.resources ?? DEFAULT_RESOURCES,
@@ -51,7 +46,8 @@ export function operatorDeployment(model: DeploymentModel, { deployment = {}, na
   return new Deployment({
     metadata: { name, namespace: account.namespace, labels },
     spec: {
-      replicas: deployment.replicas ?? 2,
+      replicas: model.replicas ?? 2,
+      strategy: model.strategy,
       selector: { matchLabels: labels },
       template: {
         metadata: { labels },

@@ -5,8 +5,11 @@ import { shardSelector } from "../../runtime/operator/main.js";
 import { leaseName } from "../../runtime/operator/options.js";
 import { permissionsOf } from "../../runtime/operator/permissions.js";
 import { rbacObjects } from "../../runtime/operator/rbac.js";
+import { variableFor } from "../../runtime/operator/settings.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import { type ObjectMeta, withoutServerFields } from "../../runtime/resource/metadata.js";
+import { serviceNameOf } from "../../runtime/webhooks/definitions.js";
+import type { Crd } from "../crd/model.js";
 import { fileSources, readCrds, type Reporter } from "../crd/read-crds.js";
 import { warnOfDataLoss } from "../diff/version-gaps.js";
 import { GENERATED_MARK } from "../emit/layout.js";
@@ -15,6 +18,7 @@ import type { Project } from "../project/project.js";
 import { operatorDeployment } from "./deployment.js";
 import { pinnedImage, readPushedImages } from "./pushed-images.js";
 import { taggedImage, type Unit, unitsOf } from "./units.js";
+import { WebhookManifests } from "./webhook-manifests.js";
 
 /** Objects by the file that holds them in a kustomize base, in the order to apply them. */
 export type Manifests = ReadonlyMap<string, readonly object[]>;
@@ -38,7 +42,17 @@ function unitObjects(config: Config, namespace: string, unit: Unit, image: strin
     const identity = shard
       ? { name: `${name}-${shard}`, labels: { ...labels, "kubewright.dev/shard": shard } }
       : { name, labels };
-    return operatorDeployment({ ...identity, account, image, controllers, shard, labelSelector }, config);
+    // The scope is stated here too, so that it always agrees with the RBAC, whichever config the image was built from.
+    const variables = {
+      KUBEWRIGHT_ONLY: controllers.join(","),
+      [variableFor("namespaces")]: (config.namespaces ?? []).join(","),
+      [variableFor("label-selector")]: labelSelector ?? "",
+      ...(shard && { [variableFor("shard")]: shard }),
+    };
+    return operatorDeployment(
+      { ...identity, account, image, replicas: config.deployment?.replicas, variables },
+      config,
+    );
   });
   return [...rbacObjects(account, permissions, config.namespaces), ...deployments];
 }
@@ -59,12 +73,14 @@ export async function manifestsOf(
   const files = new Map<string, readonly object[]>();
   const onlyRead = await fileSources(configPaths(root, config.readCrds), reporter);
   const sources = [...onlyRead, ...(await fileSources(configPaths(root, config.crds), reporter))];
-  for await (const { crd, source } of readCrds(sources, reporter)) {
-    if (onlyRead.includes(source)) continue;
-    warnOfDataLoss(crd, reporter);
-    files.set(`crds/${crd.name}.yaml`, [withoutExportedFields(crd.manifest)]);
-  }
   const namespace = config.deployment?.namespace ?? `${config.name}-system`;
+  const own: Crd[] = [];
+  for await (const { crd, source } of readCrds(sources, reporter)) if (!onlyRead.includes(source)) own.push(crd);
+  const webhooks = new WebhookManifests(project, namespace, own);
+  for (const crd of own) {
+    if (!webhooks.converts(crd)) warnOfDataLoss(crd, reporter);
+    files.set(`crds/${crd.name}.yaml`, [webhooks.withConversion(crd, withoutExportedFields(crd.manifest))]);
+  }
   files.set("namespace.yaml", [new Namespace({ metadata: { name: namespace } })]);
   const pushed = readPushedImages(root);
   for (const unit of unitsOf(project, combined)) {
@@ -72,7 +88,12 @@ export async function manifestsOf(
     if (!image.includes("@")) {
       reporter.warn(`${unit.name} has not been pushed, so its image is the tag ${image}. build --push pins a digest.`);
     }
-    files.set(`operators/${unit.name}.yaml`, unitObjects(config, namespace, unit, image));
+    if (unit.controllers.length > 0) {
+      files.set(`operators/${unit.name}.yaml`, unitObjects(config, namespace, unit, image));
+    }
+    if (unit.webhooks.length > 0) {
+      files.set(`operators/${serviceNameOf(config.name)}.yaml`, webhooks.objects(image, reporter));
+    }
   }
   return files;
 }

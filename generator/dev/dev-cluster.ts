@@ -4,12 +4,15 @@ import { clientFor } from "../../runtime/client/create-client.js";
 import { findCluster } from "../../runtime/client/find-cluster.js";
 import { jsonEqual } from "../../runtime/core/json.js";
 import type { Permissions } from "../../runtime/operator/permissions.js";
+import { WEBHOOKS } from "../../runtime/operator/webhooks.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import { startTestCluster } from "../../runtime/testing/cluster.js";
 import type { Endpoint } from "../../runtime/testing/endpoint.js";
 import { installCrds } from "../../runtime/testing/install-crds.js";
 import { PodSimulator } from "../../runtime/testing/pods.js";
 import { type Grant, grantAccess } from "../../runtime/testing/service-account.js";
+import { unregisterAdmissions } from "../../runtime/testing/webhooks/register.js";
+import type { WebhookAccess } from "./protocol.js";
 
 export interface CrdPaths {
   readonly own: readonly string[];
@@ -23,6 +26,8 @@ interface Backend {
   readonly kubectl: readonly string[];
   readonly kubeconfig: string | undefined;
   readonly throwaway: boolean;
+  /** Only for a throwaway cluster, which alone can call this machine. */
+  readonly adminEndpoint: Endpoint | undefined;
   install(crds: CrdPaths): Promise<unknown>;
   stop(): Promise<void>;
 }
@@ -38,6 +43,7 @@ async function throwawayBackend(crds: CrdPaths): Promise<Backend> {
     kubectl: [binaries.kubectl ?? "kubectl", "--kubeconfig", cluster.kubeconfig],
     kubeconfig: cluster.kubeconfig,
     throwaway: true,
+    adminEndpoint: endpoint,
     install: ({ own, read }) => cluster.installCrds([...own, ...read]),
     stop: () => {
       stopping.abort();
@@ -58,6 +64,7 @@ async function realBackend(crds: CrdPaths, context: string, kubeconfig: string |
     kubectl: ["kubectl", ...(kubeconfig ? ["--kubeconfig", kubeconfig] : []), "--context", context],
     kubeconfig,
     throwaway: false,
+    adminEndpoint: undefined,
     install: ({ own }) => installCrds(admin, own),
     stop: () => admin.close(),
   };
@@ -103,6 +110,22 @@ export class DevCluster {
       this.#grants.set(controller, grant);
     }
     return { ...address, token: grant.token, namespace: this.#namespace };
+  }
+
+  /** Undefined if webhooks are not to be served. What an earlier save registered then goes. */
+  async webhookAccess(
+    reads: Permissions | undefined,
+    namespaces: readonly string[] = [],
+  ): Promise<WebhookAccess | undefined> {
+    const { admin, adminEndpoint } = this.backend;
+    const name = this.#namespace;
+    if (!adminEndpoint) return undefined;
+    if (!reads) return void (await unregisterAdmissions(admin, name));
+    return {
+      name,
+      admin: { ...adminEndpoint, namespace: name },
+      reader: await this.endpointFor(WEBHOOKS, reads, namespaces),
+    };
   }
 
   async close(): Promise<void> {

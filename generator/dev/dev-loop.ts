@@ -6,22 +6,27 @@ import { build } from "esbuild";
 import { abortable } from "../../runtime/core/async.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import type { Config } from "../../runtime/operator/config.js";
+import { WEBHOOKS } from "../../runtime/operator/webhooks.js";
 import { selectorText } from "../../runtime/resource/selector.js";
 import type { Endpoint } from "../../runtime/testing/endpoint.js";
 import { fileSources, type Reporter } from "../crd/read-crds.js";
 import { compareCrds } from "../diff/compare-crds.js";
-import { type Definitions, readDefinitions } from "../diff/definition.js";
+import { assumeConverted, type Definitions, readDefinitions } from "../diff/definition.js";
 import { describeFinding, isBreaking } from "../diff/finding.js";
 import { CONFIG_FILE, GENERATED_DIR } from "../emit/layout.js";
 import { loadConfig } from "../project/config.js";
 import { configPaths } from "../project/config-paths.js";
-import { controllersEntry } from "../project/controllers.js";
 import { generate } from "../project/generate.js";
 import { explainBuildFailure, localBundle } from "../project/load-module.js";
+import { partsEntry } from "../project/parts.js";
 import { typeErrors } from "../project/type-check.js";
+import { convertedKinds } from "../project/webhook-sources.js";
 import { type Change, ChangeQueue } from "./change-queue.js";
 import type { CrdPaths, DevCluster } from "./dev-cluster.js";
 import { WorkerHandle } from "./worker-handle.js";
+
+const WEBHOOKS_SKIPPED =
+  "Webhooks are skipped, as a real cluster cannot call this machine. Leave out --context to run them.";
 
 export interface DevOutput extends Reporter {
   print(message: string): void;
@@ -54,6 +59,7 @@ export class DevLoop {
   readonly #changes = new ChangeQueue((change, signal) => this.#catchUp(change, signal));
   #config: Config;
   #installedCrds: Definitions;
+  #convertedWhenGenerated: string;
   #running: WorkerHandle | undefined;
   /** Already started, so that a save does not wait for Node and the runtime to load. */
   #spare: WorkerHandle;
@@ -70,6 +76,7 @@ export class DevLoop {
     this.#root = root;
     this.#config = config;
     this.#installedCrds = crds;
+    this.#convertedWhenGenerated = this.#convertedNames();
     this.#cluster = cluster;
     this.#only = only;
     this.#output = output;
@@ -90,6 +97,12 @@ export class DevLoop {
     return [...(this.#config.crds ?? []), ...(this.#config.readCrds ?? [])].map((path) => resolve(this.#root, path));
   }
 
+  /** The classes of these CRDs carry their schemas. */
+  #convertedNames(): string {
+    const crds = [...assumeConverted(this.#installedCrds, convertedKinds(this.#root)).values()];
+    return crds.flatMap(({ name, isConverted }) => (isConverted ? name : [])).join();
+  }
+
   #saved(path: string): void {
     const within = (folder: string): boolean => path === folder || path.startsWith(folder + sep);
     const isCrd = this.#crdInputs().some((input) => input === path || (within(input) && /\.(ya?ml|json)$/i.test(path)));
@@ -102,7 +115,8 @@ export class DevLoop {
   async #catchUp(change: Change, signal: AbortSignal): Promise<void> {
     const startedMs = performance.now();
     try {
-      if (change === "crds" || this.#crdsFailed) await this.#regenerate();
+      const areTypesStale = this.#convertedNames() !== this.#convertedWhenGenerated;
+      if (change === "crds" || this.#crdsFailed || areTypesStale) await this.#regenerate();
       const names = await this.#restart(signal);
       this.#output.print(`Running ${names.join(", ")} (ready in ${Math.round(performance.now() - startedMs)} ms)`);
       this.#checkTypes(signal);
@@ -121,11 +135,14 @@ export class DevLoop {
     this.#watcher.add(this.#crdInputs());
     await generate({ root: this.#root, inputs: [], reporter: this.#output });
     const crds = await ownCrds(this.#root, this.#config);
-    for (const finding of compareCrds(this.#installedCrds, crds).filter(isBreaking)) {
+    for (const finding of compareCrds(this.#installedCrds, assumeConverted(crds, convertedKinds(this.#root))).filter(
+      isBreaking,
+    )) {
       this.#output.warn(`Breaking change in ${describeFinding(finding)}`);
     }
     await this.#cluster.backend.install(crdPaths(this.#root, this.#config));
     this.#installedCrds = crds;
+    this.#convertedWhenGenerated = this.#convertedNames();
     this.#crdsFailed = false;
     this.#output.print("Regenerated the types and reinstalled the CRDs.");
   }
@@ -135,10 +152,13 @@ export class DevLoop {
     const bundle = join(folder, "controllers.mjs");
     const worker = this.#spare;
     try {
-      await build(localBundle(this.#root, controllersEntry(this.#root), bundle)).catch((error) =>
+      await build(localBundle(this.#root, partsEntry(this.#root), bundle)).catch((error) =>
         Promise.reject(explainBuildFailure(error)),
       );
-      const { permissions } = await abortable(worker.ask<"loaded">({ type: "load", bundle, only: this.#only }), signal);
+      const { permissions, webhookReads } = await abortable(
+        worker.ask<"loaded">({ type: "load", bundle, only: this.#only }),
+        signal,
+      );
       const { namespaces } = this.#config;
       const labelSelector = selectorText(this.#config.labelSelector);
       await this.#running?.kill();
@@ -147,9 +167,11 @@ export class DevLoop {
       for (const [name, needed] of Object.entries(permissions)) {
         endpoints[name] = await this.#cluster.endpointFor(name, needed, namespaces);
       }
-      await abortable(worker.ask({ type: "start", endpoints, namespaces, labelSelector }), signal);
+      const webhooks = await this.#cluster.webhookAccess(webhookReads, namespaces);
+      if (webhookReads && !webhooks) this.#output.warn(WEBHOOKS_SKIPPED);
+      await abortable(worker.ask({ type: "start", endpoints, webhooks, namespaces, labelSelector }), signal);
       this.#running = worker;
-      return Object.keys(endpoints);
+      return [...Object.keys(endpoints), ...(webhooks ? [WEBHOOKS] : [])];
     } finally {
       if (this.#running !== worker) await worker.kill();
       this.#spare = this.#newWorker();

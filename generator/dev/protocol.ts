@@ -1,6 +1,14 @@
 import type { Permissions } from "../../runtime/operator/permissions.js";
 import type { Endpoint } from "../../runtime/testing/endpoint.js";
 
+export interface WebhookAccess {
+  /** Of the configurations. */
+  readonly name: string;
+  readonly admin: Endpoint;
+  /** Has only the rights that the webhooks declare. */
+  readonly reader: Endpoint;
+}
+
 /** From `dev` to the process that runs the controllers. */
 export type ToWorker =
   | { readonly type: "load"; readonly bundle: string; readonly only: readonly string[] }
@@ -8,11 +16,17 @@ export type ToWorker =
       readonly type: "start";
       /** By controller, each with its own ServiceAccount's token. */
       readonly endpoints: Readonly<Record<string, Endpoint>>;
+      readonly webhooks: WebhookAccess | undefined;
       readonly namespaces: readonly string[] | undefined;
       readonly labelSelector: string | undefined;
     };
 
 export type FromWorker =
-  | { readonly type: "loaded"; readonly permissions: Readonly<Record<string, Permissions>> }
+  | {
+      readonly type: "loaded";
+      readonly permissions: Readonly<Record<string, Permissions>>;
+      /** Undefined if there is no webhook to serve. */
+      readonly webhookReads: Permissions | undefined;
+    }
   | { readonly type: "started" }
   | { readonly type: "failed"; readonly message: string };

@@ -8,8 +8,12 @@ import { createLogger } from "../../runtime/operator/logs.js";
 import { startOperator } from "../../runtime/operator/operator.js";
 import { permissionsOf } from "../../runtime/operator/permissions.js";
 import { isBug } from "../../runtime/queue/workers.js";
+import type { Kind } from "../../runtime/resource/kind.js";
 import { connectTo, type Endpoint } from "../../runtime/testing/endpoint.js";
-import { pickControllers } from "../project/controllers.js";
+import { definitionsOf } from "../../runtime/webhooks/definitions.js";
+import { readPermissions } from "../../runtime/webhooks/permissions.js";
+import { namespaceRequirements } from "../../runtime/webhooks/registration.js";
+import { findParts, type Modules, pickParts } from "../project/parts.js";
 import type { FromWorker, ToWorker } from "./protocol.js";
 import { runLine } from "./run-line.js";
 
@@ -34,14 +38,30 @@ process.on("SIGINT", () => undefined);
 
 try {
   const { bundle, only } = await next<"load">();
-  const modules = (await import(pathToFileURL(bundle).href)) as { default: Parameters<typeof pickControllers>[0] };
-  const controllers = pickControllers(modules.default, only).map(({ controller }) => controller);
+  const all = findParts(((await import(pathToFileURL(bundle).href)) as { default: Modules }).default);
+  const picked = pickParts(all, only);
+  const controllers = picked.controllers.map(({ controller }) => controller);
+  // No controller can read a kind whose conversion is down, so --only leaves out just admission.
+  const definitions = {
+    admissions: definitionsOf(picked.webhooks.map(({ webhook }) => webhook)).admissions,
+    conversions: definitionsOf(all.webhooks.map(({ webhook }) => webhook)).conversions,
+  };
+  const hasWebhooks = definitions.admissions.length + definitions.conversions.length > 0;
   tell({
     type: "loaded",
     permissions: Object.fromEntries(controllers.map(({ name, definition }) => [name, permissionsOf([definition], [])])),
+    webhookReads: hasWebhooks ? readPermissions(definitions) : undefined,
   });
 
-  const { endpoints, namespaces, labelSelector } = await next<"start">();
+  const { endpoints, webhooks, namespaces, labelSelector } = await next<"start">();
+  if (webhooks) {
+    const { serveLocally } = await import("../../runtime/testing/webhooks/local-webhooks.js");
+    const scope = {
+      namespacesFor: ({ scope }: Kind) => namespaceRequirements(scope === "Namespaced" ? namespaces : []),
+    };
+    const clients = { admin: connectTo(webhooks.admin), reader: connectTo(webhooks.reader) };
+    await serveLocally(definitions, { name: webhooks.name, ...clients, logger, scope });
+  }
   const onRun = (report: Parameters<typeof runLine>[0]): void =>
     console.log(`${new Date().toTimeString().slice(0, 8)} ${printable(runLine(report))}`);
   await Promise.all(

@@ -124,3 +124,17 @@ export async function readDefinitions(sources: readonly Source[], reporter: Repo
   }
   return definitions;
 }
+
+/** `manifests` adds `spec.conversion` to a CRD that the project converts, so neither side's own setting counts. */
+export function assumeConverted(
+  definitions: Definitions,
+  hasConversion: (crd: Pick<Crd, "group" | "kind">) => boolean,
+): Definitions {
+  const assumed = (definition: Definition): Definition => {
+    const { name, kind } = definition;
+    if (!hasConversion({ group: name.slice(name.indexOf(".") + 1), kind })) return definition;
+    const rest = Object.entries(definition.rest).filter(([path]) => !path.startsWith("spec.conversion."));
+    return { ...definition, isConverted: true, rest: Object.fromEntries(rest) };
+  };
+  return new Map([...definitions].map(([name, definition]) => [name, assumed(definition)]));
+}

@@ -76,7 +76,7 @@ export function gapsAround(storage: NamedSchema, others: readonly NamedSchema[])
   return others.flatMap((other) => [...gapsFrom(other, storage), ...gapsFrom(storage, other)]);
 }
 
-export const GAP_FIX = "Give the versions the same fields, or convert between them with a webhook.";
+export const GAP_FIX = "Give the versions the same fields, or convert between them: kubewright add conversion KIND";
 
 /** Warns once if objects of this CRD would lose data between its versions. */
 export function warnOfDataLoss(crd: Crd, reporter: Reporter): void {

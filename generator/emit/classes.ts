@@ -9,6 +9,8 @@ export interface ClassModel {
   readonly doc: string;
   readonly statics: Readonly<Record<"apiVersion" | "kind" | "plural" | "scope", string>>;
   readonly statusShape: StatusShape | undefined;
+  /** As JSON, for a kind that the project converts. */
+  readonly schema: string | undefined;
   readonly instance: string;
   readonly types: Readonly<Record<"init" | "stored" | "status" | "condition", string>>;
   readonly updater: string;
@@ -27,7 +29,7 @@ function block(entries: readonly string[]): string {
   return `{\n${entries.map((entry) => `  ${entry}\n`).join("")}}`;
 }
 
-function resourceClass({ name, statics, statusShape, instance, types }: ClassModel): ClassDeclarationStructure {
+function resourceClass({ name, statics, statusShape, schema, instance, types }: ClassModel): ClassDeclarationStructure {
   const constant = { isStatic: true, isReadonly: true };
   const shape = statusShape && Object.entries(statusShape).map(([key, value]) => `${key}: ${expression(value)},`);
   const phantom = block(Object.entries(types).map(([role, type]) => `${role}: ${type};`));
@@ -47,6 +49,7 @@ function resourceClass({ name, statics, statusShape, instance, types }: ClassMod
             },
           ]
         : []),
+      ...(schema ? [{ ...constant, name: '"~schema"', type: "string", initializer: literal(schema) }] : []),
       { ...constant, hasDeclareKeyword: true, name: '"~types"', type: (writer: Writer) => writer.write(phantom) },
     ],
     ctors: [{ parameters: [{ name: "init", type: types.init }], statements: "super(init);" }],

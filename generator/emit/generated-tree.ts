@@ -23,9 +23,10 @@ export class GeneratedTree {
   /** By `<group>/<version>`, then by kind. */
   readonly #folders = new Map<string, Map<string, Entry>>();
 
-  add(crd: Crd): void {
+  /** `schemas`, by `apiVersion`, go into the classes. */
+  add(crd: Crd, schemas?: ReadonlyMap<string, string>): void {
     for (const version of crd.versions) {
-      const { text, locals } = emitKindFile(crd, version);
+      const { text, locals } = emitKindFile(crd, version, schemas?.get(`${crd.group}/${version.name}`));
       const bytes = Buffer.from(`// ${GENERATED_MARK} from ${crd.name}. Do not edit.\n${text}`);
       const folder = getOrCreate(this.#folders, `${crd.group}/${version.name}`, () => new Map<string, Entry>());
       folder.set(crd.kind, { locals, bytes });

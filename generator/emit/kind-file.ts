@@ -24,7 +24,7 @@ function classDoc(crd: Crd, { schema, deprecation, name }: CrdVersion): string {
   return docBlock(lines, "");
 }
 
-export function emitKindFile(crd: Crd, version: CrdVersion): KindFile {
+export function emitKindFile(crd: Crd, version: CrdVersion, schema?: string): KindFile {
   const base = pascalCase(crd.kind);
   const className = hidesGlobal(base) ? `${base}Resource` : base;
   const scope = new NameScope([className]);
@@ -80,6 +80,7 @@ export function emitKindFile(crd: Crd, version: CrdVersion): KindFile {
     doc: classDoc(crd, version),
     statics: { apiVersion, kind: crd.kind, plural: crd.plural, scope: crd.scope },
     statusShape: model?.shape,
+    schema,
     instance,
     updater,
     types: {

@@ -1,5 +1,6 @@
 export const GENERATED_DIR = "src/generated";
 export const CONTROLLERS_DIR = "src/controllers";
+export const WEBHOOKS_DIR = "src/webhooks";
 export const CONFIG_FILE = "kubewright.config.ts";
 
 /** Opens every file that is ours to rewrite or remove. A file without it is the user's. */

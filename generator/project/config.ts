@@ -20,6 +20,8 @@ const is =
     test(value) ? undefined : expected;
 const isText = (value: unknown): value is string => typeof value === "string" && value !== "";
 const isLabel = (value: unknown): boolean => isText(value) && /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(value);
+const isWebhookPort = (port: number): boolean =>
+  Number.isInteger(port) && port >= 1024 && port < 2 ** 16 && port !== 8080;
 const text = is("text", isText);
 const label = is("up to 63 lower-case letters, digits and hyphens", isLabel);
 const texts = is("a list of texts", (value) => Array.isArray(value) && value.every(isText));
@@ -50,6 +52,11 @@ const SHAPE = {
   labelSelector: selector,
   shards,
   combined: is("true or false", (value) => typeof value === "boolean"),
+  webhooks: {
+    certificates: is('"self" or "cert-manager"', (value) => value === "self" || value === "cert-manager"),
+    replicas: is("a whole number from 1", (value) => Number.isInteger(value) && (value as number) >= 1),
+    port: is("a port from 1024 to 65535, other than 8080", (value) => isWebhookPort(value as number)),
+  },
   image: {
     repository: text,
     tag: is("an image tag", (value) => isText(value) && /^\w[\w.-]{0,127}$/.test(value)),

@@ -1,6 +1,8 @@
 // `kubewright generate`: chooses the inputs, renders every file in memory, and only then touches the project.
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
+import { conversionSchemas } from "../crd/conversion-schema.js";
+import { withAllVersions } from "../crd/read-crd.js";
 import { readCrds, type Reporter } from "../crd/read-crds.js";
 import { warnOfDataLoss } from "../diff/version-gaps.js";
 import { GeneratedTree } from "../emit/generated-tree.js";
@@ -8,6 +10,7 @@ import { CONFIG_FILE, GENERATED_DIR, GENERATED_MARK } from "../emit/layout.js";
 import type { StubModel } from "../emit/scaffold.js";
 import { chooseInputs, type InputOptions, type Inputs, SAVED_CRDS_DIR, savedCrdPath } from "./inputs.js";
 import { findStale } from "./stale.js";
+import { convertedKinds } from "./webhook-sources.js";
 import { applyChanges } from "./write-files.js";
 
 export interface GenerateOptions extends InputOptions {
@@ -45,20 +48,22 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
 }
 
 async function render(
-  { controlled, onlyRead }: Inputs,
+  { root, controlled, onlyRead }: Inputs,
   scaffolding: Scaffolding | undefined,
   reporter: Reporter,
 ): Promise<Rendered> {
   const saved = new Map<string, Buffer>();
   const tree = new GeneratedTree();
   const stubs: StubModel[] = [];
+  const isConverted = convertedKinds(root);
   let crdCount = 0;
   // A CRD in both lists is met first as one that is only read.
   for await (const { crd, source } of readCrds([...onlyRead, ...controlled], reporter)) {
     crdCount++;
-    tree.add(crd);
+    if (isConverted(crd)) tree.add(withAllVersions(crd, source.name), conversionSchemas(crd));
+    else tree.add(crd);
     if (onlyRead.includes(source)) continue;
-    warnOfDataLoss(crd, reporter);
+    if (!isConverted(crd)) warnOfDataLoss(crd, reporter);
     if (!scaffolding) continue;
     const stub = scaffolding.stubModel(crd);
     if (stub) stubs.push(stub);

@@ -53,3 +53,11 @@ export function findStale(
     );
   return { write, remove: remove.sort() };
 }
+
+/** The modules that lie directly in a folder, without tests, in order. */
+export function modulesIn(root: string, folder: string): string[] {
+  const isModule = (path: string): boolean => /^[^/]+\.[mc]?[jt]s$/.test(path.slice(folder.length + 1));
+  return filesBelow(root, folder)
+    .filter((path) => isModule(path) && !/\.(test|spec|d)\.\w+$/.test(path))
+    .sort();
+}

@@ -17,6 +17,15 @@ export interface Config {
   readonly shards?: Readonly<Record<string, Selector>>;
   /** Makes `--combined` the default: one image and one Deployment for all controllers. */
   readonly combined?: boolean;
+  /** How what is in `src/webhooks` is deployed. */
+  readonly webhooks?: {
+    /** Who issues their certificate. Default: `self`, which needs nothing else in the cluster. */
+    readonly certificates?: "self" | "cert-manager";
+    /** Default: 2. */
+    readonly replicas?: number;
+    /** Of the pods and of their Service. Default: 9443. */
+    readonly port?: number;
+  };
   readonly image?: {
     /** Images are called `<repository>/<controller>`. `build --push` overrides it. Default: `localhost/<name>`. */
     readonly repository?: string;

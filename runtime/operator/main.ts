@@ -9,11 +9,19 @@ import { createLogger, LOG_LEVELS } from "./logs.js";
 import { startOperator } from "./operator.js";
 import type { OperatorOptions } from "./options.js";
 import { SETTINGS, type Settings, variableFor } from "./settings.js";
+import { type Webhook, WEBHOOKS } from "./webhooks.js";
 
 const EXIT_REST_MS = 200;
 
 /** The part of the config that a running operator needs. */
-export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards">;
+export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards" | "webhooks"> &
+  Partial<Pick<Config, "name">>;
+
+/** What one process runs. */
+export interface Parts {
+  readonly controllers: readonly Controller[];
+  readonly webhooks: readonly Webhook[];
+}
 
 export function shardSelector({ labelSelector, shards }: Scope, shard: string | undefined): string | undefined {
   return [labelSelector, shard && own(shards, shard)].map(selectorText).filter(Boolean).join(",") || undefined;
@@ -62,6 +70,14 @@ export function resolveSettings(
     leaderElection: (checked("leader-elect", ["true", "false"]) ?? String(inPod)) === "true",
     port: number("port") ?? (inPod ? 8080 : undefined),
     host: text("host"),
+    webhookServer: scope.name
+      ? {
+          name: scope.name,
+          certificates:
+            checked("webhook-certificates", ["self", "cert-manager"] as const) ?? scope.webhooks?.certificates,
+          port: number("webhook-port") ?? scope.webhooks?.port,
+        }
+      : undefined,
     gracePeriodMs: number("grace-period-ms"),
     logger: createLogger(checked("log-level", LOG_LEVELS), checked("log-format", ["json", "text"] as const)),
   };
@@ -70,12 +86,12 @@ export function resolveSettings(
 /** The whole life of an operator's process, for `kubewright run` and for the image alike. */
 export async function runProcess(
   scope: Scope,
-  readArguments: () => { readonly controllers: readonly Controller[]; readonly flags: Settings },
+  readArguments: () => Parts & { readonly flags: Settings },
 ): Promise<never> {
   const stopping = new AbortController();
   let code = 1;
   try {
-    const { controllers, flags } = readArguments();
+    const { controllers, webhooks, flags } = readArguments();
     const options = resolveSettings(flags, process.env, scope);
     const logger = options.logger ?? createLogger();
     // One resource's stray promise must not stop the others.
@@ -91,8 +107,9 @@ export async function runProcess(
         stopping.abort();
       });
     }
-    const operator = await startOperator({ ...options, controllers, signal: stopping.signal });
-    logger.info("Started", { controllers: controllers.map(({ name }) => name).join(","), port: operator.port });
+    const operator = await startOperator({ ...options, controllers, webhooks, signal: stopping.signal });
+    const { port, webhookPort } = operator;
+    logger.info("Started", { controllers: controllers.map(({ name }) => name).join(","), port, webhookPort });
     code = await operator.done.then(
       () => 0,
       () => 1,
@@ -109,20 +126,28 @@ export async function runProcess(
 
 const SETTING_FLAGS = Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, { type: "string" } as const]));
 
-/** The entry point of an image from `kubewright build`. */
-export function runImage(controllers: readonly Controller[], scope: Scope): Promise<never> {
-  return runProcess(scope, () => ({ controllers, flags: parseArgs({ options: SETTING_FLAGS }).values }));
+/** The entry point of an image from `kubewright build` that holds only controllers, or only webhooks. */
+export function runImage(parts: Parts, scope: Scope): Promise<never> {
+  return runProcess(scope, () => ({ ...parts, flags: parseArgs({ options: SETTING_FLAGS }).values }));
 }
 
-/** The entry point of the Dockerfile's image. It holds every controller, and picks among them as `kubewright run` does. */
-export function runProjectImage(all: readonly Controller[], scope: Scope): Promise<never> {
+/** Webhooks are served only by a process that asks for them by name, as they have an account and a Deployment of their own. */
+export function partsToRun({ controllers, webhooks }: Parts, wanted: readonly string[]): Parts {
+  const names = [...controllers.map(({ name }) => name), ...(webhooks.length > 0 ? [WEBHOOKS] : [])];
+  const unknown = wanted.find((name) => !names.includes(name));
+  if (unknown) throw new Error(`There is no controller "${unknown}". The image has: ${names.join(", ")}.`);
+  if (wanted.length === 0) return { controllers, webhooks: controllers.length > 0 ? [] : webhooks };
+  return {
+    controllers: controllers.filter(({ name }) => wanted.includes(name)),
+    webhooks: wanted.includes(WEBHOOKS) ? webhooks : [],
+  };
+}
+
+/** The entry point of an image that holds the whole project, such as the Dockerfile's. It picks as `kubewright run` does. */
+export function runProjectImage(all: Parts, scope: Scope): Promise<never> {
   return runProcess(scope, () => {
     const { values } = parseArgs({ options: { ...SETTING_FLAGS, only: { type: "string", multiple: true } } });
     const { only = [process.env.KUBEWRIGHT_ONLY ?? ""], ...flags } = values;
-    const wanted = only.flatMap((text) => text.split(",")).filter(Boolean);
-    const names = all.map(({ name }) => name);
-    const unknown = wanted.find((name) => !names.includes(name));
-    if (unknown) throw new Error(`There is no controller "${unknown}". The image has: ${names.join(", ")}.`);
-    return { controllers: wanted.length > 0 ? all.filter(({ name }) => wanted.includes(name)) : all, flags };
+    return { ...partsToRun(all, only.flatMap((text) => text.split(",")).filter(Boolean)), flags };
   });
 }

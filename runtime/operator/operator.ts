@@ -11,9 +11,11 @@ import { LeaderElector } from "./leader-election.js";
 import { assertDistinctNames, leaseName, type OperatorOptions, otherShardTest } from "./options.js";
 import type { ProbeServer } from "./probe-server.js";
 import type { PrometheusMetrics } from "./prometheus.js";
+import type { ServedWebhooks } from "./webhooks.js";
 
 /** After a halt, runs need only a moment to unwind. */
 const UNWIND_MS = 1000;
+const GRACE_PERIOD_MS = 25_000;
 
 /** An operator as it is at one moment. For tests. */
 export interface OperatorView {
@@ -32,6 +34,7 @@ export class Operator {
   readonly #halted = sharedAbortController();
   readonly #done = deferred();
   #server: ProbeServer | undefined;
+  #webhooks: ServedWebhooks | undefined;
   #work: Promise<unknown> = Promise.resolve();
   #stopping: Promise<void> | undefined;
   #failure: Error | undefined;
@@ -75,6 +78,11 @@ export class Operator {
     return this.#server?.port;
   }
 
+  /** @internal */
+  get webhookPort(): number | undefined {
+    return this.#webhooks?.port;
+  }
+
   /** Starts no new run, waits for those in progress up to the grace period, and releases the Leases. */
   stop(): Promise<void> {
     this.#stopping ??= this.#shutDown();
@@ -90,6 +98,7 @@ export class Operator {
   /** @internal What keeps the operator from being ready. A standby is ready. */
   problems(): string[] {
     if (this.#draining.signal.aborted) return ["shutting down"];
+    if (this.#webhooks) return this.#webhooks.problems();
     const leases = [...this.#electors.values()].flatMap(({ failure }) =>
       failure ? `Cannot use the Lease: ${messageOf(failure)}` : [],
     );
@@ -118,6 +127,7 @@ export class Operator {
     const unlink = onAbort(signal, () => void this.stop());
     onAbort(this.#halted.signal, unlink);
     try {
+      await this.#serveWebhooks();
       const syncing = this.#syncCaches();
       if (!(await settlesWithin(syncing, cacheSyncTimeoutMs, this.#client.clock))) {
         throw new Error(`The caches did not sync within ${cacheSyncTimeoutMs / 1000} s. ${this.problems().join(" ")}`);
@@ -134,6 +144,15 @@ export class Operator {
       await this.stop();
       throw error;
     }
+  }
+
+  async #serveWebhooks(): Promise<void> {
+    const { webhooks = [], webhookServer, host, gracePeriodMs = GRACE_PERIOD_MS } = this.#options;
+    if (!webhooks[0]) return;
+    if (!webhookServer) throw new Error('startOperator needs webhookServer beside webhooks: { name: "my-project" }.');
+    const served = await webhooks[0].serve(webhooks, this.#client, { ...webhookServer, host, gracePeriodMs });
+    if (this.#draining.signal.aborted) await served.stop();
+    else this.#webhooks = served;
   }
 
   async #syncCaches(): Promise<void> {
@@ -171,10 +190,12 @@ export class Operator {
     const { clock, logger } = this.#client;
     const reason = new Error("The operator is shutting down.");
     this.#draining.abort(reason);
-    const drained = await settlesWithin(this.#work, this.#options.gracePeriodMs ?? 25_000, clock);
+    const webhooksStopped = this.#webhooks?.stop();
+    const drained = await settlesWithin(this.#work, this.#options.gracePeriodMs ?? GRACE_PERIOD_MS, clock);
     if (!drained) logger.warn("Some runs outlasted the grace period, and were abandoned");
     this.halt(reason);
     await settlesWithin(this.#work, UNWIND_MS, clock);
+    await webhooksStopped;
     this.#server?.close();
     if (!this.#options.client) await this.#client.close();
     if (this.#failure) this.#done.reject(this.#failure);
@@ -188,7 +209,7 @@ async function loadMetrics(): Promise<PrometheusMetrics> {
 
 /** Resolves once the caches have synced and each controller is working or standing by. It handles no signals. */
 export async function startOperator(options: OperatorOptions): Promise<Operator> {
-  assertDistinctNames(options.controllers);
+  assertDistinctNames(options);
   const { port, host } = options;
   const logger = options.logger ?? (await import("./logs.js")).createLogger();
   const metrics = port === undefined ? undefined : await loadMetrics();

@@ -7,10 +7,15 @@ import type { Logger } from "../core/logger.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { formatSelector, requirementsOf, type Selector, selectorMatcher, selectorText } from "../resource/selector.js";
 import type { LeaderElectionOptions } from "./leader-election.js";
+import type { Webhook, WebhookServerOptions } from "./webhooks.js";
 
 /** Options of `startOperator`. */
 export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "context"> {
   readonly controllers: readonly Controller[];
+  /** Served at once, by every replica. Readiness then tells only of them, as the caches may need their conversion. */
+  readonly webhooks?: readonly Webhook[] | undefined;
+  /** Needed with `webhooks`. */
+  readonly webhookServer?: WebhookServerOptions | undefined;
   /** You close it. Default: one made from `kubeconfig` and `context`, and closed by `stop`. */
   readonly client?: Client | undefined;
   /** The namespaces to watch. Default: all. */
@@ -67,8 +72,8 @@ export function otherShardTest({
   return ({ metadata }) => Boolean(shard) && keys.every((key) => own(metadata.labels, key) !== undefined);
 }
 
-export function assertDistinctNames(controllers: readonly Controller[]): void {
-  if (controllers.length === 0) throw new Error("There is no controller to run.");
+export function assertDistinctNames({ controllers, webhooks = [] }: OperatorOptions): void {
+  if (controllers.length + webhooks.length === 0) throw new Error("There is no controller to run.");
   const names = controllers.map(({ name }) => name);
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
   if (repeated) throw new Error(`Two controllers are called "${repeated}". Give one of them another name option.`);

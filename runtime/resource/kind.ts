@@ -30,6 +30,8 @@ export interface Kind {
   readonly plural: string;
   readonly scope: "Namespaced" | "Cluster";
   readonly statusShape?: StatusShape;
+  /** The schema as JSON. Only the classes of a kind that the project converts have it. */
+  readonly "~schema"?: string;
   /** Carries types only. It has no value at run time. */
   readonly "~types": {
     readonly init: ObjectInit;

@@ -1,9 +1,12 @@
 import type { Client } from "../client/client.js";
+import { getOrCreate } from "../core/collections.js";
+import type { Conversion } from "../webhooks/conversion/define.js";
 import { findBinaries, NO_CONTROLLER_MANAGER } from "./binaries.js";
 import { ControlPlane } from "./control-plane.js";
 import { openDoorbell, ring } from "./doorbell.js";
 import { connectTo, type Endpoint } from "./endpoint.js";
 import { installCrds } from "./install-crds.js";
+import type { LocalWebhooks } from "./webhooks/local-webhooks.js";
 
 const SHARED_CLUSTER = "KUBEWRIGHT_TEST_CLUSTER";
 const SHARED_DOORBELL = "KUBEWRIGHT_TEST_CLUSTER_DOORBELL";
@@ -12,6 +15,8 @@ const SHARED_DOORBELL = "KUBEWRIGHT_TEST_CLUSTER_DOORBELL";
 export interface TestClusterOptions {
   /** Files and folders, or CRDs as objects. */
   readonly crds?: readonly (string | object)[] | undefined;
+  /** Served from this process for as long as the cluster runs, since a conversion holds for all namespaces. */
+  readonly conversions?: readonly Conversion[] | undefined;
   /** Further flags for kube-apiserver. */
   readonly apiServerFlags?: readonly string[] | undefined;
 }
@@ -31,6 +36,8 @@ export class TestCluster {
   readonly kubeconfig: string;
   /** @internal */
   readonly controlPlane: ControlPlane;
+  /** By the CRD's name. */
+  readonly #converters = new Map<string, Promise<LocalWebhooks>>();
 
   /** @internal */
   constructor(controlPlane: ControlPlane) {
@@ -50,8 +57,28 @@ export class TestCluster {
     if (await installCrds(this.client, crds)) await this.controlPlane.restartControllers();
   }
 
+  /** @internal Each CRD's conversion is served once. */
+  async serveConversions(conversions: readonly Conversion[]): Promise<void> {
+    for (const { name, definition } of conversions) {
+      const serve = async (): Promise<LocalWebhooks> => {
+        const { serveLocally } = await import("./webhooks/local-webhooks.js");
+        const { client } = this;
+        const options = {
+          name,
+          admin: client,
+          reader: client,
+          logger: client.logger,
+          scope: { namespacesFor: () => [] },
+        };
+        return serveLocally({ admissions: [], conversions: [definition] }, options);
+      };
+      await getOrCreate(this.#converters, name, serve);
+    }
+  }
+
   /** Ends the processes and removes their files. That also happens if this process exits or is killed. */
   async stop(): Promise<void> {
+    await Promise.allSettled([...this.#converters.values()].map(async (served) => (await served).stop()));
     await this.client.close();
     await this.controlPlane.processes.stop();
   }
@@ -68,6 +95,7 @@ export async function startTestCluster(options: TestClusterOptions = {}): Promis
     await controlPlane.start();
     cluster = new TestCluster(controlPlane);
     await installCrds(cluster.client, options.crds ?? []);
+    await cluster.serveConversions(options.conversions ?? []);
     await controlPlane.restartControllers();
     return cluster;
   } catch (error) {

@@ -7,6 +7,7 @@ import { messageOf } from "../core/errors.js";
 import { formatLine } from "../core/log-format.js";
 import { loggerFrom } from "../core/logger.js";
 import { permissionsOf } from "../operator/permissions.js";
+import type { Webhook } from "../operator/webhooks.js";
 import type { Input, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { Namespace } from "../resource/kinds.generated.js";
 import type { StoredObject } from "../resource/metadata.js";
@@ -69,7 +70,7 @@ export class Sandbox {
   readonly client: Client;
   /** What the controllers have written, in order, without Events. Empty it to look at what comes next. */
   readonly writes: RecordedWrite[] = [];
-  /** What the controllers have logged, one readable line each. */
+  /** What the controllers and webhooks have logged, one readable line each. */
   readonly logs: string[] = [];
   /** @internal The latest version that a write gave to each object, by its path. */
   readonly written = new Map<string, string | undefined>();
@@ -89,11 +90,17 @@ export class Sandbox {
   readonly #clusterWide: boolean;
   readonly #closing = sharedAbortController();
   readonly #grants: Grant[] = [];
+  readonly #ownCluster: TestCluster | undefined;
+  readonly #webhookStops: (() => Promise<void>)[] = [];
+  readonly #logger = loggerFrom((level, message, fields) =>
+    this.logs.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined, requestID: undefined })}`),
+  );
   readonly #uids = new Set<string>();
 
   /** @internal */
   constructor(cluster: ClusterHandle, options: SandboxOptions) {
     this.#cluster = cluster;
+    this.#ownCluster = options.cluster;
     this.#clusterWide = options.clusterWide ?? false;
     this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#admin = connectTo({ ...this.#cluster.endpoint, namespace: this.namespace });
@@ -119,6 +126,23 @@ export class Sandbox {
     return () => this.retire(hosted);
   }
 
+  /**
+   * Serves webhooks until the sandbox closes. Admission sees only this sandbox's objects, and reads under the RBAC that
+   * `kubewright manifests` would give it. A conversion is served once for the whole cluster.
+   */
+  async serve(...webhooks: Webhook[]): Promise<void> {
+    const { serveInSandbox } = await import("./webhooks/sandbox-webhooks.js");
+    const place = {
+      name: `${this.namespace}-webhooks-${randomBytes(3).toString("hex")}`,
+      admin: this.#admin,
+      endpoint: this.#cluster.endpoint,
+      cluster: this.#ownCluster,
+      label: SANDBOX_LABEL,
+      logger: this.#logger,
+    };
+    this.#webhookStops.push(await serveInSandbox(webhooks, place));
+  }
+
   /** @internal Starts an operator. Until it is among `operators`, nothing waits for it or stops it. */
   async host(controllers: readonly Controller[], { elected, onWrite }: HostOptions): Promise<HostedOperator> {
     const leases = elected ? leasesOf(controllers) : [];
@@ -142,9 +166,7 @@ export class Sandbox {
       endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
       namespaces,
       leases,
-      logger: loggerFrom((level, message, fields) =>
-        this.logs.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
-      ),
+      logger: this.#logger,
       watchLagMs: this.faults.watchLagMs ?? 0,
       faultFor: (target) => this.faults.faultFor?.(target),
       onRun: () => this.runCount++,
@@ -233,6 +255,7 @@ export class Sandbox {
     await Promise.all(this.operators.splice(0).map((hosted) => hosted.stop()));
     this.#closing.abort();
     try {
+      await Promise.all(this.#webhookStops.splice(0).map((stop) => stop()));
       await this.pods.close();
       for (const [path, { metadata }] of await this.objects()) {
         const send = (method: "PATCH" | "DELETE", type: string, body: object): Promise<unknown> =>

@@ -1,9 +1,10 @@
-// The CRDs of one `reconcileOnce`, which default and refuse resources as the server would.
-import type { JsonObject } from "../../core/json.js";
-import type { Kind } from "../../resource/kind.js";
+// The CRDs of one `reconcileOnce` or `admit`, which default and refuse resources as the server would.
+import { cloneJson, type JsonObject } from "../../core/json.js";
+import { isBuiltIn, type Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { checkResource, isError, type Write } from "../../schema/check-resource.js";
 import { type VersionSchema, versionSchemasOf } from "../../schema/crd.js";
+import { applyDefaults } from "../../schema/defaults.js";
 import { UNKNOWN_FIELD } from "../../schema/faults.js";
 import { describeProblem, type Problem } from "../../schema/problem.js";
 import { definitionsIn } from "../install-crds.js";
@@ -24,9 +25,17 @@ export class GivenCrds {
   readonly #note: (message: string) => void;
 
   /** `note` hears of dropped fields, and of whatever could not be checked. */
-  static async read(inputs: readonly (string | object)[], note: (message: string) => void): Promise<GivenCrds> {
-    const crds = (await definitionsIn(inputs)) as unknown as JsonObject[];
-    return new GivenCrds(crds.flatMap(versionSchemasOf), note);
+  static async read(
+    inputs: readonly (string | object)[] | undefined,
+    subject: Kind,
+    note: (message: string) => void,
+  ): Promise<GivenCrds> {
+    const manifests = (await definitionsIn(inputs ?? [])) as unknown as JsonObject[];
+    const crds = new GivenCrds(manifests.flatMap(versionSchemasOf), note);
+    if (inputs && !isBuiltIn(subject) && !crds.#versionOf(subject)) {
+      throw new TypeError(`No CRD in crds serves ${subject.apiVersion} ${subject.kind}. Add its path.`);
+    }
+    return crds;
   }
 
   private constructor(versions: readonly VersionSchema[], note: (message: string) => void) {
@@ -34,8 +43,11 @@ export class GivenCrds {
     this.#note = note;
   }
 
-  has(kind: Kind): boolean {
-    return this.#versionOf(kind) !== undefined;
+  /** A copy with its defaults, and unchecked. */
+  defaulted(kind: Kind, object: JsonObject): JsonObject {
+    const copy = cloneJson(object);
+    applyDefaults(copy, this.#versionOf(kind)?.schema ?? {});
+    return copy;
   }
 
   /** What a write would store, and why the server would refuse it. A kind with no CRD here passes as it is. */

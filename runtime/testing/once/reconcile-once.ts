@@ -11,7 +11,7 @@ import { formatLine } from "../../core/log-format.js";
 import { loggerFrom } from "../../core/logger.js";
 import type { EventType } from "../../events/recorder.js";
 import { Done, type Result } from "../../queue/result.js";
-import { isBuiltIn, type Kind, kindId, type ObjectInit } from "../../resource/kind.js";
+import { type Kind, kindId, type ObjectInit } from "../../resource/kind.js";
 import * as builtInKinds from "../../resource/kinds.generated.js";
 import { controllerReference, type StoredObject } from "../../resource/metadata.js";
 import { connectTo } from "../endpoint.js";
@@ -76,10 +76,7 @@ export async function reconcileOnce<T extends ObjectInit>(
   const logger = loggerFrom((level, message, fields) =>
     log.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
   );
-  const crds = await GivenCrds.read(options.crds ?? [], (message) => logger.warn(message));
-  if (options.crds && !isBuiltIn(definition.kind) && !crds.has(definition.kind)) {
-    throw new TypeError(`No CRD in crds serves ${definition.kind.apiVersion} ${definition.kind.kind}. Add its path.`);
-  }
+  const crds = await GivenCrds.read(options.crds, definition.kind, (message) => logger.warn(message));
   const objects = new GivenObjects(namespace, now);
   const put = async (kind: Kind, given: ObjectInit): Promise<StoredObject> =>
     objects.put(kind, await crds.existing(kind, objects.completed(kind, given)));

@@ -1,0 +1,71 @@
+// Runs an admission webhook's handlers on one request. A throw is a bug, and is left to the failure policy.
+import jsonPatch, { type Operation } from "fast-json-patch";
+import { cloneJson, deepFreeze, firstDifference, formatPath, jsonEqual } from "../../core/json.js";
+import { type AdmissionRequest, call, type FieldProblem, type Said, type Surroundings } from "./context.js";
+import type { AdmissionDefinition } from "./define.js";
+import { valueAtPath } from "./field-path.js";
+
+export interface Mutated extends Said {
+  readonly object: object;
+  readonly patch: readonly Operation[];
+}
+
+/** The patch is the difference to an edited copy, so it touches only what the handler touched. */
+export async function mutate(
+  definition: AdmissionDefinition,
+  request: AdmissionRequest,
+  surroundings: Surroundings,
+): Promise<Mutated> {
+  const given = request.object as object;
+  deepFreeze(request.oldObject);
+  const draft = cloneJson(given);
+  const said = await call(definition.mutate ?? (() => undefined), draft, definition, request, surroundings);
+  if (jsonEqual(draft, given)) return { ...said, object: given, patch: [] };
+  const object = cloneJson(draft);
+  return { ...said, object, patch: jsonPatch.compare(given, object) };
+}
+
+/** For tests and `dev`. The server calls a mutator again if a later one changed the object. */
+export async function mutateTwice(
+  definition: AdmissionDefinition,
+  request: AdmissionRequest,
+  surroundings: Surroundings,
+): Promise<Mutated> {
+  const first = await mutate(definition, request, surroundings);
+  if (first.patch.length === 0) return first;
+  const second = await mutate(definition, { ...request, object: first.object }, surroundings);
+  const changed = firstDifference(first.object, second.object);
+  if (!changed) return first;
+  throw new Error(
+    `The mutate of "${definition.name}" changed ${formatPath(changed)} again when it ran on its own result. ` +
+      "The server can call it twice, so add only what is not there yet.",
+  );
+}
+
+function isSame(a: FieldProblem, b: FieldProblem): boolean {
+  return a.field === b.field && a.message === b.message;
+}
+
+export async function validate(
+  definition: AdmissionDefinition,
+  request: AdmissionRequest,
+  surroundings: Surroundings,
+): Promise<Said> {
+  // An edit here would be lost in silence.
+  const [object, old] = [deepFreeze(request.object), deepFreeze(request.oldObject)];
+  const isDelete = request.operation === "DELETE";
+  const handler = (isDelete ? definition.validateDelete : definition.validate) ?? (() => undefined);
+  const said = await call(handler, isDelete ? old : object, definition, request, surroundings);
+  if (request.operation !== "UPDATE") return said;
+
+  const untouched = said.problems.filter(({ field }) => jsonEqual(valueAtPath(object, field), valueAtPath(old, field)));
+  if (untouched.length === 0) return said;
+  // An unchanged field is not enough: a change to another field may be what made it wrong.
+  const before = await call(handler, old, definition, { ...request, object: old }, surroundings).catch(() => undefined);
+  const tolerated = untouched.filter((problem) => before?.problems.some((it) => isSame(it, problem)));
+  return {
+    problems: said.problems.filter((problem) => !tolerated.includes(problem)),
+    denials: said.denials,
+    warnings: [...said.warnings, ...tolerated.map(({ field, message }) => `${field}: ${message}`)],
+  };
+}

@@ -1,0 +1,165 @@
+// Converts one object between any two versions, by way of the hub, and loses nothing. Pure.
+import { formatPath, isObject, type JsonObject, own, setKey } from "../../core/json.js";
+import type { ObjectMeta, StringMap } from "../../resource/metadata.js";
+import { applyDefaults } from "../../schema/defaults.js";
+import { prune } from "../../schema/prune.js";
+import { fieldOf, type JsonSchema } from "../../schema/schema.js";
+import { LargeIntegers } from "../large-integers.js";
+import { annotationsFor, readSaved } from "./annotations.js";
+import type { ConversionDefinition, Converter, SpokeVersion, Version } from "./define.js";
+import { fitsSchema, lossesOf, restore } from "./losses.js";
+
+const MAX_ANNOTATION_BYTES = 256 * 1024;
+
+export interface ConvertOptions {
+  /** What the object was parsed with. */
+  readonly json?: LargeIntegers;
+  /** Hears of each saved value that is not restored: the path, or else the annotation's key. */
+  readonly onIgnored?: (what: string) => void;
+}
+
+interface Travelling {
+  readonly body: JsonObject;
+  readonly annotations: StringMap;
+  /**
+   * False for the parts of objects that server-side apply sends. They get no defaults, or a field that was
+   * dropped would seem to be still there, and would keep its old value.
+   */
+  readonly isWhole: boolean;
+}
+
+interface Hop {
+  readonly from: Version;
+  readonly to: Version;
+  readonly there: Converter;
+  readonly back: Converter;
+}
+
+/** A copy as JSON, without the nulls that the schema does not allow. */
+function copyOf(value: unknown, schema: JsonSchema | undefined): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => copyOf(item, schema?.items) ?? null);
+  if (value instanceof Date) return value.toJSON();
+  const copy: JsonObject = {};
+  for (const [key, item] of Object.entries(value)) {
+    const field = schema && fieldOf(schema, key);
+    const isAbsent =
+      item === undefined || Number.isNaN(item) || (item === null && field !== undefined && !field.nullable);
+    if (!isAbsent) setKey(copy, key, copyOf(item, field));
+  }
+  return copy;
+}
+
+function bodyOf(object: JsonObject, schema: JsonSchema): JsonObject {
+  const { apiVersion: _apiVersion, kind: _kind, metadata: _metadata, ...body } = object;
+  return copyOf(body, schema) as JsonObject;
+}
+
+function lacksDefaults(value: unknown, schema: JsonSchema | undefined): boolean {
+  if (!schema || typeof value !== "object" || value === null) return false;
+  if (Array.isArray(value)) return value.some((item) => lacksDefaults(item, schema.items));
+  for (const key in schema.properties) {
+    if (schema.properties[key]?.default !== undefined && !Object.hasOwn(value, key)) return true;
+  }
+  return Object.entries(value).some(([key, item]) => lacksDefaults(item, fieldOf(schema, key)));
+}
+
+function run(converter: Converter, body: JsonObject, from: Version, to: Version): JsonObject {
+  const given = converter(copyOf(body, from.schema) as JsonObject);
+  if (!isObject(given) || given instanceof Promise) {
+    throw new TypeError(`The converter from ${from.name} to ${to.name} must return an object, and cannot be async.`);
+  }
+  const result = bodyOf(given, to.schema);
+  prune(result, to.schema);
+  // `{ spec: { ...spec } }` is no reason for an object to gain a spec.
+  for (const [key, value] of Object.entries(result)) {
+    if (own(body, key) === undefined && isObject(value) && Object.keys(value).length === 0) delete result[key];
+  }
+  return result;
+}
+
+function hop(
+  object: Travelling,
+  { from, to, there, back }: Hop,
+  { json, onIgnored }: Required<ConvertOptions>,
+): Travelling {
+  const saved = readSaved(object.annotations, to.name, json);
+  const unfit = saved.losses.filter((loss) => !fitsSchema(loss, to.schema));
+  for (const key of saved.malformed) onIgnored(key);
+  for (const { path } of unfit) {
+    onIgnored(formatPath(path.map((step) => (typeof step === "string" ? step : step.index))));
+  }
+
+  const isWhole = object.isWhole && saved.isComplete;
+  const body = run(there, object.body, from, to);
+  if (saved.losses.length > 0) {
+    restore(
+      body,
+      saved.losses.filter((loss) => !unfit.includes(loss)),
+    );
+    prune(body, to.schema);
+  }
+  if (isWhole) applyDefaults(body, to.schema);
+
+  const losses = lossesOf(object.body, run(back, body, to, from), from.schema, isWhole);
+  // Whatever a client copied from another version of this object is outdated.
+  const { others } = readSaved(saved.others, from.name, json);
+  const annotations =
+    losses.length > 0 || !isWhole ? { ...others, ...annotationsFor(losses, from.name, json) } : others;
+  return { body, annotations, isWhole };
+}
+
+function spokeAt({ hub, spokes, kind }: ConversionDefinition, apiVersion: unknown): SpokeVersion | undefined {
+  const spoke = spokes.find((it) => it.kind.apiVersion === apiVersion);
+  if (spoke || apiVersion === hub.kind.apiVersion) return spoke;
+  throw new Error(
+    `This release has no spoke for ${String(apiVersion)} ${kind.kind}. Deploy a converter before its version is served.`,
+  );
+}
+
+function assertFits(annotations: StringMap, apiVersion: string): void {
+  const bytes = Object.entries(annotations).reduce(
+    (sum, [key, value = ""]) => sum + key.length + Buffer.byteLength(value),
+    0,
+  );
+  if (bytes > MAX_ANNOTATION_BYTES) {
+    throw new Error(
+      `What ${apiVersion} cannot hold of this object needs more than the 256 KiB that annotations may take. Use another version for it.`,
+    );
+  }
+}
+
+/** It does not change `object`. */
+export function convert(
+  definition: ConversionDefinition,
+  object: JsonObject,
+  apiVersion: string,
+  options: ConvertOptions = {},
+): JsonObject {
+  const { hub } = definition;
+  const [source, target] = [spokeAt(definition, object.apiVersion), spokeAt(definition, apiVersion)];
+  if (source === target) return object;
+  const settings = { json: options.json ?? new LargeIntegers(), onIgnored: options.onIgnored ?? (() => undefined) };
+  const { annotations: given, ...metadata } = (object.metadata ?? {}) as ObjectMeta;
+  const { schema } = source ?? hub;
+  const body = bodyOf(object, schema);
+  // A create drops the status after it has been defaulted.
+  const isWhole = !lacksDefaults({ status: null, ...body }, schema);
+
+  let travelling: Travelling = { body, annotations: given ?? {}, isWhole };
+  if (source) {
+    travelling = hop(travelling, { from: source, to: hub, there: source.toHub, back: source.fromHub }, settings);
+  }
+  if (target) {
+    travelling = hop(travelling, { from: hub, to: target, there: target.fromHub, back: target.toHub }, settings);
+  }
+  const { annotations } = travelling;
+  assertFits(annotations, apiVersion);
+  const hasAnnotations = Object.keys(annotations).length > 0;
+  return {
+    apiVersion,
+    kind: object.kind,
+    metadata: hasAnnotations ? { ...metadata, annotations } : metadata,
+    ...travelling.body,
+  };
+}

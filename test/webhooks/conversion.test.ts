@@ -1,0 +1,130 @@
+import { CustomResourceDefinition } from "kubewright/kinds";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { connectTo } from "../../runtime/testing/endpoint.js";
+import { installCrds } from "../../runtime/testing/install-crds.js";
+import { serveLocally } from "../../runtime/testing/webhooks/local-webhooks.js";
+import { definitionsOf } from "../../runtime/webhooks/definitions.js";
+import { freshNamespace, recordingLogger, unique } from "../support/cluster.js";
+import { versionedKind } from "../support/versions.js";
+
+const SPEC = {
+  image: "app:1",
+  replicas: 3,
+  tier: "gold",
+  quota: 7,
+  backup: { schedule: "daily", keep: 5 },
+  ports: [
+    { name: "web", port: 80, protocol: "UDP" },
+    { name: "admin", port: 81, protocol: "TCP" },
+  ],
+  users: [{ name: "zoe", role: "owner" }, { name: "al" }],
+};
+const ref = { name: "a" };
+const entryOf = ({ metadata }, manager) => metadata.managedFields.find((it) => it.manager === manager);
+
+describe.each(["v1", "v2"])("stored as %s", (storage) => {
+  const { crd, V1, V2, V3, conversion } = versionedKind(`${unique("convert")}.kubewright.dev`, storage);
+  const logger = recordingLogger();
+  const admin = connectTo(sharedCluster().endpoint);
+  let served;
+
+  beforeAll(async () => {
+    await installCrds(admin, [crd]);
+    const options = { name: unique("none"), admin, reader: admin, logger, scope: { namespacesFor: () => [] } };
+    served = await serveLocally(definitionsOf([conversion]), options);
+  });
+  afterAll(async () => {
+    await admin.delete(CustomResourceDefinition, crd.metadata);
+    await expect.poll(() => admin.get(CustomResourceDefinition, crd.metadata)).toBeUndefined();
+    await served.stop();
+    await admin.close();
+    expect(logger.lines).toEqual([]);
+  });
+
+  async function start(spec = SPEC) {
+    const { client } = await freshNamespace();
+    const apply = (kind, fieldManager, body) => client.apply(kind, { metadata: ref, spec: body }, { fieldManager, force: true });
+    return { client, apply, first: await apply(V2, "new", spec), read: (kind = V2) => client.get(kind, ref) };
+  }
+
+  test.each([
+    ["an apply", ({ apply }) => apply(V1, "old", { legacy: "x" })],
+    ["a merge patch", ({ client }) => client.patch(V1, ref, { type: "merge", body: { spec: { legacy: "x" } }, fieldManager: "old" })],
+    ["a replace", async ({ client, read }) => {
+      const object = await read(V1);
+      return client.replace(V1, { ...object, spec: { ...object.spec, legacy: "x" } }, { fieldManager: "old" });
+    }],
+  ])("written at v2 and edited at v1 by %s, it loses no field and no owner", async (_, edit) => {
+    const started = await start();
+    await edit(started);
+    const after = await started.read();
+    expect(after.spec).toEqual(SPEC);
+    expect(entryOf(after, "new").fieldsV1).toEqual(entryOf(started.first, "new").fieldsV1);
+    expect(entryOf(after, "old").fieldsV1).toEqual({ "f:spec": { "f:legacy": {} } });
+    expect((await started.read(V1)).spec.legacy).toBe("x");
+  });
+
+  test("an old client's edit wins, and takes only that field from its owner", async () => {
+    const { client, read, first } = await start();
+    const ports = [{ name: "admin", port: 90 }, { name: "extra", port: 91 }];
+    await client.patch(V1, ref, { type: "merge", body: { spec: { size: 5, ports } }, fieldManager: "old" });
+    const after = await read();
+    expect(after.spec).toEqual({ ...SPEC, replicas: 5, ports: [{ ...ports[0], protocol: "TCP" }, ports[1]] });
+    const owned = (object) => Object.keys(entryOf(object, "new").fieldsV1["f:spec"]);
+    expect(owned(after)).toEqual(owned(first).filter((key) => key !== "f:replicas"));
+  });
+
+  test.each([
+    ["a field that v1 lacks", { quota: undefined }, {}],
+    ["one with a default", { tier: undefined }, { tier: "silver" }],
+    ["part of an object", { backup: { keep: 5 } }, {}],
+    ["an item of a list", { users: [{ name: "al" }] }, {}],
+    ["a field of an item", { ports: [{ name: "web", port: 80 }, SPEC.ports[1]] }, {}],
+    ["a renamed field", { replicas: undefined }, { replicas: 1 }],
+  ])("with a manager at v1, an apply at v2 can still drop %s", async (_, change, defaults) => {
+    const { apply, read } = await start();
+    await apply(V1, "old", { legacy: "x" });
+    await apply(V2, "new", { ...SPEC, ...change });
+    expect((await read()).spec).toEqual({ ...SPEC, ...change, ...defaults });
+    expect((await read(V1)).spec.legacy).toBe("x");
+  });
+
+  test("with a manager at v2, an apply at v1 can drop its fields", async () => {
+    const { apply, read } = await start({ tier: "gold" });
+    await apply(V1, "old", { size: 4, legacy: "x", image: "app:1" });
+    await apply(V1, "old", { image: "app:1" });
+    expect((await read(V1)).spec).toEqual({ size: 1, image: "app:1" });
+    expect((await read()).spec).toEqual({ replicas: 1, image: "app:1", tier: "gold" });
+  });
+
+  test("an object of v1 gets v2's defaults, and needs no annotation", async () => {
+    const { client } = await freshNamespace();
+    await client.create(V1, { metadata: ref, spec: { size: 2 } });
+    const [old, hub] = await Promise.all([client.get(V1, ref), client.get(V2, ref)]);
+    expect(hub.spec).toEqual({ replicas: 2, tier: "silver" });
+    expect(hub.metadata.annotations).toBeUndefined();
+    expect(old.metadata.annotations).toBeUndefined();
+  });
+
+  test("edits at three versions, and a status, all survive", async () => {
+    const { client, read } = await start();
+    await client.patch(V3, ref, { type: "merge", body: { spec: { zone: "north", scale: { count: 9 } } } });
+    await client.patch(V1, ref, { type: "merge", body: { spec: { legacy: "x" } } });
+    await client.patch(V2, ref, { type: "merge", subresource: "status", body: { status: { note: "up" } } });
+    expect((await read()).spec).toEqual({ ...SPEC, replicas: 9 });
+    expect(await read(V3)).toMatchObject({ spec: { zone: "north" }, status: { note: "up" } });
+    expect((await read(V1)).spec).toMatchObject({ legacy: "x", size: 9 });
+  });
+
+  test("integers past 2^53 keep their digits, even those that round alike", async () => {
+    const { client, namespace } = await freshNamespace();
+    const pathAt = ({ apiVersion }) => `/apis/${apiVersion}/namespaces/${namespace}/apps`;
+    const spec = '"spec":{"big":9007199254740993,"bigs":[9007199254740992,-9223372036854775807],"quota":9223372036854775807,';
+    const body = `{"apiVersion":"${V2.apiVersion}","kind":"App","metadata":{"name":"a"},${spec}"tier":"gold"}}`;
+    await client.request({ method: "POST", path: pathAt(V2), body });
+    await client.patch(V1, ref, { type: "merge", body: { spec: { legacy: "x" } } });
+    const { text } = await client.parts.connections.send({ method: "GET", path: `${pathAt(V2)}/a`, headers: {} });
+    expect(text).toContain(spec);
+  });
+});
