@@ -8,7 +8,7 @@ interface Common {
   /** Undefined when there is none. */
   readonly default: unknown;
   readonly nullable: boolean;
-  /** The schema as it was written. What only validates a value has no effect on types, and serves to make samples. */
+  /** The schema as it was written, with the types of its keywords unchecked. */
   readonly constraints: JsonSchema;
 }
 

@@ -1,5 +1,5 @@
 import { formatPath, type JsonObject } from "../../runtime/core/json.js";
-import { versionSchemasOf } from "../../runtime/schema/crd.js";
+import { type VersionSchema, versionSchemasOf } from "../../runtime/schema/crd.js";
 import type { Crd, CrdVersion, ObjectSchema, Schema } from "./model.js";
 import { ANY_JSON } from "./read-schema.js";
 import { mend } from "./sample/search.js";
@@ -36,11 +36,20 @@ function firstDraft(crd: Crd, version: CrdVersion): JsonObject {
   return { ...header, ...Object.fromEntries(fields), ...(spec && { spec: smallest(spec) }) };
 }
 
+/** An error if a keyword has the wrong type, which does not keep types from being generated. */
+function modelOf({ manifest }: Crd, { name }: CrdVersion): VersionSchema | Error {
+  try {
+    return versionSchemasOf(manifest).find(({ apiVersion }) => apiVersion.endsWith(`/${name}`)) as VersionSchema;
+  } catch (error) {
+    return error as Error;
+  }
+}
+
 /** The smallest object that we can find for which the model of the schema has no error. */
 export async function sampleOf(crd: Crd, version: CrdVersion): Promise<Sample> {
   const first = firstDraft(crd, version);
-  const judged = versionSchemasOf(crd.manifest).find(({ apiVersion }) => apiVersion === first.apiVersion);
-  if (!judged) throw new Error(`${crd.name} has no version ${version.name}.`);
+  const judged = modelOf(crd, version);
+  if (judged instanceof Error) return { object: first, doubts: [`the server will refuse the CRD: ${judged.message}`] };
   const { object, problems } = await mend(first, rootOf(version), judged);
   const doubts = problems.filter(({ severity }) => severity !== "warning");
   return { object, doubts: doubts.map(({ path, message }) => `${formatPath(path) || "the object"}: ${message}`) };

@@ -1,7 +1,9 @@
 import { startTestCluster, withSandbox } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { freshNamespace } from "../support/cluster.js";
 import { generateCrds } from "../support/compile.js";
 import { objectsOf, projects } from "../support/corpus.js";
+import { trySamples } from "../support/samples.js";
 
 // The corpus is not part of this repository.
 describe.skipIf(projects.length === 0)("the untouched stub reconciles a real example", () => {
@@ -25,6 +27,16 @@ describe.skipIf(projects.length === 0)("the untouched stub reconciles a real exa
     cluster = await startTestCluster({ crds: [...chosen.values()].map(({ crd }) => crd) });
   });
   afterAll(() => cluster.stop());
+
+  test("the server accepts the samples of those CRDs", async () => {
+    const place = await freshNamespace(cluster.handle.endpoint);
+    for (const { crd } of chosen.values()) {
+      // Other versions may need the webhook.
+      const versions = crd.spec.versions.filter(({ storage }) => storage);
+      const [{ refusal }] = await trySamples(place, { ...crd, spec: { ...crd.spec, versions } });
+      expect.soft(refusal, crd.metadata.name).toBeUndefined();
+    }
+  });
 
   test.concurrent.each(projects)("%s", async (project) => {
     const { crd, example } = chosen.get(project);

@@ -17,6 +17,9 @@ describe.skipIf(projects.length === 0)("the corpus", () => {
     const root = await generateFrom(projects.map((project) => `${CORPUS}/${project}/crds`));
     const tree = readTree(root);
     expect(stubsIn(tree)).toHaveLength(120);
+    const samples = Object.keys(tree).filter((path) => path.startsWith("samples/"));
+    expect(samples).toHaveLength(120);
+    expect(samples.filter((path) => tree[path].includes("fill this in"))).toEqual([]);
     const generated = Object.entries(tree).filter(([path]) => path.startsWith("src/generated"));
     expect(generated.reduce((bytes, [, text]) => bytes + Buffer.byteLength(text), 0)).toBeLessThan(5_000_000);
 

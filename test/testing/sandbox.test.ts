@@ -3,9 +3,7 @@ import { requeueAfter } from "kubewright";
 import { ConfigMap, Job, Secret } from "kubewright/kinds";
 import { withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { sampleOf } from "../../generator/crd/sample.js";
-import { readCrd } from "../../generator/crd/read-crd.js";
-import { crd, scratch } from "../support/files.js";
+import { scratch } from "../support/files.js";
 import { Widget } from "../support/kinds.js";
 import { jobSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
 
@@ -95,31 +93,6 @@ sandboxTest("a sample that the server refuses names its file and field", async (
     "s.yaml",
   );
   await expect(sandbox.createFromFile(Widget, file)).rejects.toThrow(/Fill in .*s.yaml.*spec.size/);
-});
-
-test("a sample meets what it can, and lists the fields that it cannot", () => {
-  const properties = {
-    url: { type: "string", pattern: "^https?://" },
-    code: { type: "string", pattern: "^[A-Z]{7}$" },
-    port: { type: "integer", minimum: 1024 },
-    list: { type: "array", minItems: 1, items: { type: "string", enum: ["", "x"] } },
-    ruled: { type: "object", "x-kubernetes-validations": [{ rule: "has(self.a)" }] },
-    defaulted: { type: "string", default: "d" },
-  };
-  const model = readCrd(
-    crd({
-      spec: {
-        type: "object",
-        properties: { ...properties, optional: { type: "string" } },
-        required: Object.keys(properties),
-      },
-    }),
-    "f",
-    expect.unreachable,
-  );
-  const { object, doubts } = sampleOf(model, model.versions[0]);
-  expect(object.spec).toEqual({ url: "https://example.com", code: "FILL-ME-IN", port: 1024, list: ["x"], ruled: {} });
-  expect(doubts).toEqual(["spec.code must match ^[A-Z]{7}$", "spec.ruled has CEL rules"]);
 });
 
 sandboxTest("a sample's other objects are created too, in the sandbox", async (sandbox) => {

@@ -5,6 +5,7 @@ import { numberFaults } from "../../../runtime/schema/scalars.js";
 import type { JsonSchema } from "../../../runtime/schema/schema.js";
 import type { ArraySchema, ObjectSchema, Schema } from "../model.js";
 import type { Hints } from "./hints.js";
+import { keywordsOf } from "./keywords.js";
 import { fitsText, GUESSES, MAX_REPEATS, smallest, textOfPattern } from "./smallest.js";
 
 const LOOKS_LIKE_PATTERN = /[$^[*+|\\]/;
@@ -60,13 +61,13 @@ export function candidatesFor(schema: Schema, current: unknown, hints: Hints): u
   const first = current === undefined ? [smallest(schema)] : [];
   if (schema.type === "array") return [...lists(schema, current, hints), ...first];
   if (schema.type === "object") return [...first, ...maps(schema, current, hints)];
-  const { type, constraints, enum: allowed } = schema;
+  const { type, enum: allowed } = schema;
   if (allowed) return [...allowed.filter((it) => hints.texts.includes(it as string)), ...allowed.slice(0, MAX_REPEATS)];
   if (type === "boolean") return [true, false];
   return [
     ...first,
-    ...(type === "string" || type === "int-or-string" ? texts(constraints, hints) : []),
-    ...(type === "string" || type === "any" ? [] : numbers(constraints, type !== "number", current, hints)),
+    ...(type === "string" || type === "int-or-string" ? texts(keywordsOf(schema), hints) : []),
+    ...(type === "string" || type === "any" ? [] : numbers(keywordsOf(schema), type !== "number", current, hints)),
     smallest(schema, 1),
   ];
 }

@@ -6,6 +6,7 @@ import type { Path } from "../../../runtime/schema/schema.js";
 import type { ObjectSchema, Schema } from "../model.js";
 import { candidatesFor } from "./candidates.js";
 import { type Hints, hintsOfChoices, hintsOfRule, mergeHints } from "./hints.js";
+import { keywordsOf } from "./keywords.js";
 import { smallest } from "./smallest.js";
 
 export interface Edit {
@@ -66,13 +67,13 @@ function causesOf({ path, message }: Problem, root: ObjectSchema): [Place, Hints
   for (let length = path.length; length >= 0; length--) {
     const schema = path.slice(0, length).reduce<Schema | undefined>(schemaBelow, root);
     if (!schema) continue;
-    const { constraints } = schema;
-    const rules = (constraints["x-kubernetes-validations"] ?? []).filter(
+    const keywords = keywordsOf(schema);
+    const rules = (keywords["x-kubernetes-validations"] ?? []).filter(
       (rule) => rule.messageExpression || message.includes((rule.message || rule.rule).trim()),
     );
     const isAtFault = length === path.length;
-    const keys = message.startsWith("Duplicate value") ? constraints["x-kubernetes-list-map-keys"] : undefined;
-    const choices = isAtFault || constraints.allOf ? [hintsOfChoices(constraints)] : [];
+    const keys = message.startsWith("Duplicate value") ? keywords["x-kubernetes-list-map-keys"] : undefined;
+    const choices = isAtFault || keywords.allOf ? [hintsOfChoices(keywords)] : [];
     const hints = [...rules.map(hintsOfRule), ...choices, ...(keys ? [{ names: keys, texts: [], numbers: [] }] : [])];
     if (hints.length > 0) causes.push([{ path: path.slice(0, length), schema }, mergeHints(hints)]);
   }

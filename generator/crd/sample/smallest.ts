@@ -5,6 +5,7 @@ import { textMatching } from "../../../runtime/schema/pattern-text.js";
 import { textFaults } from "../../../runtime/schema/scalars.js";
 import type { JsonSchema } from "../../../runtime/schema/schema.js";
 import type { ArraySchema, ObjectSchema, ScalarSchema, Schema } from "../model.js";
+import { keywordsOf } from "./keywords.js";
 
 /** A schema cannot make a sample longer than this in any direction. */
 export const MAX_REPEATS = 64;
@@ -53,19 +54,21 @@ function smallestNumber(keywords: JsonSchema, isWhole: boolean, variant: number)
   return [first + variant * step, first - variant * step].find(fits) ?? first;
 }
 
-function smallestScalar({ type, enum: allowed, constraints }: ScalarSchema, variant: number): unknown {
+function smallestScalar(schema: ScalarSchema, variant: number): unknown {
+  const { type, enum: allowed } = schema;
   if (allowed) {
     const ordered = [...allowed.filter((it) => it !== ""), ...allowed.filter((it) => it === "")];
     return ordered[variant % ordered.length] ?? "";
   }
-  if (type === "string") return smallestText(constraints, variant);
+  if (type === "string") return smallestText(keywordsOf(schema), variant);
   if (type === "any") return {};
   if (type === "boolean") return variant % 2 === 1;
-  return smallestNumber(constraints, type !== "number", variant);
+  return smallestNumber(keywordsOf(schema), type !== "number", variant);
 }
 
-function keysToWrite({ required, properties, others, constraints }: ObjectSchema, variant: number): Set<string> {
-  const { minProperties = 0, oneOf, anyOf, allOf = [] } = constraints;
+function keysToWrite(schema: ObjectSchema, variant: number): Set<string> {
+  const { required, properties, others } = schema;
+  const { minProperties = 0, oneOf, anyOf, allOf = [] } = keywordsOf(schema);
   const wanted = [...required, ...[oneOf?.[0], anyOf?.[0], ...allOf].flatMap((it) => it?.required ?? [])];
   // Items that must differ cannot all leave their keys to the defaults.
   const keys = new Set(wanted.filter((key) => variant > 0 || properties.get(key)?.default === undefined));
@@ -76,8 +79,8 @@ function keysToWrite({ required, properties, others, constraints }: ObjectSchema
   return keys;
 }
 
-function hasUniqueItems({ constraints }: ArraySchema): boolean {
-  return ["set", "map"].includes(constraints["x-kubernetes-list-type"] ?? "");
+function hasUniqueItems(schema: ArraySchema): boolean {
+  return ["set", "map"].includes(keywordsOf(schema)["x-kubernetes-list-type"] ?? "");
 }
 
 /** Each `variant` gives another value, where the schema leaves room for one. */
@@ -96,7 +99,7 @@ export function smallest(root: Schema | undefined, rootVariant = 0): unknown {
     if (!schema || valueCount > MAX_VALUES) return {};
     if (schema.type === "object") return object(schema, variant);
     if (schema.type !== "array") return smallestScalar(schema, variant);
-    const length = Math.min(schema.constraints.minItems ?? 0, MAX_REPEATS);
+    const length = Math.min(keywordsOf(schema).minItems ?? 0, MAX_REPEATS);
     return Array.from({ length }, (_, index) => value(schema.items, hasUniqueItems(schema) ? index : 0));
   }
 

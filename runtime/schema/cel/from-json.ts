@@ -95,13 +95,14 @@ export function fromJson(json: unknown, schema: JsonSchema): Value {
 
 /** JSON with no schema: no formats, no escaped names, and whole numbers as ints. */
 export function fromPlainJson(json: unknown): Value {
-  if (Array.isArray(json))
+  if (Array.isArray(json)) {
     return {
       type: "list",
       plain: json,
       size: json.length,
       at: remembered((index: number) => fromPlainJson(json[index])),
     };
+  }
   if (!isObject(json)) return Number.isInteger(json) ? integerFrom(json as number) : (json as Value);
   const find = (key: Value): Value | undefined =>
     typeof key === "string" && Object.hasOwn(json, key) ? fromPlainJson(json[key]) : undefined;
