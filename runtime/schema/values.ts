@@ -17,6 +17,7 @@ import { suggestion } from "./nearest.js";
 import { describeProblem } from "./problem.js";
 import { numberFaults, textFaults } from "./scalars.js";
 import { fieldOf, type JsonSchema, type Path } from "./schema.js";
+import { isSameApartFromOrder } from "./unchanged.js";
 
 function typeFault(value: unknown, schema: JsonSchema): Fault | undefined {
   const wanted = schema["x-kubernetes-int-or-string"] ? ["integer", "string"] : schema.type ? [schema.type] : [];
@@ -97,8 +98,8 @@ function* ownFaults(value: unknown, schema: JsonSchema): Generator<Fault> {
 }
 
 /** An update may leave a fault as it is. */
-function ratcheted(fault: Fault, { isUnchanged }: Counterpart): Fault {
-  if (!isUnchanged || fault.severity !== "error") return fault;
+function ratcheted(fault: Fault, value: unknown, schema: JsonSchema, { old, isUnchanged }: Counterpart): Fault {
+  if (fault.severity !== "error" || !(isUnchanged || isSameApartFromOrder(value, old, schema))) return fault;
   return { severity: "warning", message: `${fault.message} (allowed only while it stays unchanged)` };
 }
 
@@ -111,7 +112,7 @@ export function valueFaults(
   const found: PlacedFault[] = [];
 
   function visit(value: unknown, schema: JsonSchema, before: Counterpart, path: Path): void {
-    for (const fault of ownFaults(value, schema)) found.push({ ...ratcheted(fault, before), path });
+    for (const fault of ownFaults(value, schema)) found.push({ ...ratcheted(fault, value, schema, before), path });
     if (value === null) return;
     for (const part of schema.allOf ?? []) visit(value, part, before, path);
     if (isObject(value)) visitFields(value, schema, before, path);
@@ -123,13 +124,18 @@ export function valueFaults(
 
   function visitFields(object: JsonObject, schema: JsonSchema, before: Counterpart, path: Path): void {
     for (const key of schema.required ?? []) {
-      if (own(object, key) === undefined) found.push({ ...ratcheted(REQUIRED, before), path: [...path, key] });
+      if (own(object, key) === undefined) {
+        found.push({ ...ratcheted(REQUIRED, object, schema, before), path: [...path, key] });
+      }
     }
     for (const [key, value] of Object.entries(object)) {
       const field = fieldOf(schema, key);
       if (field) visit(value, field, fieldCounterpart(before, key, value), [...path, key]);
       else if (schema.additionalProperties === false) {
-        found.push({ ...ratcheted(invalid(key, "is a forbidden property"), before), path: [...path, key] });
+        found.push({
+          ...ratcheted(invalid(key, "is a forbidden property"), object, schema, before),
+          path: [...path, key],
+        });
       }
     }
   }

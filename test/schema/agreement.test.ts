@@ -68,7 +68,9 @@ async function compare({ client, namespace }, crds, examples, count) {
     if (!weRefuse && findings.some(({ severity }) => severity === "not-checked")) tally.unchecked++;
     else if (weRefuse !== Boolean(refusal)) tally.disagreements.push({ text, findings, server: refusal?.message });
     else if (stored && version.isStorage) {
-      expect.soft(withoutMetadata((await checkResource(version, object)).stored), text).toEqual(withoutMetadata(stored));
+      expect
+        .soft(withoutMetadata((await checkResource(version, object)).stored), text)
+        .toEqual(withoutMetadata(stored));
     }
   }
   return tally;
@@ -166,7 +168,7 @@ test("an update may keep a fault that it does not touch, as on the server", asyn
     even: 3,
     limits: {},
     weights: [1, "two"],
-    ports: [{ number: 80, name: "too long" }, { number: 81 }],
+    ports: [{ number: 80, name: "too long" }, { number: 81 }, { number: 82 }, { number: 83 }],
   };
   const given = {
     ...EXAMPLE,
@@ -185,7 +187,8 @@ test("an update may keep a fault that it does not touch, as on the server", asyn
   const choose = chooser(SEED);
   const verdicts = new Set();
   for (let index = 0; index < 200; index++) {
-    const { spec } = damaged({ spec: old.spec }, version.schema, choose);
+    const ports = index % 2 ? old.spec.ports : old.spec.ports.toReversed();
+    const { spec } = damaged({ spec: { ...old.spec, ports } }, version.schema, choose);
     const object = { ...old, spec };
     const { refusal } = await dryRun(client, "PUT", `${path}/all`, object);
     const { problems } = await checkResource(version, object, { old });

@@ -2,13 +2,13 @@
 import type { Counterpart } from "../counterpart.js";
 import type { Problem } from "../problem.js";
 import { type JsonSchema, mapValuesOf, type Path, type Rule } from "../schema.js";
+import { isSameApartFromOrder } from "../unchanged.js";
 import type { Budget } from "./budget.js";
 import { compile } from "./compile.js";
 import { EvaluationError, NotCheckable } from "./failures.js";
 import { fromJson } from "./from-json.js";
 import type { Program, Scope } from "./program.js";
 import { namesOldSelf, parseRule } from "./syntax.js";
-import { isSameApartFromOrder } from "./unchanged.js";
 import { optionalOf, type Value } from "./values.js";
 
 export interface Subject {

@@ -1,6 +1,6 @@
-import { isObject, jsonEqual, own } from "../../core/json.js";
-import { itemCounterparts } from "../counterpart.js";
-import { fieldOf, type JsonSchema } from "../schema.js";
+import { isObject, jsonEqual, own } from "../core/json.js";
+import { itemCounterparts } from "./counterpart.js";
+import { fieldOf, type JsonSchema } from "./schema.js";
 
 /** Whether an update left a value as it was. To the server, reordering a map list is no change. */
 export function isSameApartFromOrder(value: unknown, old: unknown, schema: JsonSchema | undefined): boolean {
