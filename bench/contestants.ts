@@ -54,7 +54,11 @@ async function commandFor(contestant: string, work: Work): Promise<string[]> {
   if (first) {
     const project = await loadProject("bench/operator", [work]);
     mkdirSync(folder, { recursive: true });
-    for (const [name, bytes] of await bundleUnit(project, { name: work, controllers: project.controllers, webhooks: [] })) {
+    for (const [name, bytes] of await bundleUnit(project, {
+      name: work,
+      controllers: project.controllers,
+      webhooks: [],
+    })) {
       writeFileSync(`${folder}/${name}`, bytes);
     }
   }

@@ -14,6 +14,8 @@ export interface WebhookServerOptions {
   readonly certificates?: "self" | "cert-manager" | undefined;
   /** Default: 9443. */
   readonly port?: number | undefined;
+  /** @internal How long a new CA is trusted before it signs, and how long the old one is afterwards. */
+  readonly rotation?: { readonly trustMs: number; readonly overlapMs: number } | undefined;
 }
 
 export interface ServeOptions extends WebhookServerOptions {

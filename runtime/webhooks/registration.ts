@@ -3,7 +3,6 @@ import { groupOf, type Kind } from "../resource/kind.js";
 import type { MutatingWebhook, ValidatingWebhook } from "../resource/kinds.generated.js";
 import type { LabelSelector, LabelSelectorRequirement } from "../resource/selector.js";
 import type { AdmissionDefinition } from "./admission/define.js";
-import type { Trusters } from "./certificates/keeper.js";
 import type { ConversionDefinition } from "./conversion/define.js";
 import { type Definitions, mutators, pathOf, validators } from "./definitions.js";
 
@@ -102,6 +101,16 @@ export function conversionEntry(
 ): object {
   const clientConfig = placement.clientConfigFor(pathOf("convert", definition));
   return { strategy: "Webhook", webhook: { conversionReviewVersions: ["v1"], clientConfig } };
+}
+
+/** What must trust the webhooks' certificate. */
+export interface Trusters {
+  /** Whether there is a MutatingWebhookConfiguration of the service's name. */
+  readonly mutating: boolean;
+  /** The same, for a ValidatingWebhookConfiguration. */
+  readonly validating: boolean;
+  /** The names of the CRDs that are converted. */
+  readonly crds: readonly string[];
 }
 
 export function trustersOf(definitions: Definitions): Trusters {

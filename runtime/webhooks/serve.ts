@@ -2,7 +2,8 @@
 import type { Client } from "../client/client.js";
 import { settlesWithin, sleep } from "../core/clock.js";
 import { type ServedWebhooks, type ServeOptions, type Webhook, WEBHOOK_PORT } from "../operator/webhooks.js";
-import { keepCertificates } from "./certificates/keeper.js";
+import { IssuedElsewhere } from "./certificates/issued-elsewhere.js";
+import { SelfIssued } from "./certificates/self-issued.js";
 import { definitionsOf, serviceNameOf } from "./definitions.js";
 import { trustersOf } from "./registration.js";
 import { routesOf } from "./routes.js";
@@ -22,9 +23,10 @@ export async function serveInCluster(
   const port = await server.listen(options.port ?? WEBHOOK_PORT, options.host);
   const stopped = new AbortController();
   let hasBeenServing = false;
-  const keeper = keepCertificates(client, {
+  const Keeper = options.certificates === "cert-manager" ? IssuedElsewhere : SelfIssued;
+  const keeper = new Keeper(client, {
     name: serviceNameOf(options.name),
-    issuer: options.certificates ?? "self",
+    rotation: options.rotation,
     trusters: trustersOf(definitions),
     onCertificate: (pair) => {
       server.useCertificate(pair);

@@ -15,6 +15,8 @@ import { lacks } from "../support/images.js";
 const CONTROLLER = `import { defineController } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { WebApp } from "../generated/example.kubewright.dev/v1/index.js";
+import { twoVersionCrd, WEBHOOK_FILES } from "../support/webhook-project.js";
+import { readiness, routeToLoopback } from "../support/webhook-replicas.js";
 
 export default defineController(WebApp, {
   owns: [ConfigMap],
@@ -122,7 +124,7 @@ async function runPod(folder, cluster, { metadata, spec: { template } }) {
   };
   config.root.readonly = true;
   Object.assign(config.process, { terminal: false, capabilities: {}, noNewPrivileges: true, rlimits: [] });
-  config.process.args.push("--port", `${port}`, "--host", "127.0.0.1");
+  config.process.args.push("--port", `${port}`, "--host", "127.0.0.1", "--grace-period-ms", "2000");
   config.process.env.push(...Object.entries(variables).map((pair) => pair.join("=")));
   config.linux.namespaces = config.linux.namespaces.filter(({ type }) => type !== "network");
   config.mounts = config.mounts.filter(({ destination }) => !destination.startsWith("/sys"));
@@ -138,13 +140,13 @@ async function runPod(folder, cluster, { metadata, spec: { template } }) {
   const id = unique("kubewright");
   const pod = background("runc", [...runc, "run", "--bundle", `${home}/bundle`, id]);
   onTestFinished(() => exec("runc", [...runc, "delete", "--force", id]));
-  await expect.poll(() => pod.output, { timeout: 60_000 }).toContain('"Leading"');
-  expect(await (await fetch(`http://127.0.0.1:${port}/readyz`)).text()).toBe("ok\n");
+  await expect.poll(() => pod.output, { timeout: 60_000 }).toMatch(/"Leading"|"webhookPort"/);
+  await expect.poll(() => readiness({ port })).toBe("ok\n");
   return Object.assign(pod, { terminate: () => mustExec("runc", [...runc, "kill", id, "TERM"]) });
 }
 
 test.skipIf(lacks("docker-registry", "htpasswd", "buildah", "skopeo", "umoci", "runc"))(
-  "from two CRDs to two running images",
+  "from two CRDs and their webhooks to three running images",
   { timeout: 400_000 },
   async () => {
     const folder = fs.mkdtempSync(join(tmpdir(), "kubewright-test-"));
@@ -154,13 +156,22 @@ test.skipIf(lacks("docker-registry", "htpasswd", "buildah", "skopeo", "umoci", "
     await pushBase(folder, `${host}/base:node`);
 
     const root = join(scratch(), "shop");
-    await mustExec(process.execPath, [CLI, "generate", "crds", "--out", root]);
-    writeFiles(root, { "src/controllers/webapp.ts": CONTROLLER });
+    const webhookPort = await freePort();
+    writeFiles(root, {
+      ...WEBHOOK_FILES,
+      "crds/tenant.yaml": fs.readFileSync("crds/tenant.yaml"),
+      "crds/webapp.json": JSON.stringify(twoVersionCrd()),
+    });
+    await mustExec(process.execPath, [CLI, "generate", "crds"], { cwd: root });
+    writeFiles(root, {
+      "src/controllers/webapp.ts": CONTROLLER,
+      "kubewright.config.ts": `export default { name: "shop", crds: ["crds"], webhooks: { port: ${webhookPort} } };`,
+    });
     const push = (DOCKER_CONFIG) =>
       kubewright(root, ["build", "--base", `${host}/base:node`, "--push", `${host}/shop`], { env: { DOCKER_CONFIG } });
     expect(await push(folder)).toMatchObject({ code: 1, stderr: expect.stringContaining(`docker login ${host}`) });
     const pushed = await push(`${folder}/docker`);
-    expect(pushed.stdout.match(/\(.*\)/g), pushed.stderr).toEqual(Array(2).fill("(2 blobs sent, 1 already there)"));
+    expect(pushed.stdout.match(/\(.*\)/g), pushed.stderr).toEqual(Array(3).fill("(2 blobs sent, 1 already there)"));
 
     const cluster = await startTestCluster();
     onTestFinished(() => cluster.stop());
@@ -173,9 +184,13 @@ test.skipIf(lacks("docker-registry", "htpasswd", "buildah", "skopeo", "umoci", "
     expect(deployments.map(({ spec }) => spec.template.spec.containers[0].image)).toEqual(
       pushed.stdout.match(/\S+@sha256:\w+/g),
     );
-    const [tenants, webapps] = await Promise.all(deployments.map((deployment) => runPod(folder, cluster, deployment)));
+    await routeToLoopback(client, { name: "shop-webhooks", namespace: "shop-system" });
+    const [tenants, webapps, webhooks] = await Promise.all(deployments.map((it) => runPod(folder, cluster, it)));
 
-    expect(await kubectl(["apply", "-f", join(root, "samples")], {}, cluster.kubeconfig)).toMatchObject({ code: 0 });
+    // The API server learns of the CA a moment after the replica is ready.
+    await expect
+      .poll(() => kubectl(["apply", "-f", join(root, "samples")], {}, cluster.kubeconfig))
+      .toMatchObject({ code: 0, stderr: "Warning: There is no such ConfigMap yet.\n" });
     const kind = (name, scope) => ({
       apiVersion: "example.kubewright.dev/v1",
       kind: name,
@@ -193,13 +208,18 @@ test.skipIf(lacks("docker-registry", "htpasswd", "buildah", "skopeo", "umoci", "
     await expect
       .poll(async () => (await client.list(CoreEvent, { fieldSelector: "reason=Applied" })).items)
       .toHaveLength(1);
+    expect(await client.get({ ...WebApp, apiVersion: "example.kubewright.dev/v2" }, sample)).toMatchObject({
+      metadata: { labels: { tier: "web" } },
+      spec: { instances: 1 },
+    });
     await client.delete(WebApp, sample);
     await expect.poll(() => client.get(WebApp, sample)).toBeUndefined();
     await expect.poll(() => webapps.output).toContain('"finalized"');
 
-    for (const pod of [tenants, webapps]) await pod.terminate();
+    for (const pod of [tenants, webapps, webhooks]) await pod.terminate();
     expect([await tenants.exited, await webapps.exited]).toEqual([0, 0]);
-    expect(webapps.output + tenants.output).not.toMatch(/"level":"error"/);
+    expect(await webhooks.exited).toBe(0);
+    expect(webapps.output + tenants.output + webhooks.output).not.toMatch(/"level":"error"/);
     expect(
       (await client.list(Lease, { namespace: "shop-system" })).items.map(({ spec }) => spec.holderIdentity),
     ).toEqual(["", ""]);

@@ -12,6 +12,7 @@ import { startNode } from "../support/processes.js";
 const controller = (body, lists = "") => `import { defineController } from "kubewright";
 import { ConfigMap, Secret } from "kubewright/kinds";
 import { WebApp } from "../generated/example.kubewright.dev/v1/index.js";
+import { admissionOf, webhookProject } from "../support/webhook-project.js";
 export default defineController(WebApp, { ${lists} async reconcile(app, ctx) { ${body} } });`;
 
 function startDev(cwd, ...flags) {
@@ -88,4 +89,25 @@ test("a real cluster needs an explicit context, and is left as it was", async ()
   await dev.prints(/Running secret/);
   expect([await ours(Namespace), await ours(ClusterRoleBinding)]).toEqual([1, 1]);
   expect([await dev.interrupt(), await ours(Namespace), await ours(ClusterRoleBinding)]).toEqual([[0, ""], 0, 0]);
+});
+
+test("webhooks are served with no set-up, and reloaded on save", async () => {
+  const root = await webhookProject();
+  const dev = startDev(root);
+  await dev.prints(/Running webapp, webhooks/);
+  const [, kubeconfig] = /Kubeconfig: (.*)/.exec(dev.output);
+  const spec = { image: "app", configName: "settings", instances: 7 };
+  const input = JSON.stringify({
+    apiVersion: "example.kubewright.dev/v2",
+    kind: "WebApp",
+    metadata: { name: "a" },
+    spec,
+  });
+  const apply = () =>
+    kubectl(["apply", "-f", "-", "-o", "jsonpath={.metadata.labels.tier} {.spec.instances}"], { input }, kubeconfig);
+  expect((await apply()).stderr).toContain("spec.replicas: Use at most 5.");
+  await dev.after({ "src/webhooks/admission.ts": admissionOf(10) }, /Running webapp, webhooks/);
+  expect(await apply()).toMatchObject({ stdout: "web 7", stderr: "Warning: There is no such ConfigMap yet.\n" });
+  await dev.prints(/WebApp default\/a \| created/);
+  expect(await dev.interrupt()).toEqual([0, ""]);
 });

@@ -28,14 +28,17 @@ sandboxTest("kubectl apply prints each field's error, and the warnings", async (
   expect((await elsewhere.client.create(Widget, { metadata: ref, spec: { size: 6 } })).spec.size).toBe(6);
 });
 
-sandboxTest("an old fault is tolerated until its field changes, and a new one at an unchanged field is not", async (sandbox) => {
-  const { client } = sandbox;
-  await client.create(Widget, { metadata: ref, spec: { size: 7, names: ["a", "b"] } });
-  await sandbox.serve(limited);
-  expect((await merge(client, { spec: { text: "new" } })).spec.text).toBe("new");
-  await expect(merge(client, { spec: { size: 8 } })).rejects.toThrow("spec.size: Use at most 5.");
-  await expect(merge(client, { spec: { size: 1 } })).rejects.toThrow("spec.names: List no more than size.");
-});
+sandboxTest(
+  "an old fault is tolerated until its field changes, and a new one at an unchanged field is not",
+  async (sandbox) => {
+    const { client } = sandbox;
+    await client.create(Widget, { metadata: ref, spec: { size: 7, names: ["a", "b"] } });
+    await sandbox.serve(limited);
+    expect((await merge(client, { spec: { text: "new" } })).spec.text).toBe("new");
+    await expect(merge(client, { spec: { size: 8 } })).rejects.toThrow("spec.size: Use at most 5.");
+    await expect(merge(client, { spec: { size: 1 } })).rejects.toThrow("spec.names: List no more than size.");
+  },
+);
 
 sandboxTest("with the webhook down, finalizers, owners and a status can change, and nothing else", async (sandbox) => {
   const { client } = sandbox;
@@ -45,9 +48,15 @@ sandboxTest("with the webhook down, finalizers, owners and a status can change, 
   const { metadata } = items.find((it) => it.metadata.name.startsWith(sandbox.namespace));
   const body = [{ op: "replace", path: "/webhooks/0/clientConfig/caBundle", value: "" }];
   await client.patch(ValidatingWebhookConfiguration, metadata, { type: "json", body });
-  await expect.poll(() => merge(client, { spec: { size: 2 } }, { dryRun: true }).catch(String)).toMatch("failed calling webhook");
+  await expect
+    .poll(() => merge(client, { spec: { size: 2 } }, { dryRun: true }).catch(String))
+    .toMatch("failed calling webhook");
 
-  for (const change of [{ spec: { text: null } }, { metadata: { labels: { a: "b" } } }, { metadata: { annotations: { a: "b" } } }]) {
+  for (const change of [
+    { spec: { text: null } },
+    { metadata: { labels: { a: "b" } } },
+    { metadata: { annotations: { a: "b" } } },
+  ]) {
     await expect(merge(client, change), JSON.stringify(change)).rejects.toThrow("failed calling webhook");
   }
   await merge(client, { status: { note: "up" } }, { subresource: "status" });
@@ -63,18 +72,22 @@ sandboxTest("mutate changes only what it touches, on a built-in kind too", async
     object.metadata.labels["example.com/tier"] ??= "web";
   };
   await sandbox.serve(defineAdmission(Widget, { mutate: label }), defineAdmission(Secret, { mutate: label }));
-  expect((await client.create(Secret, { metadata: { generateName: "s" } })).metadata.labels).toEqual({ "example.com/tier": "web" });
+  expect((await client.create(Secret, { metadata: { generateName: "s" } })).metadata.labels).toEqual({
+    "example.com/tier": "web",
+  });
   const path = `/apis/${Widget.apiVersion}/namespaces/${sandbox.namespace}/widgets`;
   const body = `{"apiVersion":"${Widget.apiVersion}","kind":"Widget","metadata":{"name":"a"},"spec":{"size":9007199254740993}}`;
   await client.request({ method: "POST", path, body });
-  const { text } = await client.parts.connections.send({ method: "GET", path: `${path}/a`, headers: {} });
+  const { stdout: text } = await kubectl(["get", "--raw", `${path}/a`]);
   expect(text).toContain('"labels":{"example.com/tier":"web"}');
   expect(text).toContain('"size":9007199254740993');
 });
 
 sandboxTest("a mutate that is not idempotent fails in a sandbox", async (sandbox) => {
   await sandbox.serve(defineAdmission(Widget, { mutate: ({ spec }) => void spec.names.push("more") }));
-  await expect(sandbox.client.create(Widget, { metadata: ref, spec: { names: [] } })).rejects.toThrow("changed spec.names[1] again");
+  await expect(sandbox.client.create(Widget, { metadata: ref, spec: { names: [] } })).rejects.toThrow(
+    "changed spec.names[1] again",
+  );
 });
 
 sandboxTest("a throw is left to the failure policy, and a refusal is not", async (sandbox) => {
@@ -82,7 +95,10 @@ sandboxTest("a throw is left to the failure policy, and a refusal is not", async
   await sandbox.serve(defineAdmission(Widget, { failurePolicy: "Ignore", validate }));
   await sandbox.client.create(Widget, { metadata: ref });
   expect(sandbox.logs).toEqual([expect.stringMatching(/^error A webhook failed.*length/)]);
-  await expect(merge(sandbox.client, { spec: { text: "long" } })).rejects.toMatchObject({ code: 403, message: expect.stringContaining("Too long.") });
+  await expect(merge(sandbox.client, { spec: { text: "long" } })).rejects.toMatchObject({
+    code: 403,
+    message: expect.stringContaining("Too long."),
+  });
 });
 
 sandboxTest("reads are live and under their own RBAC, and ctx tells who writes what", async (sandbox) => {
@@ -91,7 +107,14 @@ sandboxTest("reads are live and under their own RBAC, and ctx tells who writes w
   const validate = async (_, ctx) => {
     const names = (await ctx.list(ConfigMap, { labelSelector: "ours" })).map(({ metadata }) => metadata.name);
     const [settings, namespace] = [await ctx.get(ConfigMap, "settings"), await ctx.get(Namespace, sandbox.namespace)];
-    seen.push({ names, data: settings?.data, namespace: namespace.metadata.name, dryRun: ctx.dryRun, oldSize: ctx.old?.spec.size, groups: ctx.user.groups });
+    seen.push({
+      names,
+      data: settings?.data,
+      namespace: namespace.metadata.name,
+      dryRun: ctx.dryRun,
+      oldSize: ctx.old?.spec.size,
+      groups: ctx.user.groups,
+    });
   };
   await sandbox.serve(defineAdmission(Widget, { reads: [ConfigMap, Namespace], validate }));
   await client.create(Widget, { metadata: ref });
@@ -108,7 +131,11 @@ sandboxTest("deletes, selectors, subresources and cluster-scoped kinds are each 
   const { client } = sandbox;
   await sandbox.serve(
     defineAdmission(Widget, { labelSelector: "protected", validateDelete: (_, ctx) => ctx.deny("It is protected.") }),
-    defineAdmission(Widget, { name: "status", subresources: ["status"], validate: ({ status }, ctx) => status && ctx.invalid("status", "No.") }),
+    defineAdmission(Widget, {
+      name: "status",
+      subresources: ["status"],
+      validate: ({ status }, ctx) => status && ctx.invalid("status", "No."),
+    }),
     defineAdmission(Globe, { validate: (_, ctx) => ctx.deny("No globes.") }),
   );
   await client.create(Widget, { metadata: { ...ref, labels: { protected: "" } } });

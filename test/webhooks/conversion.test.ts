@@ -1,11 +1,11 @@
 import { CustomResourceDefinition } from "kubewright/kinds";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { connectTo } from "../../runtime/testing/endpoint.js";
 import { installCrds } from "../../runtime/testing/install-crds.js";
 import { serveLocally } from "../../runtime/testing/webhooks/local-webhooks.js";
 import { definitionsOf } from "../../runtime/webhooks/definitions.js";
-import { freshNamespace, recordingLogger, unique } from "../support/cluster.js";
+import { freshNamespace, kubectl, recordingLogger, unique } from "../support/cluster.js";
 import { versionedKind } from "../support/versions.js";
 
 const SPEC = {
@@ -36,7 +36,7 @@ describe.each(["v1", "v2"])("stored as %s", (storage) => {
   });
   afterAll(async () => {
     await admin.delete(CustomResourceDefinition, crd.metadata);
-    await expect.poll(() => admin.get(CustomResourceDefinition, crd.metadata)).toBeUndefined();
+    await vi.waitUntil(async () => !(await admin.get(CustomResourceDefinition, crd.metadata)), { timeout: 60_000 });
     await served.stop();
     await admin.close();
     expect(logger.lines).toEqual([]);
@@ -44,17 +44,24 @@ describe.each(["v1", "v2"])("stored as %s", (storage) => {
 
   async function start(spec = SPEC) {
     const { client } = await freshNamespace();
-    const apply = (kind, fieldManager, body) => client.apply(kind, { metadata: ref, spec: body }, { fieldManager, force: true });
+    const apply = (kind, fieldManager, body) =>
+      client.apply(kind, { metadata: ref, spec: body }, { fieldManager, force: true });
     return { client, apply, first: await apply(V2, "new", spec), read: (kind = V2) => client.get(kind, ref) };
   }
 
   test.each([
     ["an apply", ({ apply }) => apply(V1, "old", { legacy: "x" })],
-    ["a merge patch", ({ client }) => client.patch(V1, ref, { type: "merge", body: { spec: { legacy: "x" } }, fieldManager: "old" })],
-    ["a replace", async ({ client, read }) => {
-      const object = await read(V1);
-      return client.replace(V1, { ...object, spec: { ...object.spec, legacy: "x" } }, { fieldManager: "old" });
-    }],
+    [
+      "a merge patch",
+      ({ client }) => client.patch(V1, ref, { type: "merge", body: { spec: { legacy: "x" } }, fieldManager: "old" }),
+    ],
+    [
+      "a replace",
+      async ({ client, read }) => {
+        const object = await read(V1);
+        return client.replace(V1, { ...object, spec: { ...object.spec, legacy: "x" } }, { fieldManager: "old" });
+      },
+    ],
   ])("written at v2 and edited at v1 by %s, it loses no field and no owner", async (_, edit) => {
     const started = await start();
     await edit(started);
@@ -67,7 +74,10 @@ describe.each(["v1", "v2"])("stored as %s", (storage) => {
 
   test("an old client's edit wins, and takes only that field from its owner", async () => {
     const { client, read, first } = await start();
-    const ports = [{ name: "admin", port: 90 }, { name: "extra", port: 91 }];
+    const ports = [
+      { name: "admin", port: 90 },
+      { name: "extra", port: 91 },
+    ];
     await client.patch(V1, ref, { type: "merge", body: { spec: { size: 5, ports } }, fieldManager: "old" });
     const after = await read();
     expect(after.spec).toEqual({ ...SPEC, replicas: 5, ports: [{ ...ports[0], protocol: "TCP" }, ports[1]] });
@@ -120,11 +130,12 @@ describe.each(["v1", "v2"])("stored as %s", (storage) => {
   test("integers past 2^53 keep their digits, even those that round alike", async () => {
     const { client, namespace } = await freshNamespace();
     const pathAt = ({ apiVersion }) => `/apis/${apiVersion}/namespaces/${namespace}/apps`;
-    const spec = '"spec":{"big":9007199254740993,"bigs":[9007199254740992,-9223372036854775807],"quota":9223372036854775807,';
+    const spec =
+      '"spec":{"big":9007199254740993,"bigs":[9007199254740992,-9223372036854775807],"quota":9223372036854775807,';
     const body = `{"apiVersion":"${V2.apiVersion}","kind":"App","metadata":{"name":"a"},${spec}"tier":"gold"}}`;
     await client.request({ method: "POST", path: pathAt(V2), body });
     await client.patch(V1, ref, { type: "merge", body: { spec: { legacy: "x" } } });
-    const { text } = await client.parts.connections.send({ method: "GET", path: `${pathAt(V2)}/a`, headers: {} });
+    const { stdout: text } = await kubectl(["get", "--raw", `${pathAt(V2)}/a`]);
     expect(text).toContain(spec);
   });
 });

@@ -8,9 +8,16 @@ import { Widget } from "../support/kinds.js";
 import { versionedKind } from "../support/versions.js";
 
 const { V1, V2, V3, conversion } = versionedKind("example.com");
-const app = ({ apiVersion }, spec, annotations) => ({ apiVersion, kind: "App", metadata: { name: "a", annotations }, spec });
+const app = ({ apiVersion }, spec, annotations) => ({
+  apiVersion,
+  kind: "App",
+  metadata: { name: "a", annotations },
+  spec,
+});
 const to = (kind, object, options) => convert(conversion.definition, object, kind.apiVersion, options);
-const saved = (loss) => ({ "conversion.kubewright.dev/v2.x": typeof loss === "string" ? loss : JSON.stringify({ within: 1, ...loss }) });
+const saved = (loss) => ({
+  "conversion.kubewright.dev/v2.x": typeof loss === "string" ? loss : JSON.stringify({ within: 1, ...loss }),
+});
 
 test.each([
   ["is not JSON", "{", "conversion.kubewright.dev/v2.x"],
@@ -18,7 +25,11 @@ test.each([
   ["has the wrong type", { path: ["spec", "quota"], was: "many" }, "spec.quota"],
   ["breaks a bound", { path: ["spec", "backup", "keep"], was: 0 }, "spec.backup.keep"],
   ["goes through a number", { path: ["spec", "quota", "a"], was: 1 }, "spec.quota.a"],
-  ["has a key of the wrong type", { path: ["spec", "users", { keys: { name: 1 }, index: 0 }, "role"], was: "x" }, "spec.users[0].role"],
+  [
+    "has a key of the wrong type",
+    { path: ["spec", "users", { keys: { name: 1 }, index: 0 }, "role"], was: "x" },
+    "spec.users[0].role",
+  ],
 ])("a saved value that %s is reported, and not restored", (_, loss, reported) => {
   const ignored = [];
   const result = to(V2, app(V1, { size: 1 }, saved(loss)), { onIgnored: (what) => ignored.push(what) });
@@ -47,13 +58,19 @@ test("a large part takes one annotation, and one that cannot fit fails instead o
   const hub = app(V2, { replicas: 1, tier: "silver", users });
   expect(Object.keys(to(V1, hub).metadata.annotations)).toHaveLength(2);
   expect(to(V2, to(V1, hub))).toEqual(hub);
-  expect(() => to(V1, app(V2, { ...hub.spec, backup: { schedule: "x".repeat(300_000) } }))).toThrow("more than the 256 KiB");
+  expect(() => to(V1, app(V2, { ...hub.spec, backup: { schedule: "x".repeat(300_000) } }))).toThrow(
+    "more than the 256 KiB",
+  );
 });
 
 test("a version with no spoke, and an async converter, are named", () => {
   expect(() => to({ apiVersion: "example.com/v4" }, app(V1, {}))).toThrow("no spoke for example.com/v4 App");
-  const { definition } = defineConversion(V2, { spokes: [spoke(V1, V2, { toHub: async (it) => it, fromHub: (it) => it })] });
-  expect(() => convert(definition, app(V1, {}), V2.apiVersion)).toThrow("from v1 to v2 must return an object, and cannot be async");
+  const { definition } = defineConversion(V2, {
+    spokes: [spoke(V1, V2, { toHub: async (it) => it, fromHub: (it) => it })],
+  });
+  expect(() => convert(definition, app(V1, {}), V2.apiVersion)).toThrow(
+    "from v1 to v2 must return an object, and cannot be async",
+  );
 });
 
 const same = { toHub: (it) => it, fromHub: (it) => it };
@@ -97,9 +114,19 @@ const objects = [new ConfigMap({ metadata: { name: "settings" } })];
 
 test("admit mutates, then validates, with the schema if it is given", async () => {
   const crds = ["test/fixtures/kinds/crds.yaml"];
-  expect(await admit(webhook, widget(), { crds })).toMatchObject({ allowed: true, object: { spec: { text: "size 1" } }, warnings: ["No settings."] });
-  expect((await admit(webhook, widget({ size: "2" }), { crds })).errors).toEqual([expect.stringMatching(/^spec.size: .*type integer/)]);
-  expect(await admit(webhook, widget({ names: [""] }), { objects })).toMatchObject({ allowed: false, errors: ["spec.names[0]: Empty."], warnings: [] });
+  expect(await admit(webhook, widget(), { crds })).toMatchObject({
+    allowed: true,
+    object: { spec: { text: "size 1" } },
+    warnings: ["No settings."],
+  });
+  expect((await admit(webhook, widget({ size: "2" }), { crds })).errors).toEqual([
+    expect.stringMatching(/^spec.size: .*type integer/),
+  ]);
+  expect(await admit(webhook, widget({ names: [""] }), { objects })).toMatchObject({
+    allowed: false,
+    errors: ["spec.names[0]: Empty."],
+    warnings: [],
+  });
 });
 
 test("ratcheting follows list items, and keys that hold dots", async () => {

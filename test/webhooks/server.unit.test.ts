@@ -56,7 +56,9 @@ test.each([
 
 test("a body of 19 MB is served, and one past the cap is refused before it is sent", async () => {
   const { post, begin } = await serve();
-  expect((await post(review({ text: "<".repeat(3e6), size: 2 ** 60 }).replaceAll("<", "\\u003c"))).text).toContain('"allowed":true');
+  expect((await post(review({ text: "<".repeat(3e6), size: 2 ** 60 }).replaceAll("<", "\\u003c"))).text).toContain(
+    '"allowed":true',
+  );
   expect(await begin(`content-length: ${33 * 2 ** 20}`)).toMatch(/^HTTP\/1.1 413[^]*32 MiB/);
 });
 
@@ -71,7 +73,9 @@ test("a slow sender is dropped, while others are answered", async () => {
   const slow = begin("content-length: 100", "{");
   expect((await post(review({}))).code).toBe(200);
   expect(await slow).toMatch(/^HTTP\/1.1 408/);
-  await expect.poll(() => metrics.render()).toContain('controller_runtime_webhook_requests_in_flight{webhook="/validate/widget"} 0');
+  await expect
+    .poll(() => metrics.render())
+    .toContain('controller_runtime_webhook_requests_in_flight{webhook="/validate/widget"} 0');
 });
 
 test("it counts requests by path and code, and never by a path that it lacks", async () => {

@@ -99,3 +99,13 @@ export function issueLeaf(authority: KeyPair, hosts: readonly string[], validity
     key: pemOf(privateKey),
   };
 }
+
+/** Whether `issueLeaf` can sign with it. */
+export function isOurAuthority(cert: string): boolean {
+  try {
+    const { raw, publicKey, ca } = new X509Certificate(cert);
+    return ca && raw.includes(authorityName(publicKey));
+  } catch {
+    return false;
+  }
+}

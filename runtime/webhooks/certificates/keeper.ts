@@ -1,33 +1,25 @@
 // Keeps one replica's certificate valid and trusted.
 import type { Client } from "../../client/client.js";
+import type { ServeOptions } from "../../operator/webhooks.js";
+import type { Trusters } from "../registration.js";
 import type { KeyPair } from "../server.js";
 
-/** What must trust the certificate. */
-export interface Trusters {
-  /** Whether there is a MutatingWebhookConfiguration of the service's name. */
-  readonly mutating: boolean;
-  /** The same, for a ValidatingWebhookConfiguration. */
-  readonly validating: boolean;
-  /** The names of the CRDs that are converted. */
-  readonly crds: readonly string[];
-}
-
-export interface KeeperOptions {
+export interface KeeperOptions extends Pick<ServeOptions, "rotation"> {
   /** Of the Service and the Secret, which lie in the client's namespace, and of both configurations. */
   readonly name: string;
-  readonly issuer: "self" | "cert-manager";
   readonly trusters: Trusters;
   /** Gets each certificate that is to be served from then on. */
   readonly onCertificate: (pair: KeyPair) => void;
   readonly signal: AbortSignal;
 }
 
+/** It works in the background, from its construction until the signal aborts. */
 export interface CertificateKeeper {
   /** What keeps this replica from being ready. */
   problems(): string[];
 }
 
-/** Works in the background until the signal aborts. The clock, logger and metrics are the client's. */
-export function keepCertificates(_client: Client, _options: KeeperOptions): CertificateKeeper {
-  return { problems: () => ["There is no certificate."] };
+export function reportExpiry({ metrics }: Client, readExpiryMs: () => number | undefined): void {
+  const help = "When the webhooks' CA expires, or with cert-manager their certificate. 0 if there is none.";
+  metrics.gauge("kubewright_webhook_ca_expiry_timestamp_seconds", help, {}, () => (readExpiryMs() ?? 0) / 1000);
 }

@@ -1,0 +1,78 @@
+// The `caBundle` of everything that calls our webhooks.
+import type { Client } from "../../client/client.js";
+import { valueAt } from "../../core/json.js";
+import type { Kind } from "../../resource/kind.js";
+import {
+  CustomResourceDefinition,
+  MutatingWebhookConfiguration,
+  ValidatingWebhookConfiguration,
+} from "../../resource/kinds.generated.js";
+import type { StoredObject } from "../../resource/metadata.js";
+import type { ClientConfig, Trusters } from "../registration.js";
+import { bundleHolds } from "./authorities.js";
+import { NamedWatch } from "./named-watch.js";
+
+interface Slot {
+  readonly pointer: string;
+  readonly bundle: string | undefined;
+}
+
+/** One version of an object that calls us. */
+export interface Caller {
+  readonly kind: Kind;
+  readonly object: StoredObject;
+  readonly slots: readonly Slot[];
+}
+
+function clientConfigPaths(object: StoredObject): (string | number)[][] {
+  if (object.kind === CustomResourceDefinition.kind) return [["spec", "conversion", "webhook", "clientConfig"]];
+  const entries = (valueAt(object, ["webhooks"]) ?? []) as unknown[];
+  return entries.map((_, index) => ["webhooks", index, "clientConfig"]);
+}
+
+export class Bundles {
+  readonly #client: Client;
+  readonly #service: string;
+  readonly #watches: readonly NamedWatch<Kind>[];
+
+  constructor(client: Client, service: string, trusters: Trusters, onChange: () => void, signal: AbortSignal) {
+    const watch = (kind: Kind, name: string): NamedWatch<Kind> => new NamedWatch(client, kind, name, onChange, signal);
+    this.#client = client;
+    this.#service = service;
+    this.#watches = [
+      ...(trusters.mutating ? [watch(MutatingWebhookConfiguration, service)] : []),
+      ...(trusters.validating ? [watch(ValidatingWebhookConfiguration, service)] : []),
+      ...trusters.crds.map((name) => watch(CustomResourceDefinition, name)),
+    ];
+  }
+
+  /** A configuration that was deleted, as the way out of an outage, calls nobody and is not among them. */
+  callers(): Caller[] {
+    return this.#watches.flatMap(({ kind, object }) => (object ? { kind, object, slots: this.#slotsIn(object) } : []));
+  }
+
+  /** Why a leaf of this authority could be refused. */
+  distrustOf(cert: string): string[] {
+    const lacking = this.callers().filter(({ slots }) => !slots.every(({ bundle }) => bundleHolds(bundle, cert)));
+    return [
+      ...this.#watches.flatMap((watch) => watch.problems()),
+      ...lacking.map(({ kind, object }) => `The ${kind.kind} ${object.metadata.name} does not trust our CA yet.`),
+    ];
+  }
+
+  /** A JSON patch, as an apply would make us an owner of the entry, and a release could then not remove it. */
+  async inject({ kind, object: { metadata }, slots }: Caller, bundle: string, signal: AbortSignal): Promise<void> {
+    // Another version fails the patch as a conflict, so the indexes are the ones that we saw.
+    const guard = { op: "replace", path: "/metadata/resourceVersion", value: metadata.resourceVersion };
+    const body = [guard, ...slots.map(({ pointer }) => ({ op: "add", path: pointer, value: bundle }))];
+    await this.#client.patch(kind, metadata, { type: "json", body, signal });
+  }
+
+  #slotsIn(object: StoredObject): Slot[] {
+    return clientConfigPaths(object).flatMap((path) => {
+      const config = valueAt(object, path) as ClientConfig | undefined;
+      const isOurs = config?.service?.name === this.#service && config.service.namespace === this.#client.namespace;
+      return isOurs ? { pointer: `/${path.join("/")}/caBundle`, bundle: config.caBundle } : [];
+    });
+  }
+}
