@@ -11,12 +11,12 @@ import { requestToken } from "../../runtime/testing/service-account.js";
 import { kubectl, unique } from "../support/cluster.js";
 import { CLI, exec, kubewright, mustExec, scratch, writeFiles } from "../support/files.js";
 import { lacks } from "../support/images.js";
+import { readiness, routeToLoopback } from "../support/webhook-replicas.js";
+import { twoVersionCrd, WEBHOOK_FILES } from "../support/webhook-project.js";
 
 const CONTROLLER = `import { defineController } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { WebApp } from "../generated/example.kubewright.dev/v1/index.js";
-import { twoVersionCrd, WEBHOOK_FILES } from "../support/webhook-project.js";
-import { readiness, routeToLoopback } from "../support/webhook-replicas.js";
 
 export default defineController(WebApp, {
   owns: [ConfigMap],

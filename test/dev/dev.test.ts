@@ -8,11 +8,11 @@ import { freshNamespace, kubectl } from "../support/cluster.js";
 import { quiet } from "../support/compile.js";
 import { CLI, exec, kubewright, scratch, writeFiles } from "../support/files.js";
 import { startNode } from "../support/processes.js";
+import { admissionOf, webhookProject } from "../support/webhook-project.js";
 
 const controller = (body, lists = "") => `import { defineController } from "kubewright";
 import { ConfigMap, Secret } from "kubewright/kinds";
 import { WebApp } from "../generated/example.kubewright.dev/v1/index.js";
-import { admissionOf, webhookProject } from "../support/webhook-project.js";
 export default defineController(WebApp, { ${lists} async reconcile(app, ctx) { ${body} } });`;
 
 function startDev(cwd, ...flags) {
