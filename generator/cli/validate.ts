@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { printable } from "../../runtime/core/log-format.js";
 import { findManifestFiles, readLimited, readText } from "../../runtime/manifest/files.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { fileSources, STDIN } from "../crd/read-crds.js";
@@ -38,7 +39,11 @@ async function textSources(paths: readonly string[]): Promise<TextSource[]> {
 
 function lineOf({ file, line, path, message, severity }: Finding): string {
   const text = `${file}:${line}: ${severity.replace("-", " ")}: ${path && `${path}: `}${message}`;
-  return text.replace(/\s*\n\s*/g, " ");
+  return text
+    .split("\n")
+    .map((part) => part.trim())
+    .filter((part) => part !== "")
+    .join(" ");
 }
 
 function summary(verdicts: readonly Verdict[], findings: readonly Finding[], hasOld: boolean): string {
@@ -51,7 +56,7 @@ function summary(verdicts: readonly Verdict[], findings: readonly Finding[], has
   ];
   const updates = hasOld ? ` (${count(howMany("updated"), "update")})` : "";
   const checked = `Checked ${count(howMany("checked") + howMany("updated"), "resource")}${updates}: ${tally.join(", ")}.`;
-  const kinds = [...new Set(verdicts.flatMap((it) => (it.was === "skipped" ? [it.kind] : [])))];
+  const kinds = [...new Set(verdicts.flatMap((it) => (it.was === "skipped" ? [printable(it.kind)] : [])))];
   const listed = [...kinds.slice(0, MAX_LISTED_KINDS), ...(kinds.length > MAX_LISTED_KINDS ? ["others"] : [])];
   return kinds.length > 0 ? `${checked} Skipped ${howMany("skipped")} with no CRD: ${listed.join(", ")}.` : checked;
 }

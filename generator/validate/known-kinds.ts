@@ -14,6 +14,12 @@ export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.lastIndexOf("/")));
 }
 
+/** The kinds in the group with no name that a manifest may hold. No CRD can add to them. */
+const CORE_KINDS = new Set(
+  `Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod
+  PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount`.split(/\s+/),
+);
+
 /** The CRDs that resources are checked against. */
 export class KnownKinds {
   /** By group, then by kind. */
@@ -37,7 +43,8 @@ export class KnownKinds {
   }
 
   find(apiVersion: string, kind: string): Lookup {
-    const versions = this.#versions.get(groupOf(apiVersion))?.get(kind);
+    // A group that is written with no version is still that group.
+    const versions = this.#versions.get(groupOf(apiVersion) || apiVersion)?.get(kind);
     if (!versions) return { found: "nothing", hint: this.#hint(apiVersion, kind) };
     const served = versions.filter(({ isServed }) => isServed);
     const version = served.find((it) => it.apiVersion === apiVersion);
@@ -49,6 +56,9 @@ export class KnownKinds {
     const sameGroup = this.#versions.get(groupOf(apiVersion));
     if (sameGroup) return suggestion(kind, [...sameGroup.keys()]);
     const sameKind = [...this.#versions.values()].flatMap((kinds) => kinds.get(kind) ?? []);
+    const lacksGroup = groupOf(apiVersion) === "" && !CORE_KINDS.has(kind);
+    const meant = sameKind.find((it) => lacksGroup && it.apiVersion.endsWith(`/${apiVersion}`));
+    if (meant) return ` Did you mean ${JSON.stringify(meant.apiVersion)}?`;
     return suggestion(
       apiVersion,
       sameKind.map((it) => it.apiVersion),

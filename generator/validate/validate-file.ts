@@ -1,6 +1,6 @@
 import { formatPath } from "../../runtime/core/json.js";
 import { FileError } from "../../runtime/manifest/input-error.js";
-import { entriesIn, type Parsed, parseDocuments } from "../../runtime/manifest/parse.js";
+import { entriesIn, type Entry, type Parsed, parseDocuments } from "../../runtime/manifest/parse.js";
 import type { Problem } from "../../runtime/schema/problem.js";
 import { judge, type Standards, type Verdict } from "./judge.js";
 
@@ -24,7 +24,20 @@ export interface FileReport {
   readonly findings: readonly Finding[];
 }
 
+const byLine = (a: Finding, b: Finding): number => a.line - b.line;
+
 const REPEATED = "This key is set again below, and only the last one counts.";
+
+/** The first list around an entry that kubectl does not unwrap. */
+function refusedListOf([document = 0, ...inside]: Entry["path"]): Problem | undefined {
+  if (typeof inside[0] === "number") {
+    const message = "kubectl refuses a bare list. Make its items documents, or the items of a List.";
+    return { path: [document], severity: "error", message };
+  }
+  if (inside.length <= 2) return undefined;
+  const message = "kubectl refuses a List in a List. Move its items to the outer one.";
+  return { path: [document, ...inside.slice(0, 2)], severity: "error", message };
+}
 
 async function judgeAll(parsed: Parsed, file: string, standards: Standards): Promise<FileReport> {
   const judged = [];
@@ -32,8 +45,12 @@ async function judgeAll(parsed: Parsed, file: string, standards: Standards): Pro
     judged.push({ at: path, verdict: await judge(value, standards) });
   }
   const verdicts = judged.map(({ verdict }) => verdict);
-  if (!parsed.mayRepeatKeys && verdicts.every(({ problems }) => problems.length === 0)) {
-    return { verdicts, findings: [] };
+  const objections = parsed.findObjections().map(({ line, message, severity }): Finding => {
+    return { file, line, path: "", message, severity };
+  });
+  const refusedList = judged.map(({ at }) => refusedListOf(at)).find((problem) => problem !== undefined);
+  if (!refusedList && !parsed.mayRepeatKeys() && verdicts.every(({ problems }) => problems.length === 0)) {
+    return { verdicts, findings: objections.sort(byLine) };
   }
 
   const lines = parsed.findLines();
@@ -45,7 +62,10 @@ async function judgeAll(parsed: Parsed, file: string, standards: Standards): Pro
   const repeats = lines.overridden.map(({ path, line }): Finding => {
     return { file, line, path: formatPath(path.slice(1)), message: REPEATED, severity: "warning" };
   });
-  return { verdicts, findings: [...findings, ...repeats].sort((a, b) => a.line - b.line) };
+  const ofLists = (refusedList ? [refusedList] : []).map(({ path, message, severity }): Finding => {
+    return { file, line: lines.lineOf(path), path: "", message, severity };
+  });
+  return { verdicts, findings: [...objections, ...ofLists, ...findings, ...repeats].sort(byLine) };
 }
 
 /** A file that cannot be parsed is one more finding, so that the other files are still checked. */

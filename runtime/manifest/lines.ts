@@ -14,6 +14,8 @@ export interface Lines {
   lineOf(path: Path): number;
   /** Keys that a later one of the same name overrides. */
   readonly overridden: readonly { readonly path: Path; readonly line: number }[];
+  /** The lines of keys that are lists or mappings. */
+  readonly complexKeys: readonly number[];
 }
 
 /** Turns offsets into line numbers. */
@@ -42,6 +44,7 @@ export function linesOf(events: readonly Event[], source: string): Lines {
   const lineAt = lineCounter(source);
   const anchors = new Map<string, Written>();
   const overridden: { path: Path; line: number }[] = [];
+  const complexKeys: number[] = [];
   const path: (string | number)[] = [];
   const queue = events.values();
   const next = (): Event => queue.next().value ?? { type: EVENT_ID.POP };
@@ -76,6 +79,7 @@ export function linesOf(events: readonly Event[], source: string): Lines {
       if (event.type === EVENT_ID.SEQUENCE) add(node, node.entries.size, inner);
       else {
         const { offset } = read(inner);
+        if (inner.type === EVENT_ID.MAPPING || inner.type === EVENT_ID.SEQUENCE) complexKeys.push(lineAt(offset));
         add(node, inner.type === EVENT_ID.SCALAR ? getScalarValue(source, inner) : `*${offset}`, next(), offset);
       }
     }
@@ -95,5 +99,5 @@ export function linesOf(events: readonly Event[], source: string): Lines {
     }
     return lineAt(offset);
   }
-  return { lineOf, overridden };
+  return { lineOf, overridden, complexKeys };
 }

@@ -1,8 +1,9 @@
 import { constructFromEvents, dump, EVENT_ID, type Event, parseEvents, YAMLException } from "js-yaml";
 import { isObject, type JsonObject } from "../core/json.js";
-import { kubectlSchema, QUOTING_SCHEMA } from "./kubectl-schema.js";
+import { kubectlObjections, type Objection } from "./kubectl-objections.js";
+import { COMPLEX_KEY, kubectlSchema, QUOTING_SCHEMA } from "./kubectl-schema.js";
 import { assertWithinLimits, MAX_FILE_BYTES, MAX_NESTING } from "./limits.js";
-import { type Lines, linesOf } from "./lines.js";
+import { lineCounter, type Lines, linesOf } from "./lines.js";
 import { explainYamlError, pastedTextWarnings } from "./yaml-errors.js";
 
 type Warn = (message: string) => void;
@@ -10,7 +11,8 @@ type Warn = (message: string) => void;
 export interface Parsed {
   readonly documents: readonly unknown[];
   /** Whether some mapping sets a key twice. */
-  readonly mayRepeatKeys: boolean;
+  mayRepeatKeys(): boolean;
+  findObjections(): Objection[];
   /** Costs about as much as parsing did. */
   findLines(): Lines;
 }
@@ -25,7 +27,20 @@ export interface Entry {
 function linesOfJson(parts: readonly string[]): Lines {
   const { events, source } = parseLeniently(`[${parts.join(",\n").replaceAll("\t", " ")}]`, MAX_NESTING + 3);
   const lines = linesOf(events, source);
-  return { lineOf: (path) => lines.lineOf([0, ...path]), overridden: [] };
+  const overridden = lines.overridden.map(({ path, line }) => ({ path: path.slice(1), line }));
+  return { lineOf: (path) => lines.lineOf([0, ...path]), overridden, complexKeys: [] };
+}
+
+function countKeys(value: unknown): number {
+  if (typeof value !== "object" || value === null) return 0;
+  const items: unknown[] = Object.values(value);
+  return items.reduce<number>((sum, item) => sum + countKeys(item), Array.isArray(value) ? 0 : items.length);
+}
+
+/** Outside its strings, JSON has one colon for each key that is written. */
+function repeatsJsonKeys(text: string, documents: readonly unknown[]): boolean {
+  const colons = text.replace(/\\./g, "").replace(/"[^"]*"|[^":]+/g, "");
+  return colons.length > countKeys(documents);
 }
 
 /** One JSON value, or several in a row as `jq` prints them. Undefined for anything else. */
@@ -34,7 +49,12 @@ function parseJson(text: string): Parsed | undefined {
   for (const parts of [[text], text.split(/(?<=\})\r?\n(?=\{)/)]) {
     try {
       const documents = parts.map((part) => JSON.parse(part) as unknown);
-      return { documents, mayRepeatKeys: false, findLines: () => linesOfJson(parts) };
+      return {
+        documents,
+        mayRepeatKeys: () => repeatsJsonKeys(text, documents),
+        findObjections: () => [],
+        findLines: () => linesOfJson(parts),
+      };
     } catch {
       // Flow-style YAML starts the same way.
     }
@@ -60,11 +80,17 @@ function parseLeniently(text: string, maxDepth = MAX_NESTING): { events: Event[]
 }
 
 function booleanKeyWarnings(text: string, file: string): string[] {
-  return [...text.matchAll(/(?<=^[ -]*|[{,] *)(y|n|yes|no|on|off)(?=:\s)/gim)].map((match) => {
+  const lineAt = lineCounter(text);
+  return [...text.matchAll(/(?=(?:y|n|yes|no|on|off):\s)(?<=^[ -]*|[{,] *)\w+/gim)].map((match) => {
     const stored = /^(y|yes|on)$/i.test(match[0]);
-    const line = text.slice(0, match.index).split("\n").length;
+    const line = lineAt(match.index);
     return `${file}:${line}: kubectl reads the key ${match[0]} as "${stored}", and so do we. Quote it: "${match[0]}".`;
   });
+}
+
+function lineOfComplexKey(text: string): number | undefined {
+  const { events, source } = parseLeniently(text);
+  return linesOf(events, source).complexKeys[0];
 }
 
 function parseYaml(text: string, file: string, warn: Warn): Parsed {
@@ -75,9 +101,17 @@ function parseYaml(text: string, file: string, warn: Warn): Parsed {
     if (events.some(({ type }) => type === EVENT_ID.ALIAS)) assertWithinLimits(documents, file);
     const ofBooleans = oddKeys.has("boolean") ? booleanKeyWarnings(text, file) : [];
     for (const warning of [...ofBooleans, ...pastedTextWarnings(events, source, file)]) warn(warning);
-    return { documents, mayRepeatKeys: oddKeys.has("repeated"), findLines: () => linesOf(events, source) };
+    return {
+      documents,
+      mayRepeatKeys: () => oddKeys.has("repeated"),
+      findObjections: () => kubectlObjections(events, source),
+      findLines: () => linesOf(events, source),
+    };
   } catch (error) {
-    throw error instanceof YAMLException ? explainYamlError(error, text, file) : error;
+    if (!(error instanceof YAMLException)) throw error;
+    // The parser marks a key that is a list or a mapping at the start of the text.
+    const keyLine = error.reason === COMPLEX_KEY ? lineOfComplexKey(text) : undefined;
+    throw explainYamlError(error, text, file, keyLine);
   }
 }
 

@@ -22,9 +22,10 @@ const PASTED = [
 /** The parser notices a fault on its line, or on one of the next few. */
 const LINES_LOOKED_BACK = 3;
 
-export function explainYamlError(error: YAMLException, text: string, file: string): FileError {
+/** `knownLine` overrides the parser's mark. */
+export function explainYamlError(error: YAMLException, text: string, file: string, knownLine?: number): FileError {
   const lines = text.split(/\r\n?|\n/);
-  const index = Math.min(error.mark?.line ?? 0, lines.length - 1);
+  const index = Math.min(knownLine === undefined ? (error.mark?.line ?? 0) : knownLine - 1, lines.length - 1);
   if (error.reason.includes("maxDepth")) return tooDeep(file, index + 1);
   const blame = (at: number, fix: string): FileError =>
     new FileError(file, at + 1, `${show(lines[at]?.trim())}. ${fix}`);

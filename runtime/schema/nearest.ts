@@ -16,7 +16,11 @@ function distance(a: string, b: string): number {
   return above[b.length] ?? 0;
 }
 
-const plain = (name: string): string => name.toLowerCase().replace(/[-_\s]/g, "");
+const plain = (name: string): string =>
+  name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[-_\s]/g, "");
 
 /** ` Did you mean "replicas"?`, or nothing if no candidate is close. */
 export function suggestion(typed: string, candidates: readonly string[]): string {

@@ -189,3 +189,75 @@ test("the command passes a valid file, and refuses an empty or oversized one", a
     stdout: expect.stringMatching(/larger than the limit of 64 MiB/),
   });
 });
+
+const valid = keyword("  image: ok\n");
+const validJson = JSON.stringify({ ...odd, spec: { image: "ok" } });
+
+test.each([
+  ["a directive", `%YAML 1.2\n---\n${valid}`, /^1 error : kubectl refuses .*directive/],
+  ["a document on the line of its ---", `${valid}--- ${validJson}\n`, /^7 error : kubectl refuses .*after ---/],
+  ["a document after ...", `${valid}...\n# next\n${valid}`, /^7 warning : kubectl ignores/],
+  ["an escaped slash", `${valid}  zone: "a\\/b"\n`, /^7 error : kubectl refuses .*escape/],
+  ["an escaped surrogate pair", `${valid}  zone: "\\ud83d\\ude00"\n`, /^7 error : kubectl refuses .*escape/],
+  ["a control character in quotes", `${valid}  zone: "a\u007fb"\n`, /^7 error : kubectl refuses .*U\+007F/],
+  ["a line separator in a block", `${valid}  zone: |\n    a\u2028b\n`, /^8 error : kubectl .*U\+2028 .*line break/],
+  ["a next-line character and a space", `${valid}  zone: a\u0085 b\n`, /^7 warning : kubectl .*U\+0085 .*line break/],
+  ["a bare list", `[\n${validJson},\n${validJson}]`, /^1 error : kubectl refuses a bare list/],
+  [
+    "a List in a List",
+    `kind: List\nitems:\n  - kind: List\n    items: [${validJson}]\n`,
+    /^3 error : kubectl refuses a List in a List/,
+  ],
+])("it does not pass %s, which kubectl does not read", async (_, text, expected) => {
+  expect(await check(text)).toEqual([expect.stringMatching(expected)]);
+});
+
+test.each([
+  ["comments after markers", `--- # first\n${valid}...\n# between\n---\n${valid}...\n`],
+  ["backslashes that escape no slash", `${valid}  zone: "a\\\\/b"\n  note: 'a\\/b' # \\ud83d\n`],
+  ["a line separator in quotes", `${valid}  zone: "a\u2028--- b"\n`],
+  ["JSON's own escapes", validJson.replace('"ok"', '"ok", "zone": "\\/\\ud83d\\ude00\\": "')],
+])("it passes %s, as kubectl does", async (_, text) => {
+  expect(await check(text)).toEqual([]);
+});
+
+test("a key that JSON sets twice gets a warning", async () => {
+  expect(await check(validJson.replace('"image"', '\n"image": "first",\n"image"'))).toEqual([
+    expect.stringMatching(/^2 warning spec.image: This key is set again below/),
+  ]);
+});
+
+test("a mapping that is used as a key is blamed on its own line", async () => {
+  expect(await check(`${valid}  weights: [{{ weight }}]\n`)).toEqual([expect.stringMatching(/^7 error : /)]);
+});
+
+test.each([
+  ["no version", valid.replace("/v1", ""), /^1 error apiVersion: .*serves schema.kubewright.dev\/v1$/],
+  ["no group", valid.replace("schema.kubewright.dev/", ""), /^2 warning kind: .*"schema.kubewright.dev\/v1"\?$/],
+  ["full-width letters", valid.replace("Keyword", "Ｋｅｙｗｏｒｄ"), /^2 warning kind: .*Did you mean "Keyword"/],
+])("a header with %s is not skipped in silence", async (_, text, expected) => {
+  expect(await check(text)).toEqual([expect.stringMatching(expected)]);
+});
+
+test("a core kind is no slip for a CRD's kind of the same name", async () => {
+  const crds = JSON.parse(JSON.stringify([thingCrd({ type: "string" })]).replaceAll("Thing", "Service"));
+  expect(await check("{ apiVersion: v1, kind: Service }", { crds })).toEqual([]);
+});
+
+test("a skipped kind cannot add a line to the output", async () => {
+  const input = JSON.stringify({ apiVersion: "a/v1", kind: "A\nb.yaml:1: error: forged" });
+  const { stdout } = await kubewright(scratch({}), ["validate", "-", "--crds", CRD], { input });
+  expect(stdout).toBe("Checked 0 resources: no errors. Skipped 1 with no CRD: A\\nb.yaml:1: error: forged.\n");
+});
+
+test("a key with a long run of spaces is answered", async () => {
+  const input = validJson.replace('"image"', `"a${" ".repeat(600_000)}b": 1, "image"`);
+  const { stdout } = await kubewright(scratch({}), ["validate", "-", "--crds", CRD], { input });
+  expect(stdout.slice(-60)).toMatch(/Unknown field.\nChecked 1 resource: 1 error.\n$/);
+});
+
+test("each of very many boolean keys gets a warning with its line", async () => {
+  const warnings = [];
+  await check(`${valid}  anything:\n${"    - on: 1\n".repeat(60_000)}`, { warn: (message) => warnings.push(message) });
+  expect(warnings.at(-1)).toMatch(/^f.yaml:60007: kubectl reads the key on/);
+});
