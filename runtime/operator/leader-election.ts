@@ -132,16 +132,21 @@ export class LeaderElector {
   async release(): Promise<void> {
     this.#leadingUntilMs = -Infinity;
     try {
-      this.#observe(await this.#client.get(Lease, this.#ref));
-      if (this.#lease?.spec.holderIdentity !== this.#identity) return;
-      const now = microTimestamp(this.#client.clock.now());
-      await this.#write(
-        { ...this.#lease.spec, holderIdentity: "", leaseDurationSeconds: 1, acquireTime: now, renewTime: now },
-        {},
-      );
+      // A renewal that was abandoned on its way can still land, after our read.
+      await this.#vacate().catch((error: unknown) => (isConflict(error) ? this.#vacate() : Promise.reject(error)));
     } catch (error) {
       this.#logger.warn("The Lease was not released, so a standby must wait for it to expire", { error });
     }
+  }
+
+  async #vacate(): Promise<void> {
+    this.#observe(await this.#client.get(Lease, this.#ref));
+    if (this.#lease?.spec.holderIdentity !== this.#identity) return;
+    const now = microTimestamp(this.#client.clock.now());
+    await this.#write(
+      { ...this.#lease.spec, holderIdentity: "", leaseDurationSeconds: 1, acquireTime: now, renewTime: now },
+      {},
+    );
   }
 
   get #expiresMs(): number {

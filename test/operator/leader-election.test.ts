@@ -53,6 +53,23 @@ test("a released Lease is taken within 3 s, and a dead leader's after its durati
   });
 });
 
+test("a Lease is released even if an abandoned renewal lands just before the release", async () => {
+  const { client } = await freshNamespace();
+  let landRenewal;
+  const send = async (request, cancellation) => {
+    if (request.method === "PUT") await landRenewal?.();
+    return client.parts.connections.send(request, cancellation);
+  };
+  const elector = new LeaderElector(client.derive({}, { send }), lock.name, { identity: "a" });
+  await elector.acquire(untilTestEnds());
+  landRenewal = () => {
+    landRenewal = undefined;
+    return client.patch(Lease, lock, { type: "merge", body: { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } } });
+  };
+  await elector.release();
+  expect((await client.get(Lease, lock)).spec.holderIdentity).toBe("");
+});
+
 test("a leader that cannot renew gives up at the deadline", async () => {
   const { endpoint } = await freshNamespace();
   const relay = await relayTo(endpoint.server);
