@@ -21,7 +21,13 @@ const limits = {
   hookTimeout: 180_000,
   expect: { poll: { timeout: 30_000, interval: 20 } },
   maxWorkers: 3,
+  // Loading the runtime and the compiler afresh costs about a second for each file.
+  isolate: false,
 };
+
+// Every control plane inherits these. With more threads, or a smaller heap, Go spends its time on scheduling and GC.
+process.env.GOMAXPROCS ??= "1";
+process.env.GOGC ??= "400";
 
 export default defineConfig({
   test: {

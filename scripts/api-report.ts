@@ -1,7 +1,7 @@
 // Writes the report of the public API to api/, or with --check, fails if it has changed.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { Extractor, ExtractorConfig, ExtractorLogLevel } from "@microsoft/api-extractor";
+import { CompilerState, Extractor, ExtractorConfig, ExtractorLogLevel } from "@microsoft/api-extractor";
 import * as kinds from "../runtime/resource/kinds.generated.js";
 
 const ENTRIES = {
@@ -12,19 +12,21 @@ const ENTRIES = {
 };
 const TEMPORARY = resolve(".scratch/api");
 
-function extract(name: string, entry: string): string {
+const declarationsOf = (entry: string): string => resolve(`dist/runtime/${entry}.d.ts`);
+
+function configFor(name: string, entry: string): ExtractorConfig {
   const silent = { default: { logLevel: ExtractorLogLevel.None } };
-  const config = ExtractorConfig.prepare({
+  return ExtractorConfig.prepare({
     configObjectFullPath: undefined,
     packageJsonFullPath: resolve("package.json"),
     configObject: {
       projectFolder: resolve("."),
-      mainEntryPointFilePath: resolve(`dist/runtime/${entry}.d.ts`),
+      mainEntryPointFilePath: declarationsOf(entry),
       newlineKind: "lf",
       compiler: {
         overrideTsconfig: {
           compilerOptions: { module: "NodeNext", strict: true, skipLibCheck: true, types: ["node"] },
-          files: [`dist/runtime/${entry}.d.ts`],
+          files: Object.values(ENTRIES).map(declarationsOf),
         },
       },
       // Types that are reachable but not exported are part of the contract too.
@@ -38,7 +40,11 @@ function extract(name: string, entry: string): string {
       messages: { extractorMessageReporting: silent, tsdocMessageReporting: silent },
     },
   });
-  Extractor.invoke(config, {
+}
+
+function extract(name: string, entry: string, compilerState: CompilerState): string {
+  Extractor.invoke(configFor(name, entry), {
+    compilerState,
     localBuild: true,
     messageCallback: (message) => {
       message.handled = true;
@@ -67,7 +73,9 @@ function withoutBuiltinModels(report: string): string {
 
 mkdirSync(`${TEMPORARY}/new`, { recursive: true });
 const kindLines = Object.entries(kinds).map(([name, { apiVersion, kind }]) => `- \`${name}\`: ${apiVersion} ${kind}\n`);
-const reports = new Map(Object.entries(ENTRIES).map(([name, entry]) => [name, extract(name, entry)]));
+// One program serves every entry, so that their common declarations are read once.
+const compilerState = CompilerState.create(configFor("kubewright", ENTRIES.kubewright));
+const reports = new Map(Object.entries(ENTRIES).map(([name, entry]) => [name, extract(name, entry, compilerState)]));
 reports.set("kinds", `## The classes of kubewright/kinds\n\n${kindLines.join("")}`);
 
 for (const [name, report] of reports) {

@@ -167,7 +167,9 @@ export class Sandbox {
 
   /** Waits until the controllers are idle and up to date, rollouts have finished, and garbage has been collected. */
   settle(): Promise<void> {
-    return untilNothingPending("Not settled", () => this.#pending(), { timeoutMs: this.#timeoutMs });
+    // Each look reads every object, which takes the server's time from the work that is awaited.
+    const polling = { timeoutMs: this.#timeoutMs, maxIntervalMs: 160 };
+    return untilNothingPending("Not settled", () => this.#pending(), polling);
   }
 
   /** Waits until `condition` gives something truthy, and returns that. A throw counts as not yet. */

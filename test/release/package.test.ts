@@ -26,8 +26,8 @@ test("the package holds only what is needed, and passes publint and attw", async
   expect(
     Object.keys(JSON.parse(fs.readFileSync("package.json", "utf8")).scripts).filter((name) => name.endsWith("install")),
   ).toEqual([]);
-  await mustExec("npx", ["publint", "--strict", tarball]);
-  await mustExec("npx", ["attw", "--profile", "esm-only", tarball]);
+  await mustExec("node_modules/.bin/publint", ["--strict", tarball]);
+  await mustExec("node_modules/.bin/attw", ["--profile", "esm-only", tarball]);
 });
 
 test(
@@ -36,7 +36,7 @@ test(
   async () => {
     const cwd = join(folder, "shop");
     fs.mkdirSync(cwd);
-    const env = { npm_config_prefer_offline: "true", NO_COLOR: "1" };
+    const env = { npm_config_prefer_offline: "true", npm_config_audit: "false", NO_COLOR: "1" };
     const run = (program, ...args) => mustExec(program, args, { cwd, env });
     await run("npm", "install", tarball);
     await run("npx", "kubewright", "generate", resolve("crds"));
@@ -44,11 +44,11 @@ test(
     expect(await run("npm", "test")).toMatch(/Tests +6 passed/);
     await run("npm", "run", "check");
 
-    await run("npx", "kubewright", "generate", resolve("crds"), resolve("test/fixtures/awkward"));
+    await run("node_modules/.bin/kubewright", "generate", resolve("crds"), resolve("test/fixtures/awkward"));
     for (const version of ["5.9", "6", "7"]) {
       await run("npm", "install", "--save-dev", `typescript@${version}`);
-      expect(await run("npx", "tsc", "--version")).toContain(`Version ${version}.`);
-      await run("npx", "tsc");
+      expect(await run("node_modules/.bin/tsc", "--version")).toContain(`Version ${version}.`);
+      await run("node_modules/.bin/tsc");
     }
   },
 );

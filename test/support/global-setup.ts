@@ -1,3 +1,8 @@
 import { shareTestCluster } from "kubewright/testing";
 
-export default () => shareTestCluster({ crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"] });
+export default () =>
+  shareTestCluster({
+    crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"],
+    // Nothing here needs requests to be queued fairly, and it costs CPU on each one.
+    apiServerFlags: ["--enable-priority-and-fairness=false"],
+  });
