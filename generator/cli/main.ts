@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Command, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { SETTINGS } from "../../runtime/operator/settings.js";
 import type { BuildOptions } from "../deploy/build.js";
 import { OWN_PACKAGE } from "../project/own-package.js";
@@ -32,6 +32,15 @@ program
   .option("--context <name>", "for --from-cluster")
   .action(async (inputs: string[], flags: GenerateFlags) =>
     (await import("./generate.js")).generateCommand(inputs, flags, terminal),
+  );
+
+program
+  .command("add")
+  .description("write a webhook's stub and its test, or add the spoke that a conversion lacks")
+  .addArgument(new Argument("<what>").choices(["admission", "conversion"]))
+  .argument("<kind>", "one of the project's kinds, or for admission a built-in one")
+  .action(async (what: "admission" | "conversion", kind: string) =>
+    (await import("./add.js")).addCommand(what, kind, terminal),
   );
 
 const repeated = (path: string, earlier: string[] = []): string[] => [...earlier, path];

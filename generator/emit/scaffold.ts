@@ -66,7 +66,7 @@ export function stubModel(crd: Crd): StubModel | undefined {
   };
 }
 
-function variableFor(className: string): string {
+export function variableFor(className: string): string {
   const name = className.replace(/^[A-Z0-9]+(?![a-z])|^./, (head) => head.toLowerCase());
   return RESERVED.has(name) || name === "defineController" ? "resource" : name;
 }
@@ -81,7 +81,7 @@ export class Scaffold {
   }
 
   project(model: ProjectModel): Map<string, string> {
-    return new Map(Object.entries(PROJECT_FILES).map(([path, template]) => [path, this.#render(template, model)]));
+    return new Map(Object.entries(PROJECT_FILES).map(([path, template]) => [path, this.render(template, model)]));
   }
 
   /** `name` is the controller's, and its file's. */
@@ -98,13 +98,13 @@ export class Scaffold {
       renamed: name !== model.kind.toLowerCase(),
     };
     return new Map([
-      [`${CONTROLLERS_DIR}/${name}.ts`, this.#render("controller.ts", data)],
-      [`${CONTROLLERS_DIR}/${name}.test.ts`, this.#render("controller.test.ts", data)],
-      [`samples/${name}.yaml`, this.#render("sample.yaml", data)],
+      [`${CONTROLLERS_DIR}/${name}.ts`, this.render("controller.ts", data)],
+      [`${CONTROLLERS_DIR}/${name}.test.ts`, this.render("controller.test.ts", data)],
+      [`samples/${name}.yaml`, this.render("sample.yaml", data)],
     ]);
   }
 
-  #render(name: string, data: object): string {
+  render(name: string, data: object): string {
     const template = getOrCreate(this.#compiled, name, () =>
       Handlebars.compile(this.#templates(name), { noEscape: true }),
     );

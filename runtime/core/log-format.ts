@@ -3,7 +3,7 @@ import type { LogFields } from "./logger.js";
 
 /** Text from a cluster must not move a terminal's cursor or forge a line. */
 export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (control) => (control === "\n" ? "\\n" : "\uFFFD"));
+  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (control) => (control === "\n" ? "\\n" : "\uFFFD"));
 }
 
 const MAX_DEPTH = 8;

@@ -5,3 +5,4 @@ export { type Sandbox, withSandbox } from "./sandbox.js";
 export type { ExecCall, ExecHandler } from "./kubelet/exec-handler.js";
 export { reconcileOnce, type ReconcileOnceOptions, type RunRecord } from "./once/reconcile-once.js";
 export { admit, type AdmitOptions, type AdmitRecord } from "./webhooks/admit.js";
+export { checkRoundTrips, type RoundTripOptions } from "./webhooks/check-round-trips.js";

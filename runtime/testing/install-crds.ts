@@ -12,6 +12,7 @@ import { untilNothingPending } from "./wait.js";
 type Installed = Stored<typeof CustomResourceDefinition>;
 
 export async function definitionsIn(inputs: readonly (string | object)[]): Promise<CustomResourceDefinition[]> {
+  if (typeof inputs === "string") throw new TypeError(`crds takes a list: [${JSON.stringify(inputs)}].`);
   const objects = inputs.filter((input) => typeof input !== "string");
   for (const file of await findManifestFiles(inputs.filter((input) => typeof input === "string"))) {
     objects.push(...(await readObjects(file)));

@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { compile, generateFrom } from "../support/compile.js";
 import { scratch, writeFiles } from "../support/files.js";
+import { twoVersionCrd } from "../support/webhook-project.js";
 
 const pages = [
   "README.md",
@@ -17,7 +18,8 @@ const blocks = (page, language) =>
   );
 
 test("every code sample compiles", async () => {
-  const root = await generateFrom(["crds", scratch({ "greeting.yaml": blocks("docs/tutorial.md", "yaml")[0] })]);
+  const crds = { "greeting.yaml": blocks("docs/tutorial.md", "yaml")[0], "webapp.json": JSON.stringify(twoVersionCrd()) };
+  const root = await generateFrom(["crds/tenant.yaml", scratch(crds)]);
   const samples = pages.flatMap((page) =>
     blocks(page, "ts").map((code, index) => [`src/controllers/${basename(page)}-${index}.ts`, code]),
   );
