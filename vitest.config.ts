@@ -15,6 +15,8 @@ const resolve = {
 };
 
 const UNIT_TESTS = ["test/**/*.unit.test.ts", "examples/*/src/**/*.unit.test.ts"];
+// A heap snapshot takes minutes in a worker that has run other files.
+const HEAP_TESTS = ["test/controller/secret-data.test.ts"];
 const NOT_OURS = ["**/node_modules/**", "test/fixtures/**"];
 
 const limits = {
@@ -52,7 +54,17 @@ export default defineConfig({
           ...limits,
           name: "cluster",
           include: ["test/**/*.test.ts", "examples/*/src/**/*.test.ts"],
-          exclude: [...NOT_OURS, ...UNIT_TESTS],
+          exclude: [...NOT_OURS, ...UNIT_TESTS, ...HEAP_TESTS],
+          globalSetup: "test/support/global-setup.ts",
+        },
+      },
+      {
+        resolve,
+        test: {
+          ...limits,
+          name: "heap",
+          include: HEAP_TESTS,
+          isolate: true,
           globalSetup: "test/support/global-setup.ts",
         },
       },

@@ -1,8 +1,12 @@
 import { shareTestCluster } from "kubewright/testing";
 
-export default () =>
-  shareTestCluster({
+export default () => {
+  // Each project loads this file anew, and they share one cluster.
+  if (globalThis.isClusterShared) return undefined;
+  globalThis.isClusterShared = true;
+  return shareTestCluster({
     crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"],
     // Nothing here needs requests to be queued fairly, and it costs CPU on each one.
     apiServerFlags: ["--enable-priority-and-fairness=false"],
   });
+};
