@@ -23,8 +23,8 @@ const GO_VARIANTS = new Map<string, NodeJS.ProcessEnv>([
   [GO_LABELLED, { BENCH_CACHE: "labelled" }],
 ]);
 
-/** The name of a controller in `bench/operator`. */
-export type Work = "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind";
+/** The name of a controller in `bench/operator`, or the webhooks of `bench/webhooks`. */
+export type Work = "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind" | "webhooks";
 
 interface StartOptions {
   readonly leaderElection?: boolean;
@@ -52,13 +52,9 @@ async function commandFor(contestant: string, work: Work): Promise<string[]> {
   }
   const folder = `${SCRATCH}/${work}`;
   if (first) {
-    const project = await loadProject("bench/operator", [work]);
+    const project = await loadProject(work === "webhooks" ? "bench/webhooks" : "bench/operator", [work]);
     mkdirSync(folder, { recursive: true });
-    for (const [name, bytes] of await bundleUnit(project, {
-      name: work,
-      controllers: project.controllers,
-      webhooks: [],
-    })) {
+    for (const [name, bytes] of await bundleUnit(project, { ...project, name: work })) {
       writeFileSync(`${folder}/${name}`, bytes);
     }
   }

@@ -6,6 +6,7 @@ import { generatorSuite, growthSuite } from "./generator.js";
 import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
 import { validateSuite } from "./validate.js";
+import { webhooksSuite } from "./webhooks.js";
 
 const SUITES = new Map(
   Object.entries({
@@ -17,6 +18,7 @@ const SUITES = new Map(
     pages: pagesSuite,
     scale: scaleSuite,
     churn: churnSuite,
+    webhooks: webhooksSuite,
     generator: generatorSuite,
     growth: growthSuite,
     validate: validateSuite,

@@ -35,6 +35,9 @@ func cacheConfigMaps(options *ctrl.Options, how string) {
 }
 
 func run(namespace, metricsAddress string) error {
+	if os.Getenv("BENCH_WORK") == "webhooks" {
+		return serveWebhooks()
+	}
 	scheme := runtime.NewScheme()
 	version := schema.GroupVersion{Group: "bench.kubewright.dev", Version: "v1"}
 	scheme.AddKnownTypes(version, &Item{}, &ItemList{})

@@ -1,0 +1,1 @@
+export default { name: "bench", crds: ["item.yaml"] };
