@@ -29,9 +29,19 @@ interface Call {
 function admission(object: object, index: number): Call {
   const kind = { group: "bench.kubewright.dev", version: "v1", kind: "Item" };
   const userInfo = { username: "admin", groups: ["system:authenticated"] };
-  const request = { uid: randomUUID(), kind, requestKind: kind, namespace: "default", operation: "CREATE", userInfo, object };
+  const request = {
+    uid: randomUUID(),
+    kind,
+    requestKind: kind,
+    namespace: "default",
+    operation: "CREATE",
+    userInfo,
+    object,
+  };
   const review = { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request };
-  return index % 2 ? { path: "/mutate/item", review, expected: '"JSONPatch"' } : { path: "/validate/item", review, expected: '"allowed":true' };
+  return index % 2
+    ? { path: "/mutate/item", review, expected: '"JSONPatch"' }
+    : { path: "/validate/item", review, expected: '"allowed":true' };
 }
 
 function conversion(object: object): Call {
@@ -49,7 +59,12 @@ async function send(agent: Agent, port: number, { path, review, expected }: Call
 }
 
 export async function webhooksSuite(): Promise<void> {
-  await generate({ root: "bench/webhooks", inputs: [], typesOnly: true, reporter: { warn: console.error, progress: () => undefined } });
+  await generate({
+    root: "bench/webhooks",
+    inputs: [],
+    typesOnly: true,
+    reporter: { warn: console.error, progress: () => undefined },
+  });
   const validity = { nowMs: Date.now(), lifetimeMs: 3650 * 86_400_000 };
   const current = issueAuthority(validity);
   const { cert, key } = issueLeaf(current, [HOST], validity);
@@ -59,15 +74,30 @@ export async function webhooksSuite(): Promise<void> {
 
   await withBareCluster(async ({ client, handle }) => {
     await client.create(Secret, { metadata: { name: "bench-webhooks" }, data: withAuthorities({}, { current }) });
-    const objects = await Promise.all(Array.from({ length: 100 }, (_, index) => client.create(Item, newItem(`item-${index}`))));
-    for (const [title, callFor] of Object.entries({ admissions: admission, conversions: conversion })) {
+    const objects = await Promise.all(
+      Array.from({ length: 100 }, (_, index) => client.create(Item, newItem(`item-${index}`))),
+    );
+    for (const [title, callFor] of Object.entries({ conversions: conversion, admissions: admission })) {
       const figures = new Figures();
       await rounds(chosen([OURS, GO]), async (name) => {
         const [port, agent] = [await freePort(), new Agent({ keepAlive: true, maxSockets: 10, ca: current.cert })];
-        const env = { KUBEWRIGHT_WEBHOOK_PORT: `${port}`, KUBEWRIGHT_GRACE_PERIOD_MS: "0", BENCH_CERTIFICATES: certificates };
+        const env = {
+          KUBEWRIGHT_WEBHOOK_PORT: `${port}`,
+          KUBEWRIGHT_GRACE_PERIOD_MS: "0",
+          BENCH_CERTIFICATES: certificates,
+        };
         const contestant = await Contestant.start(name, "webhooks", handle.endpoint, { env });
-        const call = (index: number): Promise<void> => send(agent, port, callFor(objects[index % objects.length] ?? {}, index));
-        await untilNothingPending("Not serving", () => call(0).then(() => [], (error) => [String(error)]), { timeoutMs: 30_000, intervalMs: 200 });
+        const call = (index: number): Promise<void> =>
+          send(agent, port, callFor(objects[index % objects.length] ?? {}, index));
+        await untilNothingPending(
+          "Not serving",
+          () =>
+            call(0).then(
+              () => [],
+              (error) => [String(error)],
+            ),
+          { timeoutMs: 30_000, intervalMs: 200 },
+        );
         await forEachIndex(COUNT, call);
         figures.add(name, contestant.usage());
         agent.destroy();

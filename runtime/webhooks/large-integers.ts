@@ -1,4 +1,4 @@
-const MAY_HOLD_ONE = /[:,[]\s*-?\d{16}/;
+const MAY_HOLD_ONE = /\d{16}\s*[,}\]]/;
 const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
 const INT64 = /^-?[1-9]\d{15,18}$/;
 

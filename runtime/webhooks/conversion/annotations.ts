@@ -40,6 +40,9 @@ function parseLoss(text: string, json: LargeIntegers): Loss | undefined {
 export function readSaved(annotations: StringMap, version: string, json: LargeIntegers): Saved {
   const key = countKey(version);
   const entries = Object.entries(annotations);
+  if (!entries.some(([name]) => name.startsWith(key))) {
+    return { losses: [], malformed: [], isComplete: true, others: annotations };
+  }
   const parsed = entries.flatMap(([name, text = ""]) =>
     name.startsWith(`${key}.`) ? [{ name, loss: parseLoss(text, json) }] : [],
   );

@@ -1,13 +1,13 @@
 // Converts one object between any two versions, by way of the hub, and loses nothing. Pure.
-import { formatPath, isObject, type JsonObject, own, setKey } from "../../core/json.js";
+import { formatPath, isObject, type JsonObject, own } from "../../core/json.js";
 import type { ObjectMeta, StringMap } from "../../resource/metadata.js";
 import { applyDefaults } from "../../schema/defaults.js";
 import { prune } from "../../schema/prune.js";
-import { fieldOf, type JsonSchema } from "../../schema/schema.js";
 import { LargeIntegers } from "../large-integers.js";
 import { annotationsFor, readSaved } from "./annotations.js";
 import type { ConversionDefinition, Converter, SpokeVersion, Version } from "./define.js";
 import { fitsSchema, lossesOf, restore } from "./losses.js";
+import { bodyOf, lacksDefaults } from "./shape.js";
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 
@@ -35,42 +35,12 @@ interface Hop {
   readonly back: Converter;
 }
 
-/** A copy as JSON, without the nulls that the schema does not allow. */
-function copyOf(value: unknown, schema: JsonSchema | undefined): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => copyOf(item, schema?.items) ?? null);
-  if (value instanceof Date) return value.toJSON();
-  const copy: JsonObject = {};
-  for (const [key, item] of Object.entries(value)) {
-    const field = schema && fieldOf(schema, key);
-    const isAbsent =
-      item === undefined || Number.isNaN(item) || (item === null && field !== undefined && !field.nullable);
-    if (!isAbsent) setKey(copy, key, copyOf(item, field));
-  }
-  return copy;
-}
-
-function bodyOf(object: JsonObject, schema: JsonSchema): JsonObject {
-  const { apiVersion: _apiVersion, kind: _kind, metadata: _metadata, ...body } = object;
-  return copyOf(body, schema) as JsonObject;
-}
-
-function lacksDefaults(value: unknown, schema: JsonSchema | undefined): boolean {
-  if (!schema || typeof value !== "object" || value === null) return false;
-  if (Array.isArray(value)) return value.some((item) => lacksDefaults(item, schema.items));
-  for (const key in schema.properties) {
-    if (schema.properties[key]?.default !== undefined && !Object.hasOwn(value, key)) return true;
-  }
-  return Object.entries(value).some(([key, item]) => lacksDefaults(item, fieldOf(schema, key)));
-}
-
 function run(converter: Converter, body: JsonObject, from: Version, to: Version): JsonObject {
-  const given = converter(copyOf(body, from.schema) as JsonObject);
+  const given = converter(bodyOf(body, from.shape));
   if (!isObject(given) || given instanceof Promise) {
     throw new TypeError(`The converter from ${from.name} to ${to.name} must return an object, and cannot be async.`);
   }
-  const result = bodyOf(given, to.schema);
-  prune(result, to.schema);
+  const result = bodyOf(given, to.shape);
   // `{ spec: { ...spec } }` is no reason for an object to gain a spec.
   for (const [key, value] of Object.entries(result)) {
     if (own(body, key) === undefined && isObject(value) && Object.keys(value).length === 0) delete result[key];
@@ -99,7 +69,7 @@ function hop(
     );
     prune(body, to.schema);
   }
-  if (isWhole) applyDefaults(body, to.schema);
+  if (isWhole && to.shape.holdsDefaults) applyDefaults(body, to.schema);
 
   const losses = lossesOf(object.body, run(back, body, to, from), from.schema, isWhole);
   // Whatever a client copied from another version of this object is outdated.
@@ -141,10 +111,10 @@ export function convert(
   if (source === target) return object;
   const settings = { json: options.json ?? new LargeIntegers(), onIgnored: options.onIgnored ?? (() => undefined) };
   const { annotations: given, ...metadata } = (object.metadata ?? {}) as ObjectMeta;
-  const { schema } = source ?? hub;
-  const body = bodyOf(object, schema);
+  const { shape } = source ?? hub;
+  const body = bodyOf(object, shape);
   // A create drops the status after it has been defaulted.
-  const isWhole = !lacksDefaults({ status: null, ...body }, schema);
+  const isWhole = !lacksDefaults({ status: null, ...body }, shape);
 
   let travelling: Travelling = { body, annotations: given ?? {}, isWhole };
   if (source) {

@@ -5,6 +5,7 @@ import { type Init, type Kind, kindId, resourceName, sameKind } from "../../reso
 import type { JsonSchema } from "../../schema/schema.js";
 import { serve } from "../lazy-serve.js";
 import type { Incomplete, Unchecked } from "../unchecked.js";
+import { bodyShapeOf, type Shape } from "./shape.js";
 
 /** An object without its `apiVersion`, `kind` and `metadata`. */
 type Body<K extends Kind> = {
@@ -37,6 +38,7 @@ export interface Version {
   /** Such as `v1`. */
   readonly name: string;
   readonly schema: JsonSchema;
+  readonly shape: Shape;
 }
 
 export interface SpokeVersion extends Version {
@@ -94,7 +96,8 @@ function versionOf(kind: Kind): Version {
     );
   }
   const name = kind.apiVersion.slice(kind.apiVersion.indexOf("/") + 1);
-  return { kind, name, schema: JSON.parse(kind["~schema"]) as JsonSchema };
+  const schema = JSON.parse(kind["~schema"]) as JsonSchema;
+  return { kind, name, schema, shape: bodyShapeOf(schema) };
 }
 
 /** Defines how a kind converts between its versions. The hub is the version that your controllers use. */

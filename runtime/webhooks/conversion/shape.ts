@@ -1,0 +1,88 @@
+// A schema, arranged so that one pass copies and prunes a value. Every conversion makes several such copies.
+import { type JsonObject, setKey } from "../../core/json.js";
+import { OBJECT_HEADER } from "../../schema/prune.js";
+import { type JsonSchema, mapValuesOf } from "../../schema/schema.js";
+
+export interface Shape {
+  readonly fields: ReadonlyMap<string, Shape>;
+  /** Of every other key. Undefined if those are pruned. */
+  readonly others: Shape | undefined;
+  readonly items: Shape | undefined;
+  readonly isNullable: boolean;
+  /** The fields that have a default. */
+  readonly defaulted: readonly string[];
+  /** Whether anything at any depth has one. */
+  readonly holdsDefaults: boolean;
+}
+
+const NO_FIELDS: Shape = {
+  fields: new Map(),
+  others: undefined,
+  items: undefined,
+  isNullable: true,
+  defaulted: [],
+  holdsDefaults: false,
+};
+const ANYTHING: Shape = {
+  ...NO_FIELDS,
+  get others() {
+    return ANYTHING;
+  },
+  get items() {
+    return ANYTHING;
+  },
+};
+
+/** It follows `prune`. `inherited`: a list that preserves unknown fields does so for its items. */
+function shapeOf(schema: JsonSchema, inherited = false): Shape {
+  const preserves = inherited || schema["x-kubernetes-preserve-unknown-fields"] === true;
+  const declared = Object.entries(schema.properties ?? {});
+  const header = schema["x-kubernetes-embedded-resource"] ? OBJECT_HEADER : [];
+  const fields = new Map([
+    ...declared.map(([key, it]) => [key, shapeOf(it)] as const),
+    ...header.map((key) => [key, ANYTHING] as const),
+  ]);
+  const values = mapValuesOf(schema);
+  const undeclared = typeof schema.additionalProperties === "boolean" ? NO_FIELDS : preserves ? ANYTHING : undefined;
+  // A null in a map keeps its key if a default is about to take its place.
+  const others = values
+    ? shapeOf({ ...values, nullable: values.nullable || values.default !== undefined })
+    : undeclared;
+  const items = schema.items ? shapeOf(schema.items, preserves) : preserves ? ANYTHING : undefined;
+  const defaulted = declared.flatMap(([key, it]) => (it.default === undefined ? [] : key));
+  const holdsDefaults = defaulted.length > 0 || [...fields.values(), others, items].some((it) => it?.holdsDefaults);
+  return { fields, others, items, isNullable: schema.nullable === true, defaulted, holdsDefaults };
+}
+
+/** Of a resource without its `apiVersion`, `kind` and `metadata`. */
+export function bodyShapeOf(schema: JsonSchema): Shape {
+  const shape = shapeOf(schema);
+  return { ...shape, defaulted: shape.defaulted.filter((key) => !OBJECT_HEADER.includes(key)) };
+}
+
+/** A copy as JSON, without what the server would prune, or the nulls that it would drop. */
+function prunedCopy(value: unknown, shape: Shape): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => prunedCopy(item, shape.items ?? NO_FIELDS) ?? null);
+  if (value instanceof Date) return value.toJSON();
+  const copy: JsonObject = {};
+  for (const key in value) {
+    const item = (value as JsonObject)[key];
+    const field = shape.fields.get(key) ?? shape.others;
+    if (!field || item === undefined || Number.isNaN(item) || (item === null && !field.isNullable)) continue;
+    setKey(copy, key, prunedCopy(item, field));
+  }
+  return copy;
+}
+
+export function bodyOf(object: JsonObject, shape: Shape): JsonObject {
+  const { apiVersion: _apiVersion, kind: _kind, metadata: _metadata, ...body } = object;
+  return prunedCopy(body, shape) as JsonObject;
+}
+
+export function lacksDefaults(value: unknown, shape: Shape | undefined): boolean {
+  if (!shape?.holdsDefaults || typeof value !== "object" || value === null) return false;
+  if (Array.isArray(value)) return value.some((item) => lacksDefaults(item, shape.items));
+  if (shape.defaulted.some((key) => !Object.hasOwn(value, key))) return true;
+  return Object.entries(value).some(([key, item]) => lacksDefaults(item, shape.fields.get(key) ?? shape.others));
+}
