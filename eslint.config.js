@@ -7,7 +7,7 @@ const layers = [
   ..."core retry resource schema client events informer cache queue reconcile workloads controller operator webhooks manifest testing"
     .split(" ")
     .map((name) => `runtime/${name}`),
-  ..."crd validate diff emit project deploy dev cli".split(" ").map((name) => `generator/${name}`),
+  ..."crd validate diff migrate emit project deploy dev cli".split(" ").map((name) => `generator/${name}`),
 ];
 
 // The same holds inside runtime/controller, whose own files come last.

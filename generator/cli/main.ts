@@ -7,6 +7,7 @@ import type { DevFlags } from "./dev.js";
 import type { DiffFlags } from "./diff.js";
 import type { GenerateFlags } from "./generate.js";
 import type { ManifestsFlags } from "./manifests.js";
+import type { MigrateFlags } from "./migrate.js";
 import { Terminal } from "./terminal.js";
 import type { ValidateFlags } from "./validate.js";
 
@@ -103,6 +104,17 @@ program
   .option("--combined", "one Deployment for all controllers")
   .option("--out <dir>", "write a kustomize base instead")
   .action(async (flags: ManifestsFlags) => (await import("./manifests.js")).manifestsCommand(flags, terminal));
+
+program
+  .command("migrate")
+  .description("store every object in its CRD's storage version, so that older versions can be removed")
+  .argument("[crds...]", "names of CRDs, or kinds (default: the config's crds)")
+  .requiredOption("--context <name>", "the cluster to migrate")
+  .option("--kubeconfig <path>", "for --context")
+  .option("--dry-run", "have the server check every write, and store none")
+  .action(async (crds: string[], flags: MigrateFlags) =>
+    (await import("./migrate.js")).migrateCommand(crds, flags, terminal),
+  );
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", () => process.exit());

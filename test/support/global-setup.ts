@@ -1,3 +1,4 @@
 import { shareTestCluster } from "kubewright/testing";
+import databaseConversion from "../../examples/database/src/webhooks/database-conversion.js";
 
-export default () => shareTestCluster({ crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"] });
+export default () => shareTestCluster({ crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"], conversions: [databaseConversion] });

@@ -1,4 +1,4 @@
-apiVersion: db.kubewright.dev/v1
+apiVersion: db.kubewright.dev/v2
 kind: Database
 metadata:
   name: orders

@@ -4,7 +4,7 @@
 import { type Context, Done, findCondition, requeueAfter, type Result, type Stored } from "kubewright";
 import { Pod } from "kubewright/kinds";
 import type { Counter } from "prom-client";
-import type { Database } from "./generated/db.kubewright.dev/v1/index.js";
+import type { Database } from "./generated/db.kubewright.dev/v2/index.js";
 import { labelsOf, primaryHost, ROLE_LABEL } from "./objects.js";
 
 type Db = Stored<typeof Database>;

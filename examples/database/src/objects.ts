@@ -1,7 +1,7 @@
 // What a Database's children look like.
 import type { Init, Stored } from "kubewright";
 import type { Container, Service, StatefulSet } from "kubewright/kinds";
-import type { Database } from "./generated/db.kubewright.dev/v1/index.js";
+import type { Database } from "./generated/db.kubewright.dev/v2/index.js";
 import type { ServiceMonitor } from "./generated/monitoring.coreos.com/v1/index.js";
 
 type Db = Stored<typeof Database>;
@@ -55,7 +55,7 @@ export function statefulSet(db: Db): Init<typeof StatefulSet> {
   ];
   return {
     spec: {
-      replicas: db.spec.replicas,
+      replicas: db.spec.instances,
       serviceName: name,
       // One pod that is down must not keep the others from starting.
       podManagementPolicy: "Parallel",
@@ -63,6 +63,7 @@ export function statefulSet(db: Db): Init<typeof StatefulSet> {
       template: {
         metadata: { labels: labelsOf(db) },
         spec: {
+          priorityClassName: db.spec.priorityClassName,
           containers: [{ ...engineContainer(db), volumeMounts, readinessProbe: { tcpSocket: { port: PORT.port } } }],
           volumes: [{ name: "settings", configMap: { name } }],
         },

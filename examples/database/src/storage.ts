@@ -1,7 +1,7 @@
 // A StatefulSet's claim template counts only for new claims, so those that exist are grown one by one.
 import { type Context, parseQuantity, type Stored, TerminalError } from "kubewright";
 import { PersistentVolumeClaim } from "kubewright/kinds";
-import type { Database } from "./generated/db.kubewright.dev/v1/index.js";
+import type { Database } from "./generated/db.kubewright.dev/v2/index.js";
 import { labelsOf } from "./objects.js";
 
 type Ctx = Context<typeof Database, { writes: { of: typeof PersistentVolumeClaim; verbs: ["update"] } }>;

@@ -1,7 +1,8 @@
 import { type Context, defineController, type Stored, Unchanged } from "kubewright";
 import { Job, Pod } from "kubewright/kinds";
 import { rolloutStatus } from "kubewright/workloads";
-import { Backup, Database } from "../generated/db.kubewright.dev/v1/index.js";
+import { Backup } from "../generated/db.kubewright.dev/v1/index.js";
+import { Database } from "../generated/db.kubewright.dev/v2/index.js";
 import { engineContainer, primaryHost } from "../objects.js";
 
 /** On a Backup's pods, with its name. */

@@ -2,7 +2,8 @@ import { findCondition } from "kubewright";
 import { Job, Pod } from "kubewright/kinds";
 import { reconcileOnce } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { Backup, Database } from "../generated/db.kubewright.dev/v1/index.js";
+import { Backup } from "../generated/db.kubewright.dev/v1/index.js";
+import { Database } from "../generated/db.kubewright.dev/v2/index.js";
 import controller from "./backup.js";
 
 const backup = (status?: Backup["status"]) =>

@@ -3,9 +3,10 @@ import { findCondition } from "kubewright";
 import { CustomResourceDefinition, PersistentVolumeClaim, Pod, Secret, StatefulSet } from "kubewright/kinds";
 import { checkConvergence, type Sandbox, startTestCluster, withSandbox } from "kubewright/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { Database } from "../generated/db.kubewright.dev/v1/index.js";
+import { Database } from "../generated/db.kubewright.dev/v2/index.js";
 import { ServiceMonitor } from "../generated/monitoring.coreos.com/v1/index.js";
 import { ROLE_LABEL } from "../objects.js";
+import conversion from "../webhooks/database-conversion.js";
 import controller from "./database.js";
 
 const orders = { name: "orders" };
@@ -62,7 +63,7 @@ test("more storage reaches the claim template, and restarts no pod", () =>
   withSandbox(async (sandbox) => {
     await running(sandbox);
     const before = await uids(sandbox);
-    await change(sandbox, { storage: "2Gi", replicas: 3 });
+    await change(sandbox, { storage: "2Gi", instances: 3 });
     await sandbox.settle();
     expect((await uids(sandbox)).slice(0, 2)).toEqual(before);
     const claim = await sandbox.client.get(PersistentVolumeClaim, { name: "data-orders-2" });
@@ -73,7 +74,7 @@ test("more storage reaches the claim template, and restarts no pod", () =>
 test("a paused database is left alone, and does not claim to be up to date", () =>
   withSandbox(async (sandbox) => {
     await running(sandbox);
-    await change(sandbox, { paused: true, replicas: 1 });
+    await change(sandbox, { paused: true, instances: 1 });
     await sandbox.settle();
     expect(await pods(sandbox)).toHaveLength(2);
     expect((await ready(sandbox))?.observedGeneration).toBe(1);
@@ -81,7 +82,7 @@ test("a paused database is left alone, and does not claim to be up to date", () 
 
 test("the ServiceMonitor follows its CRD's coming and going", async () => {
   // A CRD is the whole cluster's, so this test has a cluster to itself.
-  const cluster = await startTestCluster({ crds: [inProject("crds")] });
+  const cluster = await startTestCluster({ crds: [inProject("crds")], conversions: [conversion] });
   onTestFinished(() => cluster.stop());
   const follow = async (sandbox: Sandbox) => {
     await running(sandbox);
@@ -89,7 +90,7 @@ test("the ServiceMonitor follows its CRD's coming and going", async () => {
     await sandbox.waitFor(() => sandbox.client.get(ServiceMonitor, orders));
 
     await sandbox.client.delete(CustomResourceDefinition, { name: "servicemonitors.monitoring.coreos.com" });
-    await change(sandbox, { replicas: 3 });
+    await change(sandbox, { instances: 3 });
     await sandbox.waitFor(async () => (await pods(sandbox)).length === 3);
     await sandbox.settle();
     expect(await ready(sandbox)).toMatchObject({ status: "True", observedGeneration: 2 });

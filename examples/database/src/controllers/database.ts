@@ -3,7 +3,7 @@ import { defineController, Unchanged } from "kubewright";
 import { ConfigMap, PersistentVolumeClaim, Pod, Secret, Service, StatefulSet } from "kubewright/kinds";
 import { Counter } from "prom-client";
 import { keepPrimary } from "../failover.js";
-import { Database } from "../generated/db.kubewright.dev/v1/index.js";
+import { Database } from "../generated/db.kubewright.dev/v2/index.js";
 import { ServiceMonitor } from "../generated/monitoring.coreos.com/v1/index.js";
 import { DATABASE_LABEL, monitor, podsService, primaryService, statefulSet } from "../objects.js";
 import { growClaims } from "../storage.js";

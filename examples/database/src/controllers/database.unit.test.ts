@@ -3,7 +3,7 @@ import { PersistentVolumeClaim, Pod, Secret, StatefulSet } from "kubewright/kind
 import { type ExecHandler, reconcileOnce, type ReconcileOnceOptions } from "kubewright/testing";
 import { Counter } from "prom-client";
 import { expect, test } from "vitest";
-import { Database } from "../generated/db.kubewright.dev/v1/index.js";
+import { Database } from "../generated/db.kubewright.dev/v2/index.js";
 import { ServiceMonitor } from "../generated/monitoring.coreos.com/v1/index.js";
 import { DATABASE_LABEL, ROLE_LABEL } from "../objects.js";
 import controller from "./database.js";
@@ -16,7 +16,7 @@ async function run(spec: object, status: Database["status"], options: ReconcileO
   const failovers = new Counter({ name: "failovers", help: "Failovers.", registers: [] });
   const db = new Database({
     metadata: { name: "orders" },
-    spec: { image: "engine", replicas: 3, storage: "10Gi", failoverAfterSeconds: 30, ...spec },
+    spec: { image: "engine", instances: 3, storage: "10Gi", failoverAfterSeconds: 30, ...spec },
     status,
   });
   const record = await reconcileOnce(controller, db, { now, deps: { failovers }, ...options });
@@ -50,6 +50,11 @@ test("a new database gets its children, and is not ready yet", async () => {
   ]);
   expect(applied.find((it) => it instanceof StatefulSet)?.spec?.replicas).toBe(3);
   expect(ready).toMatchObject({ status: "False", reason: "NoPrimary" });
+});
+
+test("the pods get the priority class", async () => {
+  const { applied } = await run({ priorityClassName: "critical" }, undefined);
+  expect(applied.find((it) => it instanceof StatefulSet)?.spec?.template.spec?.priorityClassName).toBe("critical");
 });
 
 test("it needs no ServiceMonitor CRD", async () => {
