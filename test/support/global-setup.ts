@@ -1,4 +1,10 @@
 import { shareTestCluster } from "kubewright/testing";
 import databaseConversion from "../../examples/database/src/webhooks/database-conversion.js";
 
-export default () => shareTestCluster({ crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"], conversions: [databaseConversion] });
+export default () =>
+  shareTestCluster({
+    crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"],
+    conversions: [databaseConversion],
+    // Nothing here needs requests to be queued fairly, and it costs CPU on each one.
+    apiServerFlags: ["--enable-priority-and-fairness=false"],
+  });
