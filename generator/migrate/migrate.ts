@@ -16,7 +16,6 @@ export interface MigrateOptions {
   readonly dryRun: boolean;
   /** Called after each page. */
   readonly onProgress: (seen: number, total: number | undefined) => void;
-  readonly pageSize?: number;
 }
 
 export interface Migration {
@@ -26,7 +25,7 @@ export interface Migration {
 }
 
 async function rewriteAll(client: Client, target: Target, options: MigrateOptions, tally: Tally): Promise<void> {
-  for await (const { items, remaining } of pagesOf(client, target.kind, options.pageSize ?? PAGE_SIZE)) {
+  for await (const { items, remaining } of pagesOf(client, target.kind, PAGE_SIZE)) {
     const waiting = items.values();
     const work = async (): Promise<void> => {
       for (const metadata of waiting) {

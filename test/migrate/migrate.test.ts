@@ -31,12 +31,16 @@ async function start() {
   await release({ v1: STORED, v2: UNSERVED });
   const converter = await serve();
   await release({ v1: SERVED, v2: STORED });
-  const run = async ({ token = endpoint.token, target, ...options } = {}) =>
-    migrate(connect({ ...endpoint, token }, { clock: hasty }), target ?? targetOf(await installed()), {
-      dryRun: false,
-      onProgress: () => undefined,
-      ...options,
-    });
+  async function run({ token = endpoint.token, target, afterList } = {}) {
+    const direct = connect({ ...endpoint, token }, { clock: hasty });
+    const send = async (request, cancellation) => {
+      const reply = await direct.parts.connections.send(request, cancellation);
+      if (request.path.includes("limit=")) await afterList?.();
+      return reply;
+    };
+    const options = { dryRun: false, onProgress: () => undefined };
+    return migrate(direct.derive({}, { send }), target ?? targetOf(await installed()), options);
+  }
   return { ...life, converter, pathOf, run, all: async () => (await client.list(life.V2, { namespace })).items };
 }
 
@@ -63,15 +67,11 @@ test("an unknown kind is an error", async () => {
 
 test("objects that are changed or deleted after they were listed hold nothing up", async () => {
   const { client, V2, run, storedVersions } = await start();
-  const writes = [];
-  // Later pages come from the first one's snapshot.
-  const onProgress = (seen) => {
-    if (seen !== 1) return;
-    writes.push(client.delete(V2, { name: "c" }));
-    writes.push(client.patch(V2, { name: "b" }, { type: "merge", body: { spec: { image: "new" } } }));
+  const afterList = async () => {
+    await client.delete(V2, { name: "c" });
+    await client.patch(V2, { name: "b" }, { type: "merge", body: { spec: { image: "new" } } });
   };
-  const { tally, problem } = await run({ pageSize: 1, onProgress });
-  await Promise.all(writes);
+  const { tally, problem } = await run({ afterList });
   expect(problem).toBeUndefined();
   expect(tally).toMatchObject({ rewritten: 2, deleted: 1 });
   expect((await client.get(V2, { name: "b" })).spec.image).toBe("new");

@@ -13,8 +13,8 @@ export const UNSERVED = { served: false, storage: false };
 export const NO_CONVERSION = { type: "merge", body: { spec: { conversion: { strategy: "None", webhook: null } } } };
 
 /** It starts with v1 alone. */
-export async function evolvingKind(base) {
-  const { client, namespace, endpoint } = await freshNamespace(base);
+export async function evolvingKind() {
+  const { client, namespace, endpoint } = await freshNamespace();
   const { crd, V1, V2, conversion } = versionedKind(`${unique("life")}.kubewright.dev`);
   const converters = [];
   const installed = () => client.get(CustomResourceDefinition, crd.metadata);

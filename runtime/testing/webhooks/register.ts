@@ -68,10 +68,9 @@ export async function registerConversion(
     versions.map((it) => it.name),
   );
   if (missing) throw new Error(missing);
-  const index = Math.max(
-    0,
-    versions.findIndex(({ served }) => served),
-  );
+  // A request at a deprecated version would print its warning in every run.
+  const current = versions.findIndex(({ served, deprecated }) => served && !deprecated);
+  const index = current >= 0 ? current : Math.max(0, versions.findIndex(({ served }) => served));
   const [first = AGE_COLUMN, ...others] = versions[index]?.additionalPrinterColumns ?? [];
   const body = [
     { op: "add", path: "/spec/conversion", value: conversionEntry(definition, placement) },
