@@ -1,10 +1,14 @@
 import { shareTestCluster } from "kubewright/testing";
 import databaseConversion from "../../examples/database/src/webhooks/database-conversion.js";
 
-export default () =>
-  shareTestCluster({
+export default () => {
+  // Each project loads this file anew, and they share one cluster.
+  if (globalThis.isClusterShared) return undefined;
+  globalThis.isClusterShared = true;
+  return shareTestCluster({
     crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"],
     conversions: [databaseConversion],
     // Nothing here needs requests to be queued fairly, and it costs CPU on each one.
     apiServerFlags: ["--enable-priority-and-fairness=false"],
   });
+};
