@@ -19,7 +19,9 @@ async function projectCrdNames(terminal: Terminal): Promise<string[]> {
   const { CONFIG_FILE } = await import("../emit/layout.js");
   const { exists } = await import("../project/stale.js");
   const root = resolve(".");
-  if (!exists(root, CONFIG_FILE)) throw new InputError(`There is no ${CONFIG_FILE}. Name the CRDs or kinds to migrate.`);
+  if (!exists(root, CONFIG_FILE)) {
+    throw new InputError(`There is no ${CONFIG_FILE}. Name the CRDs or kinds to migrate.`);
+  }
   const { crds } = await (await import("../project/config.js")).loadConfig(root);
   const { configPaths } = await import("../project/config-paths.js");
   const { fileSources, readCrds } = await import("../crd/read-crds.js");
@@ -62,7 +64,9 @@ function report(target: Target, { tally, problem }: Migration, dryRun: boolean, 
   if (storedVersions.length === 1) terminal.print(`  status.storedVersions is [${storageVersion}] already.`);
   else say("Trimmed", "trim", `status.storedVersions from [${storedVersions.join(", ")}] to [${storageVersion}]`);
   for (const apiVersion of tally.otherApiVersions) {
-    terminal.print(`  managedFields still name ${apiVersion}. Stop serving it and run this again before you remove it.`);
+    terminal.print(
+      `  managedFields still name ${apiVersion}. Stop serving it and run this again before you remove it.`,
+    );
   }
 }
 

@@ -27,7 +27,13 @@ export async function* pagesOf(client: Client, kind: Kind, limit: number): Async
   let token: string | undefined;
   do {
     try {
-      const page = await listPage(lister, kind, { metadataOnly: true }, { limit, continue: token }, (it) => it.metadata);
+      const page = await listPage(
+        lister,
+        kind,
+        { metadataOnly: true },
+        { limit, continue: token },
+        (it) => it.metadata,
+      );
       token = page.metadata.continue;
       const { remainingItemCount } = page.metadata as { remainingItemCount?: number };
       yield { items: page.items, remaining: token ? remainingItemCount : 0 };

@@ -48,7 +48,12 @@ async function rewriteOnce(client: Client, target: Target, metadata: Metadata, d
   if (!dryRun && (await erases(false))) {
     throw new Error("the conversion failed during the write, so the server erased its managedFields. Apply it again");
   }
-  return { outcome: "rewritten", wasCleaned: cleaned !== undefined, disowned: cleaned?.disowned ?? [], otherApiVersions };
+  return {
+    outcome: "rewritten",
+    wasCleaned: cleaned !== undefined,
+    disowned: cleaned?.disowned ?? [],
+    otherApiVersions,
+  };
 }
 
 export async function rewrite(client: Client, target: Target, listed: Metadata, dryRun: boolean): Promise<Rewrite> {

@@ -44,7 +44,12 @@ test("a version's whole life changes no object and no child", { timeout: 600_000
     }
   });
   const oldOperator = await operate(V1, "size");
-  const identity = ({ metadata: { uid, generation, labels, annotations } }) => ({ uid, generation, labels, annotations });
+  const identity = ({ metadata: { uid, generation, labels, annotations } }) => ({
+    uid,
+    generation,
+    labels,
+    annotations,
+  });
   const expected = byName(await all(V1), (app) => {
     const { size, ...spec } = app.spec;
     return { ...identity(app), spec: { ...spec, replicas: size, tier: "silver" } };

@@ -11,7 +11,11 @@ import { evolvingKind, SERVED, STORED, UNSERVED } from "../support/migration.js"
 
 const BIG = "9007199254740993";
 /** Cuts the waits between polls short, and leaves requests their time. */
-const hasty = { ...systemClock, now: () => systemClock.now(), setTimer: (ms, fire) => systemClock.setTimer(ms <= 5000 ? 1 : ms, fire) };
+const hasty = {
+  ...systemClock,
+  now: () => systemClock.now(),
+  setTimer: (ms, fire) => systemClock.setTimer(ms <= 5000 ? 1 : ms, fire),
+};
 const cli = (cwd, ...args) =>
   kubewright(cwd, ["migrate", "--kubeconfig", sharedCluster().kubeconfig, "--context", "kubewright", ...args]);
 
@@ -47,7 +51,10 @@ async function start() {
 test("a dry run of the project's CRDs stores nothing, and a real one keeps large integers", async () => {
   const { crd, V2, all, run, pathOf, storedVersions } = await start();
   const before = await all();
-  const project = scratch({ "crd.json": JSON.stringify(crd), "kubewright.config.ts": 'export default { name: "a", crds: ["crd.json"] };' });
+  const project = scratch({
+    "crd.json": JSON.stringify(crd),
+    "kubewright.config.ts": 'export default { name: "a", crds: ["crd.json"] };',
+  });
   const { stdout, stderr } = await cli(project, "--dry-run");
   expect(stdout, stderr).toContain("Would trim status.storedVersions from [v1, v2] to [v2].");
   expect(await all()).toEqual(before);
@@ -108,7 +115,11 @@ test("each missing right is named, and nothing is trimmed without it", async () 
     const rules = [{ apiGroups: [crd.spec.group], resources: [resource], verbs: [verb] }];
     const role = await client.create(ClusterRole, { metadata: { name }, rules });
     const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: role.metadata.name };
-    await client.create(ClusterRoleBinding, { metadata: { name }, roleRef, subjects: [{ kind: "ServiceAccount", ...account }] });
+    await client.create(ClusterRoleBinding, {
+      metadata: { name },
+      roleRef,
+      subjects: [{ kind: "ServiceAccount", ...account }],
+    });
   };
   const problem = async () => (await run({ token })).problem;
   expect(await problem()).toContain('cannot list resource "apps"');

@@ -70,7 +70,13 @@ export async function registerConversion(
   if (missing) throw new Error(missing);
   // A request at a deprecated version would print its warning in every run.
   const current = versions.findIndex(({ served, deprecated }) => served && !deprecated);
-  const index = current >= 0 ? current : Math.max(0, versions.findIndex(({ served }) => served));
+  const index =
+    current >= 0
+      ? current
+      : Math.max(
+          0,
+          versions.findIndex(({ served }) => served),
+        );
   const [first = AGE_COLUMN, ...others] = versions[index]?.additionalPrinterColumns ?? [];
   const body = [
     { op: "add", path: "/spec/conversion", value: conversionEntry(definition, placement) },
