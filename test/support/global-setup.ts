@@ -1,4 +1,5 @@
 import { shareTestCluster } from "kubewright/testing";
+import databaseConversion from "../../examples/database/src/webhooks/database-conversion.js";
 
 export default () => {
   // Each project loads this file anew, and they share one cluster.
@@ -6,6 +7,7 @@ export default () => {
   globalThis.isClusterShared = true;
   return shareTestCluster({
     crds: ["crds", "examples/database/crds", "test/fixtures/kinds/crds.yaml"],
+    conversions: [databaseConversion],
     // Nothing here needs requests to be queued fairly, and it costs CPU on each one.
     apiServerFlags: ["--enable-priority-and-fairness=false"],
   });
