@@ -1,5 +1,5 @@
 // The path to a field of an admitted object, such as `spec.ports[0].name`. Only the path that was given is followed.
-import { isObject, valueAt } from "../../core/json.js";
+import { isObject } from "../../core/json.js";
 
 type Index = `[${string}]`;
 
@@ -37,15 +37,34 @@ export type PathIn<T, Path extends string> = string extends Path
     ? Verdict
     : Path;
 
-/** The value at a path. A key that holds dots is found by trying the longest key first. */
-export function valueAtPath(root: unknown, path: string): unknown {
-  const steps = path.replace(/\[(\d+)\]/g, ".$1").split(".");
-  let value = root;
-  for (let start = 0; start < steps.length;) {
-    let end = steps.length;
-    while (end > start + 1 && !(isObject(value) && Object.hasOwn(value, steps.slice(start, end).join(".")))) end--;
-    value = valueAt(value, [steps.slice(start, end).join(".")]);
-    start = end;
+/** What is left of `path` if it starts with this key, after a dot or in brackets. */
+function pathAfter(key: string, path: string): string | undefined {
+  const step = [`.${key}`, `[${key}]`, `["${key}"]`, `['${key}']`].find(
+    (it) => path.startsWith(it) && ["", ".", "["].includes(path.charAt(it.length)),
+  );
+  return step === undefined ? undefined : path.slice(step.length);
+}
+
+function follow(value: unknown, path: string): unknown {
+  if (path === "") return value;
+  if (Array.isArray(value)) {
+    const index = /^[.[](\d+)/.exec(path)?.[1] ?? "";
+    const rest = Object.hasOwn(value, index) ? pathAfter(index, path) : undefined;
+    return rest === undefined ? value : follow(value[Number(index)], rest);
   }
-  return value;
+  if (!isObject(value)) return value;
+  const longestFirst = Object.entries(value).sort(([a], [b]) => b.length - a.length);
+  for (const [key, child] of longestFirst) {
+    const rest = pathAfter(key, path);
+    if (rest !== undefined) return follow(child, rest);
+  }
+  return undefined;
+}
+
+/**
+ * The value at a path. A key that holds dots is found by trying the longest key first. A list stands for an item that is
+ * not named by its index, so that a change to that item is never missed.
+ */
+export function valueAtPath(root: unknown, path: string): unknown {
+  return follow(root, `.${path}`);
 }
