@@ -1,4 +1,5 @@
 // Finds a project's controllers and webhooks among its modules.
+import { posix } from "node:path";
 import type { Controller } from "../../runtime/controller/define/definition.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { type Webhook, WEBHOOKS } from "../../runtime/operator/webhooks.js";
@@ -36,7 +37,7 @@ export function partsEntry(root: string): string {
 
 function exportsIn(modules: Modules, folder: string): { file: string; exported: unknown }[] {
   return Object.entries(modules).flatMap(([file, { default: exported }]) =>
-    file.startsWith(`${folder}/`) && exported !== undefined ? { file, exported } : [],
+    posix.dirname(file) === folder && exported !== undefined ? { file, exported } : [],
   );
 }
 
@@ -59,6 +60,15 @@ function controllersIn(modules: Modules): ControllerFile[] {
   return found;
 }
 
+/** Every webhook that a module exports, by itself or in a list or an object, and what to call it. */
+function webhooksExported(module: object): { label: string; webhook: Webhook }[] {
+  return Object.entries(module).flatMap(([key, exported]: [string, unknown]) => {
+    if (isWebhook(exported)) return { label: key === "default" ? exported.name : key, webhook: exported };
+    const members: unknown[] = typeof exported === "object" && exported !== null ? Object.values(exported) : [];
+    return members.filter(isWebhook).map((webhook) => ({ label: webhook.name, webhook }));
+  });
+}
+
 /** A project of an earlier release may keep other code in this folder, so only webhooks count. */
 function webhooksIn(modules: Modules): WebhookFile[] {
   const found = exportsIn(modules, WEBHOOKS_DIR).flatMap(({ file, exported }) =>
@@ -66,12 +76,10 @@ function webhooksIn(modules: Modules): WebhookFile[] {
   );
   definitionsOf(found.map(({ webhook }) => webhook));
   for (const [file, module] of Object.entries(modules)) {
-    const unserved = Object.entries(module).find(
-      ([, it]) => isWebhook(it) && !found.some(({ webhook }) => webhook === it),
-    );
+    const unserved = webhooksExported(module).find((it) => !found.some(({ webhook }) => webhook === it.webhook));
     if (unserved) {
       throw new InputError(
-        `${file}: the webhook ${unserved[0]} would not be served. Make it the default export of a file in ${WEBHOOKS_DIR}.`,
+        `${file}: the webhook ${unserved.label} would not be served. Make it the default export of a file directly in ${WEBHOOKS_DIR}.`,
       );
     }
   }

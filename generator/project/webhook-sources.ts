@@ -2,28 +2,45 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Crd } from "../crd/model.js";
-import { WEBHOOKS_DIR } from "../emit/layout.js";
+import { GENERATED_DIR, WEBHOOKS_DIR } from "../emit/layout.js";
 import { pascalCase } from "../emit/text.js";
 import { filesBelow, modulesIn } from "./stale.js";
 
-function sourcesOf(root: string): string[] {
-  const files = filesBelow(root, WEBHOOKS_DIR).filter(
-    (path) => /\.[mc]?[jt]s$/.test(path) && !/\.(test|spec)\.\w+$/.test(path),
-  );
-  return files.map((path) => readFileSync(join(root, path), "utf8"));
+interface Source {
+  readonly path: string;
+  readonly text: string;
 }
 
-/** A project of an earlier release may keep other code in this folder. It is not loaded unless something there is ours. */
+function sourcesBelow(root: string, folder: string): Source[] {
+  const files = filesBelow(root, folder).filter(
+    (path) =>
+      /\.[mc]?[jt]s$/.test(path) && !/\.(test|spec|d)\.\w+$/.test(path) && !path.startsWith(`${GENERATED_DIR}/`),
+  );
+  return files.map((path) => ({ path, text: readFileSync(join(root, path), "utf8") }));
+}
+
+function isOurs({ text }: Source): boolean {
+  return text.includes("kubewright/webhooks");
+}
+
+/**
+ * A project of an earlier release may keep other code in this folder. It is not loaded unless the project uses our webhooks.
+ * Those in its subfolders are loaded too, so that one which nothing serves can be reported.
+ */
 export function webhookModules(root: string): string[] {
-  const isOurs = sourcesOf(root).some((source) => source.includes("kubewright/webhooks"));
-  return isOurs ? modulesIn(root, WEBHOOKS_DIR) : [];
+  const direct = modulesIn(root, WEBHOOKS_DIR);
+  const ours = sourcesBelow(root, WEBHOOKS_DIR).filter(isOurs);
+  const isUsed = ours.length > 0 || (direct.length > 0 && sourcesBelow(root, "src").some(isOurs));
+  return isUsed ? [...new Set([...direct, ...ours.map(({ path }) => path)])] : [];
 }
 
 export type ConvertedTest = (crd: Pick<Crd, "group" | "kind">) => boolean;
 
 /** Tells whether some file of the project defines a conversion for a kind, whatever it calls the class. */
 export function convertedKinds(root: string): ConvertedTest {
-  const sources = sourcesOf(root).filter((source) => source.includes("defineConversion"));
+  const sources = sourcesBelow(root, WEBHOOKS_DIR)
+    .map(({ text }) => text)
+    .filter((source) => source.includes("defineConversion"));
   return ({ group, kind }) =>
     sources.some((source) => {
       const className = `${pascalCase(kind)}(?:Resource)?`;
