@@ -11,7 +11,7 @@ import type { Endpoint } from "../../runtime/testing/endpoint.js";
 import { installCrds } from "../../runtime/testing/install-crds.js";
 import { PodSimulator } from "../../runtime/testing/pods.js";
 import { type Grant, grantAccess } from "../../runtime/testing/service-account.js";
-import { unregisterAdmissions } from "../../runtime/testing/webhooks/register.js";
+import { unregisterAdmissions, unregisterConversion } from "../../runtime/testing/webhooks/register.js";
 import type { WebhookAccess } from "./protocol.js";
 
 export interface CrdPaths {
@@ -76,6 +76,7 @@ export class DevCluster {
   readonly #namespace = `kubewright-dev-${randomBytes(3).toString("hex")}`;
   readonly #grants = new Map<string, Grant & { readonly wanted: unknown }>();
   #accounts = 0;
+  #converted: readonly string[] = [];
 
   private constructor(backend: Backend) {
     this.backend = backend;
@@ -110,6 +111,14 @@ export class DevCluster {
       this.#grants.set(controller, grant);
     }
     return { ...address, token: grant.token, namespace: this.#namespace };
+  }
+
+  /** Any other CRD that an earlier save converted stops naming that converter, which is gone. */
+  async keepConversions(crds: readonly string[]): Promise<void> {
+    const { admin, throwaway } = this.backend;
+    if (!throwaway) return;
+    for (const name of this.#converted.filter((it) => !crds.includes(it))) await unregisterConversion(admin, name);
+    this.#converted = crds;
   }
 
   /** Undefined if webhooks are not to be served. What an earlier save registered then goes. */

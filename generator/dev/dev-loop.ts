@@ -155,7 +155,7 @@ export class DevLoop {
       await build(localBundle(this.#root, partsEntry(this.#root), bundle)).catch((error) =>
         Promise.reject(explainBuildFailure(error)),
       );
-      const { permissions, webhookReads } = await abortable(
+      const { permissions, webhookReads, converted } = await abortable(
         worker.ask<"loaded">({ type: "load", bundle, only: this.#only }),
         signal,
       );
@@ -167,6 +167,7 @@ export class DevLoop {
       for (const [name, needed] of Object.entries(permissions)) {
         endpoints[name] = await this.#cluster.endpointFor(name, needed, namespaces);
       }
+      await this.#cluster.keepConversions(converted);
       const webhooks = await this.#cluster.webhookAccess(webhookReads, namespaces);
       if (webhookReads && !webhooks) this.#output.warn(WEBHOOKS_SKIPPED);
       await abortable(worker.ask({ type: "start", endpoints, webhooks, namespaces, labelSelector }), signal);

@@ -27,6 +27,8 @@ export type FromWorker =
       readonly permissions: Readonly<Record<string, Permissions>>;
       /** Undefined if there is no webhook to serve. */
       readonly webhookReads: Permissions | undefined;
+      /** The names of the CRDs that have a conversion. */
+      readonly converted: readonly string[];
     }
   | { readonly type: "started" }
   | { readonly type: "failed"; readonly message: string };

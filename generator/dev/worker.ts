@@ -51,6 +51,7 @@ try {
     type: "loaded",
     permissions: Object.fromEntries(controllers.map(({ name, definition }) => [name, permissionsOf([definition], [])])),
     webhookReads: hasWebhooks ? readPermissions(definitions) : undefined,
+    converted: definitions.conversions.map(({ name }) => name),
   });
 
   const { endpoints, webhooks, namespaces, labelSelector } = await next<"start">();

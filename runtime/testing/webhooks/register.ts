@@ -52,6 +52,12 @@ export async function unregisterAdmissions(admin: Client, name: string): Promise
   await admin.delete(ValidatingWebhookConfiguration, { name });
 }
 
+export async function unregisterConversion(admin: Client, name: string): Promise<void> {
+  if (!(await admin.get(CustomResourceDefinition, { name }))) return;
+  const body = [{ op: "add", path: "/spec/conversion", value: { strategy: "None" } }];
+  await admin.patch(CustomResourceDefinition, { name }, { type: "json", body });
+}
+
 /** `mark` goes into a column's description in the same write. Once a table shows it, the server has the new address too. */
 export async function registerConversion(
   admin: Client,
