@@ -112,6 +112,15 @@ program
   .addOption(only())
   .option("--combined", "one Deployment for all controllers")
   .option("--out <dir>", "write a kustomize base instead")
+  .option("--helm <dir>", "write a Helm chart instead")
+  .option("--namespace <name>", "where the operator runs (default: the config's, or <name>-system)")
+  // Commander would take it for the opposite of --namespace, and the two go together.
+  .addOption(
+    Object.assign(new Option("--no-namespace", "leave out the Namespace itself"), {
+      attributeName: () => "withNamespace",
+    }),
+  )
+  .option("--no-crds", "leave out the CRDs")
   .action(async (flags: ManifestsFlags) => (await import("./manifests.js")).manifestsCommand(flags, terminal));
 
 program

@@ -6,14 +6,12 @@ import { typeErrors } from "../project/type-check.js";
 import { applyChanges } from "../project/write-files.js";
 import { bundleUnit, nodeArguments } from "./bundle.js";
 import { DEFAULT_BASE, loadBase } from "./oci/base-image.js";
-import { archiveOf, assembleImage } from "./oci/image.js";
+import { APP_DIR, archiveOf, assembleImage } from "./oci/image.js";
 import { formatPlatform } from "./oci/model.js";
 import { parseReference } from "./oci/reference.js";
 import { Repository } from "./oci/repository.js";
 import { readPushedImages, recordPushedImages } from "./pushed-images.js";
-import { taggedImage, unitsOf } from "./units.js";
-
-const APP_DIR = "app";
+import { declaredDigest, taggedImage, unitsOf } from "./units.js";
 
 export interface BuildOptions {
   readonly combined?: boolean | undefined;
@@ -76,7 +74,11 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
     }
     if (pushed || !readPushedImages(root)[unit.name]?.image.endsWith(digest)) {
       recordPushedImages(root, {
-        [unit.name]: pushed && { image: pushed.image, configured: taggedImage(config, unit) },
+        [unit.name]: pushed && {
+          image: pushed.image,
+          configured: taggedImage(config, unit),
+          declared: declaredDigest(unit),
+        },
       });
     }
     yield {

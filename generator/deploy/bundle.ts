@@ -87,8 +87,14 @@ export function entryOf(
   { controllers, webhooks }: ProjectParts,
   main: "runImage" | "runProjectImage",
 ): string {
-  const { name, namespaces, labelSelector, shards } = config;
-  const scope = { namespaces, labelSelector, shards, ...(webhooks.length > 0 && { name, webhooks: config.webhooks }) };
+  const { name, namespaces, labelSelector, shards, leaderElection } = config;
+  const scope = {
+    namespaces,
+    labelSelector,
+    shards,
+    leaderElection,
+    ...(webhooks.length > 0 && { name, webhooks: config.webhooks }),
+  };
   const files = [...controllers, ...webhooks].map(({ file }) => file);
   const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);
   const list = (parts: readonly { file: string }[]): string =>

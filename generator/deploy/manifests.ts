@@ -1,101 +1,61 @@
-import type { JsonObject } from "../../runtime/core/json.js";
+// A release as plain objects, for one namespace and one set of settings.
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import type { Config } from "../../runtime/operator/config.js";
-import { shardSelector } from "../../runtime/operator/main.js";
-import { leaseName } from "../../runtime/operator/options.js";
-import { permissionsOf } from "../../runtime/operator/permissions.js";
-import { rbacObjects } from "../../runtime/operator/rbac.js";
-import { variableFor } from "../../runtime/operator/settings.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
-import { type ObjectMeta, withoutServerFields } from "../../runtime/resource/metadata.js";
-import { serviceNameOf } from "../../runtime/webhooks/definitions.js";
-import type { Crd } from "../crd/model.js";
-import { fileSources, readCrds, type Reporter } from "../crd/read-crds.js";
-import { warnOfDataLoss } from "../diff/version-gaps.js";
+import type { Reporter } from "../crd/read-crds.js";
 import { GENERATED_MARK } from "../emit/layout.js";
-import { configPaths } from "../project/config-paths.js";
 import type { Project } from "../project/project.js";
-import { operatorDeployment } from "./deployment.js";
-import { pinnedImage, readPushedImages } from "./pushed-images.js";
-import { taggedImage, type Unit, unitsOf } from "./units.js";
-import { WebhookManifests } from "./webhook-manifests.js";
+import { objectsOf } from "./component.js";
+import { metricsService, secureMetricsRoles, serviceMonitor } from "./metrics.js";
+import { type Release, releaseOf } from "./release.js";
 
 /** Objects by the file that holds them in a kustomize base, in the order to apply them. */
 export type Manifests = ReadonlyMap<string, readonly object[]>;
 
-function unitObjects(config: Config, namespace: string, unit: Unit, image: string): object[] {
-  const name = unit.name === config.name ? unit.name : `${config.name}-${unit.name}`;
-  const labels = { "app.kubernetes.io/name": unit.name, "app.kubernetes.io/part-of": config.name };
-  const controllers = unit.controllers.map(({ controller }) => controller.name);
-  const shards = Object.keys(config.shards ?? {});
-  const scopes = (shards.length > 0 ? shards : [undefined]).map((shard) => ({
-    shard,
-    labelSelector: shardSelector(config, shard),
-  }));
-  const leases = scopes.flatMap((scope) => controllers.map((controller) => leaseName(controller, scope)));
-  const account = { name, namespace, labels };
-  const permissions = permissionsOf(
-    unit.controllers.map(({ controller }) => controller.definition),
-    leases,
-  );
-  const deployments = scopes.map(({ shard, labelSelector }) => {
-    const identity = shard
-      ? { name: `${name}-${shard}`, labels: { ...labels, "kubewright.dev/shard": shard } }
-      : { name, labels };
-    // The scope is stated here too, so that it always agrees with the RBAC, whichever config the image was built from.
-    const variables = {
-      KUBEWRIGHT_ONLY: controllers.join(","),
-      [variableFor("namespaces")]: (config.namespaces ?? []).join(","),
-      [variableFor("label-selector")]: labelSelector ?? "",
-      ...(shard && { [variableFor("shard")]: shard }),
-    };
-    return operatorDeployment(
-      { ...identity, account, image, replicas: config.deployment?.replicas, variables },
-      config,
+export interface ManifestOptions {
+  readonly combined?: boolean | undefined;
+  /** Takes the place of the config's. */
+  readonly namespace?: string | undefined;
+  readonly withNamespace?: boolean | undefined;
+  readonly withCrds?: boolean | undefined;
+}
+
+function metricsObjects({ name, metrics = {} }: Config, namespace: string, { components }: Release): object[] {
+  const place = { project: name, namespace };
+  const { secure = false } = metrics;
+  return [
+    ...(secure
+      ? secureMetricsRoles(
+          place,
+          components.map(({ account }) => account.name),
+        )
+      : []),
+    ...(secure || metrics.serviceMonitor ? [metricsService(place, secure)] : []),
+    ...(metrics.serviceMonitor ? [serviceMonitor(place, secure)] : []),
+  ];
+}
+
+export async function manifestsOf(project: Project, options: ManifestOptions, reporter: Reporter): Promise<Manifests> {
+  const { config } = project;
+  const ownNamespace = `${config.name}-system`;
+  const { namespace = config.deployment?.namespace ?? ownNamespace, withNamespace = true, withCrds = true } = options;
+  const release = await releaseOf(project, namespace, options.combined, reporter);
+  // An operator of all namespaces watches its own too, but the one named after it holds nothing else.
+  const isWatched = config.namespaces?.length ? config.namespaces.includes(namespace) : namespace !== ownNamespace;
+  if (withNamespace && isWatched) {
+    reporter.warn(
+      `These manifests include the Namespace ${namespace}, which the operator also watches. ` +
+        "Deleting them would delete it, with all that it holds. To leave it out, add --no-namespace.",
     );
-  });
-  return [...rbacObjects(account, permissions, config.namespaces), ...deployments];
-}
-
-/** A CRD saved with `kubectl get -o yaml` could not be applied as it is. */
-function withoutExportedFields(manifest: JsonObject): JsonObject {
-  const metadata = manifest.metadata as ObjectMeta;
-  const exported = metadata.uid ?? metadata.resourceVersion ?? metadata.managedFields;
-  return exported ? { ...manifest, metadata: withoutServerFields(metadata), status: undefined } : manifest;
-}
-
-export async function manifestsOf(
-  project: Project,
-  combined: boolean | undefined,
-  reporter: Reporter,
-): Promise<Manifests> {
-  const { root, config } = project;
-  const files = new Map<string, readonly object[]>();
-  const onlyRead = await fileSources(configPaths(root, config.readCrds), reporter);
-  const sources = [...onlyRead, ...(await fileSources(configPaths(root, config.crds), reporter))];
-  const namespace = config.deployment?.namespace ?? `${config.name}-system`;
-  const own: Crd[] = [];
-  for await (const { crd, source } of readCrds(sources, reporter)) if (!onlyRead.includes(source)) own.push(crd);
-  const webhooks = new WebhookManifests(project, namespace, own);
-  for (const crd of own) {
-    if (!webhooks.converts(crd)) warnOfDataLoss(crd, reporter);
-    files.set(`crds/${crd.name}.yaml`, [webhooks.withConversion(crd, withoutExportedFields(crd.manifest))]);
   }
-  files.set("namespace.yaml", [new Namespace({ metadata: { name: namespace } })]);
-  const pushed = readPushedImages(root);
-  for (const unit of unitsOf(project, combined)) {
-    const image = pinnedImage(pushed, config, unit) ?? taggedImage(config, unit);
-    if (!image.includes("@")) {
-      reporter.warn(`${unit.name} has not been pushed, so its image is the tag ${image}. build --push pins a digest.`);
-    }
-    if (unit.controllers.length > 0) {
-      files.set(`operators/${unit.name}.yaml`, unitObjects(config, namespace, unit, image));
-    }
-    if (unit.webhooks.length > 0) {
-      files.set(`operators/${serviceNameOf(config.name)}.yaml`, webhooks.objects(image, reporter));
-    }
-  }
-  return files;
+  const files: (readonly [string, readonly object[]])[] = [
+    ...[...(withCrds ? release.crds : [])].map(([name, crd]) => [`crds/${name}.yaml`, [crd]] as const),
+    ["namespace.yaml", withNamespace ? [new Namespace({ metadata: { name: namespace } })] : []],
+    ["user-roles.yaml", release.userRoles],
+    ["metrics.yaml", metricsObjects(config, namespace, release)],
+    ...release.components.map((it) => [`operators/${it.name}.yaml`, objectsOf(it, config.namespaces)] as const),
+  ];
+  return new Map(files.filter(([, objects]) => objects.length > 0));
 }
 
 /** `kept` are files of an earlier run that stay in the base. */

@@ -1,21 +1,35 @@
 import { join } from "node:path";
 import { own } from "../../runtime/core/json.js";
 import type { Config } from "../../runtime/operator/config.js";
+import type { Reporter } from "../crd/read-crds.js";
 import { readJson } from "../project/own-package.js";
 import { applyChanges } from "../project/write-files.js";
-import { taggedImage, type Unit } from "./units.js";
+import { declaredDigest, taggedImage, type Unit } from "./units.js";
 
 /** By unit: the `<repository>@<digest>` pushed, and the image that the config named then. `build --push` writes it, and `manifests` reads it. */
 const PUSHED_IMAGES_FILE = ".kubewright/images.json";
 
-export type PushedImages = Readonly<
-  Record<string, { readonly image: string; readonly configured: string } | undefined>
->;
+interface Pushed {
+  readonly image: string;
+  readonly configured: string;
+  /** The unit's `declaredDigest`. A record of release 0.1.0 has none. */
+  readonly declared?: string;
+}
 
-/** A digest holds only while the config still names the image that it named at the push. */
-export function pinnedImage(pushed: PushedImages, config: Config, unit: Unit): string | undefined {
+export type PushedImages = Readonly<Record<string, Pushed | undefined>>;
+
+/** The pushed digest, which holds only while the config still names the image that it named at the push. Else the tag. */
+export function imageOf(pushed: PushedImages, config: Config, unit: Unit, reporter: Reporter): string {
   const record = own(pushed, unit.name);
-  return record?.configured === taggedImage(config, unit) ? record.image : undefined;
+  const tagged = taggedImage(config, unit);
+  if (record?.configured !== tagged) {
+    reporter.warn(`${unit.name} has not been pushed, so its image is the tag ${tagged}. build --push pins a digest.`);
+    return tagged;
+  }
+  if (record.declared !== undefined && record.declared !== declaredDigest(unit)) {
+    reporter.warn(`The pinned image of ${unit.name} was built from other code than its RBAC. Run build --push again.`);
+  }
+  return record.image;
 }
 
 export function readPushedImages(root: string): PushedImages {

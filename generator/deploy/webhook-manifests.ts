@@ -2,7 +2,7 @@
 import { type JsonObject, valueAt } from "../../runtime/core/json.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
-import { type Account, rbacObjects } from "../../runtime/operator/rbac.js";
+import type { Account } from "../../runtime/operator/rbac.js";
 import { variableFor } from "../../runtime/operator/settings.js";
 import { WEBHOOK_PORT, WEBHOOKS } from "../../runtime/operator/webhooks.js";
 import { type Kind, resourceName } from "../../runtime/resource/kind.js";
@@ -31,6 +31,7 @@ import type { Crd } from "../crd/model.js";
 import type { Reporter } from "../crd/read-crds.js";
 import type { Project } from "../project/project.js";
 import { certManagerObjects, injectionAnnotation } from "./cert-manager.js";
+import type { Component } from "./component.js";
 import { operatorDeployment } from "./deployment.js";
 
 const SCALABLE = ["deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers"];
@@ -88,7 +89,7 @@ export class WebhookManifests {
   }
 
   /** The configurations come last, as they block writes until a replica is ready. */
-  objects(image: string, reporter: Reporter): object[] {
+  component(unit: string, image: string, reporter: Reporter): Component {
     const { name, namespace, labels } = this.#account;
     const metadata = { name, namespace, labels };
     const [mutating, validating] = [mutatingEntries, validatingEntries].map((entries) =>
@@ -96,8 +97,7 @@ export class WebhookManifests {
     );
     const configuration = this.#trusting({ name, labels });
     this.#warnOfScale(reporter);
-    return [
-      ...rbacObjects(this.#account, serverPermissions(this.#definitions, name, this.#issuer), this.#config.namespaces),
+    const objects = [
       ...(this.#issuer === "self" ? [new Secret({ metadata })] : certManagerObjects(name, namespace, labels)),
       new Service({
         metadata,
@@ -113,6 +113,13 @@ export class WebhookManifests {
         ? [new ValidatingWebhookConfiguration({ metadata: configuration, webhooks: validating })]
         : []),
     ];
+    return {
+      name,
+      unit,
+      account: this.#account,
+      permissions: serverPermissions(this.#definitions, name, this.#issuer),
+      objects,
+    };
   }
 
   get #placement(): Placement {

@@ -21,9 +21,11 @@ const is =
 const isText = (value: unknown): value is string => typeof value === "string" && value !== "";
 const isLabel = (value: unknown): boolean => isText(value) && /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(value);
 const isWebhookPort = (port: number): boolean =>
-  Number.isInteger(port) && port >= 1024 && port < 2 ** 16 && port !== 8080;
+  Number.isInteger(port) && port >= 1024 && port < 2 ** 16 && ![8080, 8443].includes(port);
 const text = is("text", isText);
 const label = is("up to 63 lower-case letters, digits and hyphens", isLabel);
+const flag = is("true or false", (value) => typeof value === "boolean");
+const milliseconds = is("a whole number above 0", (value) => Number.isInteger(value) && (value as number) > 0);
 const texts = is("a list of texts", (value) => Array.isArray(value) && value.every(isText));
 
 const selector: Check = (value) => {
@@ -51,11 +53,14 @@ const SHAPE = {
   namespaces: is("a list of namespace names", (value) => Array.isArray(value) && value.every(isLabel)),
   labelSelector: selector,
   shards,
-  combined: is("true or false", (value) => typeof value === "boolean"),
+  combined: flag,
+  leaderElection: { leaseDurationMs: milliseconds, renewDeadlineMs: milliseconds, retryPeriodMs: milliseconds },
+  metrics: { serviceMonitor: flag, secure: flag },
+  userRoles: flag,
   webhooks: {
     certificates: is('"self" or "cert-manager"', (value) => value === "self" || value === "cert-manager"),
     replicas: is("a whole number from 1", (value) => Number.isInteger(value) && (value as number) >= 1),
-    port: is("a port from 1024 to 65535, other than 8080", (value) => isWebhookPort(value as number)),
+    port: is("a port from 1024 to 65535, other than 8080 and 8443", (value) => isWebhookPort(value as number)),
   },
   image: {
     repository: text,
@@ -69,6 +74,10 @@ const SHAPE = {
     resources: is("a container's resources", isObject),
     env: is("a container's env", (value) => Array.isArray(value) && value.every(isObject)),
     imagePullSecrets: texts,
+    podTemplate: {
+      metadata: is("a pod's labels and annotations", isObject),
+      spec: is("part of a pod's spec", isObject),
+    },
   },
 } satisfies Record<keyof Config, Check | Shape>;
 

@@ -29,7 +29,7 @@ function sameText(onDisk: Buffer, wanted: Buffer): boolean {
 export function findStale(
   root: string,
   wanted: ReadonlyMap<string, Buffer>,
-  ownFolders: readonly string[],
+  ownPaths: readonly string[],
   command?: string,
 ): { write: Map<string, Buffer>; remove: string[] } {
   const write = new Map<string, Buffer>();
@@ -45,8 +45,8 @@ export function findStale(
     }
     write.set(path, contents);
   }
-  const remove = ownFolders
-    .flatMap((folder) => filesBelow(root, folder))
+  const remove = ownPaths
+    .flatMap((path) => (exists(root, path) && fs.lstatSync(join(root, path)).isFile() ? path : filesBelow(root, path)))
     .filter(
       (path) =>
         /\.(ts|yaml)$/.test(path) && !wanted.has(path) && isGenerated(fs.readFileSync(join(root, path)), command),

@@ -1,5 +1,12 @@
-import type { EnvVar, ResourceRequirements } from "../resource/kinds.generated.js";
+import type { EnvVar, PodTemplateSpec, ResourceRequirements } from "../resource/kinds.generated.js";
 import type { Selector } from "../resource/selector.js";
+
+/** Any part of a pod template. */
+type PartOf<T> = T extends readonly (infer Item)[]
+  ? readonly PartOf<Item>[]
+  : T extends object
+    ? { readonly [Key in keyof T]?: PartOf<T[Key]> }
+    : T;
 
 /** The default export of `kubewright.config.ts`. Paths are relative to that file. */
 export interface Config {
@@ -17,6 +24,20 @@ export interface Config {
   readonly shards?: Readonly<Record<string, Selector>>;
   /** Makes `--combined` the default: one image and one Deployment for all controllers. */
   readonly combined?: boolean;
+  /** The timing of the Leases. The defaults are 15,000, 10,000 and 2,000. */
+  readonly leaderElection?: {
+    readonly leaseDurationMs?: number;
+    readonly renewDeadlineMs?: number;
+    readonly retryPeriodMs?: number;
+  };
+  readonly metrics?: {
+    /** Adds a Service, and a ServiceMonitor for the Prometheus operator. */
+    readonly serviceMonitor?: boolean;
+    /** Serves `/metrics` over TLS, and only to callers whom RBAC allows to get that path. */
+    readonly secure?: boolean;
+  };
+  /** Adds the project's kinds to the cluster's `view`, `edit` and `admin` roles. */
+  readonly userRoles?: boolean;
   /** How what is in `src/webhooks` is deployed. */
   readonly webhooks?: {
     /** Who issues their certificate. Default: `self`, which needs nothing else in the cluster. */
@@ -45,5 +66,7 @@ export interface Config {
     readonly env?: readonly EnvVar[];
     /** The names of Secrets. */
     readonly imagePullSecrets?: readonly string[];
+    /** Merged into each Deployment's, by the names of containers, volumes and variables. Our container is `operator`. */
+    readonly podTemplate?: PartOf<PodTemplateSpec>;
   };
 }

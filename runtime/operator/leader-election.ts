@@ -22,6 +22,17 @@ export interface LeaderElectionOptions {
   readonly retryPeriodMs?: number | undefined;
 }
 
+type Timing = Record<"leaseDurationMs" | "renewDeadlineMs" | "retryPeriodMs", number>;
+
+/** Fills in the defaults. It throws if a leader could outlast its Lease. */
+export function leaseTiming(options: LeaderElectionOptions): Timing {
+  const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options;
+  if (!(leaseDurationMs > renewDeadlineMs && renewDeadlineMs > 1.2 * retryPeriodMs && retryPeriodMs > 0)) {
+    throw new RangeError("Leader election needs leaseDurationMs > renewDeadlineMs > 1.2 × retryPeriodMs > 0.");
+  }
+  return { leaseDurationMs, renewDeadlineMs, retryPeriodMs };
+}
+
 /** Holds one Lease, by the same rules as client-go, so that the two can contend for it. */
 export class LeaderElector {
   /** Why the Lease could not be read or written at the last try. */
@@ -42,10 +53,7 @@ export class LeaderElector {
   #hasStayedVacant = false;
 
   constructor(client: Client, name: string, options: LeaderElectionOptions) {
-    const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options;
-    if (!(leaseDurationMs > renewDeadlineMs && renewDeadlineMs > 1.2 * retryPeriodMs && retryPeriodMs > 0)) {
-      throw new RangeError("Leader election needs leaseDurationMs > renewDeadlineMs > 1.2 × retryPeriodMs > 0.");
-    }
+    const { leaseDurationMs, renewDeadlineMs, retryPeriodMs } = leaseTiming(options);
     [this.#leaseMs, this.#deadlineMs, this.#periodMs] = [leaseDurationMs, renewDeadlineMs, retryPeriodMs];
     this.#client = client.derive({}, { timeoutMs: Math.max(renewDeadlineMs / 2, 1000) });
     this.#ref = { name, namespace: options.namespace ?? client.namespace };

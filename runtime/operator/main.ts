@@ -14,7 +14,7 @@ import { type Webhook, WEBHOOKS } from "./webhooks.js";
 const EXIT_REST_MS = 200;
 
 /** The part of the config that a running operator needs. */
-export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards" | "webhooks"> &
+export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards" | "webhooks" | "leaderElection"> &
   Partial<Pick<Config, "name">>;
 
 /** What one process runs. */
@@ -56,6 +56,12 @@ export function resolveSettings(
       `The config has no shard "${shard}". Add it to shards, or give --label-selector or --namespaces too.`,
     );
   }
+  const isElected = (checked("leader-elect", ["true", "false"]) ?? String(inPod)) === "true";
+  const timing = {
+    leaseDurationMs: number("lease-duration-ms") ?? scope.leaderElection?.leaseDurationMs,
+    renewDeadlineMs: number("renew-deadline-ms") ?? scope.leaderElection?.renewDeadlineMs,
+    retryPeriodMs: number("retry-period-ms") ?? scope.leaderElection?.retryPeriodMs,
+  };
   return {
     kubeconfig: text("kubeconfig"),
     context: text("context"),
@@ -67,8 +73,9 @@ export function resolveSettings(
     labelSelector: text("label-selector") ?? shardSelector(scope, shard),
     shard,
     shardSelectors: shard && own(scope.shards, shard) ? allShardSelectors(scope) : undefined,
-    leaderElection: (checked("leader-elect", ["true", "false"]) ?? String(inPod)) === "true",
+    leaderElection: isElected && (Object.values(timing).some((it) => it !== undefined) ? timing : true),
     port: number("port") ?? (inPod ? 8080 : undefined),
+    secureMetricsPort: number("secure-metrics-port"),
     host: text("host"),
     webhookServer: scope.name
       ? {

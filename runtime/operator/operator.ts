@@ -34,6 +34,7 @@ export class Operator {
   readonly #halted = sharedAbortController();
   readonly #done = deferred();
   #server: ProbeServer | undefined;
+  #secureServer: ProbeServer | undefined;
   #webhooks: ServedWebhooks | undefined;
   #work: Promise<unknown> = Promise.resolve();
   #stopping: Promise<void> | undefined;
@@ -116,9 +117,17 @@ export class Operator {
   }
 
   /** @internal */
-  async serveProbes(address: { port: number; host: string | undefined }, metrics: PrometheusMetrics): Promise<void> {
-    const { serveProbes } = await import("./probe-server.js");
-    this.#server = await serveProbes(address, metrics, () => this.problems());
+  async serveProbesAndMetrics(metrics: PrometheusMetrics): Promise<void> {
+    const { port, secureMetricsPort, host } = this.#options;
+    if (port !== undefined) {
+      const { serveProbes } = await import("./probe-server.js");
+      const open = secureMetricsPort === undefined ? metrics : undefined;
+      this.#server = await serveProbes({ port, host }, open, () => this.problems());
+    }
+    if (secureMetricsPort !== undefined) {
+      const { serveSecureMetrics } = await import("./secure-metrics.js");
+      this.#secureServer = await serveSecureMetrics({ port: secureMetricsPort, host }, metrics, this.#client);
+    }
   }
 
   /** @internal */
@@ -197,6 +206,7 @@ export class Operator {
     await settlesWithin(this.#work, UNWIND_MS, clock);
     await webhooksStopped;
     this.#server?.close();
+    this.#secureServer?.close();
     if (!this.#options.client) await this.#client.close();
     if (this.#failure) this.#done.reject(this.#failure);
     else this.#done.resolve();
@@ -210,12 +220,16 @@ async function loadMetrics(): Promise<PrometheusMetrics> {
 /** Resolves once the caches have synced and each controller is working or standing by. It handles no signals. */
 export async function startOperator(options: OperatorOptions): Promise<Operator> {
   assertDistinctNames(options);
-  const { port, host } = options;
   const logger = options.logger ?? (await import("./logs.js")).createLogger();
-  const metrics = port === undefined ? undefined : await loadMetrics();
+  const metrics = (options.port ?? options.secureMetricsPort) === undefined ? undefined : await loadMetrics();
   const base = options.client ?? (await createClient({ kubeconfig: options.kubeconfig, context: options.context }));
   const operator = new Operator(base.derive({}, { logger, ...(metrics && { metrics }) }), options, metrics);
-  if (metrics && port !== undefined) await operator.serveProbes({ port, host }, metrics);
+  try {
+    if (metrics) await operator.serveProbesAndMetrics(metrics);
+  } catch (error) {
+    await operator.stop();
+    throw error;
+  }
   await operator.start();
   operator.done.catch((error: unknown) => logger.error("The operator has stopped", { error }));
   return operator;

@@ -28,7 +28,9 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly leaderElection?: boolean | LeaderElectionOptions | undefined;
   /** Serves `/healthz`, `/readyz` and `/metrics`. 0 picks a free port. Default: no server. */
   readonly port?: number | undefined;
-  /** The address of that server. Default: all. */
+  /** Moves `/metrics` here, with TLS, for callers who pass a TokenReview and a SubjectAccessReview. */
+  readonly secureMetricsPort?: number | undefined;
+  /** The address of these servers. Default: all. */
   readonly host?: string | undefined;
   /** Default: JSON on standard error, or readable lines on a terminal. */
   readonly logger?: Logger | undefined;

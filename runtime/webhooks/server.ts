@@ -5,15 +5,10 @@ import { createServer, type Server } from "node:https";
 import type { AddressInfo } from "node:net";
 import { messageOf } from "../core/errors.js";
 import type { Metrics } from "../core/metrics.js";
+import type { KeyPair } from "../core/x509/issue.js";
 import { Bodies, type Body, MAX_BODY_BYTES } from "./bodies.js";
 import { RouteMetrics } from "./route-metrics.js";
 import type { Answer, Route } from "./routes.js";
-
-/** In PEM. */
-export interface KeyPair {
-  readonly cert: string;
-  readonly key: string;
-}
 
 /** How long a sender may take over its handshake, and again over its request. */
 const SEND_TIMEOUT_MS = 10_000;

@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -28,6 +29,8 @@ export default defineController(WebApp, {
   },
   finalize: (_, ctx) => ctx.log.info("finalized"),
 });`;
+
+const UID = 1_000_000_000 + randomInt(1_000_000);
 
 function background(program, args, options) {
   const child = spawn(program, args, options);
@@ -78,9 +81,13 @@ async function pushBase(folder, reference) {
     fs.mkdirSync(dirname(to), { recursive: true });
     fs.copyFileSync(from, to);
   }
+  // As in distroless, only its own user can enter the working directory.
+  fs.mkdirSync(`${folder}/rootfs/home/nonroot`, { recursive: true });
+  fs.chmodSync(`${folder}/rootfs/home/nonroot`, 0o700);
   const container = (await buildah("from", "scratch")).trim();
   await buildah("copy", container, `${folder}/rootfs`, "/");
-  await buildah("config", "--entrypoint", '["/nodejs/bin/node"]', container);
+  const settings = ["--entrypoint", '["/nodejs/bin/node"]', "--user", "nonroot", "--workingdir", "/home/nonroot"];
+  await buildah("config", ...settings, container);
   await buildah(
     "commit",
     "--format",
@@ -123,6 +130,9 @@ async function runPod(folder, cluster, { metadata, spec: { template } }) {
     KUBERNETES_SERVICE_PORT: new URL(server).port,
   };
   config.root.readonly = true;
+  expect(config.process).toMatchObject({ user: { uid: 65532 }, cwd: "/app" });
+  // As OpenShift runs it.
+  config.process.user = { uid: UID, gid: 0 };
   Object.assign(config.process, { terminal: false, capabilities: {}, noNewPrivileges: true, rlimits: [] });
   config.process.args.push("--port", `${port}`, "--host", "127.0.0.1", "--grace-period-ms", "2000");
   config.process.env.push(...Object.entries(variables).map((pair) => pair.join("=")));
@@ -202,7 +212,7 @@ test.skipIf(lacks("docker-registry", "htpasswd", "buildah", "skopeo", "umoci", "
       await expect.poll(async () => findCondition(await client.get(it, sample), "Ready")?.status).toBe("True");
     }
     expect(await client.get(ConfigMap, sample)).toMatchObject({
-      data: { uid: "65532" },
+      data: { uid: `${UID}` },
       metadata: { ownerReferences: [{ blockOwnerDeletion: true }] },
     });
     await expect

@@ -114,8 +114,8 @@ test("generate and manifests warn of versions that lose data, in the project's o
   expect(warnings.splice(0)).toEqual([loss]);
   const root = scratch({ "thing.json": JSON.stringify(renamed) });
   const project = (paths) => ({ root, config: { name: "shop", ...paths }, controllers: [] });
-  await manifestsOf(project({ crds: ["thing.json"] }), false, reporter);
+  await manifestsOf(project({ crds: ["thing.json"] }), {}, reporter);
   expect(warnings.splice(0)).toEqual([loss]);
-  await manifestsOf(project({ readCrds: ["thing.json"] }), false, reporter);
+  await manifestsOf(project({ readCrds: ["thing.json"] }), {}, reporter);
   expect(warnings).toEqual([]);
 });

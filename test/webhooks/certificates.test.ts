@@ -4,11 +4,12 @@ import { CustomResourceDefinition, Secret, ValidatingWebhookConfiguration } from
 import { defineAdmission } from "kubewright/webhooks";
 import { expect, onTestFinished, test } from "vitest";
 import { readCrd } from "../../generator/crd/read-crd.js";
+import { objectsOf } from "../../generator/deploy/component.js";
 import { WebhookManifests } from "../../generator/deploy/webhook-manifests.js";
+import { issueAuthority, issueLeaf } from "../../runtime/core/x509/issue.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { withAuthorities } from "../../runtime/webhooks/certificates/authorities.js";
-import { issueAuthority, issueLeaf } from "../../runtime/webhooks/certificates/issue.js";
 import { freshNamespace, kubectl, unique } from "../support/cluster.js";
 import { quiet } from "../support/compile.js";
 import { mustExec, scratch } from "../support/files.js";
@@ -36,9 +37,9 @@ async function install(certificates = "self") {
     namespace,
     [own],
   );
-  const objects = manifests
-    .objects("image", quiet)
-    .filter((it) => it.kind !== "Deployment" && it.apiVersion !== "cert-manager.io/v1");
+  const objects = objectsOf(manifests.component("webhooks", "image", quiet)).filter(
+    (it) => it.kind !== "Deployment" && it.apiVersion !== "cert-manager.io/v1",
+  );
   const apply = async (verb = ["apply", "--server-side"], kinds = /./) => {
     const input = formatObjects(
       [manifests.withConversion(own, crd), ...objects].filter(({ kind }) => kinds.test(kind)),

@@ -18,7 +18,7 @@ export default defineAdmission(${kind}, { validate() {} });`;
 async function manifests(root, { only, combined } = {}) {
   const warnings = [];
   const reporter = { ...quiet, warn: (message) => warnings.push(message) };
-  const objects = [...(await manifestsOf(await loadProject(root, only), combined, reporter)).values()].flat();
+  const objects = [...(await manifestsOf(await loadProject(root, only), { combined }, reporter)).values()].flat();
   const named = (kind, name = "shop-webhooks") => objects.find((it) => it.kind === kind && it.metadata.name === name);
   return { objects, named, warnings: warnings.filter((it) => !it.includes("has not been pushed")) };
 }

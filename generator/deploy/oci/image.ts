@@ -4,6 +4,8 @@ import { blobOf, blobPath, descriptorOf, digestOf, type Image, jsonBlob, MEDIA, 
 import type { Reference } from "./reference.js";
 import { tarOf } from "./tar.js";
 
+export const APP_DIR = "app";
+
 const EPOCH = "1970-01-01T00:00:00Z";
 const NON_ROOT = "65532:65532";
 
@@ -24,7 +26,8 @@ export async function assembleImage(
   const layer = blobOf(MEDIA.layer, Buffer.from(gzipSync(tar, { level: 9, mtime: 0 })));
   const platforms = bases.map((base): PlatformImage => {
     const { os, architecture, variant, rootfs, history, config: run } = base.config;
-    const isRoot = /^(root|0)?(:|$)/.test(run?.User ?? "");
+    // A kubelet can tell only from a number that the user is not root.
+    const isNumericUser = /^[1-9]\d*(:|$)/.test(run?.User ?? "");
     const config = jsonBlob(MEDIA.config, {
       ...base.config,
       created: EPOCH,
@@ -33,7 +36,9 @@ export async function assembleImage(
         ...run,
         Entrypoint: [nodeOf(base), ...nodeArguments],
         Cmd: undefined,
-        User: isRoot ? NON_ROOT : run?.User,
+        User: isNumericUser ? run?.User : NON_ROOT,
+        // OpenShift picks the uid, and a base's own working directory may be its user's home.
+        WorkingDir: `/${APP_DIR}`,
       },
       rootfs: { ...rootfs, diff_ids: [...rootfs.diff_ids, digestOf(tar)] },
       history: [...(history ?? base.layers.map(() => ({}))), { created: EPOCH, created_by: "kubewright build" }],

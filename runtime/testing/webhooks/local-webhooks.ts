@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import type { Client } from "../../client/client.js";
 import type { Logger } from "../../core/logger.js";
 import { noMetrics } from "../../core/metrics.js";
-import { issueAuthority, issueLeaf } from "../../webhooks/certificates/issue.js";
+import { issueAuthority, issueLeaf } from "../../core/x509/issue.js";
 import type { Definitions } from "../../webhooks/definitions.js";
 import type { Placement } from "../../webhooks/registration.js";
 import { routesOf } from "../../webhooks/routes.js";

@@ -3,9 +3,8 @@
 // A new authority is first only trusted, then signs, and the one that it replaced stays trusted a while longer.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { timestamp } from "../../core/clock.js";
+import { isOurAuthority, type KeyPair } from "../../core/x509/issue.js";
 import type { StringMap } from "../../resource/metadata.js";
-import type { KeyPair } from "../server.js";
-import { isOurAuthority } from "./issue.js";
 
 export interface Authorities {
   /** Signs every replica's leaf. */

@@ -1,8 +1,8 @@
 // Keeps one replica's certificate valid and trusted.
 import type { Client } from "../../client/client.js";
+import type { KeyPair } from "../../core/x509/issue.js";
 import type { ServeOptions } from "../../operator/webhooks.js";
 import type { Trusters } from "../registration.js";
-import type { KeyPair } from "../server.js";
 
 export interface KeeperOptions extends Pick<ServeOptions, "rotation"> {
   /** Of the Service and the Secret, which lie in the client's namespace, and of both configurations. */

@@ -5,11 +5,11 @@ import { deferred } from "../../core/async.js";
 import { settlesWithin } from "../../core/clock.js";
 import { messageOf } from "../../core/errors.js";
 import { isConflict } from "../../core/predicates.js";
+import { issueAuthority, issueLeaf } from "../../core/x509/issue.js";
 import type { Stored } from "../../resource/kind.js";
 import { Secret } from "../../resource/kinds.generated.js";
 import { type Authorities, bundleOf, expiryOf, readAuthorities, withAuthorities } from "./authorities.js";
 import { Bundles } from "./bundles.js";
-import { issueAuthority, issueLeaf } from "./issue.js";
 import { type CertificateKeeper, type KeeperOptions, reportExpiry } from "./keeper.js";
 import { NamedWatch } from "./named-watch.js";
 

@@ -1,8 +1,13 @@
-// Writes the two shapes of certificate that webhooks need: a P-256 authority, and a server's leaf.
+// Writes the two shapes of certificate that we serve: a P-256 authority, and a server's leaf.
 import { createHash, generateKeyPairSync, type KeyObject, randomBytes, sign, X509Certificate } from "node:crypto";
 import { isIPv4 } from "node:net";
-import type { KeyPair } from "../server.js";
 import { bits, integer, objectId, octets, sequence, set, tagged, time, TRUE, utf8 } from "./der.js";
+
+/** In PEM. */
+export interface KeyPair {
+  readonly cert: string;
+  readonly key: string;
+}
 
 export interface Validity {
   readonly nowMs: number;
@@ -95,7 +100,7 @@ export function issueLeaf(authority: KeyPair, hosts: readonly string[], validity
     extension("2.5.29.35", sequence(tagged(0x80, keyIdOf(signer.publicKey)))),
   ];
   return {
-    cert: certify({ subject: nameOf("kubewright webhooks"), publicKey, extensions }, signer, validity),
+    cert: certify({ subject: nameOf("kubewright"), publicKey, extensions }, signer, validity),
     key: pemOf(privateKey),
   };
 }

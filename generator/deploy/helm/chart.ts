@@ -1,0 +1,99 @@
+// A release as a Helm chart. Its objects are those of the plain manifests, with values in the place of settings.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { formatObjects } from "../../../runtime/manifest/parse.js";
+import { ServiceAccount } from "../../../runtime/resource/kinds.generated.js";
+import type { Reporter } from "../../crd/read-crds.js";
+import { GENERATED_MARK } from "../../emit/layout.js";
+import { PACKAGE_ROOT, readJson } from "../../project/own-package.js";
+import type { Project } from "../../project/project.js";
+import type { Component } from "../component.js";
+import { metricsService, secureMetricsRoles, serviceMonitor } from "../metrics.js";
+import { releaseOf } from "../release.js";
+import { accountName, crdWithValues, RELEASE_NAMESPACE, WATCHED, withValues } from "./overlays.js";
+import { codeOf, Expression, templateOf, when } from "./template.js";
+import { valuesOf, valuesSchema, valuesYaml } from "./values.js";
+
+const NOTICE = `${GENERATED_MARK} manifests. Do not edit.`;
+
+function componentTemplate(component: Component, isFirst: boolean): string {
+  const { account, permissions, objects } = component;
+  const { name, namespace, labels } = account;
+  const serviceAccount = {
+    ...new ServiceAccount({}),
+    metadata: {
+      name: accountName(component),
+      namespace,
+      labels,
+      annotations: new Expression(".Values.serviceAccount.annotations"),
+    },
+  };
+  const rights = {
+    name,
+    namespace,
+    labels,
+    permissions,
+    account: accountName(component),
+    watched: new Expression(".Values.watchNamespaces"),
+  };
+  // An account that all share is made once.
+  const isMade = isFirst
+    ? ".Values.serviceAccount.create"
+    : "and .Values.serviceAccount.create (not .Values.serviceAccount.name)";
+  return [
+    when(isMade, templateOf([serviceAccount])),
+    `{{ include "kubewright.rbac" ${codeOf(rights)} }}\n`,
+    templateOf(objects.map((object) => withValues(object, component))),
+  ].join("");
+}
+
+function metricsTemplate(project: string, components: readonly Component[]): string {
+  const place = { project, namespace: RELEASE_NAMESPACE };
+  const branch = (isSecure: boolean): string =>
+    when(".Values.metrics.serviceMonitor", templateOf([serviceMonitor(place, isSecure)]));
+  const secure = templateOf([...secureMetricsRoles(place, components.map(accountName)), metricsService(place, true)]);
+  const open = when(".Values.metrics.serviceMonitor", templateOf([metricsService(place, false)]));
+  return when(".Values.metrics.secure", secure + branch(true), open + branch(false));
+}
+
+function chartYaml({ root, config }: Project): string {
+  const { version = "0.1.0", description } =
+    readJson<{ version?: string; description?: string }>(join(root, "package.json")) ?? {};
+  return formatObjects([
+    { apiVersion: "v2", name: config.name, description, type: "application", version, appVersion: version },
+  ]);
+}
+
+/** By path in the chart. The same project gives the same bytes. */
+export async function chartOf(
+  project: Project,
+  combined: boolean | undefined,
+  reporter: Reporter,
+): Promise<Map<string, Buffer>> {
+  const { config } = project;
+  const open = { ...config, namespaces: [WATCHED], metrics: {} };
+  const release = await releaseOf({ ...project, config: open }, RELEASE_NAMESPACE, combined, reporter);
+  const { crds, components, userRoles } = release;
+  const values = valuesOf(config, release, project.webhooks.length > 0, reporter);
+  const texts: (readonly [string, string])[] = [
+    ["Chart.yaml", chartYaml(project)],
+    ["values.yaml", valuesYaml(values)],
+    ["templates/_kubewright.tpl", readFileSync(join(PACKAGE_ROOT, "templates/helm/helpers.tpl"), "utf8")],
+    // Helm never upgrades what is in a chart's own crds folder.
+    ...[...crds].map(
+      ([name, crd]) =>
+        [`templates/crds/${name}.yaml`, when(".Values.crds.install", templateOf([crdWithValues(crd)]))] as const,
+    ),
+    ...components.map(
+      (it, index) => [`templates/operators/${it.name}.yaml`, componentTemplate(it, index === 0)] as const,
+    ),
+    ["templates/metrics.yaml", metricsTemplate(config.name, components)],
+    ...(userRoles.length > 0 ? [["templates/user-roles.yaml", templateOf(userRoles)] as const] : []),
+  ];
+  const schema = `${JSON.stringify({ $comment: NOTICE, ...valuesSchema(values) }, undefined, 2)}\n`;
+  const files = [
+    ...texts.map(([path, text]) => [path, `# ${NOTICE}\n${text}`] as const),
+    ["values.schema.json", schema] as const,
+  ];
+  return new Map(files.map(([path, text]) => [path, Buffer.from(text)]));
+}

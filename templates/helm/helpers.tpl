@@ -1,0 +1,51 @@
+{{/* Takes the image values and a unit's name. A digest holds unless a tag is given. */}}
+{{- define "kubewright.image" -}}
+{{- $image := first . -}}
+{{- $digest := get $image.digests (last .) -}}
+{{ trimSuffix "/" $image.repository }}/{{ last . }}
+{{- if and $digest (not $image.tag) }}@{{ $digest }}{{ else }}:{{ $image.tag | default $image.defaultTag }}{{ end -}}
+{{- end -}}
+
+{{/* A tag can move, so it is pulled anew. localhost/ is no registry: such an image was loaded onto the node. */}}
+{{- define "kubewright.pullPolicy" -}}
+{{- $name := include "kubewright.image" . -}}
+{{ (first .).pullPolicy | default (ternary "IfNotPresent" "Always" (or (contains "@" $name) (hasPrefix "localhost/" $name))) }}
+{{- end -}}
+
+{{/* Takes our list, the user's list, and the key that tells items apart. Gives JSON. */}}
+{{- define "kubewright.mergeList" -}}
+{{- $key := index . 2 -}}
+{{- $taken := dict -}}
+{{- range index . 1 }}{{ $_ := set $taken (toString (get . $key)) true }}{{ end -}}
+{{- $kept := list -}}
+{{- range index . 0 }}{{ if not (hasKey $taken (get . $key)) }}{{ $kept = append $kept . }}{{ end }}{{ end -}}
+{{ concat $kept (index . 1) | toJson }}
+{{- end -}}
+
+{{/* An account's rights: Roles where watchNamespaces limits it, and a ClusterRole otherwise. "" stands for the cluster. */}}
+{{- define "kubewright.rbac" -}}
+{{- $grants := list (list "" .permissions.cluster) -}}
+{{- range .watched | uniq | default (list "") }}{{ $grants = append $grants (list . $.permissions.watched) }}{{ end -}}
+{{- $grants = concat $grants (list (list .namespace .permissions.own) (list "default" .permissions.fallback)) -}}
+{{- $roles := dict -}}
+{{- range $grants -}}
+{{- if last . }}{{ $_ := set $roles (first .) (concat (get $roles (first .) | default (list)) (last .)) }}{{ end -}}
+{{- end -}}
+{{- range $namespace, $rules := $roles }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+{{- $metadata := dict "name" $.name "labels" $.labels }}
+{{- if $namespace }}{{ $_ := set $metadata "namespace" $namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{ toJson $rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ toJson $.name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ toJson $.account }}, namespace: {{ toJson $.namespace }} }
+{{- end }}
+{{ end -}}

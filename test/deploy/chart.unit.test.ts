@@ -1,0 +1,184 @@
+import fs from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { manifestsOf } from "../../generator/deploy/manifests.js";
+import { declaredDigest, unitsOf } from "../../generator/deploy/units.js";
+import { loadProject } from "../../generator/project/project.js";
+import { formatObjects, parseObjects } from "../../runtime/manifest/parse.js";
+import { resolveSettings } from "../../runtime/operator/main.js";
+import { quiet } from "../support/compile.js";
+import { crd, kubewright, mustExec, readTree, writeFiles } from "../support/files.js";
+import { helm, writeChart } from "../support/helm.js";
+import { lacks } from "../support/images.js";
+import { webhookProject } from "../support/webhook-project.js";
+
+const AWKWARD = 'a {{ fail "ran" }} b <no value> }} `c` \\ "d"\n---\né😀';
+const awkwardCrd = crd({ spec: { type: "object", description: AWKWARD, properties: { "{{ key }}": { type: "string", default: "on" } } } });
+const root = await webhookProject({
+  "crds/thing.json": JSON.stringify({ ...awkwardCrd, metadata: { ...awkwardCrd.metadata, annotations: { note: AWKWARD } } }),
+  "src/controllers/node.ts": `import { defineController } from "kubewright"; import { Node, Secret } from "kubewright/kinds";
+    export default defineController(Node, { reads: [Secret], reconcile() {} });`,
+});
+const loaded = await loadProject(root);
+const projectWith = (settings) => ({ ...loaded, config: { ...loaded.config, ...settings } });
+
+const isEmpty = (value) => value === "" || (typeof value === "object" && Object.keys(value).length === 0);
+/** By kind and name, without the empty values that mean the same as none. */
+function byName(text) {
+  const tidy = (key, value) => (key !== "" && key !== "value" && Number.isNaN(Number(key)) && isEmpty(value) ? undefined : value);
+  const objects = JSON.parse(JSON.stringify(parseObjects(text, "output")), tidy);
+  return Object.fromEntries(objects.map((it) => [`${it.kind} ${it.metadata.namespace ?? ""}/${it.metadata.name}`, it]));
+}
+
+async function plain(project, options = {}) {
+  const warnings = [];
+  const reporter = { ...quiet, warn: (text) => text.includes("not been pushed") || warnings.push(text) };
+  const manifests = await manifestsOf(project, options, reporter);
+  return { objects: byName(formatObjects([...manifests.values()].flat())), warnings };
+}
+
+async function rendered(chart, values, namespace = "ops") {
+  const { stdout, stderr } = await helm(["template", "shop", chart, "--namespace", namespace], values);
+  expect(stderr).toBe("");
+  return byName(stdout);
+}
+
+const podOf = (objects, name = "ops/shop-webapp") => objects[`Deployment ${name}`].spec.template;
+
+describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
+  const podTemplate = {
+    metadata: { annotations: { note: AWKWARD } },
+    spec: { tolerations: [{ operator: "Exists" }], containers: [{ name: "operator", env: [{ name: "NOTE", value: AWKWARD }] }, { name: "side", image: "car" }] },
+  };
+  const everything = {
+    shards: { a: "s=a", rest: "s!=a" },
+    userRoles: true,
+    leaderElection: { leaseDurationMs: 60_000 },
+    webhooks: { certificates: "cert-manager", replicas: 3 },
+    image: { repository: "registry.example.com/shop", tag: "1" },
+    deployment: { replicas: 1, imagePullSecrets: ["registry"], podTemplate },
+  };
+  const monitored = { secure: false, serviceMonitor: true };
+
+  test.each([
+    ["the defaults", {}, {}, {}, "ops"],
+    ["every setting, in a namespace that looks like a number", { ...everything, namespaces: ["a"], metrics: monitored }, {}, {}, "123"],
+    ["watchNamespaces", {}, { watchNamespaces: ["ops", "default", "b"] }, { namespaces: ["ops", "default", "b"] }, "ops"],
+    ["no watchNamespaces", { namespaces: ["a"] }, { watchNamespaces: [] }, { namespaces: [] }, "ops"],
+    ["secure metrics", {}, { metrics: { ...monitored, secure: true } }, { metrics: { ...monitored, secure: true } }, "ops"],
+  ])("the chart gives the plain manifests, with %s", async (_, settings, values, asSettings, namespace) => {
+    const chart = await writeChart(projectWith(settings));
+    const { objects } = await plain(projectWith({ ...settings, ...asSettings }), { namespace, withNamespace: false });
+    expect(await rendered(chart, { ...values, crds: { keep: false } }, namespace)).toEqual(objects);
+  });
+
+  test("each value reaches the pods as text, and a misspelt one is refused", async () => {
+    const chart = await writeChart(loaded);
+    const passed = {
+      nodeSelector: { disk: "ssd" },
+      tolerations: [{ key: "a", operator: "Exists" }],
+      affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1 }] } },
+      priorityClassName: "high",
+      imagePullSecrets: [{ name: "mirror" }],
+    };
+    const objects = await rendered(chart, {
+      ...passed,
+      image: { repository: "mirror.example.com/shop", tag: "2" },
+      replicaCount: 0,
+      resources: { limits: { memory: "1Gi" } },
+      env: [{ name: "KUBEWRIGHT_LABEL_SELECTOR", value: AWKWARD }],
+      podAnnotations: { note: AWKWARD },
+      podLabels: { team: "a", "app.kubernetes.io/name": "mine" },
+      volumes: [{ name: "ca", configMap: { name: "ca" } }],
+      volumeMounts: [{ name: "ca", mountPath: "/ca" }],
+      serviceAccount: { name: "shared", annotations: { role: "arn" } },
+      crds: { install: false },
+    });
+    const { metadata, spec } = podOf(objects);
+    expect(metadata).toMatchObject({ annotations: { note: AWKWARD }, labels: { team: "a", "app.kubernetes.io/name": "webapp" } });
+    expect(spec).toMatchObject({ ...passed, serviceAccountName: "shared", volumes: [{ name: "tmp" }, { name: "ca" }] });
+    expect(spec.containers[0]).toMatchObject({
+      image: "mirror.example.com/shop/webapp:2",
+      imagePullPolicy: "Always",
+      resources: { limits: { memory: "1Gi" } },
+      env: [{ value: "webapp" }, { value: "" }, { value: AWKWARD }],
+      volumeMounts: [{ name: "tmp" }, { name: "ca" }],
+    });
+    expect(objects["Deployment ops/shop-webapp"].spec.replicas).toBe(0);
+    expect(objects["ClusterRoleBinding /shop-node"].subjects[0].name).toBe("shared");
+    expect(Object.keys(objects).filter((key) => /^(ServiceAccount|Custom|Namespace)/.test(key))).toEqual(["ServiceAccount ops/shared"]);
+    expect((await helm(["template", chart], { toleration: [] })).stderr).toMatch(/toleration/);
+  });
+
+  test("writing the chart again changes nothing, and spares the user's files", async () => {
+    const write = () => kubewright(root, ["manifests", "--helm", "chart"]);
+    expect(await write()).toMatchObject({ code: 0 });
+    const stale = fs.readFileSync(join(root, "chart/templates/operators/node.yaml"));
+    writeFiles(root, { "chart/templates/mine.yaml": "# mine" });
+    const before = readTree(join(root, "chart"));
+    writeFiles(root, { "chart/templates/operators/gone.yaml": stale });
+    expect(await write()).toMatchObject({ code: 0 });
+    expect(readTree(join(root, "chart"))).toEqual(before);
+  });
+
+  test("--namespace, --no-namespace and --no-crds go together, in a base that kustomize builds", async () => {
+    await kubewright(root, ["manifests", "--out", "base"]);
+    await kubewright(root, ["manifests", "--out", "base", "--no-namespace", "--namespace", "ops", "--no-crds"]);
+    expect(fs.readdirSync(join(root, "base"))).toEqual(["kustomization.yaml", "operators"]);
+    const { objects } = await plain(loaded, { namespace: "ops", withNamespace: false, withCrds: false });
+    expect(byName(await mustExec("kustomize", ["build", join(root, "base")]))).toEqual(objects);
+  });
+
+  test("a digest is pulled once, and one that was built from other code gets a warning", async () => {
+    const image = `registry.example.com/shop/node@sha256:${"0".repeat(64)}`;
+    const pin = (declared) => writeFiles(root, { ".kubewright/images.json": JSON.stringify({ node: { image, configured: "localhost/shop/node:latest", declared } }) });
+    const [node, webapp] = unitsOf(loaded).map(declaredDigest);
+    pin(node);
+    const { objects, warnings } = await plain(loaded);
+    expect(podOf(objects, "shop-system/shop-node").spec.containers[0]).toMatchObject({ image, imagePullPolicy: "IfNotPresent" });
+    expect(podOf(await rendered(await writeChart(loaded), {}), "ops/shop-node").spec.containers[0]).toMatchObject({ image, imagePullPolicy: "IfNotPresent" });
+    expect(warnings).toEqual([]);
+    pin(webapp);
+    expect((await plain(loaded)).warnings).toEqual([expect.stringContaining("image of node was built from other code")]);
+    fs.rmSync(join(root, ".kubewright"), { recursive: true });
+  });
+});
+
+test("pods name no uid, and let the autoscaler remove their node", async () => {
+  const { metadata, spec } = podOf((await plain(loaded, { namespace: "ops" })).objects);
+  expect(spec.securityContext).toEqual({ runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } });
+  expect(metadata.annotations).toEqual({ "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "tmp" });
+});
+
+test.each([
+  [{ namespaces: ["team"] }, { namespace: "team" }, 1],
+  [{}, { namespace: "default" }, 1],
+  [{ namespaces: ["team"] }, { namespace: "ops" }, 0],
+  [{ namespaces: ["team"] }, { namespace: "team", withNamespace: false }, 0],
+])("a watched Namespace in the manifests gets a warning: %j %j", async (settings, options, count) => {
+  const { warnings } = await plain(projectWith(settings), options);
+  expect(warnings).toEqual(Array(count).fill(expect.stringContaining("which the operator also watches")));
+});
+
+test("podTemplate merges by name, and cannot add a container by a slip or take our labels", async () => {
+  const merged = async (podTemplate) => podOf((await plain(projectWith({ deployment: { podTemplate } }), { namespace: "ops" })).objects).spec;
+  const variable = { name: "KUBEWRIGHT_NAMESPACES", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } };
+  const volume = { name: "tmp", ephemeral: { volumeClaimTemplate: { spec: { storageClassName: "a" } } } };
+  const spec = await merged({ spec: { containers: [{ name: "operator", env: [variable], securityContext: { runAsUser: 7 } }], volumes: [volume] } });
+  expect(spec.containers).toMatchObject([{ securityContext: { runAsUser: 7, readOnlyRootFilesystem: true } }]);
+  expect(spec.containers[0].env).toEqual([expect.anything(), variable, expect.anything()]);
+  expect(spec.volumes).toEqual([volume]);
+  await expect(merged({ spec: { containers: [{ name: "manager" }] } })).rejects.toThrow('call it "operator"');
+  await expect(merged({ metadata: { labels: { "app.kubernetes.io/name": "x" } } })).rejects.toThrow("by which our pods are found");
+});
+
+test("the Lease's timing comes from a flag, then a variable, then the config, and a wrong one fails before it is deployed", async () => {
+  const leaderElection = { leaseDurationMs: 60_000, renewDeadlineMs: 40_000, retryPeriodMs: 5000 };
+  const env = { KUBEWRIGHT_LEASE_DURATION_MS: "70000", KUBEWRIGHT_RENEW_DEADLINE_MS: "50000" };
+  expect(resolveSettings({ "leader-elect": "true", "lease-duration-ms": "80000" }, env, { leaderElection }).leaderElection).toEqual({
+    leaseDurationMs: 80_000,
+    renewDeadlineMs: 50_000,
+    retryPeriodMs: 5000,
+  });
+  await expect(plain(projectWith({ leaderElection: { leaseDurationMs: 5000 } }))).rejects.toThrow("leaseDurationMs > renewDeadlineMs");
+});
