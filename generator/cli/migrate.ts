@@ -65,7 +65,7 @@ function report(target: Target, { tally, problem }: Migration, dryRun: boolean, 
   else say("Trimmed", "trim", `status.storedVersions from [${storedVersions.join(", ")}] to [${storageVersion}]`);
   for (const apiVersion of tally.otherApiVersions) {
     terminal.print(
-      `  managedFields still name ${apiVersion}. Stop serving it and run this again before you remove it.`,
+      `  managedFields still name ${apiVersion}. Before you remove that version, stop serving it and run this again.`,
     );
   }
 }

@@ -31,9 +31,7 @@ function merge(ours: unknown, theirs: unknown, name = ""): unknown {
   if (key && Array.isArray(theirs)) return mergeList(Array.isArray(ours) ? ours : [], theirs, name, key);
   if (!isObject(ours) || !isObject(theirs)) return theirs ?? ours;
   const keys = Object.keys({ ...ours, ...theirs });
-  return Object.fromEntries(
-    keys.map((it) => [it, merge(own<unknown>(ours, it), own<unknown>(theirs, it), it)]),
-  );
+  return Object.fromEntries(keys.map((it) => [it, merge(own<unknown>(ours, it), own<unknown>(theirs, it), it)]));
 }
 
 function mistake(what: string): InputError {

@@ -108,10 +108,9 @@ export class WebhookManifests {
         metadata,
         spec: { maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow", selector: { matchLabels: labels } },
       }),
-      ...(mutating?.length ? [new MutatingWebhookConfiguration({ metadata: configuration, webhooks: mutating })] : []),
-      ...(validating?.length
-        ? [new ValidatingWebhookConfiguration({ metadata: configuration, webhooks: validating })]
-        : []),
+      // Both are there even when empty, or an apply would leave the last removed webhook registered.
+      new MutatingWebhookConfiguration({ metadata: configuration, webhooks: mutating }),
+      new ValidatingWebhookConfiguration({ metadata: configuration, webhooks: validating }),
     ];
     return {
       name,
@@ -146,7 +145,11 @@ export class WebhookManifests {
   #deployment(image: string): object {
     const { name, labels } = this.#account;
     const model = {
-      ...{ name, labels, image, account: this.#account, replicas: this.#config.webhooks?.replicas },
+      name,
+      labels,
+      image,
+      account: this.#account,
+      replicas: this.#config.webhooks?.replicas,
       variables: {
         KUBEWRIGHT_ONLY: WEBHOOKS,
         [variableFor("webhook-port")]: String(this.#port),

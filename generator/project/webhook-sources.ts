@@ -45,7 +45,7 @@ export function convertedKinds(root: string): ConvertedTest {
     sources.some((source) => {
       const className = `${pascalCase(kind)}(?:Resource)?`;
       const aliases = [...source.matchAll(new RegExp(`\\b${className} as (\\w+)`, "g"))].map(([, alias]) => alias);
-      const call = new RegExp(`defineConversion\\(\\s*(\\w+\\.)?(${[className, ...aliases].join("|")})\\b`);
+      const call = new RegExp(`defineConversion(<.*>)?\\(\\s*(\\w+\\.)?(${[className, ...aliases].join("|")})\\b`);
       return source.includes(`/${group}/`) && call.test(source);
     });
 }

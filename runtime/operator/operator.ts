@@ -99,7 +99,8 @@ export class Operator {
   /** @internal What keeps the operator from being ready. A standby is ready. */
   problems(): string[] {
     if (this.#draining.signal.aborted) return ["shutting down"];
-    if (this.#webhooks) return this.#webhooks.problems();
+    // The caches may need these webhooks' conversion, which the Service sends only to a ready pod.
+    if (this.#options.webhooks?.length) return this.#webhooks?.problems() ?? ["The webhooks are not served yet."];
     const leases = [...this.#electors.values()].flatMap(({ failure }) =>
       failure ? `Cannot use the Lease: ${messageOf(failure)}` : [],
     );

@@ -26,12 +26,29 @@ const count = kept("a whole number, without quotes", Number.isInteger);
 const rule = kept("a mapping with a rule", (it) => isObject(it) && typeof it.rule === "string");
 
 const KEYWORDS: Readonly<Record<keyof JsonSchema, Reader>> = {
-  ...{ type: text, nullable: flag, default: anything, enum: listOf(anything) },
-  ...{ format: text, pattern: text, minLength: count, maxLength: count },
-  ...{ minimum: number, maximum: number, exclusiveMinimum: flag, exclusiveMaximum: flag, multipleOf: number },
-  ...{ items: readKeywords, minItems: count, maxItems: count },
-  ...{ required: listOf(text), minProperties: count, maxProperties: count },
-  ...{ allOf: listOf(readKeywords), anyOf: listOf(readKeywords), oneOf: listOf(readKeywords), not: readKeywords },
+  type: text,
+  nullable: flag,
+  default: anything,
+  enum: listOf(anything),
+  format: text,
+  pattern: text,
+  minLength: count,
+  maxLength: count,
+  minimum: number,
+  maximum: number,
+  exclusiveMinimum: flag,
+  exclusiveMaximum: flag,
+  multipleOf: number,
+  items: readKeywords,
+  minItems: count,
+  maxItems: count,
+  required: listOf(text),
+  minProperties: count,
+  maxProperties: count,
+  allOf: listOf(readKeywords),
+  anyOf: listOf(readKeywords),
+  oneOf: listOf(readKeywords),
+  not: readKeywords,
   properties: (value, path) =>
     isObject(value)
       ? Object.fromEntries(Object.entries(value).map(([key, it]) => [key, readKeywords(it, [...path, key])]))

@@ -2,6 +2,7 @@
 import type { MaybePromise } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import type { Logger } from "../core/logger.js";
+import { atOwnVersion } from "./across-versions.js";
 import type { Surroundings } from "./admission/context.js";
 import type { AdmissionDefinition } from "./admission/define.js";
 import { mutate, mutateTwice, validate } from "./admission/judge.js";
@@ -59,8 +60,10 @@ export function routesOf(
 ): Map<string, Route> {
   const admitting = (definition: AdmissionDefinition, judge: typeof validate): Route =>
     guarded(definition.name, logger, async (review, json, signal) => {
-      const request = requestIn(review, definition);
-      const said = await judge(definition, request, { reader, logger, signal });
+      const request = requestIn(review);
+      const said = await atOwnVersion(request, definition, definitions, json, (it) =>
+        judge(definition, it, { reader, logger, signal }),
+      );
       return { code: 200, text: answerTo(request, said, definition, json) };
     });
   const routes = new Map<string, Route>();

@@ -3,7 +3,15 @@ import fs from "node:fs";
 import https from "node:https";
 import { dirname, join } from "node:path";
 import { findCondition } from "kubewright";
-import { ClusterRole, ClusterRoleBinding, CustomResourceDefinition, Deployment, Namespace, Role, ServiceAccount } from "kubewright/kinds";
+import {
+  ClusterRole,
+  ClusterRoleBinding,
+  CustomResourceDefinition,
+  Deployment,
+  Namespace,
+  Role,
+  ServiceAccount,
+} from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { bundleUnit } from "../../generator/deploy/bundle.js";
@@ -39,7 +47,10 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     const file = join(scratch({ "crds.json": JSON.stringify(crds) }), "crds.json");
     const config = { ...project.config, crds: [file], webhooks: { port: await freePort() }, ...settings };
     const addShortName = (shortName) => {
-      const changed = crds.map((it, index) => ({ ...it, spec: { ...it.spec, names: { ...it.spec.names, shortNames: [`${shortName}${index}`] } } }));
+      const changed = crds.map((it, index) => ({
+        ...it,
+        spec: { ...it.spec, names: { ...it.spec.names, shortNames: [`${shortName}${index}`] } },
+      }));
       fs.writeFileSync(file, JSON.stringify(changed));
     };
     return { project: { ...project, config }, crds, addShortName };
@@ -51,16 +62,29 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     const { namespace } = deployment;
     const token = await requestToken(cluster.client, { name: spec.serviceAccountName, namespace });
     const bundle = join(scratch(), "operator.mjs");
-    writeFiles(dirname(bundle), Object.fromEntries(await bundleUnit(project, unitsOf(project).find(({ name }) => name === unitName))));
+    writeFiles(
+      dirname(bundle),
+      Object.fromEntries(
+        await bundleUnit(
+          project,
+          unitsOf(project).find(({ name }) => name === unitName),
+        ),
+      ),
+    );
     const variables = Object.fromEntries(spec.containers[0].env.map(({ name, value = "" }) => [name, value]));
     const env = { ...podEnvironment({ ...cluster.controlPlane.endpoint, token, namespace }), ...variables };
     const port = await freePort();
-    const pod = startNode([bundle, "--port", `${port}`, "--host", "127.0.0.1", "--grace-period-ms", "0", ...flags], { env });
+    const pod = startNode([bundle, "--port", `${port}`, "--host", "127.0.0.1", "--grace-period-ms", "0", ...flags], {
+      env,
+    });
     await expect.poll(async () => `${await readiness({ port })}${pod.output}`).toMatch(/^ok\n/);
     return Object.assign(pod, { port, variables });
   }
 
-  const cases = ["webapp", "tenant", "database", "reloader"].flatMap((name) => [[name, "cluster-wide"], [name, "in one namespace"]]);
+  const cases = ["webapp", "tenant", "database", "reloader"].flatMap((name) => [
+    [name, "cluster-wide"],
+    [name, "in one namespace"],
+  ]);
 
   test.each(cases)("the chart of %s is linted, installed %s, upgraded and uninstalled", async (name, reach) => {
     const { client } = cluster;
@@ -81,7 +105,8 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
       await routeToLoopback(client, { name: `${name}-webhooks`, namespace });
       await runPod(project, "webhooks", { name: `${name}-webhooks`, namespace });
     }
-    const samples = (...verb) => kubectl([...verb, "-n", namespace, "-f", `examples/${name}/samples`], {}, cluster.kubeconfig);
+    const samples = (...verb) =>
+      kubectl([...verb, "-n", namespace, "-f", `examples/${name}/samples`], {}, cluster.kubeconfig);
     if (crds.length > 0) await expect.poll(() => samples("apply")).toMatchObject({ code: 0 });
 
     const shortName = `${name}${isLimited ? "b" : "a"}`;
@@ -90,7 +115,9 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     await mustHelm(["uninstall", name, "--namespace", namespace]);
 
     for (const [index, { metadata }] of crds.entries()) {
-      expect((await client.get(CustomResourceDefinition, metadata)).spec.names.shortNames).toEqual([`${shortName}${index}`]);
+      expect((await client.get(CustomResourceDefinition, metadata)).spec.names.shortNames).toEqual([
+        `${shortName}${index}`,
+      ]);
     }
     if (crds.length > 0) expect(await samples("get")).toMatchObject({ code: 0 });
     expect((await client.get(Namespace, { name: namespace })).status.phase).toBe("Active");
@@ -102,23 +129,37 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     const namespace = "webapp-system";
     const { project } = await example("webapp", { userRoles: true });
     const values = { watchNamespaces: [namespace], metrics: { secure: true } };
-    await mustHelm(["install", "webapp", await writeChart(project), "--namespace", namespace, "--create-namespace"], values);
+    await mustHelm(
+      ["install", "webapp", await writeChart(project), "--namespace", namespace, "--create-namespace"],
+      values,
+    );
     const securePort = await freePort();
-    const pod = await runPod(project, "webapp", { name: "webapp", namespace }, ["--secure-metrics-port", `${securePort}`]);
+    const pod = await runPod(project, "webapp", { name: "webapp", namespace }, [
+      "--secure-metrics-port",
+      `${securePort}`,
+    ]);
     expect(pod.variables).toMatchObject({ KUBEWRIGHT_NAMESPACES: namespace, KUBEWRIGHT_SECURE_METRICS_PORT: "8443" });
     await kubectl(["apply", "-n", namespace, "-f", "examples/webapp/samples"], {}, cluster.kubeconfig);
     const WebApp = project.controllers[0].controller.kind;
-    await expect.poll(async () => findCondition(await client.get(WebApp, { name: "shop", namespace }), "Ready")?.reason).toBe("RollingOut");
+    await expect
+      .poll(async () => findCondition(await client.get(WebApp, { name: "shop", namespace }), "Ready")?.reason)
+      .toBe("RollingOut");
 
     const scrape = async (token) => {
       const headers = token ? { authorization: `Bearer ${token}` } : {};
-      const request = https.get({ host: "127.0.0.1", port: securePort, path: "/metrics", headers, rejectUnauthorized: false });
+      const request = https.get({
+        host: "127.0.0.1",
+        port: securePort,
+        path: "/metrics",
+        headers,
+        rejectUnauthorized: false,
+      });
       const [reply] = await once(request, "response");
       return `${reply.statusCode} ${(await reply.toArray()).join("")}`;
     };
     const account = { name: "prometheus", namespace };
     const bind = (role) =>
-      client.create(ClusterRoleBinding, {
+      client.apply(ClusterRoleBinding, {
         metadata: { name: `test-${role}` },
         roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: role },
         subjects: [{ kind: "ServiceAccount", ...account }],
@@ -133,12 +174,24 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     expect((await fetch(`http://127.0.0.1:${pod.port}/metrics`)).status).toBe(404);
     expect(pod.output).not.toMatch(/"level":"error"/);
 
-    await bind("view");
+    // No controller aggregates roles here, so ours are picked by the built-in role's own selector.
+    const bindAggregated = async (name) => {
+      const [labelSelector] = (await client.get(ClusterRole, { name })).aggregationRule.clusterRoleSelectors;
+      const { items } = await client.list(ClusterRole, { labelSelector });
+      for (const { metadata } of items.filter((it) => it.metadata.name.startsWith("webapp"))) await bind(metadata.name);
+    };
+    await bindAggregated("view");
     const may = async (verb) =>
-      (await kubectl(["auth", "can-i", verb, "webapps", "--as", `system:serviceaccount:${namespace}:prometheus`], {}, cluster.kubeconfig)).stdout;
+      (
+        await kubectl(
+          ["auth", "can-i", verb, "webapps", "--as", `system:serviceaccount:${namespace}:prometheus`],
+          {},
+          cluster.kubeconfig,
+        )
+      ).stdout;
     await expect.poll(() => may("list")).toBe("yes\n");
     expect(await may("delete")).toBe("no\n");
-    await bind("edit");
+    await bindAggregated("edit");
     await expect.poll(() => may("delete")).toBe("yes\n");
   });
 });

@@ -13,9 +13,14 @@ import { lacks } from "../support/images.js";
 import { webhookProject } from "../support/webhook-project.js";
 
 const AWKWARD = 'a {{ fail "ran" }} b <no value> }} `c` \\ "d"\n---\né😀';
-const awkwardCrd = crd({ spec: { type: "object", description: AWKWARD, properties: { "{{ key }}": { type: "string", default: "on" } } } });
+const awkwardCrd = crd({
+  spec: { type: "object", description: AWKWARD, properties: { "{{ key }}": { type: "string", default: "on" } } },
+});
 const root = await webhookProject({
-  "crds/thing.json": JSON.stringify({ ...awkwardCrd, metadata: { ...awkwardCrd.metadata, annotations: { note: AWKWARD } } }),
+  "crds/thing.json": JSON.stringify({
+    ...awkwardCrd,
+    metadata: { ...awkwardCrd.metadata, annotations: { note: AWKWARD } },
+  }),
   "src/controllers/node.ts": `import { defineController } from "kubewright"; import { Node, Secret } from "kubewright/kinds";
     export default defineController(Node, { reads: [Secret], reconcile() {} });`,
 });
@@ -25,7 +30,8 @@ const projectWith = (settings) => ({ ...loaded, config: { ...loaded.config, ...s
 const isEmpty = (value) => value === "" || (typeof value === "object" && Object.keys(value).length === 0);
 /** By kind and name, without the empty values that mean the same as none. */
 function byName(text) {
-  const tidy = (key, value) => (key !== "" && key !== "value" && Number.isNaN(Number(key)) && isEmpty(value) ? undefined : value);
+  const tidy = (key, value) =>
+    key !== "" && key !== "value" && Number.isNaN(Number(key)) && isEmpty(value) ? undefined : value;
   const objects = JSON.parse(JSON.stringify(parseObjects(text, "output")), tidy);
   return Object.fromEntries(objects.map((it) => [`${it.kind} ${it.metadata.namespace ?? ""}/${it.metadata.name}`, it]));
 }
@@ -48,7 +54,13 @@ const podOf = (objects, name = "ops/shop-webapp") => objects[`Deployment ${name}
 describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
   const podTemplate = {
     metadata: { annotations: { note: AWKWARD } },
-    spec: { tolerations: [{ operator: "Exists" }], containers: [{ name: "operator", env: [{ name: "NOTE", value: AWKWARD }] }, { name: "side", image: "car" }] },
+    spec: {
+      tolerations: [{ operator: "Exists" }],
+      containers: [
+        { name: "operator", env: [{ name: "NOTE", value: AWKWARD }] },
+        { name: "side", image: "car" },
+      ],
+    },
   };
   const everything = {
     shards: { a: "s=a", rest: "s!=a" },
@@ -62,10 +74,28 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
 
   test.each([
     ["the defaults", {}, {}, {}, "ops"],
-    ["every setting, in a namespace that looks like a number", { ...everything, namespaces: ["a"], metrics: monitored }, {}, {}, "123"],
-    ["watchNamespaces", {}, { watchNamespaces: ["ops", "default", "b"] }, { namespaces: ["ops", "default", "b"] }, "ops"],
+    [
+      "every setting, in a namespace that looks like a number",
+      { ...everything, namespaces: ["a"], metrics: monitored },
+      {},
+      {},
+      "123",
+    ],
+    [
+      "watchNamespaces",
+      {},
+      { watchNamespaces: ["ops", "default", "b"] },
+      { namespaces: ["ops", "default", "b"] },
+      "ops",
+    ],
     ["no watchNamespaces", { namespaces: ["a"] }, { watchNamespaces: [] }, { namespaces: [] }, "ops"],
-    ["secure metrics", {}, { metrics: { ...monitored, secure: true } }, { metrics: { ...monitored, secure: true } }, "ops"],
+    [
+      "secure metrics",
+      {},
+      { metrics: { ...monitored, secure: true } },
+      { metrics: { ...monitored, secure: true } },
+      "ops",
+    ],
   ])("the chart gives the plain manifests, with %s", async (_, settings, values, asSettings, namespace) => {
     const chart = await writeChart(projectWith(settings));
     const { objects } = await plain(projectWith({ ...settings, ...asSettings }), { namespace, withNamespace: false });
@@ -95,7 +125,10 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
       crds: { install: false },
     });
     const { metadata, spec } = podOf(objects);
-    expect(metadata).toMatchObject({ annotations: { note: AWKWARD }, labels: { team: "a", "app.kubernetes.io/name": "webapp" } });
+    expect(metadata).toMatchObject({
+      annotations: { note: AWKWARD },
+      labels: { team: "a", "app.kubernetes.io/name": "webapp" },
+    });
     expect(spec).toMatchObject({ ...passed, serviceAccountName: "shared", volumes: [{ name: "tmp" }, { name: "ca" }] });
     expect(spec.containers[0]).toMatchObject({
       image: "mirror.example.com/shop/webapp:2",
@@ -106,7 +139,9 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
     });
     expect(objects["Deployment ops/shop-webapp"].spec.replicas).toBe(0);
     expect(objects["ClusterRoleBinding /shop-node"].subjects[0].name).toBe("shared");
-    expect(Object.keys(objects).filter((key) => /^(ServiceAccount|Custom|Namespace)/.test(key))).toEqual(["ServiceAccount ops/shared"]);
+    expect(Object.keys(objects).filter((key) => /^(ServiceAccount|Custom|Namespace)/.test(key))).toEqual([
+      "ServiceAccount ops/shared",
+    ]);
     expect((await helm(["template", chart], { toleration: [] })).stderr).toMatch(/toleration/);
   });
 
@@ -131,15 +166,28 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
 
   test("a digest is pulled once, and one that was built from other code gets a warning", async () => {
     const image = `registry.example.com/shop/node@sha256:${"0".repeat(64)}`;
-    const pin = (declared) => writeFiles(root, { ".kubewright/images.json": JSON.stringify({ node: { image, configured: "localhost/shop/node:latest", declared } }) });
+    const pin = (declared) =>
+      writeFiles(root, {
+        ".kubewright/images.json": JSON.stringify({
+          node: { image, configured: "localhost/shop/node:latest", declared },
+        }),
+      });
     const [node, webapp] = unitsOf(loaded).map(declaredDigest);
     pin(node);
     const { objects, warnings } = await plain(loaded);
-    expect(podOf(objects, "shop-system/shop-node").spec.containers[0]).toMatchObject({ image, imagePullPolicy: "IfNotPresent" });
-    expect(podOf(await rendered(await writeChart(loaded), {}), "ops/shop-node").spec.containers[0]).toMatchObject({ image, imagePullPolicy: "IfNotPresent" });
+    expect(podOf(objects, "shop-system/shop-node").spec.containers[0]).toMatchObject({
+      image,
+      imagePullPolicy: "IfNotPresent",
+    });
+    expect(podOf(await rendered(await writeChart(loaded), {}), "ops/shop-node").spec.containers[0]).toMatchObject({
+      image,
+      imagePullPolicy: "IfNotPresent",
+    });
     expect(warnings).toEqual([]);
     pin(webapp);
-    expect((await plain(loaded)).warnings).toEqual([expect.stringContaining("image of node was built from other code")]);
+    expect((await plain(loaded)).warnings).toEqual([
+      expect.stringContaining("image of node was built from other code"),
+    ]);
     fs.rmSync(join(root, ".kubewright"), { recursive: true });
   });
 });
@@ -161,24 +209,33 @@ test.each([
 });
 
 test("podTemplate merges by name, and cannot add a container by a slip or take our labels", async () => {
-  const merged = async (podTemplate) => podOf((await plain(projectWith({ deployment: { podTemplate } }), { namespace: "ops" })).objects).spec;
+  const merged = async (podTemplate) =>
+    podOf((await plain(projectWith({ deployment: { podTemplate } }), { namespace: "ops" })).objects).spec;
   const variable = { name: "KUBEWRIGHT_NAMESPACES", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } };
   const volume = { name: "tmp", ephemeral: { volumeClaimTemplate: { spec: { storageClassName: "a" } } } };
-  const spec = await merged({ spec: { containers: [{ name: "operator", env: [variable], securityContext: { runAsUser: 7 } }], volumes: [volume] } });
+  const spec = await merged({
+    spec: { containers: [{ name: "operator", env: [variable], securityContext: { runAsUser: 7 } }], volumes: [volume] },
+  });
   expect(spec.containers).toMatchObject([{ securityContext: { runAsUser: 7, readOnlyRootFilesystem: true } }]);
   expect(spec.containers[0].env).toEqual([expect.anything(), variable, expect.anything()]);
   expect(spec.volumes).toEqual([volume]);
   await expect(merged({ spec: { containers: [{ name: "manager" }] } })).rejects.toThrow('call it "operator"');
-  await expect(merged({ metadata: { labels: { "app.kubernetes.io/name": "x" } } })).rejects.toThrow("by which our pods are found");
+  await expect(merged({ metadata: { labels: { "app.kubernetes.io/name": "x" } } })).rejects.toThrow(
+    "by which our pods are found",
+  );
 });
 
 test("the Lease's timing comes from a flag, then a variable, then the config, and a wrong one fails before it is deployed", async () => {
   const leaderElection = { leaseDurationMs: 60_000, renewDeadlineMs: 40_000, retryPeriodMs: 5000 };
   const env = { KUBEWRIGHT_LEASE_DURATION_MS: "70000", KUBEWRIGHT_RENEW_DEADLINE_MS: "50000" };
-  expect(resolveSettings({ "leader-elect": "true", "lease-duration-ms": "80000" }, env, { leaderElection }).leaderElection).toEqual({
+  expect(
+    resolveSettings({ "leader-elect": "true", "lease-duration-ms": "80000" }, env, { leaderElection }).leaderElection,
+  ).toEqual({
     leaseDurationMs: 80_000,
     renewDeadlineMs: 50_000,
     retryPeriodMs: 5000,
   });
-  await expect(plain(projectWith({ leaderElection: { leaseDurationMs: 5000 } }))).rejects.toThrow("leaseDurationMs > renewDeadlineMs");
+  await expect(plain(projectWith({ leaderElection: { leaseDurationMs: 5000 } }))).rejects.toThrow(
+    "leaseDurationMs > renewDeadlineMs",
+  );
 });

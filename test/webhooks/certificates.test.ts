@@ -144,11 +144,15 @@ test("a wiped bundle, an emptied Secret and a deleted one all keep the CA, and a
   expect(await readiness(replica)).toBe("ok\n");
   expect(await readiness(await start())).toMatch("no certificate yet");
   await apply(undefined, /Secret/);
-  await expect.poll(async () => Object.keys(await secret())).toHaveLength(2);
+  // Either replica may win, and the first one's certificate stays trusted.
+  await expect.poll(async () => Object.values(await secret())).toContain(original["current.crt"]);
 
   const restored = issueAuthority({ nowMs: Date.now(), lifetimeMs: 1000 * DAY_MS });
   await client.replace(Secret, { metadata: account, data: withAuthorities({}, { current: restored }) });
-  await expect.poll(bundle).toBe(restored.cert);
+  await expect
+    .poll(() => leafOf(replica, restored.cert, account).then(() => "signed by it", String))
+    .toBe("signed by it");
+  expect((await bundle()).match(/BEGIN CERTIFICATE/g)).toHaveLength(2);
   await relay.cut();
   await works();
 });

@@ -169,3 +169,9 @@ test("the compiler checks field paths, reads and converters", async () => {
     "src/retyped.ts": [expect.stringContaining("not assignable")],
   });
 });
+
+test("a project that has lost its last admission webhook still empties both configurations", async () => {
+  const { named } = await manifests(await webhookProject({ "src/webhooks/admission.ts": "" }));
+  expect(named("MutatingWebhookConfiguration").webhooks).toEqual([]);
+  expect(named("ValidatingWebhookConfiguration").webhooks).toEqual([]);
+});

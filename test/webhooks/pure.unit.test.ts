@@ -3,7 +3,9 @@ import { admit } from "kubewright/testing";
 import { defineAdmission, defineConversion, spoke } from "kubewright/webhooks";
 import { expect, test } from "vitest";
 import { convert } from "../../runtime/webhooks/conversion/convert.js";
+import { definitionsOf } from "../../runtime/webhooks/definitions.js";
 import { LargeIntegers } from "../../runtime/webhooks/large-integers.js";
+import { routesOf } from "../../runtime/webhooks/routes.js";
 import { Widget } from "../support/kinds.js";
 import { versionedKind } from "../support/versions.js";
 
@@ -37,10 +39,31 @@ test.each([
   expect(ignored).toEqual([reported]);
 });
 
-test("a saved value cannot add a field that the schema lacks, or reach a prototype", () => {
+test("a saved value cannot reach a prototype", () => {
   const result = to(V2, app(V1, { size: 1 }, saved({ path: ["spec", "__proto__", "polluted"], was: true })));
-  expect(result.spec).toEqual({ replicas: 1, tier: "silver" });
+  expect(result.spec.polluted).toBeUndefined();
   expect({}.polluted).toBeUndefined();
+});
+
+test("a field that the CRD has gained since this release survives, and reaches no other version", () => {
+  const hub = app(V2, { replicas: 1, tier: "silver", added: { deep: 1 } });
+  expect(to(V1, hub).spec).toEqual({ size: 1 });
+  expect(to(V2, to(V1, hub))).toEqual(hub);
+});
+
+test("during a rollout, admission takes a request at another version through the conversion", async () => {
+  const admission = defineAdmission(V1, {
+    mutate: ({ spec }) => void Object.assign(spec, { size: 4 }),
+    validate: ({ spec }, ctx) => ctx.warn(`from ${ctx.old.spec.size} to ${spec.size}`),
+  });
+  const routes = routesOf(definitionsOf([admission, conversion]), { logger: console });
+  const [object, oldObject] = [3, 2].map((replicas) => app(V2, { replicas, tier: "gold" }));
+  const review = JSON.stringify({ request: { uid: "1", operation: "UPDATE", object, oldObject } });
+  const answer = async (path) => JSON.parse((await routes.get(path)(review)).text).response;
+  expect(JSON.parse(atob((await answer("/mutate/app")).patch))).toEqual([
+    { op: "replace", path: "/spec/replicas", value: 4 },
+  ]);
+  expect((await answer("/validate/app")).warnings).toEqual(["from 2 to 3"]);
 });
 
 test("what a client deletes at v1 does not come back with what was saved inside it", () => {

@@ -28,7 +28,7 @@ function mergedList(ours: unknown, theirs: string, key: string): Expression {
 }
 
 function andIf(condition: string, always: readonly unknown[], more: readonly unknown[]): Expression {
-  return new Expression(`concat ${codeOf(always)} (ternary ${codeOf(more)} (list) ${condition})`);
+  return new Expression(`concat ${codeOf(always)} (ternary ${codeOf(more)} (list) ${condition}) | default (list)`);
 }
 
 export function accountName({ account }: Component): string {

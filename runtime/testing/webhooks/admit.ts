@@ -92,7 +92,10 @@ export async function admit<K extends Kind>(
     oldObject: old,
   };
   const record = (object: object, errors: string[], warnings: string[]): AdmitRecord<K> => ({
-    ...{ allowed: errors.length === 0, errors, warnings, log },
+    allowed: errors.length === 0,
+    errors,
+    warnings,
+    log,
     object: object as Stored<K>,
   });
   if (old && options.delete) {

@@ -98,7 +98,13 @@ export function defineAdmission<K extends Kind, const Reads extends Kind = never
     subresources = [],
   } = options;
   const definition: AdmissionDefinition = {
-    ...{ type: "admission", name, kind, reads, failurePolicy, timeoutMs, subresources },
+    type: "admission",
+    name,
+    kind,
+    reads,
+    failurePolicy,
+    timeoutMs,
+    subresources,
     objectRequirements: requirementsOf(options.labelSelector),
     namespaceRequirements: requirementsOf(options.namespaceSelector),
     mutate: options.mutate as Handler | undefined,

@@ -1,20 +1,17 @@
 // The `AdmissionReview` on the wire.
 import { isObject, valueAt } from "../../core/json.js";
-import { groupOf, kindId } from "../../resource/kind.js";
+import { groupOf } from "../../resource/kind.js";
 import { BadReview } from "../bad-review.js";
 import type { LargeIntegers } from "../large-integers.js";
 import type { AdmissionRequest, Said } from "./context.js";
 import type { AdmissionDefinition } from "./define.js";
 import type { Mutated } from "./judge.js";
 
-export function requestIn(review: unknown, { kind }: AdmissionDefinition): AdmissionRequest {
+export function requestIn(review: unknown): AdmissionRequest {
   const request = valueAt(review, ["request"]);
   if (!isObject(request) || typeof request.uid !== "string") throw new BadReview("This is not an AdmissionReview.");
   const subject = request.operation === "DELETE" ? request.oldObject : request.object;
   if (!isObject(subject) || !isObject(subject.metadata)) throw new BadReview("The request has no object.");
-  if (subject.kind !== kind.kind || subject.apiVersion !== kind.apiVersion) {
-    throw new BadReview(`This webhook takes a ${kindId(kind)}. Apply the manifests of the release that is running.`);
-  }
   return request as unknown as AdmissionRequest;
 }
 

@@ -13,8 +13,6 @@ export interface Authorities {
   readonly previous?: { readonly cert: string; readonly untilMs: number } | undefined;
 }
 
-const KEYS = ["current.crt", "current.key", "next.crt", "next.key", "previous.crt", "previous.until"];
-
 export function expiryOf(cert: string): number {
   return Date.parse(new X509Certificate(cert).validTo);
 }
@@ -47,18 +45,19 @@ export function readAuthorities(data: StringMap | undefined, nowMs: number): Aut
 
 /** Keys that are not ours stay. */
 export function withAuthorities(data: StringMap | undefined, { current, next, previous }: Authorities): StringMap {
-  const texts = [
-    current.cert,
-    current.key,
-    next?.cert,
-    next?.key,
-    previous?.cert,
-    previous && timestamp(previous.untilMs),
-  ];
-  const ours = KEYS.map((key, index) => [key, Buffer.from(texts[index] ?? "").toString("base64")] as const).filter(
-    ([, value]) => value,
+  const ours = {
+    "current.crt": current.cert,
+    "current.key": current.key,
+    "next.crt": next?.cert,
+    "next.key": next?.key,
+    "previous.crt": previous?.cert,
+    "previous.until": previous && timestamp(previous.untilMs),
+  };
+  const others = Object.entries(data ?? {}).filter(([key]) => !Object.hasOwn(ours, key));
+  const encoded = Object.entries(ours).flatMap(([key, text]) =>
+    text ? [[key, Buffer.from(text).toString("base64")] as const] : [],
   );
-  return Object.fromEntries([...Object.entries(data ?? {}).filter(([key]) => !KEYS.includes(key)), ...ours]);
+  return Object.fromEntries([...others, ...encoded]);
 }
 
 /** As a `caBundle`. Each PEM ends in a newline, without which the server reads only the first. */
@@ -71,4 +70,9 @@ export function bundleHolds(bundle: string | undefined, cert: string): boolean {
   return Buffer.from(bundle ?? "", "base64")
     .toString()
     .includes(cert.trim());
+}
+
+export function firstAuthorityIn(bundle = ""): string | undefined {
+  const [cert] = /^[^]*?-----END CERTIFICATE-----\n/.exec(Buffer.from(bundle, "base64").toString()) ?? [];
+  return cert !== undefined && isOurAuthority(cert) ? cert : undefined;
 }

@@ -51,11 +51,15 @@ export class Bundles {
     return this.#watches.flatMap(({ kind, object }) => (object ? { kind, object, slots: this.#slotsIn(object) } : []));
   }
 
+  unread(): string[] {
+    return this.#watches.flatMap((watch) => watch.problems());
+  }
+
   /** Why a leaf of this authority could be refused. */
   distrustOf(cert: string): string[] {
     const lacking = this.callers().filter(({ slots }) => !slots.every(({ bundle }) => bundleHolds(bundle, cert)));
     return [
-      ...this.#watches.flatMap((watch) => watch.problems()),
+      ...this.unread(),
       ...lacking.map(({ kind, object }) => `The ${kind.kind} ${object.metadata.name} does not trust our CA yet.`),
     ];
   }

@@ -8,7 +8,15 @@ import { isConflict } from "../../core/predicates.js";
 import { issueAuthority, issueLeaf } from "../../core/x509/issue.js";
 import type { Stored } from "../../resource/kind.js";
 import { Secret } from "../../resource/kinds.generated.js";
-import { type Authorities, bundleOf, expiryOf, readAuthorities, withAuthorities } from "./authorities.js";
+import {
+  type Authorities,
+  bundleHolds,
+  bundleOf,
+  expiryOf,
+  firstAuthorityIn,
+  readAuthorities,
+  withAuthorities,
+} from "./authorities.js";
 import { Bundles } from "./bundles.js";
 import { type CertificateKeeper, type KeeperOptions, reportExpiry } from "./keeper.js";
 import { NamedWatch } from "./named-watch.js";
@@ -53,7 +61,7 @@ export class SelfIssued implements CertificateKeeper {
   problems(): string[] {
     const found = this.#leaf
       ? this.#bundles.distrustOf(this.#leaf.authority)
-      : ["There is no certificate yet.", ...this.#secret.problems()];
+      : ["There is no certificate yet.", ...this.#secret.problems(), ...this.#bundles.unread()];
     return found.length > 0 && this.#failure ? [...found, this.#failure] : found;
   }
 
@@ -76,7 +84,7 @@ export class SelfIssued implements CertificateKeeper {
   }
 
   async #step(): Promise<void> {
-    if (this.#secret.problems().length > 0) return;
+    if (this.#secret.problems().length + this.#bundles.unread().length > 0) return;
     const secret = this.#secret.object;
     const stored = readAuthorities(secret?.data, this.#client.clock.now());
     this.#authorities = stored ?? this.#authorities;
@@ -85,11 +93,28 @@ export class SelfIssued implements CertificateKeeper {
       await this.#repairBundles();
       throw new Error(`The Secret ${this.#options.name} does not exist. Apply the manifests again.`);
     }
-    if (!stored) {
-      return this.#save(secret, this.#stillValid() ?? { current: this.#newAuthority() }, "Wrote the webhooks' CA");
+    if (!stored) return this.#save(secret, this.#stillValid() ?? this.#firstAuthorities(), "Wrote the webhooks' CA");
+    const serving = this.#leaf?.authority;
+    if (serving && !bundleHolds(bundleOf(stored), serving) && !stored.previous) {
+      return this.#save(
+        secret,
+        { ...stored, previous: this.#briefly(serving) },
+        "Kept trusting the CA that was replaced",
+      );
     }
     await this.#repairBundles();
     await this.#rotate(secret, stored);
+  }
+
+  /** Other replicas may still be serving under a CA that the Secret has lost. */
+  #firstAuthorities(): Authorities {
+    const [bundle] = this.#bundles.callers().flatMap(({ slots }) => slots.flatMap((slot) => slot.bundle ?? []));
+    const lost = firstAuthorityIn(bundle);
+    return { current: this.#newAuthority(), previous: lost === undefined ? undefined : this.#briefly(lost) };
+  }
+
+  #briefly(cert: string): Authorities["previous"] {
+    return { cert, untilMs: this.#client.clock.now() + this.#rotation.trustMs };
   }
 
   #stillValid(): Authorities | undefined {
@@ -107,6 +132,9 @@ export class SelfIssued implements CertificateKeeper {
     ) {
       return;
     }
+    const wouldLoseTrust =
+      this.#leaf && this.#leaf.authority !== authority.cert && this.#bundles.distrustOf(authority.cert).length > 0;
+    if (wouldLoseTrust) return;
     const host = `${this.#options.name}.${this.#client.namespace}.svc`;
     this.#options.onCertificate(issueLeaf(authority, [host], { nowMs, lifetimeMs: LEAF_LIFETIME_MS }));
     this.#leaf = { authority: authority.cert, issuedMs: nowMs };

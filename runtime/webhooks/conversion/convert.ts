@@ -2,12 +2,11 @@
 import { formatPath, isObject, type JsonObject, own } from "../../core/json.js";
 import type { ObjectMeta, StringMap } from "../../resource/metadata.js";
 import { applyDefaults } from "../../schema/defaults.js";
-import { prune } from "../../schema/prune.js";
 import { LargeIntegers } from "../large-integers.js";
 import { annotationsFor, readSaved } from "./annotations.js";
 import type { ConversionDefinition, Converter, SpokeVersion, Version } from "./define.js";
 import { fitsSchema, lossesOf, restore } from "./losses.js";
-import { bodyOf, lacksDefaults } from "./shape.js";
+import { bodyOf, lacksDefaults, type Shape } from "./shape.js";
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 
@@ -62,18 +61,17 @@ function hop(
 
   const isWhole = object.isWhole && saved.isComplete;
   const body = run(there, object.body, from, to);
-  if (saved.losses.length > 0) {
-    restore(
-      body,
-      saved.losses.filter((loss) => !unfit.includes(loss)),
-    );
-    prune(body, to.schema);
-  }
+  // This is not pruned: during a rollout, the CRD may have fields that this release does not know yet.
+  restore(
+    body,
+    saved.losses.filter((loss) => !unfit.includes(loss)),
+  );
   if (isWhole && to.shape.holdsDefaults) applyDefaults(body, to.schema);
 
   const losses = lossesOf(object.body, run(back, body, to, from), from.schema, isWhole);
   // Whatever a client copied from another version of this object is outdated.
   const { others } = readSaved(saved.others, from.name, json);
+  // A part always gets the count, even of 0, or the server would take that key away with the field that it is dropping.
   const annotations =
     losses.length > 0 || !isWhole ? { ...others, ...annotationsFor(losses, from.name, json) } : others;
   return { body, annotations, isWhole };
@@ -99,6 +97,14 @@ function assertFits(annotations: StringMap, apiVersion: string): void {
   }
 }
 
+/**
+ * The server defaults every real object, though a create then drops its status. A part that lacks no defaulted field
+ * passes for whole, which is why versions should share their defaults.
+ */
+function seemsWhole(body: JsonObject, shape: Shape): boolean {
+  return !lacksDefaults({ status: null, ...body }, shape);
+}
+
 /** It does not change `object`. */
 export function convert(
   definition: ConversionDefinition,
@@ -112,11 +118,9 @@ export function convert(
   const settings = { json: options.json ?? new LargeIntegers(), onIgnored: options.onIgnored ?? (() => undefined) };
   const { annotations: given, ...metadata } = (object.metadata ?? {}) as ObjectMeta;
   const { shape } = source ?? hub;
-  const body = bodyOf(object, shape);
-  // A create drops the status after it has been defaulted.
-  const isWhole = !lacksDefaults({ status: null, ...body }, shape);
+  const body = bodyOf(object, shape, "keep");
 
-  let travelling: Travelling = { body, annotations: given ?? {}, isWhole };
+  let travelling: Travelling = { body, annotations: given ?? {}, isWhole: seemsWhole(body, shape) };
   if (source) {
     travelling = hop(travelling, { from: source, to: hub, there: source.toHub, back: source.fromHub }, settings);
   }

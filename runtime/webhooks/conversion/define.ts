@@ -92,7 +92,7 @@ function mistakeIn(hub: Kind, spokes: readonly Spoke<Kind>[]): string | undefine
 function versionOf(kind: Kind): Version {
   if (kind["~schema"] === undefined) {
     throw new TypeError(
-      `The class of ${kindId(kind)} has no schema yet. Keep its conversion in src/webhooks, and run: kubewright generate`,
+      `The class of ${kindId(kind)} has no schema yet. Give the imported class itself to defineConversion, in a file in src/webhooks, and run: kubewright generate`,
     );
   }
   const name = kind.apiVersion.slice(kind.apiVersion.indexOf("/") + 1);

@@ -60,24 +60,24 @@ export function bodyShapeOf(schema: JsonSchema): Shape {
   return { ...shape, defaulted: shape.defaulted.filter((key) => !OBJECT_HEADER.includes(key)) };
 }
 
-/** A copy as JSON, without what the server would prune, or the nulls that it would drop. */
-function prunedCopy(value: unknown, shape: Shape): unknown {
+/** A copy as JSON, without the nulls that the server would drop. With no shape for `undeclared` fields, it prunes those. */
+function copyOf(value: unknown, shape: Shape, undeclared: Shape | undefined): unknown {
   if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => prunedCopy(item, shape.items ?? NO_FIELDS) ?? null);
+  if (Array.isArray(value)) return value.map((item) => copyOf(item, shape.items ?? NO_FIELDS, undeclared) ?? null);
   if (value instanceof Date) return value.toJSON();
   const copy: JsonObject = {};
   for (const key in value) {
     const item = (value as JsonObject)[key];
-    const field = shape.fields.get(key) ?? shape.others;
+    const field = shape.fields.get(key) ?? shape.others ?? undeclared;
     if (!field || item === undefined || Number.isNaN(item) || (item === null && !field.isNullable)) continue;
-    setKey(copy, key, prunedCopy(item, field));
+    setKey(copy, key, copyOf(item, field, undeclared));
   }
   return copy;
 }
 
-export function bodyOf(object: JsonObject, shape: Shape): JsonObject {
+export function bodyOf(object: JsonObject, shape: Shape, undeclared: "prune" | "keep" = "prune"): JsonObject {
   const { apiVersion: _apiVersion, kind: _kind, metadata: _metadata, ...body } = object;
-  return prunedCopy(body, shape) as JsonObject;
+  return copyOf(body, shape, undeclared === "keep" ? ANYTHING : undefined) as JsonObject;
 }
 
 export function lacksDefaults(value: unknown, shape: Shape | undefined): boolean {
