@@ -4,10 +4,12 @@ import tseslint from "typescript-eslint";
 
 // A folder may import only from those before it.
 const layers = [
-  ..."core retry resource schema client events informer cache queue reconcile workloads controller operator webhooks manifest testing"
+  ..."core retry resource schema client events informer cache queue reconcile workloads controller operator tracing webhooks manifest testing"
     .split(" ")
     .map((name) => `runtime/${name}`),
-  ..."crd validate diff migrate emit project add deploy dev cli".split(" ").map((name) => `generator/${name}`),
+  ..."crd validate diff migrate emit project add deploy preview explain dev cli"
+    .split(" ")
+    .map((name) => `generator/${name}`),
 ];
 
 // The same holds inside runtime/controller, whose own files come last.

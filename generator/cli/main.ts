@@ -2,12 +2,14 @@
 import { Argument, Command, Option } from "commander";
 import { SETTINGS } from "../../runtime/operator/settings.js";
 import type { BuildOptions } from "../deploy/build.js";
+import type { StageFlags } from "../preview/open-stage.js";
 import { OWN_PACKAGE } from "../project/own-package.js";
 import type { DevFlags } from "./dev.js";
 import type { DiffFlags } from "./diff.js";
 import type { GenerateFlags } from "./generate.js";
 import type { ManifestsFlags } from "./manifests.js";
 import type { MigrateFlags } from "./migrate.js";
+import type { PreviewFlags } from "./preview.js";
 import { Terminal } from "./terminal.js";
 import type { ValidateFlags } from "./validate.js";
 
@@ -88,6 +90,30 @@ program
   .option("--context <name>", "use this real cluster instead")
   .option("--kubeconfig <path>", "for --context")
   .action(async (flags: DevFlags) => (await import("./dev.js")).devCommand(flags, terminal));
+
+/** A command that runs the project's code against a live cluster, and writes nothing. */
+const rehearsing = (name: string): Command =>
+  program
+    .command(name)
+    .requiredOption("--context <name>", "the cluster")
+    .option("--kubeconfig <path>", "for --context")
+    .option("--allow-side-effects", "let the project's code open connections and start processes");
+
+rehearsing("preview")
+  .description("show what these controllers would change in a cluster, with every write a dry run")
+  .option("--namespace <name>", "only the resources here (default: all that the operator watches)")
+  .addOption(only())
+  .option("--exit-code", "exit with 2 if there are changes")
+  .addOption(new Option("--format <format>", "how to print them").choices(["text", "json"]).default("text"))
+  .action(async (flags: PreviewFlags) => (await import("./preview.js")).previewCommand(flags, terminal));
+
+rehearsing("explain")
+  .description("say why one resource is as it is")
+  .argument("<kind/name>", "such as webapp/shop")
+  .option("--namespace <name>", "default: the context's")
+  .action(async (subject: string, flags: StageFlags) =>
+    (await import("./explain.js")).explainCommand(subject, flags, terminal),
+  );
 
 program
   .command("build")

@@ -12,5 +12,6 @@ export async function runCommand(only: readonly string[] | undefined, settings: 
     controllers: project.controllers.map(({ controller }) => controller),
     webhooks: project.webhooks.map(({ webhook }) => webhook),
   };
-  await runProcess(project.config, () => ({ ...partsToRun(all, only ?? []), flags: settings }));
+  const tracing = project.config.tracing ? await import("../../runtime/tracing/start.js") : {};
+  await runProcess(project.config, () => ({ ...partsToRun(all, only ?? []), ...tracing, flags: settings }));
 }

@@ -1,6 +1,8 @@
 import { printable } from "../../runtime/core/log-format.js";
+import type { Line } from "../preview/report.js";
 
 const ERASE_LINE = "\r\u001b[2K";
+const COLOURS = { good: "32", warning: "33", danger: "1;31" };
 /** A short run shows no progress at all. */
 const PROGRESS_AFTER_MS = 300;
 
@@ -32,6 +34,15 @@ export class Terminal {
 
   print(message: string): void {
     this.#write(process.stdout, message);
+  }
+
+  /** In colour only on a terminal, and not under NO_COLOR. */
+  printLines(lines: readonly Line[]): void {
+    const hasColour = process.stdout.isTTY && process.stdout.hasColors();
+    const painted = ({ text, tone }: Line): string =>
+      hasColour && tone !== "plain" ? `\u001b[${COLOURS[tone]}m${printable(text)}\u001b[0m` : printable(text);
+    this.clearProgress();
+    process.stdout.write(`${lines.map(painted).join("\n")}\n`);
   }
 
   clearProgress(): void {

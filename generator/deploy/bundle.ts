@@ -93,15 +93,17 @@ export function entryOf(
     labelSelector,
     shards,
     leaderElection,
-    ...(webhooks.length > 0 && { name, webhooks: config.webhooks }),
+    name,
+    webhooks: config.webhooks,
   };
   const files = [...controllers, ...webhooks].map(({ file }) => file);
   const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);
+  const tracing = `import { startTracing } from ${literal(join(PACKAGE_ROOT, "dist/runtime/tracing/start.js"))};`;
   const list = (parts: readonly { file: string }[]): string =>
     parts.map(({ file }) => `part${files.indexOf(file)}`).join(", ");
   return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
-${imports.join("\n")}
-await ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}] }, ${literal(scope)});`;
+${[...(config.tracing ? [tracing] : []), ...imports].join("\n")}
+await ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${config.tracing ? ", startTracing" : ""} }, ${literal(scope)});`;
 }
 
 /** What every image's bundle has in common. `packages` decides what becomes of installed packages. */

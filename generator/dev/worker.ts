@@ -1,6 +1,7 @@
 // The process that runs the controllers for `kubewright dev`. One waits, already loaded, for each save.
 import { on } from "node:events";
 import { pathToFileURL } from "node:url";
+import { runLine } from "../../runtime/controller/run/run-line.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { printable } from "../../runtime/core/log-format.js";
 import { loggerFrom } from "../../runtime/core/logger.js";
@@ -15,7 +16,6 @@ import { readPermissions } from "../../runtime/webhooks/permissions.js";
 import { namespaceRequirements } from "../../runtime/webhooks/registration.js";
 import { findParts, type Modules, pickParts } from "../project/parts.js";
 import type { FromWorker, ToWorker } from "./protocol.js";
-import { runLine } from "./run-line.js";
 
 const text = createLogger("debug", "text");
 // A run's own line reports its failure. A bug is logged too, for its stack.

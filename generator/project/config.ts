@@ -56,6 +56,7 @@ const SHAPE = {
   combined: flag,
   leaderElection: { leaseDurationMs: milliseconds, renewDeadlineMs: milliseconds, retryPeriodMs: milliseconds },
   metrics: { serviceMonitor: flag, secure: flag },
+  tracing: flag,
   userRoles: flag,
   webhooks: {
     certificates: is('"self" or "cert-manager"', (value) => value === "self" || value === "cert-manager"),

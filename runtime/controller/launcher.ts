@@ -4,6 +4,7 @@
 // resource's key stays taken until the code has ended.
 import { deferred } from "../core/async.js";
 import { Roster } from "../core/collections.js";
+import type { Traced } from "../core/spans.js";
 import type { Result } from "../queue/result.js";
 import { objectId } from "../resource/kind.js";
 import { describe, keyOf, type StoredObject } from "../resource/metadata.js";
@@ -14,12 +15,16 @@ import type { Lineages } from "./tracking/lineages.js";
 import { describeTrigger, isByChange, type Trigger } from "./tracking/trigger.js";
 import type { Tracking } from "./tracking/triggers.js";
 
+/** The reason of the Event that tells of a hot loop. */
+export const SLOWED = "Slowed";
+
 const ABANDONED_WAIT_MS = 60_000;
 
 export interface LaunchOptions {
   /** Shared by all of an operator's controllers. */
   readonly lineages: Lineages;
   readonly onRun?: ((report: RunReport) => void) | undefined;
+  readonly traced?: Traced | undefined;
 }
 
 export type Ending =
@@ -67,12 +72,25 @@ export class Launcher {
     const startedMs = queue.clock.elapsedMs();
     const trigger = state.beginRun(object);
     const run = new Run(this.#env, state, object);
-    const ending = await this.#attend(run, work);
+    const ending = await this.#attendTraced(run, work);
     if (run.scope.abandoned) queue.overrun(state.key, this.#outlast(run, run.scope.abandoned));
     if (isByChange(trigger)) this.#watchForLoop(run, trigger);
     state.endRun();
     this.#options.onRun?.(this.#report(run, trigger, ending, queue.clock.elapsedMs() - startedMs));
     return ending;
+  }
+
+  #attendTraced(run: Run, work: (run: Run) => Promise<Result>): Promise<Ending> {
+    const { traced } = this.#options;
+    if (!traced) return this.#attend(run, work);
+    const { kind, metadata } = run.object;
+    const attributes = {
+      "k8s.object.kind": kind,
+      "k8s.namespace.name": metadata.namespace,
+      "k8s.object.name": metadata.name,
+    };
+    const failureOf = (ending: Ending): unknown => (ending.is === "failure" ? ending.error : undefined);
+    return traced(`run ${run.definition.name}`, attributes, () => this.#attend(run, work), failureOf);
   }
 
   async #attend(run: Run, work: (run: Run) => Promise<Result>): Promise<Ending> {
@@ -113,6 +131,11 @@ export class Launcher {
     const loop = state.observeForLoop(record, this.#tracking.queue.clock.elapsedMs());
     if (!loop) return;
     const name = describe(loop.object, loop.object.metadata);
+    const what =
+      loop.is === "making"
+        ? `Each run makes a new object, such as ${name}`
+        : `Each run changes ${loop.field} of ${name}`;
+    run.env.events.record(object, "Warning", SLOWED, `${what}, with no change of input.`);
     if (loop.is === "making") {
       run.log.warn("Each run makes a new object with no change of input, so its runs are being slowed", {
         object: name,

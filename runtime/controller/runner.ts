@@ -20,6 +20,7 @@ import { superviseWorkloads } from "../workloads/supervise.js";
 import type { Definition } from "./define/definition.js";
 import { Dispatcher, type DispatchOptions } from "./dispatcher.js";
 import { Launcher, type LaunchOptions } from "./launcher.js";
+import { reportResources } from "./resource-metrics.js";
 import type { RunEnvironment } from "./run/run.js";
 import { Departures } from "./tracking/departures.js";
 import { ResourceStates } from "./tracking/resource-state.js";
@@ -120,6 +121,7 @@ export class ControllerRunner {
     const events = new EventRecorder(client, definition.name, lifetime.signal);
     this.#events = events;
     const stopListening = this.#listen();
+    const stopReporting = reportResources(definition, this.#resources, this.#tracking.states, client);
     // It ends before the teardown, which may wait for what `setup` started, and may still use the client.
     const working = sharedAbortController(lifetime.signal);
     const settingUp = this.#setUp(client, working.signal);
@@ -139,6 +141,7 @@ export class ControllerRunner {
     } finally {
       this.#tracking.queue.shutdown();
       stopListening();
+      stopReporting();
       const stopped = new Error("The controller has stopped.");
       working.abort(stopped);
       if (definition.teardown) {
@@ -208,6 +211,7 @@ export class ControllerRunner {
       log: this.logger,
       client,
       enqueue,
+      dryRun: false,
       registry: await this.#options.registry(),
     });
   }

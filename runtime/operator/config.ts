@@ -36,6 +36,8 @@ export interface Config {
     /** Serves `/metrics` over TLS, and only to callers whom RBAC allows to get that path. */
     readonly secure?: boolean;
   };
+  /** Sends OpenTelemetry spans, as the standard `OTEL_*` variables say. */
+  readonly tracing?: boolean;
   /** Adds the project's kinds to the cluster's `view`, `edit` and `admin` roles. */
   readonly userRoles?: boolean;
   /** How what is in `src/webhooks` is deployed. */

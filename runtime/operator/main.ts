@@ -1,14 +1,18 @@
 import { parseArgs } from "node:util";
 import type { Controller } from "../controller/define/definition.js";
+import type { RunReport } from "../controller/run/report.js";
+import { runFields } from "../controller/run/run-line.js";
 import { sleep } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { own } from "../core/json.js";
+import type { Logger } from "../core/logger.js";
 import { selectorText } from "../resource/selector.js";
 import type { Config } from "./config.js";
 import { createLogger, LOG_LEVELS } from "./logs.js";
 import { startOperator } from "./operator.js";
 import type { OperatorOptions } from "./options.js";
 import { SETTINGS, type Settings, variableFor } from "./settings.js";
+import type { Tracing } from "./tracing.js";
 import { type Webhook, WEBHOOKS } from "./webhooks.js";
 
 const EXIT_REST_MS = 200;
@@ -21,6 +25,8 @@ export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards" | "we
 export interface Parts {
   readonly controllers: readonly Controller[];
   readonly webhooks: readonly Webhook[];
+  /** Given only if the config asks for tracing, so that no other image holds an exporter. */
+  readonly startTracing?: ((name: string, logger: Logger) => Tracing) | undefined;
 }
 
 export function shardSelector({ labelSelector, shards }: Scope, shard: string | undefined): string | undefined {
@@ -29,6 +35,14 @@ export function shardSelector({ labelSelector, shards }: Scope, shard: string | 
 
 function allShardSelectors(scope: Scope): string[] {
   return Object.keys(scope.shards ?? {}).map((shard) => shardSelector(scope, shard) ?? "");
+}
+
+function logRun(logger: Logger, report: RunReport): void {
+  logger.debug("Ran", {
+    controller: report.controller,
+    ...runFields(report),
+    durationMs: Math.round(report.durationMs),
+  });
 }
 
 /** A flag goes before its variable, which goes before the config. */
@@ -56,6 +70,8 @@ export function resolveSettings(
       `The config has no shard "${shard}". Add it to shards, or give --label-selector or --namespaces too.`,
     );
   }
+  const level = checked("log-level", LOG_LEVELS);
+  const logger = createLogger(level, checked("log-format", ["json", "text"] as const));
   const isElected = (checked("leader-elect", ["true", "false"]) ?? String(inPod)) === "true";
   const timing = {
     leaseDurationMs: number("lease-duration-ms") ?? scope.leaderElection?.leaseDurationMs,
@@ -86,7 +102,9 @@ export function resolveSettings(
         }
       : undefined,
     gracePeriodMs: number("grace-period-ms"),
-    logger: createLogger(checked("log-level", LOG_LEVELS), checked("log-format", ["json", "text"] as const)),
+    logger,
+    // With no listener, a run makes no report.
+    onRun: level === "debug" ? (report) => logRun(logger, report) : undefined,
   };
 }
 
@@ -98,7 +116,7 @@ export async function runProcess(
   const stopping = new AbortController();
   let code = 1;
   try {
-    const { controllers, webhooks, flags } = readArguments();
+    const { controllers, webhooks, startTracing, flags } = readArguments();
     const options = resolveSettings(flags, process.env, scope);
     const logger = options.logger ?? createLogger();
     // One resource's stray promise must not stop the others.
@@ -114,13 +132,15 @@ export async function runProcess(
         stopping.abort();
       });
     }
-    const operator = await startOperator({ ...options, controllers, webhooks, signal: stopping.signal });
+    const tracing = startTracing?.(scope.name ?? "operator", logger);
+    const operator = await startOperator({ ...options, controllers, webhooks, tracing, signal: stopping.signal });
     const { port, webhookPort } = operator;
     logger.info("Started", { controllers: controllers.map(({ name }) => name).join(","), port, webhookPort });
     code = await operator.done.then(
       () => 0,
       () => 1,
     );
+    await tracing?.stop();
   } catch (error) {
     if (stopping.signal.aborted) code = 0;
     else createLogger().error("The operator cannot start", { error: messageOf(error) });
@@ -155,6 +175,6 @@ export function runProjectImage(all: Parts, scope: Scope): Promise<never> {
   return runProcess(scope, () => {
     const { values } = parseArgs({ options: { ...SETTING_FLAGS, only: { type: "string", multiple: true } } });
     const { only = [process.env.KUBEWRIGHT_ONLY ?? ""], ...flags } = values;
-    return { ...partsToRun(all, only.flatMap((text) => text.split(",")).filter(Boolean)), flags };
+    return { ...all, ...partsToRun(all, only.flatMap((text) => text.split(",")).filter(Boolean)), flags };
   });
 }

@@ -53,6 +53,7 @@ export class Operator {
       labelSelector,
       onRun,
       confine,
+      traced: options.tracing?.traced,
       registry: async () => (metrics ?? (await loadMetrics())).registry,
       lineages: new Lineages(),
       isInOtherShard: otherShardTest(options),
@@ -160,7 +161,12 @@ export class Operator {
     const { webhooks = [], webhookServer, host, gracePeriodMs = GRACE_PERIOD_MS } = this.#options;
     if (!webhooks[0]) return;
     if (!webhookServer) throw new Error('startOperator needs webhookServer beside webhooks: { name: "my-project" }.');
-    const served = await webhooks[0].serve(webhooks, this.#client, { ...webhookServer, host, gracePeriodMs });
+    const served = await webhooks[0].serve(webhooks, this.#client, {
+      ...webhookServer,
+      host,
+      gracePeriodMs,
+      traced: this.#options.tracing?.traced,
+    });
     if (this.#draining.signal.aborted) await served.stop();
     else this.#webhooks = served;
   }
@@ -221,10 +227,23 @@ async function loadMetrics(): Promise<PrometheusMetrics> {
 /** Resolves once the caches have synced and each controller is working or standing by. It handles no signals. */
 export async function startOperator(options: OperatorOptions): Promise<Operator> {
   assertDistinctNames(options);
-  const logger = options.logger ?? (await import("./logs.js")).createLogger();
+  const { tracing } = options;
+  const plain = options.logger ?? (await import("./logs.js")).createLogger();
+  const logger = tracing?.logging(plain) ?? plain;
   const metrics = (options.port ?? options.secureMetricsPort) === undefined ? undefined : await loadMetrics();
   const base = options.client ?? (await createClient({ kubeconfig: options.kubeconfig, context: options.context }));
-  const operator = new Operator(base.derive({}, { logger, ...(metrics && { metrics }) }), options, metrics);
+  const operator = new Operator(
+    base.derive(
+      {},
+      {
+        logger,
+        ...(metrics && { metrics }),
+        ...(tracing && { send: tracing.sending(base.parts.requester.settings.send) }),
+      },
+    ),
+    options,
+    metrics,
+  );
   try {
     if (metrics) await operator.serveProbesAndMetrics(metrics);
   } catch (error) {

@@ -7,6 +7,7 @@ import type { Logger } from "../core/logger.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { formatSelector, requirementsOf, type Selector, selectorMatcher, selectorText } from "../resource/selector.js";
 import type { LeaderElectionOptions } from "./leader-election.js";
+import type { Tracing } from "./tracing.js";
 import type { Webhook, WebhookServerOptions } from "./webhooks.js";
 
 /** Options of `startOperator`. */
@@ -40,6 +41,8 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly cacheSyncTimeoutMs?: number | undefined;
   /** Stops the operator, even while it is starting. */
   readonly signal?: AbortSignal | undefined;
+  /** @internal */
+  readonly tracing?: Tracing | undefined;
   /** @internal The selectors of all shards, if the config lists them. */
   readonly shardSelectors?: readonly string[] | undefined;
   /** @internal */

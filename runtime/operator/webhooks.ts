@@ -1,5 +1,6 @@
 // What an operator knows of webhooks. Each brings the code that serves it, so an image without one holds none.
 import type { Client } from "../client/client.js";
+import type { Traced } from "../core/spans.js";
 import type { Kind } from "../resource/kind.js";
 
 export const WEBHOOK_PORT = 9443;
@@ -21,6 +22,7 @@ export interface WebhookServerOptions {
 export interface ServeOptions extends WebhookServerOptions {
   readonly host: string | undefined;
   readonly gracePeriodMs: number;
+  readonly traced: Traced | undefined;
 }
 
 export interface ServedWebhooks {

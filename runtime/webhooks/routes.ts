@@ -2,6 +2,7 @@
 import type { MaybePromise } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import type { Logger } from "../core/logger.js";
+import type { Traced } from "../core/spans.js";
 import { atOwnVersion } from "./across-versions.js";
 import type { Surroundings } from "./admission/context.js";
 import type { AdmissionDefinition } from "./admission/define.js";
@@ -27,6 +28,7 @@ export interface RouteOptions {
   readonly logger: Logger;
   /** Runs each `mutate` a second time, and fails if that changes anything. */
   readonly checksIdempotence: boolean;
+  readonly traced?: Traced | undefined;
 }
 
 type Reviewer = (review: unknown, json: LargeIntegers, signal: () => AbortSignal) => MaybePromise<Answer>;
@@ -56,7 +58,7 @@ function guarded(webhook: string, logger: Logger, reviewer: Reviewer): Route {
 
 export function routesOf(
   definitions: Definitions,
-  { reader, logger, checksIdempotence }: RouteOptions,
+  { reader, logger, checksIdempotence, traced }: RouteOptions,
 ): Map<string, Route> {
   const admitting = (definition: AdmissionDefinition, judge: typeof validate): Route =>
     guarded(definition.name, logger, async (review, json, signal) => {
@@ -75,5 +77,12 @@ export function routesOf(
     const reviewer: Reviewer = (review, json) => ({ code: 200, ...answerConversion(review, it, json, logger) });
     routes.set(pathOf("convert", it), guarded(it.name, logger, reviewer));
   }
-  return routes;
+  if (!traced) return routes;
+  const failureOf = ({ code, hasFailed }: Answer): string | undefined =>
+    code !== 200 || hasFailed ? "the webhook failed" : undefined;
+  const inSpan =
+    (path: string, route: Route): Route =>
+    (text, signal) =>
+      traced(path, {}, () => route(text, signal), failureOf);
+  return new Map([...routes].map(([path, route]) => [path, inSpan(path, route)]));
 }

@@ -17,7 +17,7 @@ export async function serveInCluster(
   const { logger, metrics, clock } = client;
   const definitions = definitionsOf(webhooks);
   const server = new WebhookServer(
-    routesOf(definitions, { reader: client, logger, checksIdempotence: false }),
+    routesOf(definitions, { reader: client, logger, checksIdempotence: false, traced: options.traced }),
     metrics,
   );
   const port = await server.listen(options.port ?? WEBHOOK_PORT, options.host);

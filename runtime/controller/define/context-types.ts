@@ -121,6 +121,8 @@ export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Can ext
   readonly log: Logger;
   /** Aborted on timeout, shutdown or lost leadership. */
   readonly signal: AbortSignal;
+  /** True in `preview` and `explain`, where every write to the cluster is a dry run. Skip other side effects then. */
+  readonly dryRun: boolean;
   /** The uncached, unchecked way out. Declare what it needs in `rbac`. */
   readonly client: Client;
 

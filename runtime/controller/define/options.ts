@@ -21,6 +21,8 @@ export interface SetupContext {
   readonly client: Client;
   /** The prom-client registry that `/metrics` serves, for metrics of your own. */
   readonly registry: Registry;
+  /** True in `preview` and `explain`. Open no connection then. */
+  readonly dryRun: boolean;
   /** Starts a run of a resource, for an event from outside the cluster. */
   readonly enqueue: (ref: ObjectRef) => void;
 }

@@ -34,6 +34,10 @@ export class RunContext {
     return this.#run.env.deps;
   }
 
+  get dryRun(): boolean {
+    return this.#run.env.dryRun ?? false;
+  }
+
   get log(): Logger {
     return this.#run.log;
   }

@@ -29,6 +29,8 @@ export interface RunEnvironment {
   /** By `kindId`. */
   readonly watched: ReadonlyMap<string, WatchedKind>;
   readonly logger: Logger;
+  /** Only tells the user's code. The client is what makes it so. */
+  readonly dryRun?: boolean;
   readonly events: Pick<EventRecorder, "record">;
   readonly deps: unknown;
 }

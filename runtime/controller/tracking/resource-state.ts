@@ -65,6 +65,10 @@ export class ResourceState {
     if (this.#trigger === TIMER || trigger.is === "deleted") this.#trigger = trigger;
   }
 
+  isSlowed(nowMs: number): boolean {
+    return (this.#hotLoop?.delayMs(nowMs) ?? 0) > 0;
+  }
+
   /** Takes a run that a change had started. Returns a loop the first time that it finds one. */
   observeForLoop(record: RunRecord, nowMs: number): Loop | undefined {
     if (record.rewrites.length + record.made.length > 0) this.#hotLoop ??= new HotLoop();
@@ -133,6 +137,12 @@ export class ResourceState {
 /** The states of one controller's resources, by key. */
 export class ResourceStates {
   readonly #states = new Map<string, ResourceState>();
+
+  count(test: (state: ResourceState) => boolean): number {
+    let found = 0;
+    for (const state of this.#states.values()) if (test(state)) found++;
+    return found;
+  }
 
   keys(): string[] {
     return [...this.#states.keys()];

@@ -1,6 +1,6 @@
-import type { RunReport } from "../../runtime/controller/run/report.js";
-import { explainError } from "../../runtime/core/errors.js";
-import { describe } from "../../runtime/resource/metadata.js";
+import type { RunReport } from "./report.js";
+import { explainError } from "../../core/errors.js";
+import { describe } from "../../resource/metadata.js";
 
 function wrote({ writes, object }: RunReport): string {
   const parts = writes.map(({ verb, kind, ref, subresource, uid, gone }) => {
@@ -29,7 +29,11 @@ function outcome({ result, error, unready }: RunReport): string {
 }
 
 /** The object, why it ran, what it wrote, and its result. */
+export function runFields(report: RunReport): Record<"object" | "why" | "wrote" | "result", string> {
+  const { object, trigger } = report;
+  return { object: describe(object, object.metadata), why: trigger, wrote: wrote(report), result: outcome(report) };
+}
+
 export function runLine(report: RunReport): string {
-  const { object, trigger, durationMs } = report;
-  return `${describe(object, object.metadata)} | ${trigger} | ${wrote(report)} | ${outcome(report)} (${Math.round(durationMs)} ms)`;
+  return `${Object.values(runFields(report)).join(" | ")} (${Math.round(report.durationMs)} ms)`;
 }

@@ -1,0 +1,22 @@
+import { openStage, type StageFlags } from "../preview/open-stage.js";
+import { previewAll } from "../preview/preview.js";
+import { previewLines, totalsOf } from "../preview/report.js";
+import type { Terminal } from "./terminal.js";
+
+export interface PreviewFlags extends StageFlags {
+  readonly format: "text" | "json";
+  readonly exitCode?: boolean;
+}
+
+export async function previewCommand(flags: PreviewFlags, terminal: Terminal): Promise<void> {
+  const stage = await openStage(flags);
+  const runs = await previewAll(stage, flags.namespace, (text) => terminal.progress(text)).finally(() =>
+    stage.client.close(),
+  );
+  const totals = totalsOf(runs);
+  if (flags.format === "json") terminal.print(JSON.stringify({ runs, totals }, undefined, 2));
+  else terminal.printLines(previewLines(runs));
+  const hasChanges = runs.some(({ changes, actions }) => changes.length + actions.length > 0);
+  // A run that was not seen to its end may have changes too, so it is never a 0.
+  if (flags.exitCode) process.exitCode = hasChanges ? 2 : Math.min(1, totals.fail + totals.notPreviewed);
+}

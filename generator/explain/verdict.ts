@@ -1,0 +1,107 @@
+// The one sentence that says why a resource is as it is, and what to do. The first cause that holds is the deepest. Pure.
+import { holdsOurFinalizer } from "../../runtime/controller/define/definition.js";
+import { SLOWED } from "../../runtime/controller/launcher.js";
+import { describe } from "../../runtime/resource/metadata.js";
+import { type Condition, conditionsOf, isCurrent } from "./conditions.js";
+import type { Facts, Leader } from "./facts.js";
+import type { Member } from "./family.js";
+
+export interface Verdict {
+  readonly isWell: boolean;
+  /** Follows the resource's name. */
+  readonly what: string;
+  readonly advice: string;
+}
+
+const ill = (what: string, advice: string): Verdict => ({ isWell: false, what, advice });
+const LOOK_AT_LOG = "The operator's log has more, and with --log-level debug a line for each run.";
+
+function startIt({ namespace }: Extract<Leader, { is: "nobody" }>): string {
+  return `Start it, or see why it is down: kubectl get pods -n ${namespace}`;
+}
+
+function readyOf({ object, definition }: Facts): Condition | undefined {
+  return conditionsOf(object).find(({ type }) => type === (definition.readyCondition ?? "Ready"));
+}
+
+function deleting(facts: Facts): Verdict {
+  const { object, definition, leader } = facts;
+  if (!holdsOurFinalizer(definition, object)) {
+    const held = object.metadata.finalizers?.join(", ") ?? "";
+    return ill(
+      `is stuck deleting: it waits for the finalizer ${held}, which is not this controller's`,
+      "Look at whatever added it. Removing it by hand skips its cleanup.",
+    );
+  }
+  if (leader.is === "nobody") return ill("is stuck deleting: no operator is running to finalize it", startIt(leader));
+  const ready = readyOf(facts);
+  if (ready?.status === "False" && ready.message) {
+    return ill(
+      `is stuck deleting: its finalize has not finished: ${ready.message}`,
+      "Mend that, and it goes by itself. Removing the finalizer by hand skips the cleanup.",
+    );
+  }
+  return ill("is being deleted, and waits for its finalize", LOOK_AT_LOG);
+}
+
+/** The trouble that lies deepest below the children, which is the likeliest cause of the rest. */
+function rootTrouble(members: readonly Member[]): string | undefined {
+  for (const { object, trouble, children } of members) {
+    const found =
+      rootTrouble(children) ?? (trouble && `${describe(object, { name: object.metadata.name })}: ${trouble}`);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+function adviceFor(reason: string | undefined, { children }: Facts): string {
+  const trouble = rootTrouble(children);
+  if (reason === "DependencyMissing") return "Create it. The resource then runs again by itself.";
+  if (reason === "RolloutFailed") return `Correct the spec, or what its pods lack. The cause may be ${trouble}`;
+  if (reason === "RollingOut") return `Wait for it. If it stays so, look at ${trouble ?? "its pods"}`;
+  if (reason === "ReconcileFailed") return "Correct the spec, or what is in the way. It runs again after a change.";
+  return LOOK_AT_LOG;
+}
+
+export function verdictOf(facts: Facts): Verdict {
+  const { object, leader, next, events, isInScope } = facts;
+  if (!isInScope) {
+    return ill(
+      "is not reconciled: the config's namespaces, labelSelector or shards leave it out",
+      "Label or move it, or widen the config.",
+    );
+  }
+  if (object.metadata.deletionTimestamp) return deleting(facts);
+  if (next.outcome.is === "filtered") {
+    return ill("is not reconciled: the controller's filter leaves it out", "Look at what that filter asks for.");
+  }
+  const ready = readyOf(facts);
+  const isSettled = ready !== undefined && isCurrent(ready, object);
+  if (leader.is === "nobody" && (!isSettled || next.changes.length > 0)) {
+    return ill("is not being reconciled: no operator is running", startIt(leader));
+  }
+
+  // The Event is from when the loop began. It goes on if the next run would write again.
+  const slowed = events.findLast(({ reason }) => reason === SLOWED);
+  if (slowed && next.changes.length > 0) {
+    return ill(
+      `is in a loop, so its runs are slowed: ${slowed.message}`,
+      "Have the controller write the same for the same input, or stop whatever else writes that field.",
+    );
+  }
+  if (isSettled && ready.status !== "True") {
+    return ill(`is not ready: ${ready.message || ready.reason}`, adviceFor(ready.reason, facts));
+  }
+  const { outcome } = next;
+  if (outcome.is === "fails") {
+    return ill(`would fail at its next run: ${outcome.message}`, adviceFor("ReconcileFailed", facts));
+  }
+  if (outcome.is === "waits") {
+    return ill(`would not be ready after its next run: ${outcome.message}`, adviceFor(outcome.reason, facts));
+  }
+  if (!isSettled && facts.definition.readyCondition !== undefined) {
+    return ill("has not been reconciled since its last change", LOOK_AT_LOG);
+  }
+  const advice = leader.is === "nobody" ? `But no operator is running. ${startIt(leader)}` : "";
+  return { isWell: true, what: ready ? "is ready" : "has no ready condition, and shows no trouble", advice };
+}

@@ -1,0 +1,49 @@
+import { Writable } from "node:stream";
+import { transform } from "esbuild";
+import { createClient } from "../../runtime/client/create-client.js";
+import { InputError } from "../../runtime/manifest/input-error.js";
+import { loadProject, type Project } from "../project/project.js";
+import { dryLine } from "./dry-line.js";
+import { asOurs, refuseSideEffects } from "./guard.js";
+import type { Stage } from "./rehearsal.js";
+import { Snapshot } from "./snapshot.js";
+
+export interface StageFlags {
+  readonly context: string;
+  readonly kubeconfig?: string;
+  readonly namespace?: string;
+  readonly only?: string[];
+  readonly allowSideEffects?: boolean;
+}
+
+export interface OpenStage extends Stage {
+  readonly project: Project;
+  /** Where the operator runs. */
+  readonly operatorNamespace: string;
+  /** The context's. */
+  readonly defaultNamespace: string;
+}
+
+/** Takes over this process: the user's modules load under the guard, and what they print is dropped, as it could hold a secret. */
+export async function openStage({ context, kubeconfig, only, allowSideEffects }: StageFlags): Promise<OpenStage> {
+  if (!context) throw new InputError("--context is empty. Name the cluster's context.");
+  const base = await createClient({ kubeconfig, context, onWarning: () => undefined });
+  globalThis.console = new console.Console(new Writable({ write: (_chunk, _encoding, done) => done() }));
+  // The compiler's own process must be running before the guard is.
+  await asOurs(() => transform(""));
+  if (!allowSideEffects) refuseSideEffects();
+  // A refusal in a promise that nobody awaits has been noted already.
+  process.on("unhandledRejection", () => undefined);
+  const project = await loadProject(".", only);
+  const { name, namespaces = [], deployment } = project.config;
+  const operatorNamespace = deployment?.namespace ?? `${name}-system`;
+  const client = base.derive({ namespace: operatorNamespace }, { send: dryLine(base.parts.requester.settings.send) });
+  return {
+    project,
+    client,
+    snapshot: new Snapshot(client),
+    watched: namespaces,
+    operatorNamespace,
+    defaultNamespace: base.namespace,
+  };
+}

@@ -1,0 +1,230 @@
+// One controller, set up to run once over live resources with every write a dry run.
+import { Registry } from "prom-client";
+import type { Client } from "../../runtime/client/client.js";
+import type { Definition } from "../../runtime/controller/define/definition.js";
+import type { Unready } from "../../runtime/controller/run/journal.js";
+import { perform } from "../../runtime/controller/run/perform.js";
+import { Run } from "../../runtime/controller/run/run.js";
+import { ResourceState } from "../../runtime/controller/tracking/resource-state.js";
+import { declaredKinds, WatchedKind } from "../../runtime/controller/tracking/watched-kind.js";
+import { explainError } from "../../runtime/core/errors.js";
+import { loggerFrom } from "../../runtime/core/logger.js";
+import { cachedForm } from "../../runtime/informer/cached-form.js";
+import type { Result } from "../../runtime/queue/result.js";
+import { isSecret, type Kind, kindId, resourceName } from "../../runtime/resource/kind.js";
+import { describe, refOf, type StoredObject } from "../../runtime/resource/metadata.js";
+import { type Change, changeOf } from "./changes.js";
+import { type Action, DryWorld } from "./dry-world.js";
+import { asUsers } from "./guard.js";
+import { runCache } from "./run-cache.js";
+import { SecretValues } from "./secret-values.js";
+import type { Snapshot } from "./snapshot.js";
+
+export type Outcome =
+  | { readonly is: "done" | "filtered" }
+  | { readonly is: "waits"; readonly reason: string; readonly message: string }
+  | { readonly is: "fails" | "not-previewed"; readonly message: string };
+
+/** What one run would do. It holds no Secret's value. */
+export interface Rehearsed {
+  readonly controller: string;
+  /** Such as `Database shop/orders`, or `setup`. */
+  readonly resource: string;
+  readonly outcome: Outcome;
+  readonly changes: readonly Change[];
+  readonly actions: readonly Action[];
+  /** What one run cannot tell. */
+  readonly doubts: readonly string[];
+  readonly reads: readonly { readonly object: string; readonly exists: boolean }[];
+}
+
+export interface Stage {
+  /** It sends through `dryLine`. */
+  readonly client: Client;
+  readonly snapshot: Snapshot;
+  /** Empty for all. */
+  readonly watched: readonly string[];
+}
+
+type Ending = { readonly result: Result; readonly unready: Unready | undefined } | { readonly error: unknown };
+
+/** A run that waits for its own dry writes to take effect would wait for ever. */
+const MAX_RUN_MS = 60_000;
+const SILENT = loggerFrom(() => undefined);
+const NO_LISTENER = { unsubscribed: () => undefined, presenceChanged: () => undefined };
+
+function refuseToFinalize(): never {
+  throw new Error("A preview never calls finalize.");
+}
+
+function outcomeOf(ending: Ending, [stop]: readonly string[]): Outcome {
+  if (stop) return { is: "not-previewed", message: stop };
+  if ("error" in ending) return { is: "fails", message: explainError(ending.error) };
+  return ending.unready ? { is: "waits", ...ending.unready } : { is: "done" };
+}
+
+function doubtsOf(ending: Ending): string[] {
+  if ("error" in ending) return [];
+  if (ending.result.requeue && !(ending.result.afterMs > 0)) {
+    return ["It asks to run again, and that run may change more."];
+  }
+  return [];
+}
+
+/** One attempt's surroundings. */
+class Take {
+  readonly stops: string[] = [];
+  readonly secrets: SecretValues;
+  readonly world: DryWorld;
+  readonly client: Client;
+
+  constructor({ client, snapshot }: Stage, controller: string, inherited?: SecretValues) {
+    this.secrets = new SecretValues(inherited);
+    this.world = new DryWorld(client.parts.requester.settings.send, snapshot, this.secrets, (why) =>
+      this.stops.push(why),
+    );
+    this.client = client.derive(
+      { fieldManager: `kubewright-${controller}` },
+      { send: this.world.send, logger: SILENT },
+    );
+  }
+
+  guarded<T>(work: () => T): T {
+    return asUsers(
+      (what) => this.stops.push(`it tried to ${what}. Skip that when ctx.dryRun is set, or give --allow-side-effects`),
+      work,
+    );
+  }
+
+  report(controller: string, resource: string, outcome: Outcome, doubts: readonly string[] = []): Rehearsed {
+    const { secrets, world } = this;
+    const message = "message" in outcome ? { message: secrets.hiddenIn(outcome.message) } : {};
+    return {
+      controller,
+      resource,
+      outcome: { ...outcome, ...message },
+      changes: world.entries.flatMap((entry) => changeOf(entry, secrets)),
+      actions: world.actions.map(({ verb, target }) => ({ verb, target: secrets.hiddenIn(target) })),
+      doubts: [...world.doubts, ...doubts],
+      reads: [],
+    };
+  }
+}
+
+export class Rehearsal {
+  readonly #definition: Definition;
+  readonly #stage: Stage;
+  readonly #setup: Take;
+  readonly #watched: ReadonlyMap<string, WatchedKind>;
+  readonly #over = new AbortController();
+  #prepared: { readonly deps: unknown } | { readonly problem: string } = { deps: undefined };
+
+  constructor(definition: Definition, stage: Stage) {
+    this.#definition = { ...definition, finalize: refuseToFinalize, timeoutMs: Math.min(definition.timeoutMs, MAX_RUN_MS) };
+    this.#stage = stage;
+    this.#setup = new Take(stage, definition.name);
+    this.#watched = new Map(
+      declaredKinds(definition).map((kind) => [kindId(kind), new WatchedKind(kind, definition, NO_LISTENER)]),
+    );
+  }
+
+  /** Undefined unless `setup` would write something. If it fails, no run is previewed. */
+  async setUp(): Promise<Rehearsed | undefined> {
+    const { name, setup } = this.#definition;
+    const take = this.#setup;
+    const context = {
+      signal: this.#over.signal,
+      log: SILENT,
+      client: take.client,
+      registry: new Registry(),
+      enqueue: () => undefined,
+      dryRun: true,
+    };
+    try {
+      this.#prepared = { deps: await take.guarded(() => setup?.(context)) };
+    } catch (error) {
+      this.#prepared = { problem: `its setup failed: ${take.secrets.hiddenIn(explainError(error))}` };
+    }
+    if (take.stops[0]) this.#prepared = { problem: `in its setup, ${take.stops[0].replace("ctx.dryRun", "dryRun")}` };
+    const report = take.report(name, "setup", { is: "done" });
+    return report.changes.length + report.actions.length > 0 ? report : undefined;
+  }
+
+  async tearDown(): Promise<void> {
+    this.#over.abort();
+    if (!("deps" in this.#prepared)) return;
+    const { deps } = this.#prepared;
+    await this.#setup.guarded(async () => await this.#definition.teardown?.(deps)).catch(() => undefined);
+  }
+
+  async run(listed: StoredObject): Promise<Rehearsed> {
+    const { snapshot, watched } = this.#stage;
+    const { name, kind } = this.#definition;
+    const home = listed.metadata.namespace;
+    const scopes = home === undefined && watched.length > 0 ? watched : [home];
+    await Promise.all(
+      [kind, ...declaredKinds(this.#definition)].flatMap((it) => scopes.map((scope) => snapshot.load(it, scope))),
+    );
+    // A read in another namespace is known only once the code has tried it.
+    for (;;) {
+      const needs: (() => Promise<unknown>)[] = [];
+      const take = new Take(this.#stage, name, this.#setup.secrets);
+      const report = await this.#attempt(listed, take, (its, namespace) =>
+        needs.push(() => snapshot.load(its, namespace)),
+      );
+      if (needs.length === 0) return report;
+      await Promise.all(needs.map((load) => load()));
+    }
+  }
+
+  #obstacle(object: StoredObject): string | undefined {
+    const { optional } = this.#definition;
+    if (object.metadata.deletionTimestamp) return "it is being deleted, and a preview never calls finalize";
+    if ("problem" in this.#prepared) return this.#prepared.problem;
+    const absent = declaredKinds(this.#definition).find(
+      (kind) =>
+        !optional.has(kindId(kind)) && this.#stage.snapshot.listing(kind, object.metadata.namespace)?.is === "absent",
+    );
+    return absent && `the cluster does not serve ${resourceName(absent)}`;
+  }
+
+  async #attempt(
+    listed: StoredObject,
+    take: Take,
+    needs: (kind: Kind, namespace: string | undefined) => void,
+  ): Promise<Rehearsed> {
+    const definition = this.#definition;
+    const object = cachedForm(definition.kind, listed);
+    const report = (outcome: Outcome, doubts?: string[]): Rehearsed =>
+      take.report(definition.name, describe(object, object.metadata), outcome, doubts);
+    const obstacle = this.#obstacle(object);
+    if (obstacle) return report({ is: "not-previewed", message: obstacle });
+
+    const gaps = { needs, cannotRead: (why: string) => void take.stops.push(why) };
+    const view = { ...this.#stage, world: take.world, gaps, home: object.metadata.namespace };
+    const cache = (kind: Kind): ReturnType<typeof runCache> =>
+      runCache({ kind, labelSelector: "", metadataOnly: isSecret(kind) }, view);
+    const environment = {
+      definition,
+      cluster: { client: take.client, resources: cache(definition.kind), cache },
+      watched: this.#watched,
+      logger: SILENT,
+      events: { record: () => undefined },
+      deps: "deps" in this.#prepared ? this.#prepared.deps : undefined,
+      dryRun: true,
+    };
+    const state = new ResourceState(object.metadata.uid);
+    const run = new Run(environment, state, object);
+    const performWanted = async (): Promise<Ending | undefined> =>
+      (definition.filter?.(object) ?? true)
+        ? { result: await perform(run, () => undefined), unready: run.journal.unready }
+        : undefined;
+    const ending = await take.guarded(performWanted).catch((error: unknown) => ({ error }));
+    if (!ending) return report({ is: "filtered" });
+    const reads = (run.reads?.versions() ?? []).map(([id, version]) => {
+      const [, kind = "", ...key] = id.split(" ");
+      return { object: describe({ kind }, refOf(key.join(" "))), exists: version !== undefined };
+    });
+    return { ...report(outcomeOf(ending, take.stops), doubtsOf(ending)), reads };
+  }
+}

@@ -1,0 +1,172 @@
+// A preview as text. Like changes are told once.
+import { getOrCreate } from "../../runtime/core/collections.js";
+import { printable } from "../../runtime/core/log-format.js";
+import { cutToCharacters } from "../../runtime/core/text.js";
+import { keyOf } from "../../runtime/resource/metadata.js";
+import type { Change, FieldChange } from "./changes.js";
+import type { Rehearsed } from "./rehearsal.js";
+
+export type Tone = "plain" | "good" | "warning" | "danger";
+
+/** One line. Its text holds no control character. */
+export interface Line {
+  readonly text: string;
+  readonly tone: Tone;
+}
+
+export function line(text: string, tone: Tone = "plain"): Line {
+  return { text: printable(text), tone };
+}
+
+const MAX_VALUE_LENGTH = 100;
+const MAX_NAMES = 3;
+/** Those that lose something come last, where a terminal leaves them in view. */
+const ACTIONS = {
+  create: { mark: "+ create", tone: "good" },
+  update: { mark: "~ change", tone: "plain" },
+  recreate: { mark: "! DELETE AND RECREATE", tone: "danger" },
+  delete: { mark: "- DELETE", tone: "danger" },
+} as const;
+
+function shown(value: unknown): string {
+  const text = JSON.stringify(value);
+  return text.length > MAX_VALUE_LENGTH
+    ? `${cutToCharacters(text, MAX_VALUE_LENGTH)}... (${text.length} characters)`
+    : text;
+}
+
+function fieldLine({ path, before, after }: FieldChange): string {
+  if (before === undefined) return `+ ${path}: ${shown(after)}`;
+  return after === undefined ? `- ${path}: ${shown(before)}` : `  ${path}: ${shown(before)} → ${shown(after)}`;
+}
+
+function someOf(names: readonly string[]): string {
+  const rest = names.length - MAX_NAMES;
+  return `${names.slice(0, MAX_NAMES).join(", ")}${rest > 0 ? ` and ${rest} more` : ""}`;
+}
+
+function grouped<T>(items: readonly T[], likenessOf: (item: T) => string): [T, ...T[]][] {
+  const groups = new Map<string, T[]>();
+  for (const item of items) getOrCreate(groups, likenessOf(item), () => []).push(item);
+  return [...groups.values()] as [T, ...T[]][];
+}
+
+function plural(kind: string): string {
+  return /s$/.test(kind) ? `${kind}es` : `${kind.replace(/(?<![aeiou])y$/, "ie")}s`;
+}
+
+/** Changes to the same fields are alike. A value is shown as it is in the first, and marked if it is not the same in all. */
+function groupLines([first, ...others]: [Change, ...Change[]]): Line[] {
+  const { mark, tone } = ACTIONS[first.action];
+  const names = [first, ...others].map(keyOf);
+  const subject = others.length > 0 ? `${names.length} ${plural(first.kind)}` : `${first.kind} ${names[0]}`;
+  const restart = first.restarts ? `, which ${others.length > 0 ? "restart" : "restarts"}` : "";
+  const heading = `${mark} ${subject}${restart}${others.length > 0 ? `: ${someOf(names)}` : ""}`;
+  const fields = first.fields.map((field, index) => {
+    const varies = others.some((other) => JSON.stringify(other.fields[index]) !== JSON.stringify(field));
+    return line(`    ${fieldLine(field)}${varies ? ` (in ${names[0]}; others differ)` : ""}`);
+  });
+  return [line(heading, first.restarts && tone === "plain" ? "warning" : tone), ...fields];
+}
+
+export function changeLines(changes: readonly Change[]): Line[] {
+  const likenessOf = ({ apiVersion, kind, restarts, fields }: Change): string =>
+    JSON.stringify([
+      apiVersion,
+      kind,
+      restarts,
+      fields.map(({ path, before, after }) => [path, before === undefined, after === undefined]),
+    ]);
+  return Object.keys(ACTIONS).flatMap((action) =>
+    grouped(
+      changes.filter((it) => it.action === action),
+      likenessOf,
+    ).flatMap(groupLines),
+  );
+}
+
+function section(title: string, tone: Tone, entries: readonly (readonly [resource: string, text: string])[]): Line[] {
+  if (entries.length === 0) return [];
+  const groups = grouped(entries, ([, text]) => text);
+  return [
+    line(""),
+    line(`${title}:`, tone),
+    ...groups.map((group) => line(`  ${someOf(group.map(([resource]) => resource))}: ${group[0][1]}`)),
+  ];
+}
+
+export interface Totals {
+  readonly resources: number;
+  readonly create: number;
+  readonly update: number;
+  readonly recreate: number;
+  readonly delete: number;
+  readonly restart: number;
+  readonly actions: number;
+  readonly wait: number;
+  readonly fail: number;
+  readonly notPreviewed: number;
+}
+
+export function totalsOf(runs: readonly Rehearsed[]): Totals {
+  const changes = runs.flatMap((run) => run.changes);
+  const changed = (action: Change["action"]): number => changes.filter((it) => it.action === action).length;
+  const ended = (is: Rehearsed["outcome"]["is"]): number => runs.filter(({ outcome }) => outcome.is === is).length;
+  return {
+    resources: runs.filter(({ resource }) => resource !== "setup").length,
+    create: changed("create"),
+    update: changed("update"),
+    recreate: changed("recreate"),
+    delete: changed("delete"),
+    restart: changes.filter(({ restarts }) => restarts).length,
+    actions: runs.flatMap(({ actions }) => actions).length,
+    wait: ended("waits"),
+    fail: ended("fails"),
+    notPreviewed: ended("not-previewed"),
+  };
+}
+
+function summary(totals: Totals): string {
+  const some = (parts: Readonly<Record<string, number>>): string[] =>
+    Object.entries(parts).flatMap(([words, count]) => (count > 0 ? `${count} ${words}` : []));
+  const changes = some({
+    "to create": totals.create,
+    "to change": totals.update,
+    "to recreate": totals.recreate,
+    "to delete": totals.delete,
+    "to restart": totals.restart,
+    "in pods": totals.actions,
+  });
+  const troubles = some({ "would wait": totals.wait, "would fail": totals.fail, "not previewed": totals.notPreviewed });
+  const resources = `${totals.resources} resource${totals.resources === 1 ? "" : "s"}`;
+  return [
+    `${resources}: ${changes.join(", ") || "no changes"}.`,
+    ...(troubles.length > 0 ? [`${troubles.join(", ")}.`] : []),
+  ].join(" ");
+}
+
+export function previewLines(runs: readonly Rehearsed[]): Line[] {
+  const each = (textsOf: (run: Rehearsed) => readonly string[]): (readonly [string, string])[] =>
+    runs.flatMap((run) => textsOf(run).map((text) => [run.resource, text] as const));
+  const ending = (is: string): (readonly [string, string])[] =>
+    each(({ outcome }) => (outcome.is === is && "message" in outcome ? [outcome.message] : []));
+  const lines = [
+    ...changeLines(runs.flatMap(({ changes }) => changes)),
+    ...section(
+      "Would do in pods",
+      "warning",
+      each(({ actions }) => actions.map(({ verb, target }) => `${verb} ${target}`)),
+    ),
+    ...section("Would wait", "warning", ending("waits")),
+    ...section("Would fail", "danger", ending("fails")),
+    ...section("Not previewed", "danger", ending("not-previewed")),
+    ...section(
+      "One run cannot tell",
+      "plain",
+      each(({ doubts }) => doubts),
+    ),
+    line(""),
+    line(summary(totalsOf(runs))),
+  ];
+  return lines[0]?.text === "" ? lines.slice(1) : lines;
+}

@@ -1,0 +1,39 @@
+import type { Cache } from "../cache/cluster.js";
+import type { Client } from "../client/client.js";
+import { findCondition } from "../resource/conditions.js";
+import { refOf } from "../resource/metadata.js";
+import type { Definition } from "./define/definition.js";
+import type { ResourceStates } from "./tracking/resource-state.js";
+
+/** They are counted at a scrape, so a run pays nothing. Returns the function that drops the gauges. */
+export function reportResources(
+  { name: controller, readyCondition }: Definition,
+  resources: Cache,
+  states: ResourceStates,
+  { metrics, clock }: Client,
+): () => void {
+  const readyOf = (key: string, type: string): string | undefined => {
+    const object = resources.peek(refOf(key));
+    if (!object) return undefined;
+    const { status = "Unknown", observedGeneration = object.metadata.generation } =
+      findCondition(object as never, type) ?? {};
+    // A condition about an earlier spec says nothing of this one.
+    return observedGeneration === object.metadata.generation ? status : "Unknown";
+  };
+  const byState = (type: string): (() => void)[] =>
+    ["True", "False", "Unknown"].map((ready) =>
+      metrics.gauge("kubewright_resources", "Resources, by their ready condition.", { controller, ready }, () =>
+        states.count(({ key }) => readyOf(key, type) === ready),
+      ),
+    );
+  const drops = [
+    ...(readyCondition === undefined ? [] : byState(readyCondition)),
+    metrics.gauge(
+      "kubewright_resources_slowed",
+      "Resources whose runs are held back, as they loop.",
+      { controller },
+      () => states.count((state) => state.isSlowed(clock.elapsedMs())),
+    ),
+  ];
+  return () => drops.forEach((drop) => drop());
+}
