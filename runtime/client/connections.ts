@@ -3,7 +3,7 @@ import { connect, type TLSSocket } from "node:tls";
 import { type ClusterAccess, CredentialCache, type Credentials, type TlsSettings } from "./credentials.js";
 import type { Http1Pool } from "./http1.js";
 import { Http2Session, type Liveness } from "./http2-session.js";
-import { proxyFor } from "./proxy.js";
+import { hostOf, portOf, proxyFor } from "./proxy.js";
 import { type Cancellation, type HttpReply, type HttpRequest, NetworkError, type Send } from "./transport.js";
 
 interface Dialing {
@@ -84,7 +84,7 @@ export class Connections {
       }
       await cancellation.race((this.#dialing ?? this.#dial(credentials.tls)).done);
     }
-    this.#http1 ??= import("./http1.js").then(({ Http1Pool }) => Http1Pool.open(this.#server, this.#proxyUrl));
+    this.#http1 ??= import("./http1.js").then(({ Http1Pool }) => new Http1Pool(this.#server, this.#proxyUrl));
     return (await this.#http1).send(request, headers, credentials.tls, cancellation);
   }
 
@@ -99,12 +99,14 @@ export class Connections {
   }
 
   #dial(tls: TlsSettings): Dialing {
-    const host = this.#server.hostname.replace(/^\[|\]$/g, "");
+    const host = hostOf(this.#server);
     const socket = connect({
       host,
-      port: Number(this.#server.port || 443),
+      port: portOf(this.#server),
       ALPNProtocols: ["h2", "http/1.1"],
       ...tls,
+      // Go trusts a CA that is an intermediate. OpenSSL would look for its root.
+      allowPartialTrustChain: true,
       servername: tls.servername ?? (isIP(host) ? "" : host),
       rejectUnauthorized: tls.rejectUnauthorized ?? true,
     }).setNoDelay();

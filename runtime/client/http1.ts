@@ -1,32 +1,35 @@
+import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import type { Duplex } from "node:stream";
 import { text as readText } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
-import { checkServerIdentity, type PeerCertificate } from "node:tls";
+import { checkServerIdentity, connect, type ConnectionOptions, type PeerCertificate } from "node:tls";
+import { sharedAbortController } from "../core/async.js";
 import type { TlsSettings } from "./credentials.js";
+import { hostOf } from "./proxy.js";
 import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
+import { openTunnel, parseProxy } from "./tunnel.js";
 
 const KEEP_ALIVE_MS = 15_000;
+const HANDSHAKE_TIMEOUT_MS = 10_000;
 
 /** Keep-alive HTTP/1.1, for exec, for `kubectl proxy`, for proxies, and for servers that do not offer HTTP/2. */
 export class Http1Pool {
   readonly #server: URL;
   readonly #agent: http.Agent;
   readonly #upgraded = new Set<Duplex>();
+  readonly #closing = sharedAbortController();
 
-  private constructor(server: URL, agent: http.Agent) {
+  constructor(server: URL, proxyUrl: string | undefined) {
     this.#server = server;
-    this.#agent = agent;
-  }
-
-  static async open(server: URL, proxyUrl: string | undefined): Promise<Http1Pool> {
-    const options = { keepAlive: true };
-    if (!proxyUrl) return new Http1Pool(server, new (server.protocol === "https:" ? https : http).Agent(options));
-    // The URL may hold a password, so it stays out of the message.
-    if (!/^https?:\/\//.test(proxyUrl)) throw new Error("The proxy's URL must start with http:// or https://.");
-    const { HttpsProxyAgent } = await import("https-proxy-agent");
-    return new Http1Pool(server, new HttpsProxyAgent(proxyUrl, options));
+    this.#agent = new (server.protocol === "https:" ? https : http).Agent({ keepAlive: true });
+    if (proxyUrl) {
+      const proxy = parseProxy(proxyUrl);
+      const createConnection = (options: ConnectionOptions, done: (error: unknown, socket?: Duplex) => void): void =>
+        void this.#tunnel(proxy, options).then((socket) => done(null, socket), done);
+      Object.assign(this.#agent, { createConnection });
+    }
   }
 
   send(
@@ -39,7 +42,7 @@ export class Http1Pool {
       const { method, path, body } = request;
       if (body !== undefined) headers["content-length"] = String(Buffer.byteLength(body));
       const secure = this.#server.protocol === "https:";
-      const name = tls.servername ?? this.#server.hostname.replace(/^\[|\]$/g, "");
+      const name = tls.servername ?? hostOf(this.#server);
       // Through a proxy, Node would check the certificate of an IP address against "localhost".
       const verify = (_host: string, cert: PeerCertificate): Error | undefined => checkServerIdentity(name, cert);
       const options = {
@@ -47,7 +50,7 @@ export class Http1Pool {
         path,
         headers,
         agent: this.#agent,
-        ...(secure && { ...tls, checkServerIdentity: verify }),
+        ...(secure && { ...tls, allowPartialTrustChain: true, checkServerIdentity: verify }),
       };
       const outgoing = (secure ? https : http).request(this.#server, options);
       const fail = (error: unknown): void => reject(NetworkError.from(error, this.#server.host));
@@ -86,7 +89,25 @@ export class Http1Pool {
   }
 
   close(): void {
+    this.#closing.abort();
     this.#agent.destroy();
     for (const socket of this.#upgraded) socket.destroy();
+  }
+
+  /** Resolves after any handshake, so that nothing waits between `beforeSend` and the first byte. */
+  async #tunnel(proxy: URL, options: ConnectionOptions): Promise<Duplex> {
+    const { signal } = this.#closing;
+    const socket = await openTunnel(proxy, this.#server, { ca: options.ca as string | undefined, signal });
+    if (this.#server.protocol !== "https:") return socket;
+    const secured = connect({ ...options, socket }).on("error", () => undefined);
+    const giveUp = (): void =>
+      void secured.destroy(new NetworkError("timeout", `connecting to the API server at ${this.#server.host} timed out`));
+    try {
+      await once(secured.setTimeout(HANDSHAKE_TIMEOUT_MS, giveUp), "secureConnect", { signal });
+      return secured.setTimeout(0, giveUp);
+    } catch (error) {
+      secured.destroy();
+      throw error;
+    }
   }
 }
