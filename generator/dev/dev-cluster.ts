@@ -13,6 +13,7 @@ import { PodSimulator } from "../../runtime/testing/pods.js";
 import { type Grant, grantAccess } from "../../runtime/testing/service-account.js";
 import { unregisterAdmissions, unregisterConversion } from "../../runtime/testing/webhooks/register.js";
 import type { WebhookAccess } from "./protocol.js";
+import { assertTokenAccepted } from "./token-check.js";
 
 export interface CrdPaths {
   readonly own: readonly string[];
@@ -110,7 +111,9 @@ export class DevCluster {
       grant = { ...(await grantAccess(admin, account, permissions, namespaces)), wanted };
       this.#grants.set(controller, grant);
     }
-    return { ...address, token: grant.token, namespace: this.#namespace };
+    const endpoint = { ...address, token: grant.token, namespace: this.#namespace };
+    if (!throwaway) await assertTokenAccepted(endpoint);
+    return endpoint;
   }
 
   /** Any other CRD that an earlier save converted stops naming that converter, which is gone. */

@@ -13,7 +13,7 @@ interface Dialing {
 
 const CONNECT_TIMEOUT_MS = 10_000;
 /** A stream refused at GOAWAY was never acted on, so any verb may go again. */
-const MAX_RESENDS = 3;
+const MAX_RESENDS = 10;
 
 /** The authenticated connections to one API server. */
 export class Connections {
@@ -45,8 +45,9 @@ export class Connections {
     const prefix = this.#server.pathname.replace(/\/$/, "");
     if (prefix) request = { ...request, path: prefix + request.path };
     for (let resends = 0, refreshed = false; ;) {
+      if (this.#closed) throw new Error("The client is closed.");
       const loaded = this.#credentials.get();
-      const credentials = loaded instanceof Promise ? await cancellation.race(loaded) : loaded;
+      const credentials = loaded instanceof Promise ? await cancellation.raceLogin(loaded) : loaded;
       let reply: HttpReply;
       try {
         reply = await this.#attempt(request, credentials, cancellation);
@@ -59,12 +60,13 @@ export class Connections {
       }
       if (reply.code !== 401 || refreshed) return reply;
       refreshed = true;
-      if (!(await cancellation.race(this.#credentials.replace(credentials)))) return reply;
+      if (!(await cancellation.raceLogin(this.#credentials.replace(credentials)))) return reply;
     }
   };
 
   async close(): Promise<void> {
     this.#closed = true;
+    this.#credentials.close();
     const reason = new NetworkError("other", "the client is closed");
     this.#dialing?.socket.destroy(reason);
     for (const session of this.#sessions) session.destroy(reason);

@@ -9,7 +9,7 @@ export interface TlsSettings {
 }
 
 export interface Credentials {
-  readonly headers: Readonly<Record<string, string>>;
+  readonly headers: Readonly<Record<string, string | string[]>>;
   readonly tls: TlsSettings;
 }
 
@@ -19,8 +19,8 @@ export interface ClusterAccess {
   readonly proxyUrl?: string | undefined;
   /** For a reference that names none. */
   readonly namespace: string;
-  /** `rejected` says that the last credentials got a 401, so no cache may serve them again. */
-  load(rejected: boolean): Promise<Credentials>;
+  /** `rejected` says that the last credentials got a 401, so no cache may serve them again. `signal` ends a plugin. */
+  load(rejected: boolean, signal?: AbortSignal): Promise<Credentials>;
 }
 
 /** client-go re-reads a token file this often. */
@@ -36,6 +36,7 @@ export class CredentialCache {
   readonly #clock: Clock;
   #current: Credentials | undefined;
   #loading: Promise<Credentials> | undefined;
+  #loadEnder: AbortController | undefined;
   #freshUntilMs = 0;
   #rejectedAtMs = -Infinity;
 
@@ -52,6 +53,11 @@ export class CredentialCache {
   /** Makes the next request read the files again, for a CA that may have rotated. */
   expire(): void {
     this.#freshUntilMs = 0;
+  }
+
+  /** Ends a login that is still waiting. */
+  close(): void {
+    this.#loadEnder?.abort();
   }
 
   /** After a 401 for `refused`: whether there are now other credentials to try. */
@@ -80,9 +86,11 @@ export class CredentialCache {
       this.#freshUntilMs = this.#clock.elapsedMs() + REJECTION_INTERVAL_MS;
       return this.#current;
     };
-    const loading = this.#access.load(rejected);
+    this.#loadEnder = new AbortController();
+    const loading = this.#access.load(rejected, this.#loadEnder.signal);
     const inTime = settlesWithin(loading, LOAD_TIMEOUT_MS, this.#clock).then((settled) => {
       if (settled) return loading;
+      this.#loadEnder?.abort();
       throw new Error(`Getting credentials took over ${LOAD_TIMEOUT_MS / 1000} s. Check the kubeconfig's exec plugin.`);
     });
     this.#loading = inTime.then(keep, fallBack).finally(() => {

@@ -1,17 +1,24 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { type Clock, systemClock } from "../core/clock.js";
 import type { ClusterAccess } from "./credentials.js";
 import { inClusterAccess } from "./in-cluster.js";
 
+interface Wanted {
+  readonly kubeconfig?: string | object | undefined;
+  readonly context?: string | undefined;
+  readonly clock?: Clock | undefined;
+}
+
 /** Looks where controller-runtime does, in its order. There is no default address. */
 export async function findCluster(
-  { kubeconfig, context }: { kubeconfig?: string | object | undefined; context?: string | undefined },
+  { kubeconfig, context, clock = systemClock }: Wanted,
   env: NodeJS.ProcessEnv = process.env,
 ): Promise<ClusterAccess> {
-  // Importing client-node costs a second and 65 MB, which a pod never pays.
+  // A pod never loads this, and an image does not hold it.
   const from = async (source: readonly string[] | object): Promise<ClusterAccess> =>
-    (await import("./kubeconfig.js")).kubeconfigAccess(source, context);
+    (await import("./kubeconfig.js")).kubeconfigAccess(source, { context, clock, env });
 
   if (kubeconfig !== undefined) return from(typeof kubeconfig === "string" ? [kubeconfig] : kubeconfig);
   if (env.KUBECONFIG) {

@@ -34,7 +34,7 @@ export class Http1Pool {
 
   send(
     request: HttpRequest,
-    headers: Record<string, string>,
+    headers: Record<string, string | string[]>,
     tls: TlsSettings,
     cancellation: Cancellation,
   ): Promise<HttpReply> {
@@ -76,7 +76,8 @@ export class Http1Pool {
       const leave = (): void => {
         try {
           request.beforeSend?.();
-          outgoing.end(body);
+          // With a string, Node would encode the headers as UTF-8 too.
+          outgoing.end(body === undefined ? undefined : Buffer.from(body));
         } catch (refusal) {
           cancellation.cancel(refusal as Error);
         }

@@ -33,9 +33,12 @@ export class Http2Session {
   readonly #socket: TLSSocket;
   readonly #host: string;
   readonly #liveness: Liveness;
+  readonly #watches = new Set<Readable>();
   #streams = 0;
   #maxStreams = MAX_STREAMS;
   #retired = false;
+  /** After a graceful GOAWAY: the last stream that the server will act on. */
+  #lastStreamId: number | undefined;
   #failure: NetworkError | undefined;
   #cancelPing: (() => void) | undefined;
 
@@ -52,8 +55,9 @@ export class Http2Session {
       .on("remoteSettings", ({ maxConcurrentStreams = MAX_STREAMS }: Settings) => {
         this.#maxStreams = Math.max(1, Math.min(MAX_STREAMS, maxConcurrentStreams));
       })
-      .on("goaway", () => {
+      .on("goaway", (code: number, lastStreamId: number) => {
         this.#retired = true;
+        if (code === constants.NGHTTP2_NO_ERROR) this.#lastStreamId = lastStreamId;
       })
       .on("error", (error) => {
         this.#failure ??= NetworkError.from(error, this.#host);
@@ -72,7 +76,7 @@ export class Http2Session {
     return !this.#retired && !this.#session.closed && !this.#session.destroyed && this.#streams < this.#maxStreams;
   }
 
-  send(request: HttpRequest, headers: Record<string, string>, cancellation: Cancellation): Promise<HttpReply> {
+  send(request: HttpRequest, headers: Record<string, string | string[]>, cancellation: Cancellation): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
       headers[":method"] = request.method;
       headers[":path"] = request.path;
@@ -95,12 +99,13 @@ export class Http2Session {
         if (request.receive && head.code === 200) receive = request.receive();
         if (!isStream(request, head.code)) return;
         watch = new Readable({ read: ignore }).on("error", ignore).on("close", abandon);
+        this.#watches.add(watch);
         resolve({ ...head, text: "", stream: watch });
       });
       stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.push(chunk) : receive(chunk)));
       stream.on("end", () => {
         // Node also ends a stream that was reset, or whose socket has closed.
-        if (!head || this.#failure || stream.rstCode) return;
+        if (!head || this.#failure || stream.rstCode || (watch && this.#isDraining)) return;
         whole = true;
         if (watch) watch.push(null);
         else {
@@ -118,8 +123,11 @@ export class Http2Session {
         this.#closed();
         // Node keeps a closed stream until a full collection, and through our listeners the whole reply.
         stream.removeAllListeners().on("error", ignore);
+        if (watch) this.#watches.delete(watch);
         if (whole) return;
-        const error = this.#explain(stream.rstCode, streamError);
+        const isUnseen = !head && (stream.id ?? 0) > (this.#lastStreamId ?? Infinity);
+        const resetCode = isUnseen ? constants.NGHTTP2_REFUSED_STREAM : stream.rstCode;
+        const error = watch && this.#isDraining ? this.#moved() : this.#explain(resetCode, streamError);
         reject(error);
         watch?.destroy(error);
       });
@@ -149,6 +157,14 @@ export class Http2Session {
       // On a dead connection the session would wait for ever to say goodbye.
       later(() => this.#socket.destroy());
     });
+  }
+
+  get #isDraining(): boolean {
+    return this.#lastStreamId !== undefined;
+  }
+
+  #moved(): NetworkError {
+    return new NetworkError("moved", `the API server at ${this.#host} is retiring the connection`);
   }
 
   #explain(resetCode: number, error: unknown): NetworkError {
@@ -181,8 +197,14 @@ export class Http2Session {
     const { clock, pingIntervalMs, pingTimeoutMs } = this.#liveness;
     this.#cancelPing = clock.setTimer(pingIntervalMs, () => {
       if (this.#session.destroyed) return;
+      if (this.#isDraining) {
+        // Node cannot ping after GOAWAY, so watches must leave. Other requests have their timeouts. Leaving at once
+        // would let the new watches draw the next GOAWAY, without end.
+        for (const watch of this.#watches) watch.destroy(this.#moved());
+        return this.#schedulePing();
+      }
       const bytesBefore = this.#socket.bytesRead;
-      // Any byte proves life. A connection that is draining after GOAWAY cannot be pinged, so it needs other traffic.
+      // Any byte proves life.
       const judge = (): void => {
         if (this.#cancelPing !== cancelWait) return;
         if (this.#socket.bytesRead > bytesBefore) return this.#schedulePing();

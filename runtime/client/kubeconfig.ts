@@ -1,114 +1,105 @@
 import { readFile } from "node:fs/promises";
-import type { RequestOptions } from "node:https";
-import { dirname, resolve } from "node:path";
-import { KubeConfig, type User } from "@kubernetes/client-node";
-import { load as loadYaml, YAMLException } from "js-yaml";
+import type { Clock } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
+import type { JsonObject } from "../core/json.js";
+import { type Authenticator, AuthProvider } from "./auth-provider.js";
 import type { ClusterAccess, Credentials } from "./credentials.js";
+import { ExecPlugin, type Identity } from "./exec-plugin.js";
+import { impersonationHeaders } from "./impersonation.js";
+import { type Cluster, type Kubeconfig, readKubeconfig, type User } from "./kubeconfig-files.js";
+import { systemRoots } from "./system-roots.js";
 
-type UserWithTokenFile = User & { readonly tokenFile?: string };
-
-interface RawKubeconfig {
-  readonly users?: readonly { readonly name?: string; readonly user?: { readonly tokenFile?: string } }[];
+interface Identifier {
+  identify(rejected: boolean, cluster: JsonObject, signal?: AbortSignal): Promise<Identity>;
 }
 
-async function loadFile(path: string): Promise<KubeConfig> {
-  const config = new KubeConfig();
-  try {
-    const raw = loadYaml(await readFile(path, "utf8"), { json: true }) as RawKubeconfig;
-    config.loadFromString(JSON.stringify(raw));
-    config.makePathsAbsolute(dirname(resolve(path)));
-    // client-node ignores `tokenFile`, and looks for a relative plugin in the working directory.
-    config.users = config.users.map((user): UserWithTokenFile => {
-      const tokenFile = raw.users?.find(({ name }) => name === user.name)?.user?.tokenFile;
-      const exec = user.exec as { command?: string } | null | undefined;
-      if (exec?.command?.includes("/")) exec.command = resolve(dirname(path), exec.command);
-      return tokenFile ? { ...user, tokenFile: resolve(dirname(path), tokenFile) } : user;
-    });
-    return config;
-  } catch (error) {
-    // A YAML error's own message quotes the file, which holds credentials. So it is no `cause` either.
-    const why = error instanceof YAMLException ? `bad YAML on line ${(error.mark?.line ?? 0) + 1}` : messageOf(error);
-    throw new Error(`Cannot read the kubeconfig ${path}: ${why}.`);
-  }
+interface Choice {
+  readonly context: string | undefined;
+  readonly clock: Clock;
+  readonly env: NodeJS.ProcessEnv;
 }
 
-/** As in kubectl, the first file to give a name, or the current context, wins. */
-async function loadFiles(paths: readonly string[]): Promise<KubeConfig> {
-  const configs = await Promise.all(paths.map(loadFile));
-  const merged = new KubeConfig();
-  merged.loadFromOptions({
-    clusters: configs.flatMap((config) => config.clusters),
-    users: configs.flatMap((config) => config.users),
-    contexts: configs.flatMap((config) => config.contexts),
-    currentContext: configs.find((config) => config.currentContext)?.currentContext ?? "",
-  });
-  return merged;
+async function readPem(file: string | undefined, base64: string | undefined): Promise<string | undefined> {
+  if (file) return readFile(file, "utf8");
+  return base64 ? Buffer.from(base64, "base64").toString() : undefined;
 }
 
-async function authenticate(config: KubeConfig, user: UserWithTokenFile): Promise<Credentials> {
-  const options: RequestOptions = {};
-  try {
-    await config.applyToHTTPSOptions(options);
-  } catch (error) {
-    // A JSON error quotes the plugin's output, which may be a token.
-    const why = error instanceof SyntaxError ? "its plugin did not print an ExecCredential" : messageOf(error).trim();
-    throw new Error(`Cannot get credentials for the kubeconfig user "${user.name}": ${why}`);
-  }
-  const headers = Object.fromEntries(
-    Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), String(value).trim()]),
-  );
-  if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString("base64")}`;
-  if (user.tokenFile) headers.authorization = `Bearer ${(await readFile(user.tokenFile, "utf8")).trim()}`;
-  const text = (pem: unknown): string | undefined => (pem as Buffer | string | undefined)?.toString();
-  const { ca, cert, key, servername, rejectUnauthorized } = options;
-  return { headers, tls: { ca: text(ca), cert: text(cert), key: text(key), servername, rejectUnauthorized } };
+async function ownAuthorization({ tokenFile, token, username, password }: User): Promise<string | undefined> {
+  if (tokenFile) return `Bearer ${(await readFile(tokenFile, "utf8")).trim()}`;
+  if (username) return `Basic ${Buffer.from(`${username}:${password ?? ""}`).toString("base64")}`;
+  return token ? `Bearer ${token.trim()}` : undefined;
 }
 
-/** Exec plugins learn from this variable which format to print. client-node does not set it. */
-function withExecInfo(user: User): User {
-  const exec = user.exec as { apiVersion?: string; env?: unknown[] | null } | null | undefined;
-  if (!exec) return user;
-  const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: "ExecCredential", spec: { interactive: false } });
-  return { ...user, exec: { ...exec, env: [{ name: "KUBERNETES_EXEC_INFO", value }, ...(exec.env ?? [])] } };
+/** As in kubectl, a plugin is not run for a user who has a token or a password. */
+function identifierOf(user: User, config: Kubeconfig, clock: Clock): Identifier | undefined {
+  const exec = user.exec ?? user.authProvider?.config?.exec;
+  if (exec) return user.token || user.tokenFile || user.username ? undefined : new ExecPlugin(exec, clock);
+  const custom = (config as { custom_authenticators?: Authenticator[] }).custom_authenticators ?? [];
+  return user.authProvider || custom.length > 0 ? new AuthProvider(user, custom) : undefined;
 }
 
-export async function kubeconfigAccess(
-  source: readonly string[] | object,
-  contextName?: string,
-): Promise<ClusterAccess> {
-  const config = Array.isArray(source) ? await loadFiles(source) : (source as KubeConfig);
+/** An ExecCredential's `spec.cluster`. */
+function clusterInfo(cluster: Cluster, ca: string | undefined): JsonObject {
+  return {
+    server: cluster.server,
+    "tls-server-name": cluster.tlsServerName,
+    "insecure-skip-tls-verify": cluster.skipTLSVerify || undefined,
+    "certificate-authority-data": ca && Buffer.from(ca).toString("base64"),
+    "proxy-url": cluster.proxyUrl,
+    "disable-compression": cluster.disableCompression || undefined,
+    config: cluster.pluginConfig ?? null,
+  };
+}
+
+function serverOf({ server = "" }: Cluster): URL | undefined {
+  const url = server.includes("://") ? server : `https://${server}`;
+  return /^https?:/i.test(url) && URL.canParse(url) ? new URL(url) : undefined;
+}
+
+export async function kubeconfigAccess(source: readonly string[] | object, choice: Choice): Promise<ClusterAccess> {
+  const config = Array.isArray(source) ? await readKubeconfig(source) : (source as Kubeconfig);
   const where = Array.isArray(source) ? `The kubeconfig ${source.join(", ")}` : "The KubeConfig";
-  const name = contextName ?? config.currentContext;
+  const name = choice.context ?? config.currentContext;
   const context = config.contexts.find((candidate) => candidate.name === name);
   if (!context) {
     const known = config.contexts.map((candidate) => candidate.name).join(", ") || "none";
     throw new Error(`${where} has no ${name ? `context "${name}"` : "current context"}. Its contexts: ${known}.`);
   }
-  const cluster = config.getCluster(context.cluster);
-  if (!cluster || !URL.canParse(cluster.server)) {
-    throw new Error(`${where} has no cluster "${context.cluster}" with a server URL, which context "${name}" needs.`);
+  const clusterName = context.cluster ?? "";
+  const cluster = config.getCluster(clusterName);
+  const server = cluster && serverOf(cluster);
+  if (!cluster || !server) {
+    throw new Error(`${where} has no cluster "${clusterName}" with a server URL, which context "${name}" needs.`);
   }
   const user = context.user ? config.getUser(context.user) : { name: "anonymous" };
   if (!user) throw new Error(`${where} has no user "${context.user}", which context "${name}" needs.`);
 
-  const withEmptyTokenCache = (): KubeConfig => {
-    const fresh = new KubeConfig();
-    // client-node builds an agent that we discard, and refuses to for plain HTTP.
-    const direct = { ...cluster, server: "https://unused.invalid", proxyUrl: "" };
-    fresh.loadFromClusterAndUser(direct, withExecInfo(user));
-    const custom = (config as unknown as { custom_authenticators?: never[] }).custom_authenticators ?? [];
-    for (const authenticator of custom) fresh.addAuthenticator(authenticator);
-    return fresh;
+  const impersonation = impersonationHeaders(user);
+  const identifier = identifierOf(user, config, choice.clock);
+  const needsRoots = server.protocol === "https:" && !cluster.skipTLSVerify && !cluster.caFile && !cluster.caData;
+  const roots = needsRoots ? systemRoots(choice.env) : undefined;
+  const authenticate = async (rejected: boolean, signal: AbortSignal | undefined): Promise<Credentials> => {
+    const ca = await readPem(cluster.caFile, cluster.caData);
+    const identity = await identifier?.identify(rejected, clusterInfo(cluster, ca), signal);
+    const authorization = await ownAuthorization(user);
+    return {
+      headers: { ...identity?.headers, ...(authorization && { authorization }), ...impersonation },
+      tls: {
+        ca: identity?.ca ?? ca ?? roots,
+        cert: identity?.cert ?? (await readPem(user.certFile, user.certData)),
+        key: identity?.key ?? (await readPem(user.keyFile, user.keyData)),
+        servername: cluster.tlsServerName || undefined,
+        rejectUnauthorized: cluster.skipTLSVerify ? false : undefined,
+      },
+    };
   };
-  let authenticator = withEmptyTokenCache();
   return {
-    server: new URL(cluster.server),
+    server,
     proxyUrl: cluster.proxyUrl,
-    namespace: context.namespace ?? "default",
-    load(rejected) {
-      if (rejected) authenticator = withEmptyTokenCache();
-      return authenticate(authenticator, user);
-    },
+    namespace: context.namespace || "default",
+    load: (rejected, signal) =>
+      authenticate(rejected, signal).catch((error) => {
+        throw new Error(`Cannot get credentials for the kubeconfig user "${user.name}": ${messageOf(error).trim()}`);
+      }),
   };
 }

@@ -12,7 +12,7 @@ function bindWithoutAccessor(this: AsyncResource, callback: Callback, thisArg?: 
 /** `session.request`, at less cost. Node's own `bind` is back in place before this returns. */
 export function openStream(
   session: ClientHttp2Session,
-  headers: Record<string, string>,
+  headers: Record<string, string | string[]>,
   endStream: boolean,
 ): ClientHttp2Stream {
   const prototype: { bind: unknown } = AsyncResource.prototype;

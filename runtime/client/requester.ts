@@ -6,6 +6,7 @@ import { isObject } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { Metrics } from "../core/metrics.js";
 import { httpRetryDelayMs } from "./http-retry.js";
+import { TimeLimit } from "./time-limit.js";
 import { Cancellation, type HttpReply, type HttpRequest, NetworkError, type Send } from "./transport.js";
 
 /** What every request accepts. */
@@ -108,14 +109,15 @@ export class Requester {
   ): Promise<T> {
     const { clock, send } = this.settings;
     const { signal, timeoutMs = this.settings.timeoutMs, maxRetries = this.settings.maxRetries } = options;
-    const cancellation = new Cancellation();
-    const unlinkSignal = signal && onAbort(signal, () => cancellation.cancel(asError(signal.reason)));
-    const unlinkScope = scope?.onCancel((reason) => cancellation.cancel(reason));
     let lastError: unknown;
-    const cancelTimeout = clock.setTimer(timeoutMs, () => {
+    const limit = new TimeLimit(clock, timeoutMs, () => {
       const what = `${request.method} ${request.path.split("?")[0]}`;
       cancellation.cancel(new NetworkError("timeout", `${what} got no answer within ${timeoutMs} ms`, lastError));
     });
+    // A request's own limit, such as that of a Lease's renewal, holds even during a login.
+    const cancellation: Cancellation = new Cancellation(options.timeoutMs === undefined ? limit : undefined);
+    const unlinkSignal = signal && onAbort(signal, () => cancellation.cancel(asError(signal.reason)));
+    const unlinkScope = scope?.onCancel((reason) => cancellation.cancel(reason));
     try {
       for (let retries = 0; ; retries++) {
         let reply: HttpReply | undefined;
@@ -138,7 +140,7 @@ export class Requester {
         }
       }
     } finally {
-      cancelTimeout();
+      limit.cancel();
       unlinkSignal?.();
       unlinkScope?.();
     }

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Duplex, Readable } from "node:stream";
 import { messageOf, systemCodeOf } from "../core/errors.js";
+import type { TimeLimit } from "./time-limit.js";
 
 export type Method = "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE";
 
@@ -37,7 +38,13 @@ export interface HttpReply {
 /** Lets the caller end one attempt. Cheaper than an `AbortSignal`, which counts per request. */
 export class Cancellation {
   reason: Error | undefined;
+  readonly #limit: TimeLimit | undefined;
   #handler: ((reason: Error) => void) | undefined;
+
+  /** `limit` is one that a login may hold up. */
+  constructor(limit?: TimeLimit) {
+    this.#limit = limit;
+  }
 
   /** Replaces the earlier handler. */
   onCancel(handler: (reason: Error) => void): void {
@@ -58,13 +65,21 @@ export class Cancellation {
       work.then(resolve, reject);
     });
   }
+
+  /** As `race`, for credentials, which may wait for a person. */
+  raceLogin<T>(login: Promise<T>): Promise<T> {
+    return this.#limit ? this.#limit.excluding(this.race(login)) : this.race(login);
+  }
 }
 
 /** Makes one attempt at a request, with no retry. */
 export type Send = (request: HttpRequest, cancellation: Cancellation) => Promise<HttpReply>;
 
-/** `unsent`: the server is known not to have acted. `lost`: a PING went unanswered. */
-export type NetworkFault = "refused" | "reset" | "timeout" | "lost" | "unsent" | "other";
+/**
+ * `unsent`: the server is known not to have acted. `lost`: a PING went unanswered. `moved`: a watch has to go on over
+ * another connection, since the server is retiring this one.
+ */
+export type NetworkFault = "refused" | "reset" | "timeout" | "lost" | "unsent" | "moved" | "other";
 
 const FAULTS: Readonly<Record<string, NetworkFault>> = {
   ECONNREFUSED: "refused",

@@ -99,7 +99,7 @@ export class Reflector<T> {
         await this.#list(signal);
         return "watch";
       }
-      await this.#watch(signal);
+      if ((await this.#watch(signal)) === "moved") return "verify";
       return this.#watchesSinceList >= (this.#options.resyncAfterIterations || Infinity) ? "list" : "watch";
     } catch (error) {
       if (signal.aborted) return "list";
@@ -152,7 +152,7 @@ export class Reflector<T> {
     return compareVersions(page.metadata.resourceVersion, this.resourceVersion) < 0;
   }
 
-  async #watch(signal: AbortSignal): Promise<void> {
+  async #watch(signal: AbortSignal): Promise<"ended" | "moved"> {
     const { clock, parts } = this.#client;
     const { least, spread } = parts.connections.hasPing ? WATCH_SECONDS.withPing : WATCH_SECONDS.withoutPing;
     const timeoutSeconds = least + Math.floor(this.#random() * spread);
@@ -182,11 +182,18 @@ export class Reflector<T> {
     this.#callHook("onEstablished", () => this.#options.onEstablished?.());
     try {
       await reading;
+    } catch (error) {
+      if (!(error instanceof NetworkError && error.fault === "moved")) throw error;
+      // A server that retires every connection at once must not be asked in a tight loop.
+      const earlyMs = startedMs + SHORT_WATCH_MS - clock.elapsedMs();
+      if (earlyMs > 0) await pause(earlyMs, signal, clock);
+      return "moved";
     } finally {
       cancelLimit();
       unlink();
     }
     if (events === 0 && clock.elapsedMs() - startedMs < SHORT_WATCH_MS) throw new Error("the watch closed at once");
+    return "ended";
   }
 
   #decide(error: unknown): ErrorDecision {
