@@ -30,7 +30,12 @@ export class AuthProvider {
       .map(([name, value]) => [name.toLowerCase(), String(value).trim()] as const)
       .concat(options.auth ? [["authorization", `Basic ${Buffer.from(options.auth).toString("base64")}`]] : []);
     const text = (pem: unknown): string | undefined => (pem as Buffer | string | undefined)?.toString();
-    return { headers: Object.fromEntries(headers), ca: text(options.ca), cert: text(options.cert), key: text(options.key) };
+    return {
+      headers: Object.fromEntries(headers),
+      ca: text(options.ca),
+      cert: text(options.cert),
+      key: text(options.key),
+    };
   }
 
   async #newConfig(): Promise<KubeConfig> {

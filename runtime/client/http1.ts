@@ -102,7 +102,9 @@ export class Http1Pool {
     if (this.#server.protocol !== "https:") return socket;
     const secured = connect({ ...options, socket }).on("error", () => undefined);
     const giveUp = (): void =>
-      void secured.destroy(new NetworkError("timeout", `connecting to the API server at ${this.#server.host} timed out`));
+      void secured.destroy(
+        new NetworkError("timeout", `connecting to the API server at ${this.#server.host} timed out`),
+      );
     try {
       await once(secured.setTimeout(HANDSHAKE_TIMEOUT_MS, giveUp), "secureConnect", { signal });
       return secured.setTimeout(0, giveUp);

@@ -76,7 +76,11 @@ export class Http2Session {
     return !this.#retired && !this.#session.closed && !this.#session.destroyed && this.#streams < this.#maxStreams;
   }
 
-  send(request: HttpRequest, headers: Record<string, string | string[]>, cancellation: Cancellation): Promise<HttpReply> {
+  send(
+    request: HttpRequest,
+    headers: Record<string, string | string[]>,
+    cancellation: Cancellation,
+  ): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
       headers[":method"] = request.method;
       headers[":path"] = request.path;

@@ -188,7 +188,8 @@ function userFrom(name: string, fields: Fields): User {
 export async function readKubeconfig(paths: readonly string[]): Promise<Kubeconfig> {
   const files = await Promise.all(paths.map(readFields));
   const entries = (list: string): Fields[] => files.flatMap((file) => file.children(list));
-  const named = (list: string, name: string): Fields | undefined => entries(list).find((it) => it.text("name") === name);
+  const named = (list: string, name: string): Fields | undefined =>
+    entries(list).find((it) => it.text("name") === name);
   return {
     currentContext: files.map((file) => file.text("current-context")).find(Boolean),
     contexts: entries("contexts").map(contextFrom),

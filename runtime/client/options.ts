@@ -19,7 +19,7 @@ export interface ClientOptions {
   readonly context?: string | undefined;
   /** The writer's name in `managedFields`. Default: `kubewright`. */
   readonly fieldManager?: string | undefined;
-  /** The limit for a request, over all its attempts. Default: 60 s. */
+  /** The limit for a request, over all its attempts, not counting a wait for a login. Default: 60 s. */
   readonly timeoutMs?: number | undefined;
   /** The most HTTP-level retries of a request. Default: 10. */
   readonly maxRetries?: number | undefined;
