@@ -59,5 +59,5 @@ export async function proxiedFetch(
     return agentFor(undici, { isChecked: true }, env).dispatch(forwarded, handler);
   };
   const dispatcher = Object.assign(new undici.Dispatcher(), { dispatch });
-  return (await undici.fetch(url, { ...(init as unknown as Undici.RequestInit), dispatcher })) as Response;
+  return undici.fetch(url, { ...(init as unknown as Undici.RequestInit), dispatcher });
 }
