@@ -1,3 +1,4 @@
+import { constants } from "node:http2";
 import { describe, expect, test } from "vitest";
 import { ManualClock } from "../support/clock.js";
 import { connect } from "../support/cluster.js";
@@ -33,7 +34,7 @@ describe.skipIf(lacks("openssl"))("after GOAWAY", () => {
   test.each([
     ["is left open", () => undefined],
     ["is ended", ({ response }) => response.end()],
-    ["is cut", ({ session }) => session.destroy()],
+    ["is cut", ({ response }) => response.stream.close(constants.NGHTTP2_INTERNAL_ERROR)],
   ])("a watch that %s goes on over a new connection, with no error or list", async (_, end) => {
     const { watches, clock, seen } = await drainingWatch();
     end(watches[0]);
