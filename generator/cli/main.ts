@@ -97,7 +97,8 @@ program
   .option("--base <ref>", "a registry reference or oci:DIR (default: distroless Node 24, non-root)")
   .option("--platform <platforms...>", "default: linux/amd64 and linux/arm64", commaList)
   .option("--out <dir>", "write <controller>.tar here (default: dist, unless pushing)")
-  .option("--push <repository>", "push <repository>/<controller>, with Docker's credentials")
+  .option("--push <repository>", "push <repository>/<controller>, with Docker's or Podman's credentials")
+  .option("--insecure-registry <hosts>", "allow plain HTTP or an unchecked certificate for these hosts", commaList)
   .action(async (flags: BuildOptions) => (await import("./build.js")).buildCommand(flags, terminal));
 
 program

@@ -7,6 +7,7 @@ import { applyChanges } from "../project/write-files.js";
 import { bundleUnit, nodeArguments } from "./bundle.js";
 import { DEFAULT_BASE, loadBase } from "./oci/base-image.js";
 import { APP_DIR, archiveOf, assembleImage } from "./oci/image.js";
+import { assertHosts } from "./oci/insecure-hosts.js";
 import { formatPlatform } from "./oci/model.js";
 import { parseReference } from "./oci/reference.js";
 import { Repository } from "./oci/repository.js";
@@ -19,6 +20,7 @@ export interface BuildOptions {
   readonly platform?: readonly string[] | undefined;
   readonly out?: string | undefined;
   readonly push?: string | undefined;
+  readonly insecureRegistry?: readonly string[] | undefined;
 }
 
 export interface Built {
@@ -39,6 +41,9 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
       `--push is ${show(push)}. Give a repository with no scheme or tag, such as registry.example.com/team. The tag is image.tag in the config.`,
     );
   }
+  assertHosts(options.insecureRegistry ?? []);
+  const progress = (text: string): void => reporter.progress(text);
+  const registries = { insecure: options.insecureRegistry, progress };
   const units = unitsOf(project, options.combined).map((unit) => ({
     unit,
     reference: parseReference(taggedImage(config, unit, push)),
@@ -50,7 +55,7 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
   const bundles = await Promise.all(units.map(({ unit }) => bundleUnit(project, unit)));
   const base = options.base ?? config.image?.base ?? DEFAULT_BASE;
   reporter.progress(`Reading ${base}`);
-  const bases = await loadBase(base, root, options.platform ?? config.image?.platforms);
+  const bases = await loadBase(base, root, options.platform ?? config.image?.platforms, registries);
 
   for (const [index, { unit, reference }] of units.entries()) {
     reporter.progress(`Building ${unit.name}`);
@@ -66,10 +71,10 @@ export async function* buildImages(project: Project, options: BuildOptions, repo
 
     let pushed: Built["pushed"];
     if (push !== undefined) {
-      const repository = new Repository(reference);
+      const repository = new Repository(reference, registries);
       pushed = {
         image: `${repository.name}@${digest}`,
-        ...(await repository.push(image, reference.version, (text) => reporter.progress(text))),
+        ...(await repository.push(image, reference.version, progress)),
       };
     }
     if (pushed || !readPushedImages(root)[unit.name]?.image.endsWith(digest)) {

@@ -22,7 +22,7 @@ function dockerConfig(config, helpers = {}) {
 
 function repositoryAt({ url }, entry = { auth: btoa("me:pass:word") }) {
   const { host } = new URL(url);
-  return new Repository(parseReference(`${host}/team/app`), dockerConfig({ auths: { [host]: entry } }));
+  return new Repository(parseReference(`${host}/team/app`), { env: dockerConfig({ auths: { [host]: entry } }) });
 }
 
 /** A registry that takes only the newest token of its realm. */

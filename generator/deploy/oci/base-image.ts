@@ -14,6 +14,7 @@ import {
   verified,
 } from "./model.js";
 import { parseReference } from "./reference.js";
+import type { RegistryOptions } from "./registry-transport.js";
 import { Repository } from "./repository.js";
 
 export const DEFAULT_BASE = "gcr.io/distroless/nodejs24-debian13:nonroot";
@@ -41,9 +42,9 @@ function layoutStore(folder: string): Store {
   return { top: () => read("index.json"), manifest: blob, blob };
 }
 
-function registryStore(name: string): Store {
+function registryStore(name: string, options: RegistryOptions): Store {
   const reference = parseReference(name);
-  const repository = new Repository(reference);
+  const repository = new Repository(reference, options);
   const blobs = new Map<string, Promise<Buffer>>();
   return {
     origin: repository.name,
@@ -61,11 +62,18 @@ const fits = (wanted: string, offered: string): boolean =>
   `${offered}/`.startsWith(`${wanted}/`) || `${offered}/v8` === wanted;
 
 /** The base for each platform. Of the default platforms, those that the base lacks are left out. */
-export async function loadBase(name: string, root: string, given: readonly string[] | undefined): Promise<BaseImage[]> {
+export async function loadBase(
+  name: string,
+  root: string,
+  given: readonly string[] | undefined,
+  options: RegistryOptions = {},
+): Promise<BaseImage[]> {
   const wanted = [...new Set(given ?? DEFAULT_PLATFORMS)];
   const odd = wanted.find((platform) => !/^\w+\/\w+(\/\w+)?$/.test(platform));
   if (odd !== undefined) throw new InputError(`${show(odd)} is not a platform. Use a form such as linux/arm64.`);
-  const store = name.startsWith("oci:") ? layoutStore(resolve(root, name.slice("oci:".length))) : registryStore(name);
+  const store = name.startsWith("oci:")
+    ? layoutStore(resolve(root, name.slice("oci:".length)))
+    : registryStore(name, options);
   const offered = new Map<string, BaseImage | undefined>();
 
   const layerOf = (layer: Descriptor): Blob => ({

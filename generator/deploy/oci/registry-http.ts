@@ -1,67 +1,31 @@
-import { messageOf } from "../../../runtime/core/errors.js";
 import { InputError } from "../../../runtime/manifest/input-error.js";
-import { onError } from "../../../runtime/retry/retry.js";
-import { dockerLogin, type Login, REFRESH_TOKEN_USER } from "./docker-credentials.js";
-import { DOCKER_HUB } from "./reference.js";
+import type { Login } from "./credential-helper.js";
+import { dockerLogin, podmanLogin, REFRESH_TOKEN_USER } from "./docker-credentials.js";
+import type { Reference } from "./reference.js";
+import { describeReply } from "./registry-reasons.js";
+import {
+  type RegistryOptions,
+  type RegistryReply,
+  type RegistryRequest,
+  RegistryTransport,
+} from "./registry-transport.js";
 
-const MAX_REDIRECTS = 10;
-const TIMEOUT_MS = 600_000;
-const BACKOFF = { steps: 3, durationMs: 300, factor: 3, jitter: 0.1 };
-
-export interface RegistryRequest {
-  readonly method?: string;
-  readonly headers?: Readonly<Record<string, string>>;
-  readonly body?: Buffer | URLSearchParams;
+export interface AnsweredReply extends RegistryReply {
+  /** What the token service said, if it gave no token for this reply's challenge. */
+  readonly refusal?: RegistryReply;
 }
 
-export interface RegistryReply {
-  readonly code: number;
-  readonly headers: Headers;
-  readonly body: Buffer;
-  /** Where the reply came from, after redirects. */
-  readonly url: URL;
-}
+const encoded = ({ username, secret }: Login): string => Buffer.from(`${username}:${secret}`).toString("base64");
+const basic = (login: Login): string => `Basic ${encoded(login)}`;
 
-const isLoopback = (host: string): boolean => /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/.test(host);
-const basic = ({ username, secret }: Login): string =>
-  `Basic ${Buffer.from(`${username}:${secret}`).toString("base64")}`;
-
-async function fetchOnce(url: URL, request: RegistryRequest): Promise<RegistryReply> {
+function tokenIn({ code, body }: RegistryReply): string | undefined {
   try {
-    const response = await fetch(url, { ...request, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
-    const body = Buffer.from(await response.arrayBuffer());
-    if (response.status >= 500 || response.status === 429) throw new Error(`it answered ${response.status}`);
-    return { code: response.status, headers: response.headers, body, url };
-  } catch (error) {
-    // The query of a signed URL is a credential, so only the host is named.
-    throw new InputError(`Cannot reach ${url.host}: ${messageOf((error as Error).cause ?? error)}.`);
+    const { token, access_token } = JSON.parse(body.toString()) as { token?: string; access_token?: string };
+    const granted = token || access_token;
+    return code === 200 && granted && /^[\x21-\x7e]+$/.test(granted) ? granted : undefined;
+  } catch {
+    return undefined;
   }
-}
-
-/** Follows redirects. `authorization`, and a body that is a credential, go to `trusted` and nowhere else. */
-async function send(
-  start: URL,
-  request: RegistryRequest,
-  trusted: string,
-  authorization: string | undefined,
-): Promise<RegistryReply> {
-  let url = start;
-  for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-    const home = url.origin === trusted;
-    if (!home && request.body instanceof URLSearchParams) {
-      throw new InputError(`${start.host} redirected a login to ${url.host}, which was not followed.`);
-    }
-    const headers = { ...request.headers, ...(home && authorization && { authorization }) };
-    const reply = await onError(
-      BACKOFF,
-      () => true,
-      () => fetchOnce(url, { ...request, headers }),
-    );
-    const location = reply.headers.get("location");
-    if (![301, 302, 303, 307, 308].includes(reply.code) || !location) return reply;
-    url = new URL(location, url);
-  }
-  throw new InputError(`${start.host} redirected more than ${MAX_REDIRECTS} times.`);
 }
 
 /** A scope holds commas inside its quotes. */
@@ -75,21 +39,22 @@ function challengeParameters(header: string): Map<string, string> {
   );
 }
 
-/** Requests to one registry, which answer its challenges with Docker's credentials. */
+/** Requests for one repository, which answer its registry's challenges with the user's stored login. */
 export class RegistryHttp {
   readonly host: string;
-  /** As Docker does, it speaks plain HTTP to loopback only. */
-  readonly origin: string;
+  readonly transport: RegistryTransport;
+  readonly #path: string;
   readonly #env: NodeJS.ProcessEnv;
   readonly #authorizations = new Map<string, string>();
+  readonly #secrets = new Set<string>();
+  #origin: Promise<string> | undefined;
   #login: Promise<Login | undefined> | undefined;
 
-  constructor(host: string, env: NodeJS.ProcessEnv = process.env) {
+  constructor({ host, path }: Reference, options: RegistryOptions) {
     this.host = host;
-    this.origin = new URL(
-      isLoopback(host) ? `http://${host}` : `https://${host === DOCKER_HUB ? "registry-1.docker.io" : host}`,
-    ).origin;
-    this.#env = env;
+    this.transport = new RegistryTransport(host, options);
+    this.#path = path;
+    this.#env = options.env ?? process.env;
   }
 
   /** A token may last only a minute, so every 401 earns one new one. */
@@ -97,30 +62,58 @@ export class RegistryHttp {
     target: string | URL,
     scopes: readonly string[],
     request: RegistryRequest = {},
-  ): Promise<RegistryReply> {
-    const url = new URL(target, this.origin);
+  ): Promise<AnsweredReply> {
+    this.#origin ??= this.transport.findOrigin();
+    const origin = await this.#origin;
     const key = scopes.join(" ");
-    const reply = await send(url, request, this.origin, this.#authorizations.get(key));
+    const send = (): Promise<RegistryReply> =>
+      this.transport.send(new URL(target, origin), request, origin, this.#authorizations.get(key));
+    const reply = await send();
     // Another host's challenge would get our password sent to a realm of its choosing.
-    if (reply.code !== 401 || reply.url.origin !== this.origin) return reply;
-    const authorization = await this.#answer(reply.headers.get("www-authenticate") ?? "", scopes);
-    if (!authorization) return reply;
-    this.#authorizations.set(key, authorization);
-    return send(url, request, this.origin, authorization);
+    if (reply.code !== 401 || reply.url.origin !== origin) return reply;
+
+    this.#login ??= this.#findLogin();
+    const login = await this.#login;
+    const challenge = reply.headers.get("www-authenticate") ?? "";
+    if (/^bearer\b/i.test(challenge)) {
+      const answer = await this.#askForToken(challengeParameters(challenge), origin, scopes, login);
+      const token = tokenIn(answer);
+      if (!token) return { ...reply, refusal: answer };
+      this.#secrets.add(token);
+      this.#authorizations.set(key, `Bearer ${token}`);
+    } else if (login) this.#authorizations.set(key, basic(login));
+    else return reply;
+    return send();
   }
 
-  async #answer(challenge: string, scopes: readonly string[]): Promise<string | undefined> {
-    this.#login ??= dockerLogin(this.host, this.#env);
-    const login = await this.#login;
-    if (!/^bearer\b/i.test(challenge)) return login && basic(login);
-    const parameters = challengeParameters(challenge);
-    const realm = new URL(parameters.get("realm") ?? "", this.origin);
-    if (realm.protocol !== "https:" && !(isLoopback(realm.host) && isLoopback(this.host))) {
-      throw new InputError(`${this.host} asks for a login at ${realm.origin}, which is not HTTPS.`);
+  /** Who refused, and why in its own words. */
+  explain(reply: AnsweredReply): string {
+    const { refusal } = reply;
+    const said = describeReply(refusal ?? reply, [...this.#secrets]);
+    if (!refusal) return `the registry answered ${said}`;
+    return `the token service at ${refusal.url.host} gave no token, and answered ${said}`;
+  }
+
+  async #findLogin(): Promise<Login | undefined> {
+    const login = (await dockerLogin(this.host, this.#env)) ?? (await podmanLogin(this.host, this.#path, this.#env));
+    if (login) this.#secrets.add(encoded(login)).add(login.secret);
+    return login;
+  }
+
+  #askForToken(
+    challenge: ReadonlyMap<string, string>,
+    origin: string,
+    scopes: readonly string[],
+    login: Login | undefined,
+  ): Promise<RegistryReply> {
+    const realm = new URL(challenge.get("realm") ?? "", origin);
+    if (realm.protocol !== "https:" && !this.transport.mayBeInsecure(realm)) {
+      throw new InputError(
+        `${this.host} asks for a login at ${realm.origin}, which is not HTTPS. To allow that, add --insecure-registry ${realm.host}`,
+      );
     }
-    const service = parameters.get("service");
-    const wanted = [...new Set([...scopes, ...(parameters.get("scope")?.split(" ") ?? [])])];
-    let reply: RegistryReply;
+    const service = challenge.get("service");
+    const wanted = [...new Set([...scopes, ...(challenge.get("scope")?.split(" ") ?? [])])];
     if (login?.username === REFRESH_TOKEN_USER) {
       const form = {
         grant_type: "refresh_token",
@@ -129,18 +122,10 @@ export class RegistryHttp {
         service: service ?? "",
         scope: wanted.join(" "),
       };
-      reply = await send(realm, { method: "POST", body: new URLSearchParams(form) }, realm.origin, undefined);
-    } else {
-      if (service) realm.searchParams.set("service", service);
-      for (const scope of wanted) realm.searchParams.append("scope", scope);
-      reply = await send(realm, {}, realm.origin, login && basic(login));
+      return this.transport.send(realm, { method: "POST", body: new URLSearchParams(form) }, realm.origin, undefined);
     }
-    try {
-      const { token, access_token } = JSON.parse(reply.body.toString()) as { token?: string; access_token?: string };
-      const granted = token || access_token;
-      return reply.code === 200 && granted && /^[\x21-\x7e]+$/.test(granted) ? `Bearer ${granted}` : undefined;
-    } catch {
-      return undefined;
-    }
+    if (service) realm.searchParams.set("service", service);
+    for (const scope of wanted) realm.searchParams.append("scope", scope);
+    return this.transport.send(realm, {}, realm.origin, login && basic(login));
   }
 }

@@ -1,16 +1,15 @@
 import { InputError } from "../../../runtime/manifest/input-error.js";
 import { type Blob, blobPath, type Image, MEDIA, verified } from "./model.js";
 import type { Reference } from "./reference.js";
-import { RegistryHttp, type RegistryReply } from "./registry-http.js";
+import { type AnsweredReply, RegistryHttp } from "./registry-http.js";
+import { keepUnreachable, type Outcome, type RegistryOptions, UnreachableError } from "./registry-transport.js";
 
 const ACCEPT = [MEDIA.index, MEDIA.manifest, MEDIA.dockerIndex, MEDIA.dockerManifest].join(", ");
+const MAX_UPLOAD_TRIES = 5;
 
-function detailOf({ code, body }: RegistryReply): string {
-  try {
-    return `${code} ${(JSON.parse(body.toString()) as { errors: { message: string }[] }).errors.map(({ message }) => message).join("; ")}`;
-  } catch {
-    return String(code);
-  }
+/** A registry answers 404 or 416 for an upload that it has lost, or of which it holds a part. */
+function isBrokenOff(outcome: Outcome): boolean {
+  return outcome instanceof UnreachableError || outcome.code >= 500 || [404, 416].includes(outcome.code);
 }
 
 /** One repository of a registry. */
@@ -20,10 +19,10 @@ export class Repository {
   readonly #path: string;
   readonly #http: RegistryHttp;
 
-  constructor({ host, path }: Reference, env?: NodeJS.ProcessEnv) {
-    this.name = `${host}/${path}`;
-    this.#path = path;
-    this.#http = new RegistryHttp(host, env);
+  constructor(reference: Reference, options: RegistryOptions = {}) {
+    this.name = `${reference.host}/${reference.path}`;
+    this.#path = reference.path;
+    this.#http = new RegistryHttp(reference, options);
   }
 
   /** By tag or digest. */
@@ -64,10 +63,27 @@ export class Repository {
     return { sent, present: blobs.length - sent };
   }
 
-  /** Returns whether its bytes had to be sent. */
+  /** Returns whether its bytes had to be sent. An upload that breaks off is spoilt, so the next try opens a new one. */
   async #pushBlob(blob: Blob): Promise<boolean> {
     const scopes = [this.#scope("pull,push")];
-    if ((await this.#http.request(this.#blobUrl(blob.digest), scopes, { method: "HEAD" })).code === 200) return false;
+    const headers = { "content-type": "application/octet-stream" };
+    for (let tries = 1; ; tries++) {
+      const location = await this.#openUpload(blob, scopes);
+      if (!location) return tries > 1;
+      const request = { method: "PUT", headers, body: await blob.read(), isUpload: true };
+      const outcome = await this.#http.request(location, scopes, request).catch(keepUnreachable);
+      const mayRestart = isBrokenOff(outcome) && tries < MAX_UPLOAD_TRIES;
+      if (mayRestart && (await this.#http.transport.waitToRetry(outcome, tries))) continue;
+      if (outcome instanceof UnreachableError) throw outcome;
+      this.#expect(outcome, [200, 201, 204], "push to");
+      return true;
+    }
+  }
+
+  /** Where to send the blob, unless the registry has it or can mount it. */
+  async #openUpload(blob: Blob, scopes: readonly string[]): Promise<URL | undefined> {
+    if ((await this.#http.request(this.#blobUrl(blob.digest), scopes, { method: "HEAD" })).code === 200)
+      return undefined;
     const uploads = `/v2/${this.#path}/blobs/uploads/`;
     const prefix = `${this.#http.host}/`;
     const from = blob.origin?.startsWith(prefix) ? blob.origin.slice(prefix.length) : undefined;
@@ -75,16 +91,14 @@ export class Repository {
     let opened = mount
       ? await this.#http.request(mount, [...scopes, `repository:${from}:pull`], { method: "POST" })
       : undefined;
-    if (opened?.code === 201) return false;
+    if (opened?.code === 201) return undefined;
     if (opened?.code !== 202) opened = await this.#http.request(uploads, scopes, { method: "POST" });
     this.#expect(opened, [202], "push to");
 
     const location = new URL(opened.headers.get("location") ?? "", opened.url);
     // Its query may be signed, so it is kept to the byte.
     location.search += `${location.search ? "&" : ""}digest=${encodeURIComponent(blob.digest)}`;
-    const request = { method: "PUT", headers: { "content-type": "application/octet-stream" }, body: await blob.read() };
-    this.#expect(await this.#http.request(location, scopes, request), [200, 201, 204], "push to");
-    return true;
+    return location;
   }
 
   async #pushManifest(manifest: Blob, version: string): Promise<void> {
@@ -105,12 +119,17 @@ export class Repository {
     return `repository:${this.#path}:${actions}`;
   }
 
-  #expect(reply: RegistryReply, codes: readonly number[], action: string): void {
+  #expect(reply: AnsweredReply, codes: readonly number[], action: "push to" | `read ${string}`): void {
     if (codes.includes(reply.code)) return;
-    const fix =
-      reply.code === 401 || reply.code === 403
-        ? `Log in with an account that may: docker login ${this.#http.host}`
-        : "Check the name.";
-    throw new InputError(`Cannot ${action} ${this.name}: the registry answered ${detailOf(reply)}. ${fix}`);
+    const fix = this.#fixFor((reply.refusal ?? reply).code, action === "push to");
+    throw new InputError(`Cannot ${action} ${this.name}: ${this.#http.explain(reply)}. ${fix}`);
+  }
+
+  #fixFor(code: number, isPush: boolean): string {
+    if (code === 429 || code >= 500) return "Try again later.";
+    const missing = isPush ? "Some registries need the repository to be made first. " : "";
+    if (code === 401 || code === 403)
+      return `${missing}Log in with an account that may: docker login ${this.#http.host}`;
+    return `${missing}Check the name.`;
   }
 }
