@@ -20,7 +20,10 @@ const WebApp = {
 } as Kind;
 
 console.log(`$ kubewright generate crds/webapp.yaml --out ${example}`);
-execFileSync(process.execPath, [cli, "generate", "crds/webapp.yaml", "--out", example], { stdio: "inherit" });
+execFileSync(process.execPath, [cli, "generate", "crds/webapp.yaml", "--out", example], {
+  stdio: "inherit",
+  windowsHide: true,
+});
 
 console.log("\nStarting etcd, kube-apiserver and kube-controller-manager on loopback...");
 const cluster = await startTestCluster({ crds: ["crds/webapp.yaml"] });
@@ -29,6 +32,7 @@ new PodSimulator(cluster.client, cluster.handle, "ready", () => true, stopping.s
 
 console.log("\n$ kubewright run");
 const operator = spawn(process.execPath, [cli, "run", "--kubeconfig", cluster.kubeconfig, "--log-format", "text"], {
+  windowsHide: true,
   cwd: example,
   stdio: "inherit",
 });

@@ -30,7 +30,7 @@ interface Entry {
 function git(folder: string, args: readonly string[], explain = (reason: string) => reason): Promise<Buffer> {
   // A hook sets these, and git would then take `folder` for the top of the work tree.
   const { GIT_DIR, GIT_WORK_TREE, ...env } = process.env;
-  const options = { cwd: folder, env, encoding: "buffer", maxBuffer: MAX_FILE_BYTES } as const;
+  const options = { cwd: folder, env, encoding: "buffer", maxBuffer: MAX_FILE_BYTES, windowsHide: true } as const;
   return new Promise((done, fail) => {
     execFile("git", ["--literal-pathspecs", ...args], options, (error, stdout, stderr) => {
       if (!error) return done(stdout);

@@ -1,4 +1,4 @@
-import { fork } from "node:child_process";
+import { type CommonOptions, fork, type ForkOptions } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { deferred, type Deferred } from "../../runtime/core/async.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
@@ -13,10 +13,13 @@ export class WorkerHandle {
 
   /** `onCrash` is for an exit that nobody asked for or is waiting on. */
   constructor(root: string, onCrash: () => void) {
-    this.#child = fork(fileURLToPath(new URL("worker.js", import.meta.url)), {
+    const worker = fileURLToPath(new URL("worker.js", import.meta.url));
+    const options: ForkOptions & CommonOptions = {
       cwd: root,
+      windowsHide: true,
       stdio: ["ignore", "inherit", "inherit", "ipc"],
-    });
+    };
+    this.#child = fork(worker, options);
     this.#child.on("message", (message: FromWorker) => this.#answer?.resolve(message)).on("error", () => undefined);
     this.#child.on("exit", () => {
       if (this.#answer) this.#answer.reject(new InputError("The controllers' process exited."));

@@ -21,8 +21,13 @@ export function typeErrors(root: string, signal?: AbortSignal): Promise<string |
     const args = [compiler, "--project", ".", "--noEmit", "--pretty", "false"];
     // From Node 22 on, tsc would leave a cache in the temporary folder.
     const env = { ...process.env, NODE_DISABLE_COMPILE_CACHE: "1" };
-    execFile(process.execPath, args, { cwd: root, env, signal, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
-      resolve(error && !signal?.aborted ? `${stdout}${stderr}`.trim() || error.message : undefined);
-    });
+    execFile(
+      process.execPath,
+      args,
+      { cwd: root, env, signal, maxBuffer: 2 ** 26, windowsHide: true },
+      (error, stdout, stderr) => {
+        resolve(error && !signal?.aborted ? `${stdout}${stderr}`.trim() || error.message : undefined);
+      },
+    );
   });
 }

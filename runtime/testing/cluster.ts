@@ -1,7 +1,7 @@
 import type { Client } from "../client/client.js";
 import { getOrCreate } from "../core/collections.js";
 import type { Conversion } from "../webhooks/conversion/define.js";
-import { findBinaries, NO_CONTROLLER_MANAGER } from "./binaries.js";
+import { findBinaries, noControllerManager } from "./binaries.js";
 import { ControlPlane } from "./control-plane.js";
 import { openDoorbell, ring } from "./doorbell.js";
 import { connectTo, type Endpoint } from "./endpoint.js";
@@ -88,7 +88,7 @@ export class TestCluster {
 export async function startTestCluster(options: TestClusterOptions = {}): Promise<TestCluster> {
   const tell = (message: string): void => void process.stderr.write(`kubewright: ${message}\n`);
   const binaries = await findBinaries(process.env, tell);
-  if (!binaries.controllerManager) tell(NO_CONTROLLER_MANAGER);
+  if (!binaries.controllerManager) tell(noControllerManager(process.env));
   const controlPlane = new ControlPlane(binaries, options.apiServerFlags ?? []);
   let cluster: TestCluster | undefined;
   try {

@@ -4,17 +4,20 @@ import { basename, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
 import { extract } from "tar-stream";
+import { proxiedFetch } from "../client/proxied-fetch.js";
 import { messageOf } from "../core/errors.js";
 import { parseObjects } from "../manifest/parse.js";
 
 const INDEX_URL = "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";
 const DOWNLOAD_TIMEOUT_MS = 600_000;
 
+export type Machine = Pick<NodeJS.Process, "platform" | "arch">;
+
 type Releases = Record<string, Record<string, { readonly hash: string; readonly selfLink: string } | undefined>>;
 
-async function download(url: string): Promise<Buffer> {
+async function download(url: string, env: NodeJS.ProcessEnv): Promise<Buffer> {
   try {
-    const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
+    const response = await proxiedFetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }, env);
     if (!response.ok) throw new Error(`status ${response.status}`);
     return Buffer.from(await response.arrayBuffer());
   } catch (error) {
@@ -23,9 +26,15 @@ async function download(url: string): Promise<Buffer> {
 }
 
 /** Unpacks the newest envtest release of a Kubernetes minor version into `folder`, after checking its SHA-512. */
-export async function downloadEnvtest(minor: string, folder: string, indexUrl = INDEX_URL): Promise<void> {
-  const platform = `${process.platform === "win32" ? "windows" : process.platform}-${process.arch === "x64" ? "amd64" : process.arch}`;
-  const releases = (parseObjects((await download(indexUrl)).toString(), indexUrl)[0]?.releases ?? {}) as Releases;
+export async function downloadEnvtest(
+  minor: string,
+  folder: string,
+  env: NodeJS.ProcessEnv,
+  machine: Machine,
+): Promise<void> {
+  const indexUrl = env.KUBEWRIGHT_ENVTEST_INDEX || INDEX_URL;
+  const platform = `${machine.platform === "win32" ? "windows" : machine.platform}-${machine.arch === "x64" ? "amd64" : machine.arch}`;
+  const releases = (parseObjects((await download(indexUrl, env)).toString(), indexUrl)[0]?.releases ?? {}) as Releases;
   const release = Object.keys(releases)
     .filter((version) => version.startsWith(`v${minor}.`) && !version.includes("-"))
     .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
@@ -33,7 +42,7 @@ export async function downloadEnvtest(minor: string, folder: string, indexUrl = 
     .find(Boolean);
   if (!release) throw new Error(`${indexUrl} lists no envtest ${minor} for ${platform}`);
 
-  const archive = await download(release.selfLink);
+  const archive = await download(release.selfLink, env);
   if (createHash("sha512").update(archive).digest("hex") !== release.hash) {
     throw new Error(`${release.selfLink} does not match its checksum, so it was discarded`);
   }

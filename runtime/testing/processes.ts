@@ -28,6 +28,7 @@ export class Processes {
   // Detached, so that a signal to our process group leaves it alive to clean up.
   readonly #watchdog = spawn(process.execPath, ["--input-type=commonjs", "-e", WATCHDOG, this.folder], {
     detached: true,
+    windowsHide: true,
     stdio: ["pipe", "ignore", "ignore"],
     env: { ...process.env, NODE_OPTIONS: "" },
   });
@@ -43,7 +44,9 @@ export class Processes {
 
   start(name: string, program: string, args: readonly string[]): void {
     const log = openSync(join(this.folder, `${name}.log`), "a");
-    const child = spawn(program, args, { cwd: this.folder, detached: true, stdio: ["ignore", log, log] });
+    // On Windows a detached program may get a console of its own, whatever `windowsHide` says.
+    const detached = process.platform !== "win32";
+    const child = spawn(program, args, { cwd: this.folder, detached, windowsHide: true, stdio: ["ignore", log, log] });
     closeSync(log);
     this.#children.set(name, child);
     this.#errors.delete(name);
