@@ -7,8 +7,9 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 function run(command) {
   // A global install from a git URL must still install this checkout's own tools here.
   const env = { ...process.env, npm_config_global: "false" };
-  if (spawnSync(command, { shell: true, stdio: ["ignore", 2, 2], env, windowsHide: true }).status !== 0)
+  if (spawnSync(command, { shell: true, stdio: ["ignore", 2, 2], env, windowsHide: true }).status !== 0) {
     process.exit(1);
+  }
 }
 const changed = (path) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const newest = (...folders) =>

@@ -41,8 +41,9 @@ export function noControllerManager(env: NodeJS.ProcessEnv, machine: Machine = p
     "Deployments and Jobs make no pods.";
   if (!isOnCondaForge(machine)) return `${effect} Put one of Kubernetes ${KUBERNETES_MINOR} on PATH to have that.`;
   const { condaFailure } = cacheOf(env);
-  if (existsSync(condaFailure))
+  if (existsSync(condaFailure)) {
     return `${effect} ${condaFailure} says why its install failed. Remove that to try again.`;
+  }
   return `${effect} Put micromamba or conda on PATH, and kubewright installs it.`;
 }
 

@@ -15,5 +15,5 @@ export async function localhostFetch(
   url: URL,
   { insecure, ...init }: Omit<RequestInit, "dispatcher"> & { insecure: boolean },
 ): Promise<Response> {
-  return (await fetch(url, { ...(init as AgentRequestInit), dispatcher: insecure ? unchecked : checked })) as Response;
+  return await fetch(url, { ...(init as AgentRequestInit), dispatcher: insecure ? unchecked : checked });
 }

@@ -82,8 +82,9 @@ export class Repository {
 
   /** Where to send the blob, unless the registry has it or can mount it. */
   async #openUpload(blob: Blob, scopes: readonly string[]): Promise<URL | undefined> {
-    if ((await this.#http.request(this.#blobUrl(blob.digest), scopes, { method: "HEAD" })).code === 200)
+    if ((await this.#http.request(this.#blobUrl(blob.digest), scopes, { method: "HEAD" })).code === 200) {
       return undefined;
+    }
     const uploads = `/v2/${this.#path}/blobs/uploads/`;
     const prefix = `${this.#http.host}/`;
     const from = blob.origin?.startsWith(prefix) ? blob.origin.slice(prefix.length) : undefined;
@@ -128,8 +129,9 @@ export class Repository {
   #fixFor(code: number, isPush: boolean): string {
     if (code === 429 || code >= 500) return "Try again later.";
     const missing = isPush ? "Some registries need the repository to be made first. " : "";
-    if (code === 401 || code === 403)
+    if (code === 401 || code === 403) {
       return `${missing}Log in with an account that may: docker login ${this.#http.host}`;
+    }
     return `${missing}Check the name.`;
   }
 }
