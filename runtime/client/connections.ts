@@ -3,7 +3,7 @@ import { connect, type TLSSocket } from "node:tls";
 import { type ClusterAccess, CredentialCache, type Credentials, type TlsSettings } from "./credentials.js";
 import type { Http1Pool } from "./http1.js";
 import { Http2Session, type Liveness } from "./http2-session.js";
-import { proxyFor } from "./proxy.js";
+import { hostOf, portOf, proxyFor } from "./proxy.js";
 import { type Cancellation, type HttpReply, type HttpRequest, NetworkError, type Send } from "./transport.js";
 
 interface Dialing {
@@ -13,7 +13,7 @@ interface Dialing {
 
 const CONNECT_TIMEOUT_MS = 10_000;
 /** A stream refused at GOAWAY was never acted on, so any verb may go again. */
-const MAX_RESENDS = 3;
+const MAX_RESENDS = 10;
 
 /** The authenticated connections to one API server. */
 export class Connections {
@@ -45,8 +45,9 @@ export class Connections {
     const prefix = this.#server.pathname.replace(/\/$/, "");
     if (prefix) request = { ...request, path: prefix + request.path };
     for (let resends = 0, refreshed = false; ;) {
+      if (this.#closed) throw new Error("The client is closed.");
       const loaded = this.#credentials.get();
-      const credentials = loaded instanceof Promise ? await cancellation.race(loaded) : loaded;
+      const credentials = loaded instanceof Promise ? await cancellation.raceLogin(loaded) : loaded;
       let reply: HttpReply;
       try {
         reply = await this.#attempt(request, credentials, cancellation);
@@ -59,12 +60,13 @@ export class Connections {
       }
       if (reply.code !== 401 || refreshed) return reply;
       refreshed = true;
-      if (!(await cancellation.race(this.#credentials.replace(credentials)))) return reply;
+      if (!(await cancellation.raceLogin(this.#credentials.replace(credentials)))) return reply;
     }
   };
 
   async close(): Promise<void> {
     this.#closed = true;
+    this.#credentials.close();
     const reason = new NetworkError("other", "the client is closed");
     this.#dialing?.socket.destroy(reason);
     for (const session of this.#sessions) session.destroy(reason);
@@ -84,7 +86,7 @@ export class Connections {
       }
       await cancellation.race((this.#dialing ?? this.#dial(credentials.tls)).done);
     }
-    this.#http1 ??= import("./http1.js").then(({ Http1Pool }) => Http1Pool.open(this.#server, this.#proxyUrl));
+    this.#http1 ??= import("./http1.js").then(({ Http1Pool }) => new Http1Pool(this.#server, this.#proxyUrl));
     return (await this.#http1).send(request, headers, credentials.tls, cancellation);
   }
 
@@ -99,12 +101,14 @@ export class Connections {
   }
 
   #dial(tls: TlsSettings): Dialing {
-    const host = this.#server.hostname.replace(/^\[|\]$/g, "");
+    const host = hostOf(this.#server);
     const socket = connect({
       host,
-      port: Number(this.#server.port || 443),
+      port: portOf(this.#server),
       ALPNProtocols: ["h2", "http/1.1"],
       ...tls,
+      // Go trusts a CA that is an intermediate. OpenSSL would look for its root.
+      allowPartialTrustChain: true,
       servername: tls.servername ?? (isIP(host) ? "" : host),
       rejectUnauthorized: tls.rejectUnauthorized ?? true,
     }).setNoDelay();
