@@ -3,6 +3,7 @@ import { mkdirSync } from "node:fs";
 import { crowdedSuite, listsSuite, pagesSuite } from "./caches.js";
 import { SCRATCH } from "./figures.js";
 import { generatorSuite, growthSuite } from "./generator.js";
+import { previewSuite } from "./preview.js";
 import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
 import { validateSuite } from "./validate.js";
@@ -18,6 +19,7 @@ const SUITES = new Map(
     pages: pagesSuite,
     scale: scaleSuite,
     churn: churnSuite,
+    preview: previewSuite,
     webhooks: webhooksSuite,
     generator: generatorSuite,
     growth: growthSuite,

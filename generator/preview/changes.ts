@@ -1,5 +1,6 @@
 // What a run's dry writes come to, without the noise. Pure.
 import { APPLIED_HASH } from "../../runtime/controller/children/body.js";
+import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/kinship.js";
 import { formatPath, isObject, type JsonObject, jsonEqual, own, valueAt } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import { LAST_APPLIED, type StoredObject } from "../../runtime/resource/metadata.js";
@@ -26,13 +27,16 @@ export interface Change {
 }
 
 const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Rollout"];
+const BOOKKEEPING = [APPLIED_BY, APPLIED_HASH, CHILD_OF, LAST_APPLIED];
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/;
 
 function contentOf(object: StoredObject | undefined, withStatus: boolean): JsonObject {
   if (!object) return {};
   const { apiVersion: _apiVersion, kind: _kind, metadata, status, ...rest } = object as StoredObject & JsonObject;
-  const { [APPLIED_HASH]: _hash, [LAST_APPLIED]: _copy, ...annotations } = metadata.annotations ?? {};
-  const { labels = {}, finalizers, ownerReferences } = metadata;
+  const { finalizers, ownerReferences } = metadata;
+  const [labels, annotations] = [metadata.labels, metadata.annotations].map((map = {}) =>
+    Object.fromEntries(Object.entries(map).filter(([key]) => !BOOKKEEPING.includes(key))),
+  );
   const owners = ownerReferences?.map(({ apiVersion, kind, name }) => `${apiVersion} ${kind} ${name}`);
   return {
     metadata: { labels, annotations, finalizers, ownerReferences: owners },

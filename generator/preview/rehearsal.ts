@@ -60,7 +60,9 @@ function refuseToFinalize(): never {
 function outcomeOf(ending: Ending, [stop]: readonly string[]): Outcome {
   if (stop) return { is: "not-previewed", message: stop };
   if ("error" in ending) return { is: "fails", message: explainError(ending.error) };
-  return ending.unready ? { is: "waits", ...ending.unready } : { is: "done" };
+  return ending.unready
+    ? { is: "waits", reason: ending.unready.reason, message: ending.unready.message }
+    : { is: "done" };
 }
 
 function doubtsOf(ending: Ending): string[] {
@@ -120,7 +122,11 @@ export class Rehearsal {
   #prepared: { readonly deps: unknown } | { readonly problem: string } = { deps: undefined };
 
   constructor(definition: Definition, stage: Stage) {
-    this.#definition = { ...definition, finalize: refuseToFinalize, timeoutMs: Math.min(definition.timeoutMs, MAX_RUN_MS) };
+    this.#definition = {
+      ...definition,
+      finalize: refuseToFinalize,
+      timeoutMs: Math.min(definition.timeoutMs, MAX_RUN_MS),
+    };
     this.#stage = stage;
     this.#setup = new Take(stage, definition.name);
     this.#watched = new Map(

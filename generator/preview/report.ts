@@ -20,6 +20,7 @@ export function line(text: string, tone: Tone = "plain"): Line {
 
 const MAX_VALUE_LENGTH = 100;
 const MAX_NAMES = 3;
+const MAX_VARIANTS = 5;
 /** Those that lose something come last, where a terminal leaves them in view. */
 const ACTIONS = {
   create: { mark: "+ create", tone: "good" },
@@ -69,6 +70,12 @@ function groupLines([first, ...others]: [Change, ...Change[]]): Line[] {
   return [line(heading, first.restarts && tone === "plain" ? "warning" : tone), ...fields];
 }
 
+/** A few different values each get their own group. Beyond that they would bury the rest. */
+function byValues(alike: [Change, ...Change[]]): [Change, ...Change[]][] {
+  const groups = grouped(alike, ({ fields, name }) => JSON.stringify(fields).replaceAll(name, "\n"));
+  return groups.length <= MAX_VARIANTS ? groups : [alike];
+}
+
 export function changeLines(changes: readonly Change[]): Line[] {
   const likenessOf = ({ apiVersion, kind, restarts, fields }: Change): string =>
     JSON.stringify([
@@ -81,7 +88,9 @@ export function changeLines(changes: readonly Change[]): Line[] {
     grouped(
       changes.filter((it) => it.action === action),
       likenessOf,
-    ).flatMap(groupLines),
+    )
+      .flatMap(byValues)
+      .flatMap(groupLines),
   );
 }
 

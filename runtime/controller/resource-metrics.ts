@@ -1,5 +1,6 @@
 import type { Cache } from "../cache/cluster.js";
 import type { Client } from "../client/client.js";
+import { valueAt } from "../core/json.js";
 import { findCondition } from "../resource/conditions.js";
 import { refOf } from "../resource/metadata.js";
 import type { Definition } from "./define/definition.js";
@@ -12,11 +13,12 @@ export function reportResources(
   states: ResourceStates,
   { metrics, clock }: Client,
 ): () => void {
-  const readyOf = (key: string, type: string): string | undefined => {
+  const readyOf = (key: string, type: string): unknown => {
     const object = resources.peek(refOf(key));
     if (!object) return undefined;
-    const { status = "Unknown", observedGeneration = object.metadata.generation } =
-      findCondition(object as never, type) ?? {};
+    const condition = findCondition(object, type);
+    const status = condition?.status ?? "Unknown";
+    const observedGeneration = valueAt(condition, ["observedGeneration"]) ?? object.metadata.generation;
     // A condition about an earlier spec says nothing of this one.
     return observedGeneration === object.metadata.generation ? status : "Unknown";
   };

@@ -10,6 +10,7 @@ import type { Project } from "../../project/project.js";
 import type { Component } from "../component.js";
 import { metricsService, secureMetricsRoles, serviceMonitor } from "../metrics.js";
 import { releaseOf } from "../release.js";
+import { dashboard, prometheusRule } from "./monitoring.js";
 import { accountName, crdWithValues, RELEASE_NAMESPACE, WATCHED, withValues } from "./overlays.js";
 import { codeOf, Expression, templateOf, when } from "./template.js";
 import { valuesOf, valuesSchema, valuesYaml } from "./values.js";
@@ -56,6 +57,14 @@ function metricsTemplate(project: string, components: readonly Component[]): str
   return when(".Values.metrics.secure", secure + branch(true), open + branch(false));
 }
 
+function monitoringTemplate({ config, controllers }: Project): string {
+  const place = { project: config.name, namespace: RELEASE_NAMESPACE };
+  return (
+    when(".Values.metrics.alerts", templateOf([prometheusRule(place, controllers.length > 0)])) +
+    when(".Values.metrics.dashboard", templateOf([dashboard(place)]))
+  );
+}
+
 function chartYaml({ root, config }: Project): string {
   const { version = "0.1.0", description } =
     readJson<{ version?: string; description?: string }>(join(root, "package.json")) ?? {};
@@ -87,6 +96,7 @@ export async function chartOf(
     ...components.map(
       (it, index) => [`templates/operators/${it.name}.yaml`, componentTemplate(it, index === 0)] as const,
     ),
+    ["templates/monitoring.yaml", monitoringTemplate(project)],
     ["templates/metrics.yaml", metricsTemplate(config.name, components)],
     ...(userRoles.length > 0 ? [["templates/user-roles.yaml", templateOf(userRoles)] as const] : []),
   ];

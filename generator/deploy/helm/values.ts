@@ -85,9 +85,9 @@ export function valuesOf(
       only({ install: flag, keep: flag }),
     ),
     metrics: value(
-      "secure asks for TLS and a token that may get /metrics.",
-      { serviceMonitor, secure },
-      only({ serviceMonitor: flag, secure: flag }),
+      "secure asks for TLS and a token that may get /metrics. alerts and dashboard read what serviceMonitor scrapes.",
+      { serviceMonitor, secure, alerts: false, dashboard: false },
+      only({ serviceMonitor: flag, secure: flag, alerts: flag, dashboard: flag }),
     ),
     serviceAccount: value(
       "Each controller has an account of its own. With a name, all share that one.",

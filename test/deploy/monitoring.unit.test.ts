@@ -1,0 +1,43 @@
+import { expect, test } from "vitest";
+import { loadProject } from "../../generator/project/project.js";
+import { parseObjects } from "../../runtime/manifest/parse.js";
+import { mustExec, readTree, scratch } from "../support/files.js";
+import { helm, writeChart } from "../support/helm.js";
+import { lacks } from "../support/images.js";
+
+test.skipIf(lacks("helm", "promtool"))(
+  "promtool accepts the alerts and the dashboard's queries, and an alert fires",
+  async () => {
+    const chart = await writeChart(await loadProject("examples/webapp"));
+    const { stdout } = await helm(["template", chart, "--namespace", "ops"], {
+      metrics: { alerts: true, dashboard: true },
+    });
+    const find = (kind) => parseObjects(stdout, "chart").find((it) => it.kind === kind);
+    const { groups } = find("PrometheusRule").spec;
+    const queries = JSON.parse(find("ConfigMap").data["webapp.json"]).panels.map(({ targets }) => targets[0].expr);
+    const asRules = { name: "dashboard", rules: queries.map((expr, index) => ({ record: `panel_${index}`, expr })) };
+    const series = 'kubewright_resources{job="webapp-metrics",namespace="ops",controller="webapp",ready="False"}';
+    const alert = {
+      exp_labels: { controller: "webapp", operator: "webapp", severity: "warning" },
+      exp_annotations: { summary: "2 resources of webapp are not ready. kubewright explain says why." },
+    };
+    const firing = [{ eval_time: "35m", alertname: "KubewrightResourcesNotReady", exp_alerts: [alert] }];
+    const tests = [{ interval: "1m", input_series: [{ series, values: "2+0x40" }], alert_rule_test: firing }];
+    const cwd = scratch({
+      "rules.json": JSON.stringify({ groups: [...groups, asRules] }),
+      "test.json": JSON.stringify({ rule_files: ["rules.json"], tests }),
+    });
+    expect(await mustExec("promtool", ["check", "rules", "rules.json"], { cwd })).toContain("SUCCESS");
+    expect(await mustExec("promtool", ["test", "rules", "test.json"], { cwd })).toContain("SUCCESS");
+
+    const source = Object.values(readTree("runtime")).join("");
+    const metrics = [...queries, ...groups[0].rules.map(({ expr }) => expr)].flatMap(
+      (expr) => expr.match(/\w+_\w+(?=\{)/g) ?? [],
+    );
+    const isEmitted = (name) =>
+      [name, name.replace(/^(controller_runtime|workqueue)_/, "")].some((it) =>
+        source.includes(it.replace(/_bucket$/, "")),
+      );
+    expect(metrics.filter((name) => !isEmitted(name))).toEqual([]);
+  },
+);

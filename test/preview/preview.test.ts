@@ -1,0 +1,316 @@
+import { once } from "node:events";
+import fs from "node:fs";
+import http from "node:http";
+import { join, resolve } from "node:path";
+import {
+  ClusterRoleBinding,
+  ConfigMap,
+  CoreEvent,
+  Job,
+  Lease,
+  Role,
+  RoleBinding,
+  Secret,
+  Service,
+  ServiceAccount,
+  StatefulSet,
+} from "kubewright/kinds";
+import { startTestCluster, withSandbox } from "kubewright/testing";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import databaseController from "../../examples/database/src/controllers/database.js";
+import conversion from "../../examples/database/src/webhooks/database-conversion.js";
+import { changeOf } from "../../generator/preview/changes.js";
+import { SecretValues } from "../../generator/preview/secret-values.js";
+import { kubeconfigFor } from "../../runtime/testing/endpoint.js";
+import { requestToken } from "../../runtime/testing/service-account.js";
+import { kubewright, readTree, scratch } from "../support/files.js";
+import { Widget } from "../support/kinds.js";
+import { deploymentSpec, jobSpec } from "../support/sandbox.js";
+
+const USER = "system:serviceaccount:default:previewer";
+const policy = {
+  apiVersion: "audit.k8s.io/v1",
+  kind: "Policy",
+  rules: [{ level: "Request", users: [USER], omitStages: ["RequestReceived"] }],
+};
+const audit = scratch({ "policy.json": JSON.stringify(policy) });
+const rbac = (kind, name) => ({ apiGroup: "rbac.authorization.k8s.io", kind, name });
+let cluster;
+let kubeconfig;
+
+async function kubeconfigOf(account) {
+  await cluster.client.create(ServiceAccount, { metadata: account });
+  const token = await requestToken(cluster.client, account);
+  return join(scratch({ config: kubeconfigFor({ ...cluster.controlPlane.endpoint, token }) }), "config");
+}
+
+beforeAll(async () => {
+  cluster = await startTestCluster({
+    crds: ["examples/database/crds", "test/fixtures/kinds/crds.yaml"],
+    conversions: [conversion],
+    apiServerFlags: [`--audit-policy-file=${audit}/policy.json`, `--audit-log-path=${audit}/log`],
+  });
+  const account = { name: "previewer", namespace: "default" };
+  kubeconfig = await kubeconfigOf(account);
+  const subjects = [{ kind: "ServiceAccount", ...account }];
+  await cluster.client.create(ClusterRoleBinding, {
+    metadata: { name: "previewer" },
+    roleRef: rbac("ClusterRole", "cluster-admin"),
+    subjects,
+  });
+});
+afterAll(() => cluster.stop());
+
+const inSandbox = (name, body, options) =>
+  test(name, () => withSandbox(body, { cluster, timeoutMs: 120_000, ...options }));
+const command = (root, { namespace }, args, config = kubeconfig) =>
+  kubewright(root, [...args, "--context", "kubewright", "--kubeconfig", config, "--namespace", namespace]);
+const ref = { name: "a" };
+
+/** `options` is the text of a controller's options. */
+function widgetProject(options) {
+  const root = scratch({
+    "kubewright.config.ts": 'export default { name: "shop" };',
+    "src/controllers/widget.ts": `import { execFileSync } from "node:child_process";
+      import { defineController } from "kubewright";
+      import { ConfigMap, Deployment, Job, Namespace, Pod, Secret } from "kubewright/kinds";
+      import { Widget } from ${JSON.stringify(resolve("test/support/kinds.ts"))};
+      export default defineController(Widget, { readyCondition: "Ready", ${options} });`,
+  });
+  return { root, load: async () => (await import(join(root, "src/controllers/widget.ts"))).default };
+}
+
+inSandbox("a changed database operator makes just the changes that its preview showed", async (sandbox) => {
+  const { client } = sandbox;
+  const Database = databaseController.kind;
+  const stop = await sandbox.run(databaseController);
+  await sandbox.onExec(() => ({ stdout: "1" }));
+  for (const name of ["one", "two"]) {
+    await client.create(Database, { metadata: { name }, spec: { image: "engine", storage: "1Gi", instances: 1 } });
+  }
+  await sandbox.settle();
+  await stop();
+  const unchanged = await command("examples/database", sandbox, ["preview", "--exit-code"]);
+  expect(unchanged).toMatchObject({ code: 0, stdout: "2 resources: no changes.\n", stderr: "" });
+
+  const files = Object.entries(readTree("examples/database/src")).map(([path, text]) => [`src/${path}`, text]);
+  const root = scratch({
+    ...Object.fromEntries(files),
+    "kubewright.config.ts": 'export default { name: "database" };',
+  });
+  const path = join(root, "src/controllers/database.ts");
+  const edited = fs
+    .readFileSync(path, "utf8")
+    .replace("{ data: db.spec.parameters }", '{ data: { ...db.spec.parameters, added: "1" } }')
+    .replace(
+      "await ctx.apply(Service, primaryService(db));",
+      "await ctx.apply(Secret, { metadata: { name: `${db.metadata.name}-tls` }, stringData: { key: 'hunter2-key' } });",
+    )
+    .replace("    return result;", "    await ctx.prune();\n    return result;");
+  fs.writeFileSync(path, edited);
+  const [text, json] = await Promise.all(
+    [["--exit-code"], ["--format", "json"]].map((flags) => command(root, sandbox, ["preview", ...flags])),
+  );
+  expect(text.code).toBe(2);
+  expect(text.stdout).toMatch(/^~ change 2 StatefulSets, which restart: \S+\/one, \S+\/two$/m);
+  expect(text.stdout).toMatch(/^- DELETE 2 Services/m);
+  expect(text.stdout).toMatch(/^Would wait:\n.*StatefulSet one/m);
+  const { password } = (await client.get(Secret, { name: "one" })).data;
+  for (const secret of [password, atob(password), "hunter2-key", btoa("hunter2-key")]) {
+    expect(text.stdout + json.stdout).not.toContain(secret);
+  }
+
+  const children = async () => {
+    const lists = await Promise.all(
+      [ConfigMap, Secret, Service, StatefulSet].map((kind) => client.list(kind, { namespace: sandbox.namespace })),
+    );
+    return new Map(
+      lists.flatMap(({ items }) => items).map(({ status, ...it }) => [`${it.kind} ${it.metadata.name}`, it]),
+    );
+  };
+  const before = await children();
+  await sandbox.run((await import(path)).default);
+  await sandbox.settle();
+  const after = await children();
+  const entries = [...new Set([...before.keys(), ...after.keys()])].map((key) => ({
+    live: before.get(key),
+    now: after.get(key),
+    wasDeleted: false,
+  }));
+  const byKey = (changes) => Object.fromEntries(changes.map((it) => [`${it.kind} ${it.name}`, it]));
+  const shown = JSON.parse(json.stdout).runs.flatMap(({ changes }) => changes);
+  expect(byKey(shown.filter(({ kind }) => kind !== "Database"))).toEqual(
+    byKey(entries.flatMap((entry) => changeOf(entry, new SecretValues()))),
+  );
+});
+
+inSandbox(
+  "later reads see earlier dry writes, a recreation stands out, and text from the cluster is only text",
+  async (sandbox) => {
+    const { client } = sandbox;
+    const job = (image) => `await ctx.apply(Job, { spec: ${JSON.stringify(jobSpec(image))} }, { recreate: true });`;
+    const stop = await sandbox.run(
+      await widgetProject(`owns: [Job], async reconcile(_, ctx) { ${job("old")} }`).load(),
+    );
+    await client.create(Widget, { metadata: ref, spec: { text: "\u001b[2J\u009b\nforged" } });
+    await client.create(Secret, { metadata: { name: "token" }, stringData: { token: "very-secret" } });
+    await client.create(ConfigMap, { metadata: { name: "other" }, data: { n: "1" } });
+    await client.create(ConfigMap, { metadata: { name: "stale", labels: { stale: "" } } });
+    await client.apply(ConfigMap, { metadata: { name: "far", namespace: "default" }, data: { n: "far" } });
+    await sandbox.settle();
+    await stop();
+    const { root } =
+      widgetProject(`owns: [Job, ConfigMap], reads: [Secret], writes: [ConfigMap], pods: ["exec", "evict"],
+    finalizer: "example.com/a", finalize() {},
+    async reconcile({ spec, metadata: { namespace } }, ctx) {
+      ${job("new")}
+      const token = atob((await ctx.require(Secret, "token")).data.token);
+      console.log(token);
+      for (const _ of "ab") await ctx.update(ConfigMap, "other", (it) => { it.data.n += "+"; });
+      await ctx.client.deleteAll(ConfigMap, { namespace, labelSelector: "stale" });
+      await ctx.client.create(ConfigMap, { metadata: { name: "made", namespace }, data: { url: "db://me:" + token + "@host" } });
+      const { items } = await ctx.client.list(ConfigMap, { namespace });
+      const far = await ctx.get(ConfigMap, { name: "far", namespace: "default" });
+      const seen = [(await ctx.get(ConfigMap, "other")).data.n, far.data.n, ...items.map((it) => it.metadata.name).sort()];
+      ctx.status.set({ note: seen.join(), other: spec.text });
+      await ctx.evict("pod-1");
+      await ctx.exec("pod-0", ["login", token]);
+    }`);
+    const { stdout, stderr } = await command(root, sandbox, ["preview"]);
+    const lines = stdout.replaceAll(`${sandbox.namespace}/`, "").split("\n");
+    for (const expected of [
+      '    + data.url: "db://me:(hidden)@host"',
+      '      data.n: "1" → "1++"',
+      '    + metadata.finalizers: ["example.com/a"]',
+      '    + status.note: "1++,far,made,other"',
+      "! DELETE AND RECREATE Job a, which restarts",
+      '      spec.template.spec.containers[app].image: "old" → "new"',
+      "- DELETE ConfigMap stale",
+      "  Widget a: evict pod-1",
+      "  Widget a: exec pod-0: login (hidden)",
+      "  Widget a: it depends on the answer to its exec in pod-0",
+    ]) {
+      expect(lines).toContain(expected);
+    }
+    expect(stdout + stderr).not.toMatch(/very-secret|[^\P{Cc}\n]|^forged/mu);
+    expect((await client.get(Job, ref)).spec.template.spec.containers[0].image).toBe("old");
+  },
+);
+
+inSandbox("the code reaches no other server and starts no process, unless that is allowed", async (sandbox) => {
+  const calls = [];
+  const server = http.createServer((request, response) => response.end(String(calls.push(request.url))));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const { root } = widgetProject(`async reconcile({ metadata: { name } }, ctx) {
+    if (name === "spawns") execFileSync(process.execPath, ["--version"]);
+    else if (name === "calls" || !ctx.dryRun) await fetch("http://127.0.0.1:${server.address().port}/" + name).catch(() => undefined);
+  }`);
+  for (const name of ["calls", "skips", "spawns"]) await sandbox.client.create(Widget, { metadata: { name } });
+  const outcomes = async (...flags) =>
+    JSON.parse((await command(root, sandbox, ["preview", "--format", "json", ...flags])).stdout).runs.map(
+      ({ outcome }) => outcome,
+    );
+  expect(await outcomes()).toEqual([
+    { is: "not-previewed", message: expect.stringContaining("tried to open a connection") },
+    { is: "done" },
+    { is: "not-previewed", message: expect.stringContaining("tried to start a process") },
+  ]);
+  expect(calls).toEqual([]);
+  expect(await outcomes("--allow-side-effects")).toEqual(Array(3).fill({ is: "done" }));
+  expect(calls).toEqual(["/calls"]);
+});
+
+inSandbox(
+  "explain starts with why a resource is not ready, and what to do",
+  async (sandbox) => {
+    const { client, namespace } = sandbox;
+    const { root, load } = widgetProject(`owns: [Deployment, ConfigMap], reads: [Secret], finalizer: "example.com/a",
+      finalize() { throw new Error("the bucket is not empty"); },
+      async reconcile({ metadata: { name }, status }, ctx) {
+        if (name === "missing") await ctx.require(Secret, "credentials");
+        if (name === "rollout") ctx.readyWhen(await ctx.apply(Deployment, { spec: ${JSON.stringify({ ...deploymentSpec("app"), progressDeadlineSeconds: 1 })} }));
+        if (name === "refused") await ctx.apply(ConfigMap, { data: { "bad key": "" } });
+        if (name === "loop") await ctx.apply(Deployment, { spec: { ...${JSON.stringify(deploymentSpec("app", 0))}, revisionHistoryLimit: Date.now() % 1e9 } });
+      }`);
+    const stop = await sandbox.run(await load());
+    const names = ["missing", "rollout", "refused", "loop", "stuck", "well"];
+    for (const name of names) await client.create(Widget, { metadata: { name } });
+    const reasonOf = async (name) => (await client.get(Widget, { name })).status?.conditions?.[0].reason;
+    await expect.poll(() => reasonOf("stuck")).toBe("Reconciled");
+    await client.delete(Widget, { name: "stuck" });
+    await expect.poll(() => reasonOf("stuck")).toBe("FinalizeFailed");
+    await expect.poll(() => reasonOf("rollout")).toBe("RolloutFailed");
+    await expect
+      .poll(async () => (await client.list(CoreEvent, { namespace, fieldSelector: "reason=Slowed" })).items)
+      .toHaveLength(1);
+    await stop();
+    const spec = {
+      holderIdentity: "pod-1",
+      leaseDurationSeconds: 600,
+      renewTime: new Date().toISOString().replace("Z", "000Z"),
+    };
+    await client.create(Lease, { metadata: { name: "kubewright-widget" }, spec });
+
+    const explain = async (name, config) => {
+      const { stdout, stderr } = await command(root, sandbox, ["explain", `widget/${name}`], config);
+      return stderr + stdout.replaceAll(`${namespace}/`, "");
+    };
+    const [missing, rollout, refused, loop, stuck, well] = await Promise.all(names.map((name) => explain(name)));
+    expect(missing).toMatch(
+      /^Widget missing is not ready: Secret credentials does not exist.\nCreate it[^]*Reads\n {2}Secret credentials: missing/,
+    );
+    expect(rollout).toMatch(
+      /^Widget rollout is not ready: Deployment rollout: it has exceeded its progress deadline.\n.*Pod rollout-/,
+    );
+    expect(rollout).toMatch(/Children\n {2}Deployment rollout: .*\n {4}ReplicaSet .*\n {6}Pod .*/);
+    expect(refused).toMatch(/^Widget refused is not ready: .*bad key.*\nCorrect the spec[^]*It fails: /);
+    expect(loop).toMatch(
+      /^Widget loop is in a loop, so its runs are slowed: Each run changes spec.revisionHistoryLimit of Deployment loop[^]*The next run\n {2}~ change Deployment loop/,
+    );
+    expect(stuck).toMatch(
+      /^Widget stuck is stuck deleting: its finalize has not finished: the bucket is not empty.\n[^]*Finalizers\n {2}example.com\/a/,
+    );
+    expect(well).toMatch(/^Widget well is ready.\n[^]*Leader\n {2}pod-1, renewed[^]*It writes nothing/);
+
+    await client.delete(Lease, { name: "kubewright-widget" });
+    await client.patch(Widget, { name: "well" }, { type: "merge", body: { spec: { size: 2 } } });
+    expect(await explain("well")).toMatch(
+      /^Widget well is not being reconciled: no operator is running.\nStart it[^]*of generation 1, and the spec is at 2/,
+    );
+
+    const account = { name: "reader", namespace };
+    const limited = await kubeconfigOf(account);
+    await client.create(Role, {
+      metadata: account,
+      rules: [{ apiGroups: ["test.kubewright.dev"], resources: ["widgets"], verbs: ["get"] }],
+    });
+    await client.create(RoleBinding, {
+      metadata: account,
+      roleRef: rbac("Role", "reader"),
+      subjects: [{ kind: "ServiceAccount", ...account }],
+    });
+    await expect
+      .poll(() => explain("missing", limited))
+      .toMatch(
+        /^Widget missing is not ready: Secret credentials does not[^]*Could not read\n {2}configmaps \(forbidden\)\n {2}deployments.apps \(forbidden\)\n {2}events/,
+      );
+  },
+  { pods: "failed" },
+);
+
+test("the audit log shows that every write of both commands was a dry run", () => {
+  const events = fs.readFileSync(`${audit}/log`, "utf8").trim().split("\n").map(JSON.parse);
+  const writes = events.filter(({ verb }) => !["get", "list"].includes(verb));
+  const isDry = ({ verb, requestURI, requestObject }) =>
+    verb.startsWith("delete") ? requestObject.dryRun?.[0] === "All" : /[?&]dryRun=All(&|$)/.test(requestURI);
+  expect(writes.filter((it) => !isDry(it)).map(({ verb, requestURI }) => `${verb} ${requestURI}`)).toEqual([]);
+  expect([...new Set(writes.map(({ verb }) => verb))].sort()).toEqual([
+    "create",
+    "delete",
+    "deletecollection",
+    "patch",
+    "update",
+  ]);
+  expect(events.filter(({ requestURI }) => /exec|eviction/.test(requestURI))).toEqual([]);
+});
