@@ -16,7 +16,7 @@ export function reportResources(
   const readyOf = (key: string, type: string): unknown => {
     const object = resources.peek(refOf(key));
     if (!object) return undefined;
-    const condition = findCondition(object, type);
+    const condition = findCondition({ status: undefined, ...object }, type);
     const status = condition?.status ?? "Unknown";
     const observedGeneration = valueAt(condition, ["observedGeneration"]) ?? object.metadata.generation;
     // A condition about an earlier spec says nothing of this one.
