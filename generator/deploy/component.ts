@@ -15,6 +15,7 @@ export interface Component {
   readonly name: string;
   /** The name of the unit whose image it runs. */
   readonly unit: string;
+  readonly runs: "controllers" | "webhooks";
   readonly account: Account;
   readonly permissions: Permissions;
   /** Deployments and what goes with them, in the order to apply them. */
@@ -71,5 +72,5 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
       config,
     );
   });
-  return { name: unit.name, unit: unit.name, account, permissions, objects };
+  return { name: unit.name, unit: unit.name, runs: "controllers", account, permissions, objects };
 }

@@ -5,9 +5,9 @@ import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import type { Reporter } from "../crd/read-crds.js";
 import { GENERATED_MARK } from "../emit/layout.js";
 import type { Project } from "../project/project.js";
-import { objectsOf } from "./component.js";
-import { metricsService, secureMetricsRoles, serviceMonitor } from "./metrics.js";
-import { type Release, releaseOf } from "./release.js";
+import { type Component, objectsOf } from "./component.js";
+import { metricsService, secureMetricsBinding, secureMetricsRoles, serviceMonitor } from "./metrics.js";
+import { releaseOf } from "./release.js";
 
 /** Objects by the file that holds them in a kustomize base, in the order to apply them. */
 export type Manifests = ReadonlyMap<string, readonly object[]>;
@@ -20,16 +20,11 @@ export interface ManifestOptions {
   readonly withCrds?: boolean | undefined;
 }
 
-function metricsObjects({ name, metrics = {} }: Config, namespace: string, { components }: Release): object[] {
+function metricsObjects({ name, metrics = {} }: Config, namespace: string): object[] {
   const place = { project: name, namespace };
   const { secure = false } = metrics;
   return [
-    ...(secure
-      ? secureMetricsRoles(
-          place,
-          components.map(({ account }) => account.name),
-        )
-      : []),
+    ...(secure ? secureMetricsRoles(place) : []),
     ...(secure || metrics.serviceMonitor ? [metricsService(place, secure)] : []),
     ...(metrics.serviceMonitor ? [serviceMonitor(place, secure)] : []),
   ];
@@ -48,12 +43,18 @@ export async function manifestsOf(project: Project, options: ManifestOptions, re
         "Deleting them would delete it, with all that it holds. To leave it out, add --no-namespace.",
     );
   }
+  const bindingsOf = (component: Component): object[] =>
+    config.metrics?.secure
+      ? [secureMetricsBinding({ project: config.name, namespace }, component, component.account.name)]
+      : [];
   const files: (readonly [string, readonly object[]])[] = [
     ...[...(withCrds ? release.crds : [])].map(([name, crd]) => [`crds/${name}.yaml`, [crd]] as const),
     ["namespace.yaml", withNamespace ? [new Namespace({ metadata: { name: namespace } })] : []],
     ["user-roles.yaml", release.userRoles],
-    ["metrics.yaml", metricsObjects(config, namespace, release)],
-    ...release.components.map((it) => [`operators/${it.name}.yaml`, objectsOf(it, config.namespaces)] as const),
+    ["metrics.yaml", metricsObjects(config, namespace)],
+    ...release.components.map(
+      (it) => [`operators/${it.name}.yaml`, [...objectsOf(it, config.namespaces), ...bindingsOf(it)]] as const,
+    ),
   ];
   return new Map(files.filter(([, objects]) => objects.length > 0));
 }

@@ -1,5 +1,6 @@
 // What the config's `metrics` adds to the manifests.
 import { ClusterRole, ClusterRoleBinding, Service } from "../../runtime/resource/kinds.generated.js";
+import type { Component } from "./component.js";
 import { PORT, projectLabel, SECURE_METRICS } from "./deployment.js";
 
 export interface MetricsPlace {
@@ -43,27 +44,34 @@ export function serviceMonitor(place: MetricsPlace, isSecure: boolean): object {
   return { apiVersion: "monitoring.coreos.com/v1", kind: "ServiceMonitor", metadata, spec };
 }
 
-/** Lets these accounts check a caller, and gives the role that a caller needs. */
-export function secureMetricsRoles(place: MetricsPlace, accounts: readonly string[]): object[] {
-  const metadata = metadataOf(place, "metrics-auth");
+/** The role for checking a caller, and the role that a caller needs. */
+export function secureMetricsRoles(place: MetricsPlace): object[] {
   const reviews = { "authentication.k8s.io": "tokenreviews", "authorization.k8s.io": "subjectaccessreviews" };
   return [
     new ClusterRole({
-      metadata,
+      metadata: metadataOf(place, "metrics-auth"),
       rules: Object.entries(reviews).map(([group, resource]) => ({
         apiGroups: [group],
         resources: [resource],
         verbs: ["create"],
       })),
     }),
-    new ClusterRoleBinding({
-      metadata,
-      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: metadata.name },
-      subjects: accounts.map((name) => ({ kind: "ServiceAccount", name, namespace: place.namespace })),
-    }),
     new ClusterRole({
       metadata: metadataOf(place, "metrics-reader"),
       rules: [{ nonResourceURLs: ["/metrics"], verbs: ["get"] }],
     }),
   ];
+}
+
+/** Each component has its own, so that applying one leaves the others' alone. `account` is what its pods run as. */
+export function secureMetricsBinding(place: MetricsPlace, { name }: Component, account: string): object {
+  return new ClusterRoleBinding({
+    metadata: metadataOf(place, `metrics-auth-${name}`),
+    roleRef: {
+      apiGroup: "rbac.authorization.k8s.io",
+      kind: "ClusterRole",
+      name: metadataOf(place, "metrics-auth").name,
+    },
+    subjects: [{ kind: "ServiceAccount", name: account, namespace: place.namespace }],
+  });
 }

@@ -26,7 +26,11 @@ export function imageOf(pushed: PushedImages, config: Config, unit: Unit, report
     reporter.warn(`${unit.name} has not been pushed, so its image is the tag ${tagged}. build --push pins a digest.`);
     return tagged;
   }
-  if (record.declared !== undefined && record.declared !== declaredDigest(unit)) {
+  if (record.declared === undefined) {
+    reporter.warn(
+      `The pinned image of ${unit.name} is from an earlier kubewright, and may not suit these manifests. Run build --push again.`,
+    );
+  } else if (record.declared !== declaredDigest(unit)) {
     reporter.warn(`The pinned image of ${unit.name} was built from other code than its RBAC. Run build --push again.`);
   }
   return record.image;

@@ -115,6 +115,7 @@ export class WebhookManifests {
     return {
       name,
       unit,
+      runs: "webhooks",
       account: this.#account,
       permissions: serverPermissions(this.#definitions, name, this.#issuer),
       objects,

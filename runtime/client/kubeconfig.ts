@@ -30,10 +30,13 @@ async function ownAuthorization({ tokenFile, token, username, password }: User):
   return token ? `Bearer ${token.trim()}` : undefined;
 }
 
-/** As in kubectl, a plugin is not run for a user who has a token or a password. */
+/** As in kubectl, a plugin is not run for a user who has a token, a password or a certificate. */
 function identifierOf(user: User, config: Kubeconfig, clock: Clock): Identifier | undefined {
   const exec = user.exec ?? user.authProvider?.config?.exec;
-  if (exec) return user.token || user.tokenFile || user.username ? undefined : new ExecPlugin(exec, clock);
+  const hasCertificate = (user.certData || user.certFile) && (user.keyData || user.keyFile);
+  if (exec) {
+    return user.token || user.tokenFile || user.username || hasCertificate ? undefined : new ExecPlugin(exec, clock);
+  }
   const custom = (config as { custom_authenticators?: Authenticator[] }).custom_authenticators ?? [];
   return user.authProvider || custom.length > 0 ? new AuthProvider(user, custom) : undefined;
 }

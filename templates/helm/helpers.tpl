@@ -1,3 +1,5 @@
+{{/* pullPolicy and rbac repeat two rules of the plain manifests, and kubewright's tests hold them equal. */}}
+
 {{/* Takes the image values and a unit's name. A digest holds unless a tag is given. */}}
 {{- define "kubewright.image" -}}
 {{- $image := first . -}}

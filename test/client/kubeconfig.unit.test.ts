@@ -93,6 +93,13 @@ describe.skipIf(lacks("openssl"))("a kubeconfig", () => {
     expect((await (await open(options)).send()).headers.authorization).toBe("Bearer t");
   });
 
+  test("may have a client certificate beside a plugin that is absent", async () => {
+    const { path } = await certificates();
+    const pair = { "client-certificate": path("root.crt"), "client-key": path("root.key") };
+    const user = { ...pair, exec: { command: "no-such-plugin" } };
+    expect((await (await open({ user })).send()).headers.authorization).toBeUndefined();
+  });
+
   test("may name a SOCKS proxy", async () => {
     const { address, seen } = await socksProxy();
     await (await open({ cluster: { "proxy-url": `socks5://${address}` } })).send();

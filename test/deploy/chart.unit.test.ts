@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { manifestsOf } from "../../generator/deploy/manifests.js";
+import { assembleImage } from "../../generator/deploy/oci/image.js";
 import { declaredDigest, unitsOf } from "../../generator/deploy/units.js";
 import { loadProject } from "../../generator/project/project.js";
 import { formatObjects, parseObjects } from "../../runtime/manifest/parse.js";
@@ -188,6 +189,8 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
     expect((await plain(loaded)).warnings).toEqual([
       expect.stringContaining("image of node was built from other code"),
     ]);
+    pin(undefined);
+    expect((await plain(loaded)).warnings).toEqual([expect.stringContaining("from an earlier kubewright")]);
     fs.rmSync(join(root, ".kubewright"), { recursive: true });
   });
 });
@@ -238,4 +241,32 @@ test("the Lease's timing comes from a flag, then a variable, then the config, an
   await expect(plain(projectWith({ leaderElection: { leaseDurationMs: 5000 } }))).rejects.toThrow(
     "leaseDurationMs > renewDeadlineMs",
   );
+});
+
+test("with secure metrics, one controller's manifests replace no other's binding", async () => {
+  const bindingsWith = async (controllers) => {
+    const { objects } = await plain({ ...projectWith({ metrics: { secure: true } }), controllers, webhooks: [] });
+    return Object.keys(objects).filter((key) => /^ClusterRoleBinding.*metrics/.test(key));
+  };
+  expect(await bindingsWith([loaded.controllers[0]])).toEqual(["ClusterRoleBinding /shop-metrics-auth-node"]);
+  expect(await bindingsWith([loaded.controllers[1]])).toEqual(["ClusterRoleBinding /shop-metrics-auth-thing"]);
+});
+
+test.each([
+  [
+    { User: "nonroot", WorkingDir: "/home/nonroot" },
+    { User: "65532:65532", WorkingDir: "/app" },
+  ],
+  [
+    { User: "1000", WorkingDir: "/srv" },
+    { User: "1000", WorkingDir: "/srv" },
+  ],
+  [{}, { User: "65532:65532", WorkingDir: "/app" }],
+])("a base with %j gives an image with %j", async (config, expected) => {
+  const { platforms } = await assembleImage(
+    [{ config: { config, rootfs: { diff_ids: [] } }, layers: [] }],
+    new Map(),
+    [],
+  );
+  expect(JSON.parse(await platforms[0].config.read()).config).toMatchObject(expected);
 });

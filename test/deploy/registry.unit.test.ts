@@ -175,3 +175,10 @@ test("image names follow Docker's rules", () => {
     expect(() => parseReference(text)).toThrow("is not an image name");
   }
 });
+
+test("a broken login file is named, and not quoted", async () => {
+  const DOCKER_CONFIG = scratch({ "config.json": '{"auths": hunter2' });
+  await expect(dockerLogin("example.com", { DOCKER_CONFIG })).rejects.toThrow(
+    /^\S+config.json is not valid JSON. Mend it, or remove it and log in again.$/,
+  );
+});

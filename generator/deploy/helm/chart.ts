@@ -8,7 +8,7 @@ import { GENERATED_MARK } from "../../emit/layout.js";
 import { PACKAGE_ROOT, readJson } from "../../project/own-package.js";
 import type { Project } from "../../project/project.js";
 import type { Component } from "../component.js";
-import { metricsService, secureMetricsRoles, serviceMonitor } from "../metrics.js";
+import { metricsService, secureMetricsBinding, secureMetricsRoles, serviceMonitor } from "../metrics.js";
 import { releaseOf } from "../release.js";
 import { accountName, crdWithValues, RELEASE_NAMESPACE, WATCHED, withValues } from "./overlays.js";
 import { codeOf, Expression, templateOf, when } from "./template.js";
@@ -51,7 +51,11 @@ function metricsTemplate(project: string, components: readonly Component[]): str
   const place = { project, namespace: RELEASE_NAMESPACE };
   const branch = (isSecure: boolean): string =>
     when(".Values.metrics.serviceMonitor", templateOf([serviceMonitor(place, isSecure)]));
-  const secure = templateOf([...secureMetricsRoles(place, components.map(accountName)), metricsService(place, true)]);
+  const secure = templateOf([
+    ...secureMetricsRoles(place),
+    ...components.map((it) => secureMetricsBinding(place, it, accountName(it))),
+    metricsService(place, true),
+  ]);
   const open = when(".Values.metrics.serviceMonitor", templateOf([metricsService(place, false)]));
   return when(".Values.metrics.secure", secure + branch(true), open + branch(false));
 }

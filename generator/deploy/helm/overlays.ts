@@ -1,7 +1,5 @@
 // Puts a chart's values into the objects of a release.
 import type { JsonObject } from "../../../runtime/core/json.js";
-import { variableFor } from "../../../runtime/operator/settings.js";
-import { WEBHOOKS } from "../../../runtime/operator/webhooks.js";
 import {
   type Container,
   Deployment,
@@ -51,7 +49,6 @@ function containerWithValues(container: Container, unit: string): object {
 
 function deploymentWithValues(deployment: Deployment, component: Component): object {
   const { metadata = {}, spec: pod } = deployment.spec?.template ?? {};
-  const servesWebhooks = pod?.containers[0]?.env?.some(({ name }) => name === variableFor("webhook-port"));
   const passed = ["imagePullSecrets", "nodeSelector", "tolerations", "affinity", "priorityClassName"];
   const template = {
     metadata: {
@@ -68,7 +65,7 @@ function deploymentWithValues(deployment: Deployment, component: Component): obj
       volumes: mergedList(pod?.volumes, "volumes", "name"),
     },
   };
-  const replicas = value(servesWebhooks ? `${WEBHOOKS}.replicaCount` : "replicaCount");
+  const replicas = value(component.runs === "webhooks" ? "webhooks.replicaCount" : "replicaCount");
   return { ...deployment, spec: { ...deployment.spec, replicas, template } };
 }
 

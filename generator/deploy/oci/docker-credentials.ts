@@ -1,7 +1,8 @@
+import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { own } from "../../../runtime/core/json.js";
-import { readJson } from "../../project/own-package.js";
+import { InputError } from "../../../runtime/manifest/input-error.js";
 import { askHelper, type Login } from "./credential-helper.js";
 import { DOCKER_HUB } from "./reference.js";
 
@@ -16,6 +17,24 @@ interface LoginFile {
   readonly credHelpers?: Readonly<Record<string, string>>;
   readonly credsStore?: string;
   readonly auths?: Readonly<Record<string, Entry>>;
+}
+
+function textOrNothing(file: string): string {
+  try {
+    return readFileSync(file, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+/** A file that is absent or another user's holds no login. A broken one must not lead to the next file's account. */
+function readLoginFile(file: string): LoginFile {
+  try {
+    return (JSON.parse(textOrNothing(file).trim() || "{}") as LoginFile | null) ?? {};
+  } catch {
+    // The parser's own message would quote the file.
+    throw new InputError(`${file} is not valid JSON. Mend it, or remove it and log in again.`);
+  }
 }
 
 function loginIn(entry: Entry | undefined): Login | undefined {
@@ -36,7 +55,7 @@ const homeIn = (env: NodeJS.ProcessEnv): string => (process.platform !== "win32"
 /** What `docker login` stored for a registry: its helper, else the default store, else the file itself. */
 export async function dockerLogin(host: string, env: NodeJS.ProcessEnv): Promise<Login | undefined> {
   const file = join(env.DOCKER_CONFIG || join(homeIn(env), ".docker"), "config.json");
-  const { credHelpers, credsStore, auths } = readJson<LoginFile>(file) ?? {};
+  const { credHelpers, credsStore, auths } = readLoginFile(file);
   const server = host === DOCKER_HUB ? DOCKER_HUB_KEY : host;
   const helper = own(credHelpers, server) ?? own(credHelpers, host) ?? credsStore;
   const helped = helper ? await askHelper({ helper, server, file }, env) : undefined;
@@ -62,7 +81,7 @@ export async function podmanLogin(host: string, path: string, env: NodeJS.Proces
   const parts = [host, ...path.split("/")];
   const narrowestFirst = parts.map((_, index) => parts.slice(0, parts.length - index).join("/"));
   for (const file of podmanFiles(env)) {
-    const { credHelpers, auths } = readJson<LoginFile>(file) ?? {};
+    const { credHelpers, auths } = readLoginFile(file);
     const helper = own(credHelpers, host);
     const helped = helper ? await askHelper({ helper, server: host, file }, env) : undefined;
     // The path in a key that is a URL is the API's, and not a part of the registry.

@@ -15,6 +15,12 @@ function nodeOf({ config }: BaseImage): string {
   return program && /(^|\/)node$/.test(program) ? program : "node";
 }
 
+/** OpenShift picks the uid, which cannot enter another user's home. Any other directory may hold files that the code reads. */
+function workingDirectoryOf({ config }: BaseImage): string {
+  const { WorkingDir: own = "" } = config.config ?? {};
+  return own === "" || /^\/(home|root)(\/|$)/.test(own) ? `/${APP_DIR}` : own;
+}
+
 /** Adds the same layer to each platform's base. `nodeArguments` start the program in it. */
 export async function assembleImage(
   bases: readonly BaseImage[],
@@ -37,8 +43,7 @@ export async function assembleImage(
         Entrypoint: [nodeOf(base), ...nodeArguments],
         Cmd: undefined,
         User: isNumericUser ? run?.User : NON_ROOT,
-        // OpenShift picks the uid, and a base's own working directory may be its user's home.
-        WorkingDir: `/${APP_DIR}`,
+        WorkingDir: workingDirectoryOf(base),
       },
       rootfs: { ...rootfs, diff_ids: [...rootfs.diff_ids, digestOf(tar)] },
       history: [...(history ?? base.layers.map(() => ({}))), { created: EPOCH, created_by: "kubewright build" }],

@@ -32,7 +32,11 @@ export interface Manifest {
 }
 
 export interface ImageConfig extends Platform {
-  readonly config?: { readonly Entrypoint?: readonly string[] | null; readonly User?: string };
+  readonly config?: {
+    readonly Entrypoint?: readonly string[] | null;
+    readonly WorkingDir?: string;
+    readonly User?: string;
+  };
   readonly rootfs: { readonly type: string; readonly diff_ids: readonly string[] };
   readonly history?: readonly object[];
 }
