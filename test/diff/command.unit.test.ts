@@ -113,7 +113,13 @@ test("generate and manifests warn of versions that lose data, in the project's o
   await generateCrds([renamed], { reporter, typesOnly: true });
   expect(warnings.splice(0)).toEqual([loss]);
   const root = scratch({ "thing.json": JSON.stringify(renamed) });
-  const project = (paths) => ({ root, config: { name: "shop", ...paths }, controllers: [], webhooks: [], allWebhooks: [] });
+  const project = (paths) => ({
+    root,
+    config: { name: "shop", ...paths },
+    controllers: [],
+    webhooks: [],
+    allWebhooks: [],
+  });
   await manifestsOf(project({ crds: ["thing.json"] }), {}, reporter);
   expect(warnings.splice(0)).toEqual([loss]);
   await manifestsOf(project({ readCrds: ["thing.json"] }), {}, reporter);

@@ -18,7 +18,10 @@ const blocks = (page, language) =>
   );
 
 test("every code sample compiles", async () => {
-  const crds = { "greeting.yaml": blocks("docs/tutorial.md", "yaml")[0], "webapp.json": JSON.stringify(twoVersionCrd()) };
+  const crds = {
+    "greeting.yaml": blocks("docs/tutorial.md", "yaml")[0],
+    "webapp.json": JSON.stringify(twoVersionCrd()),
+  };
   const root = await generateFrom(["crds/tenant.yaml", scratch(crds)]);
   const samples = pages.flatMap((page) =>
     blocks(page, "ts").map((code, index) => [`src/controllers/${basename(page)}-${index}.ts`, code]),
