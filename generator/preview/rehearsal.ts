@@ -200,7 +200,9 @@ export class Rehearsal {
     needs: (kind: Kind, namespace: string | undefined) => void,
   ): Promise<Rehearsed> {
     const definition = this.#definition;
-    const object = cachedForm(definition.kind, listed);
+    // The snapshot has no Secret's data. Reading it here also lets its values be hidden.
+    const whole = isSecret(definition.kind) ? await take.client.get(definition.kind, listed.metadata) : listed;
+    const object = cachedForm(definition.kind, whole ?? listed);
     const report = (outcome: Outcome, doubts?: string[]): Rehearsed =>
       take.report(definition.name, describe(object, object.metadata), outcome, doubts);
     const obstacle = this.#obstacle(object);

@@ -6,6 +6,8 @@ import {
   ClusterRoleBinding,
   ConfigMap,
   CoreEvent,
+  CronJob,
+  Deployment,
   Job,
   Lease,
   Role,
@@ -194,6 +196,49 @@ inSandbox(
     }
     expect(stdout + stderr).not.toMatch(/very-secret|[^\P{Cc}\n]|^forged/mu);
     expect((await client.get(Job, ref)).spec.template.spec.containers[0].image).toBe("old");
+  },
+);
+
+inSandbox(
+  "it covers a new namespace's contents, each workload strategy, and a controller of Secrets",
+  async (sandbox) => {
+    const { client, namespace } = sandbox;
+    await client.create(Secret, { metadata: ref, stringData: { key: "very-secret" } });
+    await client.create(Deployment, { metadata: ref, spec: deploymentSpec("old") });
+    await client.create(Job, { metadata: ref, spec: { ...jobSpec("old"), suspend: true } });
+    await client.create(CronJob, {
+      metadata: ref,
+      spec: { schedule: "0 0 1 1 *", jobTemplate: { spec: jobSpec("old") } },
+    });
+    await sandbox.settle();
+    const root = scratch({
+      "kubewright.config.ts": `export default { name: "shop", deployment: { namespace: "${namespace}" } };`,
+      "src/controllers/secret.ts": `import { defineController } from "kubewright";
+      import { ConfigMap, CronJob, Deployment, Job, Namespace, Secret } from "kubewright/kinds";
+      export default defineController(Secret, { workloads: [Deployment, Job, CronJob], writes: [Namespace, ConfigMap], async reconcile({ data }, ctx) {
+        const renew = ({ template }) => { template.spec.containers[0].image = "new"; };
+        for (const kind of [Deployment, Job]) await ctx.updateWorkload(kind, "a", ({ spec }) => renew(spec));
+        await ctx.updateWorkload(CronJob, "a", ({ spec }) => renew(spec.jobTemplate.spec));
+        await ctx.create(Namespace, { metadata: { name: "new" } });
+        await ctx.create(ConfigMap, { metadata: { name: "copy", namespace: "new" }, data: { key: atob(data.key) } });
+      } });`,
+    });
+    const { stdout, stderr } = await command(root, sandbox, ["preview"]);
+    const lines = (stderr + stdout).replaceAll(`${namespace}/`, "").split("\n");
+    expect(
+      lines.filter((it) => /^\S/.test(it)),
+      stdout,
+    ).toEqual([
+      expect.stringMatching(/^\+ create Job a-/),
+      "+ create Namespace new",
+      "+ create ConfigMap new/copy",
+      "~ change Deployment a, which restarts",
+      "~ change CronJob a",
+      "! DELETE AND RECREATE Job a, which restarts",
+      "One run cannot tell:",
+      "1 resource: 3 to create, 2 to change, 1 to recreate, 2 to restart.",
+    ]);
+    expect(lines).toContain('    + data.key: "(hidden)"');
   },
 );
 
