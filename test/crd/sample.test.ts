@@ -53,7 +53,7 @@ const HARD = {
 test("the server accepts a sample that has to meet rules, choices, patterns and formats", async () => {
   const place = await freshNamespace();
   const root = ruled(object({ spec: requiring(HARD) }), "self.metadata.name == 'cluster'");
-  const manifest = crd({ group: `${unique("samples")}.test`, root });
+  const manifest = crd({ group: `${unique("samples")}.example.com`, root });
   await installCrds(place.client, [manifest]);
   const [{ object: sample, doubts, refusal }] = await trySamples(place, manifest);
   expect(refusal, JSON.stringify(sample)).toBeUndefined();

@@ -8,7 +8,7 @@ import { loadProject } from "../../generator/project/project.js";
 import { formatObjects, parseObjects } from "../../runtime/manifest/parse.js";
 import { resolveSettings } from "../../runtime/operator/main.js";
 import { quiet } from "../support/compile.js";
-import { crd, kubewright, mustExec, readTree, writeFiles } from "../support/files.js";
+import { crd, kubewright, mustExec, readTree, scratch, writeFiles } from "../support/files.js";
 import { helm, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";
 import { webhookProject } from "../support/webhook-project.js";
@@ -144,6 +144,8 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
       "ServiceAccount ops/shared",
     ]);
     expect((await helm(["template", chart], { toleration: [] })).stderr).toMatch(/toleration/);
+    expect((await helm(["template", chart], { watchNamespaces: null })).stderr).toMatch(/schema[^]*watchNamespaces/);
+    expect((await helm(["template", chart], { env: [{ name: "A", value: 5 }] })).stderr).toMatch(/schema[^]*env/);
   });
 
   test("writing the chart again changes nothing, and spares the user's files", async () => {
@@ -269,4 +271,12 @@ test.each([
     [],
   );
   expect(JSON.parse(await platforms[0].config.read()).config).toMatchObject(expected);
+});
+
+test("a version that Helm would refuse is named", async () => {
+  const project = {
+    ...projectWith({ crds: [join(root, "crds")] }),
+    root: scratch({ "package.json": '{"version":"next"}' }),
+  };
+  await expect(writeChart(project)).rejects.toThrow('package.json: version is "next"');
 });

@@ -76,7 +76,7 @@ test("each rule has the server's verdict and message on a create", async () => {
     fields,
     rootRules.map((rule) => ({ rule })),
   );
-  const group = `${unique("cel")}.test`;
+  const group = `${unique("cel")}.example.com`;
   const kind = await install(client, group, schema);
   const object = { apiVersion: `${group}/v1`, kind: "Rule", metadata: { name: "a" }, spec: specOf(fields) };
   const theirs = await refusals(client.create(kind, object, { dryRun: true }));
@@ -88,7 +88,7 @@ test("an update pairs old values, and lets unchanged faults stand, as on the ser
   const { client } = await freshNamespace(undefined, { onWarning: (text) => warnings.push(text) });
   const fields = fieldsOf(onUpdate);
   const schema = schemaOf(fields);
-  const group = `${unique("cel")}.test`;
+  const group = `${unique("cel")}.example.com`;
   const withoutRules = JSON.stringify(schema, (key, value) => (key === "x-kubernetes-validations" ? undefined : value));
   const kind = await install(client, group, JSON.parse(withoutRules));
   const old = await client.create(kind, { metadata: { name: "a" }, spec: specOf(fields, ([before]) => before) });

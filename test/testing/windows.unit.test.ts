@@ -49,6 +49,8 @@ test("on Windows, the control plane's programs are hidden, and only the watchdog
 test("every module that starts a process hides its window", () => {
   const starters = ["generator", "runtime/testing"]
     .flatMap((folder) => Object.entries(readTree(folder)))
+    // It imports the module only to refuse its functions.
+    .filter(([path]) => path !== "preview/guard.ts")
     .filter(([, source]) => /from "(node:child_process|cross-spawn)"/.test(source));
   expect(starters).not.toEqual([]);
   expect(starters.filter(([, source]) => !source.includes("windowsHide: true")).map(([path]) => path)).toEqual([]);

@@ -1,6 +1,7 @@
 // A release as a Helm chart. Its objects are those of the plain manifests, with values in the place of settings.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { InputError, show } from "../../../runtime/manifest/input-error.js";
 import { formatObjects } from "../../../runtime/manifest/parse.js";
 import { ServiceAccount } from "../../../runtime/resource/kinds.generated.js";
 import type { Reporter } from "../../crd/read-crds.js";
@@ -72,6 +73,9 @@ function monitoringTemplate({ config, controllers }: Project): string {
 function chartYaml({ root, config }: Project): string {
   const { version = "0.1.0", description } =
     readJson<{ version?: string; description?: string }>(join(root, "package.json")) ?? {};
+  if (typeof version !== "string" || !/^\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(version)) {
+    throw new InputError(`package.json: version is ${show(version)}. A chart needs one such as "1.2.3".`);
+  }
   return formatObjects([
     { apiVersion: "v2", name: config.name, description, type: "application", version, appVersion: version },
   ]);

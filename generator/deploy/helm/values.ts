@@ -23,6 +23,7 @@ const only = (properties: object): object => ({
   required: Object.keys(properties),
   additionalProperties: false,
 });
+const variables = { type: "array", items: { type: "object", required: ["name"], properties: { value: text } } };
 const namespaceName = { type: "string", pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" };
 
 /** One repository serves all images, so that a mirror is one setting. */
@@ -80,7 +81,7 @@ export function valuesOf(
       items: namespaceName,
     }),
     crds: value(
-      "CRDs are upgraded with the release. Without keep, an uninstall deletes them and all of their objects.",
+      "CRDs are upgraded with the release. Without keep, Helm deletes one with all its objects at an uninstall, or when an upgrade drops it.",
       { install: true, keep: true },
       only({ install: flag, keep: flag }),
     ),
@@ -95,11 +96,11 @@ export function valuesOf(
       only({ create: flag, name: text, annotations: texts }),
     ),
     resources: value("Of the operator's container.", pod?.containers[0]?.resources ?? {}, map),
-    env: value("Added to ours. One of the same name replaces ours.", [], listBy("name")),
+    env: value("Added to ours. One of the same name replaces ours.", [], variables),
     volumes: value("Added to ours.", [], listBy("name")),
     volumeMounts: value("Added to ours.", [], listBy("mountPath")),
     podAnnotations: value("Added to ours.", {}, texts),
-    podLabels: value("Added to ours.", {}, texts),
+    podLabels: value("Added to ours, which cannot be changed.", {}, texts),
     nodeSelector: value("As in a pod.", pod?.nodeSelector ?? {}, texts),
     tolerations: value("As in a pod.", pod?.tolerations ?? [], { type: "array", items: map }),
     affinity: value("As in a pod.", pod?.affinity ?? {}, map),
@@ -122,6 +123,8 @@ export function valuesSchema(values: Readonly<Record<string, Value>>): object {
     $schema: "http://json-schema.org/draft-07/schema#",
     type: "object",
     properties: { ...properties, global: map, enabled: flag },
+    // Helm removes a value that is set to null, and a template would then fail obscurely.
+    required: Object.keys(values),
     additionalProperties: false,
   };
 }
