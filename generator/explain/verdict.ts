@@ -57,7 +57,8 @@ function rootTrouble(members: readonly Member[]): string | undefined {
 function adviceFor(reason: string | undefined, { children }: Facts): string {
   const trouble = rootTrouble(children);
   if (reason === "DependencyMissing") return "Create it. The resource then runs again by itself.";
-  if (reason === "RolloutFailed") return `Correct the spec, or what its pods lack. The cause may be ${trouble}`;
+  if (reason === "RolloutFailed")
+    return `Correct the spec, or what its pods lack. The cause may be ${trouble ?? "in its pods"}`;
   if (reason === "RollingOut") return `Wait for it. If it stays so, look at ${trouble ?? "its pods"}`;
   if (reason === "ReconcileFailed") return "Correct the spec, or what is in the way. It runs again after a change.";
   return LOOK_AT_LOG;
@@ -99,7 +100,8 @@ export function verdictOf(facts: Facts): Verdict {
   if (outcome.is === "waits") {
     return ill(`would not be ready after its next run: ${outcome.message}`, adviceFor(outcome.reason, facts));
   }
-  if (!isSettled && facts.definition.readyCondition !== undefined) {
+  const isStaleAndUnready = ready !== undefined && ready.status !== "True";
+  if (!isSettled && (isStaleAndUnready || facts.definition.readyCondition !== undefined)) {
     return ill("has not been reconciled since its last change", LOOK_AT_LOG);
   }
   const advice = leader.is === "nobody" ? `But no operator is running. ${startIt(leader)}` : "";

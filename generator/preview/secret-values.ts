@@ -51,8 +51,11 @@ export class SecretValues {
 
   #add(text: string): void {
     if (text.length < MIN_LENGTH) return;
-    const inUrl = new URLSearchParams({ v: text }).toString().slice("v=".length);
-    const forms = [text, text.trim(), Buffer.from(text).toString("base64"), JSON.stringify(text).slice(1, -1), inUrl];
-    for (const form of forms) if (form.length >= MIN_LENGTH) this.#values.add(form);
+    const query = new URLSearchParams({ v: text });
+    // Read back, it has no lone surrogate, on which the other two encoders throw.
+    const whole = query.get("v") ?? text;
+    const inUrls = [query.toString().slice("v=".length), encodeURIComponent(whole), encodeURI(whole)];
+    const forms = [text, text.trim(), Buffer.from(text).toString("base64"), JSON.stringify(text).slice(1, -1)];
+    for (const form of [...forms, ...inUrls]) if (form.length >= MIN_LENGTH) this.#values.add(form);
   }
 }
