@@ -57,8 +57,9 @@ function rootTrouble(members: readonly Member[]): string | undefined {
 function adviceFor(reason: string | undefined, { children }: Facts): string {
   const trouble = rootTrouble(children);
   if (reason === "DependencyMissing") return "Create it. The resource then runs again by itself.";
-  if (reason === "RolloutFailed")
+  if (reason === "RolloutFailed") {
     return `Correct the spec, or what its pods lack. The cause may be ${trouble ?? "in its pods"}`;
+  }
   if (reason === "RollingOut") return `Wait for it. If it stays so, look at ${trouble ?? "its pods"}`;
   if (reason === "ReconcileFailed") return "Correct the spec, or what is in the way. It runs again after a change.";
   return LOOK_AT_LOG;
