@@ -174,4 +174,4 @@ try {
   terminal.clearProgress();
 }
 // The user's modules may have left a timer or a socket open when they loaded.
-process.stdout.write("", () => setTimeout(() => process.exit(), 200).unref());
+terminal.whenFlushed(() => setTimeout(() => process.exit(), 200).unref());

@@ -18,5 +18,7 @@ export async function previewCommand(flags: PreviewFlags, terminal: Terminal): P
   else terminal.printLines(previewLines(runs));
   const hasChanges = runs.some(({ changes, actions }) => changes.length + actions.length > 0);
   // A run that was not seen to its end may have changes too, so it is never a 0.
-  if (flags.exitCode) process.exitCode = hasChanges ? 2 : Math.min(1, totals.fail + totals.notPreviewed);
+  if (flags.exitCode) {
+    process.exitCode = hasChanges ? 2 : Math.min(1, totals.fail + totals.notPreviewed + totals.inDoubt);
+  }
 }

@@ -6,34 +6,39 @@ const COLOURS = { good: "32", warning: "33", danger: "1;31" };
 /** A short run shows no progress at all. */
 const PROGRESS_AFTER_MS = 300;
 
+type Write = (text: string, onWritten?: () => void) => void;
+
 const clean = (text: string): string => text.split("\n").map(printable).join("\n");
 
 /** Messages go to standard error, which leaves standard output to what a command produces. */
 export class Terminal {
   readonly #startedMs = performance.now();
+  // A preview replaces these, to drop what the user's code prints.
+  readonly #stdout: Write = process.stdout.write.bind(process.stdout);
+  readonly #stderr: Write = process.stderr.write.bind(process.stderr);
   #progressShown = false;
 
   progress(message: string): void {
     if (!process.stderr.isTTY || performance.now() - this.#startedMs < PROGRESS_AFTER_MS) return;
-    process.stderr.write(ERASE_LINE + printable(message).slice(0, (process.stderr.columns || 80) - 1));
+    this.#stderr(ERASE_LINE + printable(message).slice(0, (process.stderr.columns || 80) - 1));
     this.#progressShown = true;
   }
 
   /** For people, where standard output is for a program. */
   note(message: string): void {
-    this.#write(process.stderr, message);
+    this.#write(this.#stderr, message);
   }
 
   warn(message: string): void {
-    this.#write(process.stderr, `warning: ${message}`);
+    this.#write(this.#stderr, `warning: ${message}`);
   }
 
   error(message: string): void {
-    this.#write(process.stderr, `error: ${message}`);
+    this.#write(this.#stderr, `error: ${message}`);
   }
 
   print(message: string): void {
-    this.#write(process.stdout, message);
+    this.#write(this.#stdout, message);
   }
 
   /** In colour only on a terminal, and not under NO_COLOR. */
@@ -42,17 +47,21 @@ export class Terminal {
     const painted = ({ text, tone }: Line): string =>
       hasColour && tone !== "plain" ? `\u001b[${COLOURS[tone]}m${printable(text)}\u001b[0m` : printable(text);
     this.clearProgress();
-    process.stdout.write(`${lines.map(painted).join("\n")}\n`);
+    this.#stdout(`${lines.map(painted).join("\n")}\n`);
+  }
+
+  whenFlushed(next: () => void): void {
+    this.#stdout("", next);
   }
 
   clearProgress(): void {
-    if (this.#progressShown) process.stderr.write(ERASE_LINE);
+    if (this.#progressShown) this.#stderr(ERASE_LINE);
     this.#progressShown = false;
   }
 
-  #write(stream: NodeJS.WriteStream, text: string): void {
+  #write(write: Write, text: string): void {
     this.clearProgress();
-    stream.write(`${clean(text)}\n`);
+    write(`${clean(text)}\n`);
   }
 }
 

@@ -13,6 +13,7 @@ import { selectorMatcher } from "../../runtime/resource/selector.js";
 import type { OpenStage } from "../preview/open-stage.js";
 import { scopeTest } from "../preview/preview.js";
 import { Rehearsal, type Rehearsed } from "../preview/rehearsal.js";
+import { type Condition, conditionsOf } from "./conditions.js";
 import { familyOf, type FindChildren, type Member } from "./family.js";
 
 export type Leader =
@@ -27,9 +28,11 @@ export interface Happening {
   readonly atMs: number;
 }
 
+/** Its messages hold no value of a Secret that the next run reads. */
 export interface Facts {
   readonly definition: Definition;
   readonly object: StoredObject;
+  readonly conditions: readonly Condition[];
   /** False if the config's namespaces, selector or shards leave it out. */
   readonly isInScope: boolean;
   readonly children: readonly Member[];
@@ -104,7 +107,7 @@ function childFinder({ snapshot }: OpenStage, unread: Unread): FindChildren {
   };
 }
 
-async function rehearse(definition: Definition, stage: OpenStage, object: StoredObject): Promise<Rehearsed> {
+async function rehearse(definition: Definition, stage: OpenStage, object: StoredObject): ReturnType<Rehearsal["run"]> {
   const rehearsal = new Rehearsal(definition, stage);
   if (!object.metadata.deletionTimestamp) await rehearsal.setUp();
   return rehearsal.run(object).finally(() => rehearsal.tearDown());
@@ -127,20 +130,27 @@ export async function gatherFacts(stage: OpenStage, subject: string, namespace: 
       unread(its, error);
       return fallback;
     };
-  const [children, events, leader, next] = await Promise.all([
+  const [children, events, leader, { report, secrets }] = await Promise.all([
     familyOf(object, owns, childFinder(stage, unread)),
-    eventsOf(stage, object).catch(orElse(CoreEvent, [])),
+    eventsOf(stage, object).catch(orElse<Happening[]>(CoreEvent, [])),
     leaderOf(stage, definition, object).catch(orElse<Leader>(Lease, { is: "unknown" })),
     rehearse(definition, stage, object),
   ]);
+  const hidden = <T extends { readonly message?: string }>(it: T): T => ({
+    ...it,
+    message: secrets.hiddenIn(it.message),
+  });
+  const hiddenBelow = (members: readonly Member[]): Member[] =>
+    members.map((it) => ({ ...it, trouble: secrets.hiddenIn(it.trouble), children: hiddenBelow(it.children) }));
   return {
     definition,
     object,
+    conditions: conditionsOf(object).map(hidden),
     isInScope: scopeTest(project.config)(object),
-    children,
-    events,
+    children: hiddenBelow(children),
+    events: events.map(hidden),
     leader,
-    next,
+    next: report,
     unread: [...unreadKinds].map(([its, why]) => `${its} (${why})`).sort(),
     nowMs: client.clock.now(),
   };

@@ -1,7 +1,7 @@
 // The facts as text, below the verdict.
 import { describe } from "../../runtime/resource/metadata.js";
 import { changeLines, type Line, line } from "../preview/report.js";
-import { conditionsOf, isCurrent } from "./conditions.js";
+import { isCurrent } from "./conditions.js";
 import type { Facts } from "./facts.js";
 import type { Member } from "./family.js";
 import { verdictOf } from "./verdict.js";
@@ -34,8 +34,8 @@ function tree(members: readonly Member[], indent: string): Line[] {
   return isMany ? [...lines, line(`${indent}and ${members.length - MAX_SIBLINGS} more`)] : lines;
 }
 
-function conditionLines({ object }: Facts): Line[] {
-  return conditionsOf(object).map((it) => {
+function conditionLines({ object, conditions }: Facts): Line[] {
+  return conditions.map((it) => {
     const age = isCurrent(it, object)
       ? ""
       : ` (of generation ${it.observedGeneration}, and the spec is at ${object.metadata.generation})`;

@@ -2,7 +2,7 @@
 import { holdsOurFinalizer } from "../../runtime/controller/define/definition.js";
 import { SLOWED } from "../../runtime/controller/launcher.js";
 import { describe } from "../../runtime/resource/metadata.js";
-import { type Condition, conditionsOf, isCurrent } from "./conditions.js";
+import { type Condition, isCurrent } from "./conditions.js";
 import type { Facts, Leader } from "./facts.js";
 import type { Member } from "./family.js";
 
@@ -20,8 +20,8 @@ function startIt({ namespace }: Extract<Leader, { is: "nobody" }>): string {
   return `Start it, or see why it is down: kubectl get pods -n ${namespace}`;
 }
 
-function readyOf({ object, definition }: Facts): Condition | undefined {
-  return conditionsOf(object).find(({ type }) => type === (definition.readyCondition ?? "Ready"));
+function readyOf({ conditions, definition }: Facts): Condition | undefined {
+  return conditions.find(({ type }) => type === (definition.readyCondition ?? "Ready"));
 }
 
 function deleting(facts: Facts): Verdict {
@@ -101,10 +101,21 @@ export function verdictOf(facts: Facts): Verdict {
   if (outcome.is === "waits") {
     return ill(`would not be ready after its next run: ${outcome.message}`, adviceFor(outcome.reason, facts));
   }
-  const isStaleAndUnready = ready !== undefined && ready.status !== "True";
-  if (!isSettled && (isStaleAndUnready || facts.definition.readyCondition !== undefined)) {
+  if (!isSettled && (ready || facts.definition.readyCondition !== undefined)) {
     return ill("has not been reconciled since its last change", LOOK_AT_LOG);
   }
-  const advice = leader.is === "nobody" ? `But no operator is running. ${startIt(leader)}` : "";
-  return { isWell: true, what: ready ? "is ready" : "has no ready condition, and shows no trouble", advice };
+  return withNoTroubleOfItsOwn(facts, ready !== undefined);
+}
+
+function withNoTroubleOfItsOwn({ leader, children, next }: Facts, saysReady: boolean): Verdict {
+  if (leader.is === "nobody") return ill("was ready at its last run, but no operator is running", startIt(leader));
+  const trouble = rootTrouble(children.filter((child) => child.trouble));
+  if (trouble) {
+    return ill(
+      `${saysReady ? "says that it is ready, but " : ""}has a child in trouble: ${trouble}`,
+      "Look at that child. To have the ready condition wait for it, use ctx.readyWhen.",
+    );
+  }
+  const advice = next.outcome.is === "not-previewed" ? "Its next run was not previewed to its end. See below." : "";
+  return { isWell: true, what: saysReady ? "is ready" : "has no ready condition, and shows no trouble", advice };
 }

@@ -1,10 +1,12 @@
 // What a run's dry writes come to, without the noise. Pure.
 import { APPLIED_HASH } from "../../runtime/controller/children/body.js";
 import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/kinship.js";
-import { formatPath, isObject, type JsonObject, jsonEqual, own, valueAt } from "../../runtime/core/json.js";
+import { formatPath, isObject, type JsonObject, jsonEqual, own } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import { LAST_APPLIED, type StoredObject } from "../../runtime/resource/metadata.js";
 import type { Entry } from "./dry-write.js";
+import { byName } from "./named-lists.js";
+import { restarts } from "./restarts.js";
 import { HIDDEN, type SecretValues } from "./secret-values.js";
 
 export interface FieldChange {
@@ -26,7 +28,6 @@ export interface Change {
   readonly restarts: boolean;
 }
 
-const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Rollout"];
 const BOOKKEEPING = [APPLIED_BY, APPLIED_HASH, CHILD_OF, LAST_APPLIED];
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/;
 
@@ -45,12 +46,29 @@ function contentOf(object: StoredObject | undefined, withStatus: boolean): JsonO
   };
 }
 
-/** Undefined unless each item has a name, or a type, of its own. */
-function byName(list: unknown): JsonObject | undefined {
-  if (!Array.isArray(list)) return undefined;
-  const names = list.map((item) => valueAt(item, ["name"]) ?? valueAt(item, ["type"]));
-  const isNamed = names.every((name) => typeof name === "string") && new Set(names).size === names.length;
-  return isNamed ? Object.fromEntries(names.map((name, index) => [name, list[index] as unknown])) : undefined;
+/** Order has a meaning in `env` and `initContainers`, and none in a status. */
+function reordering(old: readonly string[], next: readonly string[], path: string): FieldChange[] {
+  const kept = new Set(old.filter((name) => next.includes(name)));
+  const [before, after] = [old, next].map((names) => names.filter((name) => kept.has(name)));
+  return path.startsWith("status") || jsonEqual(before, after) ? [] : [{ path: `${path} (order)`, before, after }];
+}
+
+/** Undefined unless both are maps, or both are lists of named items. */
+function differencesInside(before: unknown, after: unknown, path: string): FieldChange[] | undefined {
+  const [oldItems, newItems] = [byName(before ?? []), byName(after ?? [])];
+  if (oldItems && newItems) {
+    const [old, next] = [[...oldItems.keys()], [...newItems.keys()]];
+    return [
+      ...[...new Set([...old, ...next])].flatMap((name) =>
+        differences(oldItems.get(name), newItems.get(name), `${path}[${name}]`),
+      ),
+      ...reordering(old, next, path),
+    ];
+  }
+  const [old, next] = [before ?? {}, after ?? {}];
+  if (!isObject(old) || !isObject(next)) return undefined;
+  const pathOf = (key: string): string => `${path}${formatPath(["_", key]).slice(1)}`.replace(/^\./, "");
+  return Object.keys({ ...old, ...next }).flatMap((key) => differences(own(old, key), own(next, key), pathOf(key)));
 }
 
 function differences(before: unknown, after: unknown, path: string): FieldChange[] {
@@ -58,49 +76,56 @@ function differences(before: unknown, after: unknown, path: string): FieldChange
   const isNewTime =
     path.startsWith("status") && typeof before === "string" && TIME.test(before) && TIME.test(String(after));
   if (isNewTime || path.endsWith(".lastTransitionTime")) return [];
-  const into = (old: JsonObject, next: JsonObject, pathOf: (key: string) => string): FieldChange[] =>
-    Object.keys({ ...old, ...next }).flatMap((key) => differences(own(old, key), own(next, key), pathOf(key)));
-  const [oldItems, newItems] = [byName(before ?? []), byName(after ?? [])];
-  const [old, next] = [before ?? {}, after ?? {}];
-  const inner =
-    oldItems && newItems
-      ? into(oldItems, newItems, (key) => `${path}[${key}]`)
-      : isObject(old) && isObject(next)
-        ? into(old, next, (key) => `${path}${formatPath(["_", key]).slice(1)}`.replace(/^\./, ""))
-        : undefined;
-  // With nothing to show inside, what differs is an order, an empty value, or noise.
-  const isNoise =
-    inner?.length === 0 && (path === "" || /^(status|metadata)/.test(path) || (isObject(before) && isObject(after)));
-  return inner?.length || isNoise ? (inner ?? []) : [{ path, before, after }];
+  const inside = differencesInside(before, after, path);
+  if (!inside) return [{ path, before, after }];
+  // An empty value such as `emptyDir: {}` has nothing to show inside, and still means something.
+  const isEmptyValue = inside.length === 0 && (before === undefined || after === undefined);
+  return isEmptyValue && !/^(status|metadata)/.test(path) ? [{ path, before, after }] : inside;
 }
 
-function restarts(live: StoredObject, now: StoredObject): boolean {
-  const templateOf = (object: StoredObject): unknown => valueAt(object, ["spec", "template"]);
-  const isHeld =
-    valueAt(now, ["spec", "updateStrategy", "type"]) === "OnDelete" || valueAt(now, ["spec", "replicas"]) === 0;
-  return WORKLOADS.includes(now.kind) && !isHeld && !jsonEqual(templateOf(live), templateOf(now));
+/** What a Secret's value replaces is likely an older one, which no Secret holds now. So that is hidden too. */
+function withoutSecrets(fields: readonly FieldChange[], isOfSecret: boolean, secrets: SecretValues): FieldChange[] {
+  const movedToSecrets = new Set(
+    fields.flatMap(({ path }) => /^(.*\.value)From\.secretKeyRef\b/.exec(path)?.[1] ?? []),
+  );
+  const hidden = (value: unknown): string | undefined => (value === undefined ? undefined : HIDDEN);
+  return fields.map(({ path, before, after }) => {
+    const isData = isOfSecret && /^(data|stringData)\b/.test(path);
+    const shownAfter = isData ? hidden(after) : secrets.hiddenIn(after);
+    const wasSecret = isData || movedToSecrets.has(path) || !jsonEqual(after, shownAfter);
+    return {
+      path: secrets.hiddenIn(path),
+      before: wasSecret ? hidden(before) : secrets.hiddenIn(before),
+      after: shownAfter,
+    };
+  });
 }
 
-export function changeOf({ live, now, wasDeleted }: Entry, secrets: SecretValues): Change[] {
+function actionOf({ live, now, deleted }: Entry): Change["action"] {
+  if (!now) return "delete";
+  if (!live) return "create";
+  return deleted ? "recreate" : "update";
+}
+
+export function changeOf(entry: Entry, secrets: SecretValues): Change[] {
+  const { live, now } = entry;
   const object = now ?? live;
   if (!object) return [];
-  const action = !now ? "delete" : !live ? "create" : wasDeleted ? "recreate" : "update";
+  const action = actionOf(entry);
   const isUpdate = action === "update";
-  const hide = (value: unknown, path: string): unknown =>
-    value !== undefined && isSecret(object) && /^(data|stringData)\b/.test(path) ? HIDDEN : secrets.hiddenIn(value);
-  const fields = (now ? differences(contentOf(live, isUpdate), contentOf(now, isUpdate), "") : []).map(
-    ({ path, before, after }) => ({
-      path: secrets.hiddenIn(path),
-      before: hide(before, path),
-      after: hide(after, path),
-    }),
-  );
+  const fields = now ? differences(contentOf(live, isUpdate), contentOf(now, isUpdate), "") : [];
   if (isUpdate && fields.length === 0) return [];
   const { apiVersion, kind, metadata } = object;
-  // A workload that is made again loses its pods, but for a StatefulSet, which leaves them to its successor.
-  const losesPods = action === "recreate" && kind !== "StatefulSet" && [...WORKLOADS, "Job"].includes(kind);
-  const isRestarted = losesPods || (live !== undefined && now !== undefined && restarts(live, now));
   return [
-    { action, apiVersion, kind, namespace: metadata.namespace, name: metadata.name, fields, restarts: isRestarted },
+    {
+      action,
+      apiVersion,
+      kind,
+      namespace: metadata.namespace,
+      // A name that the cluster has already is no secret.
+      name: live ? metadata.name : secrets.hiddenIn(metadata.name),
+      fields: withoutSecrets(fields, isSecret(object), secrets),
+      restarts: restarts(entry),
+    },
   ];
 }

@@ -5,7 +5,7 @@ import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
 import { parsePath, verbOf } from "../../runtime/testing/tap.js";
 import { reachesBeyondServer } from "./dry-line.js";
-import { answered, type Ask, DryWrite, type Entry, isSuccess, notFound } from "./dry-write.js";
+import { answered, type Ask, deletionOf, DryWrite, type Entry, isSuccess, notFound } from "./dry-write.js";
 import type { SecretValues } from "./secret-values.js";
 import type { Snapshot } from "./snapshot.js";
 
@@ -159,7 +159,7 @@ export class DryWorld {
       const { live } = this.#entries.get(path) ?? {
         live: { ...item, apiVersion, kind: kind.replace(/List$/, "") } as StoredObject,
       };
-      if (live) this.#entries.set(path, { live, now: undefined, wasDeleted: true });
+      if (live) this.#entries.set(path, { live, now: undefined, deleted: deletionOf(request) });
       else this.#entries.delete(path);
     }
     return reply;

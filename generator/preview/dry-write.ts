@@ -2,13 +2,16 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import jsonPatch, { type Operation } from "fast-json-patch";
 import type { HttpReply, HttpRequest } from "../../runtime/client/transport.js";
-import { cloneJson, type JsonObject, jsonEqual, mergePatch, valueAt } from "../../runtime/core/json.js";
+import { cloneJson, type JsonObject, jsonEqual, valueAt } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { applyMergePatch } from "../../runtime/testing/once/patches.js";
 import { parsePath, verbOf } from "../../runtime/testing/tap.js";
+import { rebased } from "./named-lists.js";
 
 export type Ask = (request: HttpRequest) => Promise<HttpReply>;
+
+export type Deletion = "alone" | "with-dependents";
 
 /** An object that the run has written. */
 export interface Entry {
@@ -16,7 +19,10 @@ export interface Entry {
   readonly live: StoredObject | undefined;
   /** As the run has left it. */
   readonly now: StoredObject | undefined;
-  readonly wasDeleted: boolean;
+  /** How the run has deleted it, if it has. */
+  readonly deleted?: Deletion;
+  /** Set if all that the run did to it was applies by this manager. The next of those replaces them whole. */
+  readonly appliedBy?: string | undefined;
 }
 
 export interface Asked {
@@ -50,6 +56,10 @@ export function notFound(name: string | undefined): HttpReply {
   return answered({ kind: "Status", reason: "NotFound", message: `"${name}" not found` }, 404);
 }
 
+export function deletionOf({ body }: HttpRequest): Deletion {
+  return valueAt(JSON.parse(body || "{}"), ["propagationPolicy"]) === "Orphan" ? "alone" : "with-dependents";
+}
+
 /** A dry create has no version, which the runtime expects of every object. */
 function asStored(made: Whole): Whole {
   return { ...made, metadata: { ...made.metadata, uid: made.metadata.uid ?? randomUUID(), resourceVersion: "1" } };
@@ -76,15 +86,17 @@ export class DryWrite {
     const verb = verbOf(request);
     const isInNewNamespace = isNewNamespace(parsePath(`${collection}/x`).namespace);
     if (!earlier && !isInNewNamespace) return this.#first(listed);
-    const entry = earlier ?? { live: undefined, now: undefined, wasDeleted: false };
+    const entry = earlier ?? { live: undefined, now: undefined };
     if (entry.now && verb === "create") {
       return { reply: answered({ kind: "Status", reason: "AlreadyExists", message: `"${name}" already exists` }, 409) };
     }
     if (!entry.now && verb !== "create" && verb !== "apply") return { reply: notFound(name) };
     if (verb === "delete") {
-      return { reply: answered({ kind: "Status" }), entry: { ...entry, now: undefined, wasDeleted: true } };
+      return { reply: answered({ kind: "Status" }), entry: { ...entry, now: undefined, deleted: deletionOf(request) } };
     }
-    if (entry.live && entry.now && !entry.wasDeleted) return this.#overLive(entry.live, entry.now as Whole);
+    if (entry.live && entry.now && !entry.deleted) {
+      return this.#overLive(entry.live, entry.now as Whole, entry.appliedBy);
+    }
     return this.#asNew(entry, isInNewNamespace);
   }
 
@@ -97,18 +109,19 @@ export class DryWrite {
     const answer = objectIn(reply);
     if (reply.code === 201 || verb === "create") {
       const now = asStored(answer);
-      return { reply: answered(now, 201), entry: { live: undefined, now, wasDeleted: false } };
+      return { reply: answered(now, 201), entry: { live: undefined, now, appliedBy: this.#applier } };
     }
     const isFresh = listed && !isSecret(listed) && listed.metadata.resourceVersion === answer.metadata.resourceVersion;
     const live = isFresh ? listed : await this.#readLive();
     if (!live) this.#doubt(`It writes ${this.#path}, which could not be read to show the change.`);
     if (!live) return { reply };
-    if (verb === "delete") return { reply, entry: { live, now: undefined, wasDeleted: true } };
-    return { reply, entry: { live, now: subresource === "scale" ? scaled(live, answer) : answer, wasDeleted: false } };
+    if (verb === "delete") return { reply, entry: { live, now: undefined, deleted: deletionOf(request) } };
+    const now = subresource === "scale" ? scaled(live, answer) : answer;
+    return { reply, entry: { live, now, appliedBy: this.#applier } };
   }
 
   /** The object exists, and the run has changed it already. */
-  async #overLive(live: StoredObject, now: Whole): Promise<Outcome> {
+  async #overLive(live: StoredObject, now: Whole, appliedBy: string | undefined): Promise<Outcome> {
     const { request, subresource } = this.#asked;
     const wanted = subresource === "scale" ? undefined : this.#patchedHere(now);
     const reply = await this.#ask(wanted ? this.#whole("PUT", request.path.split("?")[0] ?? "", wanted) : request);
@@ -116,12 +129,16 @@ export class DryWrite {
     const answer = objectIn(reply);
     const outcome = (next: StoredObject): Outcome => ({
       reply: subresource === "scale" ? reply : answered(next),
-      entry: { live, now: next, wasDeleted: false },
+      entry: { live, now: next },
     });
     if (subresource === "scale") return outcome(scaled(now, answer));
     if (subresource === "status") return outcome({ ...now, status: answer.status } as Whole);
-    // Only the server can apply, and it did so to the live object. The same difference is made to ours.
-    if (!wanted) return outcome(applyMergePatch(now, mergePatch(live as Whole, answer)) as Whole);
+    if (this.#replaces(appliedBy)) return { reply, entry: { live, now: answer, appliedBy } };
+    if (!wanted) {
+      // Only the server can apply, and it did so to the live object. The same difference is made to ours.
+      if (!jsonEqual(contentOf(live), contentOf(now))) this.#doubtMerge();
+      return outcome(rebased(live, now, answer) as Whole);
+    }
     return outcome(
       jsonEqual(answer.status, (live as Whole).status) ? ({ ...answer, status: now.status } as Whole) : answer,
     );
@@ -131,10 +148,11 @@ export class DryWrite {
   async #asNew(entry: Entry, isInNewNamespace: boolean): Promise<Outcome> {
     const { body, subresource } = this.#asked;
     const before = entry.now as Whole | undefined;
-    const wanted = (before ? (this.#patchedHere(before) ?? applyMergePatch(before, body)) : body) as Whole;
+    const isFirst = !before || this.#replaces(entry.appliedBy);
+    const wanted = (isFirst ? body : this.#patchedOrMerged(before)) as Whole;
     const outcome = (made: Whole): Outcome => {
       const now = asStored({ ...made, metadata: { ...made.metadata, ...(before && { uid: before.metadata.uid }) } });
-      return { reply: answered(now), entry: { ...entry, now } };
+      return { reply: answered(now), entry: { ...entry, now, appliedBy: isFirst ? this.#applier : undefined } };
     };
     if (isInNewNamespace) this.#doubt("The server could not check what goes into a namespace that does not exist yet.");
     if (before && subresource) return outcome(subresource === "scale" ? scaled(before, body as Whole) : wanted);
@@ -164,6 +182,27 @@ export class DryWrite {
     return `${this.#asked.collection}/${encodeURIComponent(this.#asked.name ?? "")}`;
   }
 
+  /** The manager, if this is an apply to the object itself. */
+  get #applier(): string | undefined {
+    const { request, subresource, query } = this.#asked;
+    return verbOf(request) === "apply" && !subresource ? (query.get("fieldManager") ?? "") : undefined;
+  }
+
+  #replaces(appliedBy: string | undefined): boolean {
+    return appliedBy !== undefined && appliedBy === this.#applier;
+  }
+
+  #doubtMerge(): void {
+    this.#doubt(`It writes ${this.#path} twice in ways that only the server can merge, so the result is an estimate.`);
+  }
+
+  #patchedOrMerged(object: Whole): unknown {
+    const patched = this.#patchedHere(object);
+    if (patched) return patched;
+    this.#doubtMerge();
+    return rebased(undefined, object, this.#asked.body);
+  }
+
   async #readLive(): Promise<StoredObject | undefined> {
     const reply = await this.#ask({ method: "GET", path: this.#path, headers: JSON_HEADERS });
     return isSuccess(reply) ? objectIn(reply) : undefined;
@@ -187,6 +226,11 @@ export class DryWrite {
     const manager = new URLSearchParams({ fieldManager: this.#asked.query.get("fieldManager") ?? "" });
     return { method, path: `${path}?${manager.toString()}`, headers: JSON_HEADERS, body: JSON.stringify(object) };
   }
+}
+
+/** Without what changes though a write changes nothing that a later one builds on. */
+function contentOf(object: StoredObject): JsonObject {
+  return { ...object, metadata: { ...object.metadata, managedFields: null }, status: null };
 }
 
 function scaled(object: StoredObject, scale: Whole): Whole {

@@ -1,4 +1,3 @@
-import { Writable } from "node:stream";
 import { transform } from "esbuild";
 import { createClient } from "../../runtime/client/create-client.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
@@ -24,11 +23,17 @@ export interface OpenStage extends Stage {
   readonly defaultNamespace: string;
 }
 
+function dropWrite(...args: unknown[]): boolean {
+  const done = args.at(-1);
+  if (typeof done === "function") queueMicrotask(done as () => void);
+  return true;
+}
+
 /** Takes over this process: the user's modules load under the guard, and what they print is dropped, as it could hold a secret. */
 export async function openStage({ context, kubeconfig, only, allowSideEffects }: StageFlags): Promise<OpenStage> {
   if (!context) throw new InputError("--context is empty. Name the cluster's context.");
   const base = await createClient({ kubeconfig, context, onWarning: () => undefined });
-  globalThis.console = new console.Console(new Writable({ write: (_chunk, _encoding, done) => done() }));
+  for (const stream of [process.stdout, process.stderr]) stream.write = dropWrite;
   // The compiler's own process must be running before the guard is.
   await asOurs(() => transform(""));
   if (!allowSideEffects) refuseSideEffects();

@@ -70,7 +70,7 @@ export async function previewAll(
     const queue = resources.values();
     const work = async (): Promise<void> => {
       for (const resource of queue) {
-        runs.push(await rehearsal.run(resource));
+        runs.push((await rehearsal.run(resource)).report);
         onProgress(`${definition.name}: ${runs.length} of ${resources.length}`);
       }
     };

@@ -107,7 +107,7 @@ class Take {
       outcome: { ...outcome, ...message },
       changes: world.entries.flatMap((entry) => changeOf(entry, secrets)),
       actions: world.actions.map(({ verb, target }) => ({ verb, target: secrets.hiddenIn(target) })),
-      doubts: [...world.doubts, ...doubts],
+      doubts: secrets.hiddenIn([...world.doubts, ...doubts]),
       reads: [],
     };
   }
@@ -153,7 +153,7 @@ export class Rehearsal {
     }
     if (take.stops[0]) this.#prepared = { problem: `in its setup, ${take.stops[0].replace("ctx.dryRun", "dryRun")}` };
     const report = take.report(name, "setup", { is: "done" });
-    return report.changes.length + report.actions.length > 0 ? report : undefined;
+    return report.changes.length + report.actions.length + report.doubts.length > 0 ? report : undefined;
   }
 
   async tearDown(): Promise<void> {
@@ -163,7 +163,8 @@ export class Rehearsal {
     await this.#setup.guarded(async () => await this.#definition.teardown?.(deps)).catch(() => undefined);
   }
 
-  async run(listed: StoredObject): Promise<Rehearsed> {
+  /** `secrets` hides what this run read, in other text about the same resource. */
+  async run(listed: StoredObject): Promise<{ report: Rehearsed; secrets: SecretValues }> {
     const { snapshot, watched } = this.#stage;
     const { name, kind } = this.#definition;
     const home = listed.metadata.namespace;
@@ -178,7 +179,7 @@ export class Rehearsal {
       const report = await this.#attempt(listed, take, (its, namespace) =>
         needs.push(() => snapshot.load(its, namespace)),
       );
-      if (needs.length === 0) return report;
+      if (needs.length === 0) return { report, secrets: take.secrets };
       await Promise.all(needs.map((load) => load()));
     }
   }
@@ -231,7 +232,10 @@ export class Rehearsal {
     if (!ending) return report({ is: "filtered" });
     const reads = (run.reads?.versions() ?? []).map(([id, version]) => {
       const [, kind = "", ...key] = id.split(" ");
-      return { object: describe({ kind }, refOf(key.join(" "))), exists: version !== undefined };
+      const name = describe({ kind }, refOf(key.join(" ")));
+      return version === undefined
+        ? { object: take.secrets.hiddenIn(name), exists: false }
+        : { object: name, exists: true };
     });
     return { ...report(outcomeOf(ending, take.stops), doubtsOf(ending)), reads };
   }

@@ -115,6 +115,7 @@ export interface Totals {
   readonly wait: number;
   readonly fail: number;
   readonly notPreviewed: number;
+  readonly inDoubt: number;
 }
 
 export function totalsOf(runs: readonly Rehearsed[]): Totals {
@@ -132,6 +133,7 @@ export function totalsOf(runs: readonly Rehearsed[]): Totals {
     wait: ended("waits"),
     fail: ended("fails"),
     notPreviewed: ended("not-previewed"),
+    inDoubt: runs.filter(({ doubts }) => doubts.length > 0).length,
   };
 }
 
@@ -146,7 +148,12 @@ function summary(totals: Totals): string {
     "to restart": totals.restart,
     "in pods": totals.actions,
   });
-  const troubles = some({ "would wait": totals.wait, "would fail": totals.fail, "not previewed": totals.notPreviewed });
+  const troubles = some({
+    "would wait": totals.wait,
+    "would fail": totals.fail,
+    "not previewed": totals.notPreviewed,
+    "in doubt": totals.inDoubt,
+  });
   const resources = `${totals.resources} resource${totals.resources === 1 ? "" : "s"}`;
   return [
     `${resources}: ${changes.join(", ") || "no changes"}.`,

@@ -41,10 +41,14 @@ export class SecretValues {
   hiddenIn<T>(value: T): T {
     if (this.#values.size === 0) return value;
     const longestFirst = [...this.#values].sort((a, b) => b.length - a.length);
+    const inText = (whole: string): string => longestFirst.reduce((text, it) => text.replaceAll(it, HIDDEN), whole);
     const hide = (item: unknown): unknown => {
-      if (typeof item === "string") return longestFirst.reduce((text, secret) => text.replaceAll(secret, HIDDEN), item);
+      if (typeof item === "string") return inText(item);
+      if (typeof item === "number") return this.#values.has(String(item)) ? HIDDEN : item;
       if (Array.isArray(item)) return item.map(hide);
-      return isObject(item) ? Object.fromEntries(Object.entries(item).map(([key, it]) => [key, hide(it)])) : item;
+      return isObject(item)
+        ? Object.fromEntries(Object.entries(item).map(([key, it]) => [inText(key), hide(it)]))
+        : item;
     };
     return hide(value) as T;
   }

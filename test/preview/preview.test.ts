@@ -10,6 +10,7 @@ import {
   Deployment,
   Job,
   Lease,
+  Pod,
   Role,
   RoleBinding,
   Secret,
@@ -137,7 +138,6 @@ inSandbox("a changed database operator makes just the changes that its preview s
   const entries = [...new Set([...before.keys(), ...after.keys()])].map((key) => ({
     live: before.get(key),
     now: after.get(key),
-    wasDeleted: false,
   }));
   const byKey = (changes) => Object.fromEntries(changes.map((it) => [`${it.kind} ${it.name}`, it]));
   const shown = JSON.parse(json.stdout).runs.flatMap(({ changes }) => changes);
@@ -168,6 +168,7 @@ inSandbox(
       ${job("new")}
       const token = atob((await ctx.require(Secret, "token")).data.token);
       console.log(token);
+      for (const stream of [process.stdout, process.stderr]) stream.write(token);
       for (const _ of "ab") await ctx.update(ConfigMap, "other", (it) => { it.data.n += "+"; });
       await ctx.client.deleteAll(ConfigMap, { namespace, labelSelector: "stale" });
       await ctx.client.create(ConfigMap, { metadata: { name: "made", namespace }, data: { url: "db://me:" + token + "@host" } });
@@ -236,11 +237,59 @@ inSandbox(
       "~ change CronJob a",
       "! DELETE AND RECREATE Job a, which restarts",
       "One run cannot tell:",
-      "1 resource: 3 to create, 2 to change, 1 to recreate, 2 to restart.",
+      "1 resource: 3 to create, 2 to change, 1 to recreate, 2 to restart. 1 in doubt.",
     ]);
     expect(lines).toContain('    + data.key: "(hidden)"');
   },
 );
+
+inSandbox("a second write to one object builds on the first, and a doubt is no success", async (sandbox) => {
+  const { client } = sandbox;
+  await client.create(Widget, { metadata: ref });
+  const spec = deploymentSpec("old", 0);
+  spec.template.spec.containers.push({ name: "side", image: "old" });
+  await client.create(Deployment, { metadata: ref, spec });
+  await client.create(ConfigMap, { metadata: ref });
+  await client.create(Pod, { metadata: ref, spec: spec.template.spec });
+  await sandbox.settle();
+  const preview = (body) => {
+    const { root } =
+      widgetProject(`readyCondition: undefined, async reconcile({ metadata: { name, namespace } }, { client }) {
+      const metadata = { name, namespace };
+      ${body}
+    }`);
+    return command(root, sandbox, ["preview", "--exit-code"]);
+  };
+  const [twice, unseen] = await Promise.all([
+    preview(`for (const name of ["app", "side"]) {
+        const body = { spec: { template: { spec: { containers: [{ name, image: "new" }] } } } };
+        await client.patch(Deployment, metadata, { type: "strategic", body });
+      }
+      for (const key of ["dropped", "kept"]) await client.apply(ConfigMap, { metadata, data: { [key]: "1" } });`),
+    preview(`await client.patch(Pod, metadata, { type: "merge", body: {}, subresource: "ephemeralcontainers" });`),
+  ]);
+  expect(twice.stdout).toContain('containers[app].image: "old" → "new"');
+  expect(twice.stdout).toContain('containers[side].image: "old" → "new"');
+  expect(twice.stdout).toContain('+ data.kept: "1"');
+  expect(twice.stdout).not.toContain("dropped");
+  expect(unseen).toMatchObject({ code: 1, stdout: expect.stringContaining("no changes. 1 in doubt.") });
+});
+
+inSandbox("explain hides a Secret's value that the code put in a condition and an Event", async (sandbox) => {
+  const { root, load } = widgetProject(`reads: [Secret], async reconcile(_, ctx) {
+    throw new Error("cannot log in with " + atob((await ctx.require(Secret, "a")).data.token));
+  }`);
+  await sandbox.client.create(Secret, { metadata: ref, stringData: { token: "very-secret" } });
+  await sandbox.client.create(Widget, { metadata: ref });
+  const stop = await sandbox.run(await load());
+  await expect
+    .poll(async () => JSON.stringify((await sandbox.client.get(Widget, ref)).status))
+    .toContain("very-secret");
+  await stop();
+  const { stdout } = await command(root, sandbox, ["explain", "widget/a"]);
+  expect(stdout).toMatch(/Ready=False .*cannot log in with \(hidden\)/);
+  expect(stdout).not.toContain("very-secret");
+});
 
 inSandbox("the code reaches no other server and starts no process, unless that is allowed", async (sandbox) => {
   const calls = [];
