@@ -3,11 +3,20 @@ import { isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { build, type BuildFailure, type BuildOptions, formatMessagesSync, type Plugin } from "esbuild";
+import {
+  build,
+  type BuildFailure,
+  type BuildOptions,
+  formatMessagesSync,
+  type OnResolveResult,
+  type Plugin,
+} from "esbuild";
 import { messageOf } from "../../runtime/core/errors.js";
 import { own } from "../../runtime/core/json.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { OWN_PACKAGE, PACKAGE_ROOT } from "./own-package.js";
+
+const bundled = (path: string): OnResolveResult => ({ path, sideEffects: false });
 
 /** Points `kubewright` at the copy that is running, so that one runtime serves the command and the user's code. */
 export function ownRuntime(external: boolean): Plugin {
@@ -18,7 +27,15 @@ export function ownRuntime(external: boolean): Plugin {
         const target = own(OWN_PACKAGE.exports, `.${path.slice("kubewright".length)}`);
         if (!target) return undefined;
         const file = join(PACKAGE_ROOT, target);
-        return external ? { path: pathToFileURL(file).href, external } : { path: file, sideEffects: false };
+        return external ? { path: pathToFileURL(file).href, external } : bundled(file);
+      });
+      if (external) return;
+      // esbuild gives a file the settings of the first import to reach it, and a plugin's answer has no tsconfig.
+      // So an exported file gets our answer however it is imported, or a race would decide the bundle's bytes.
+      const exported = new Set(Object.values(OWN_PACKAGE.exports).map((target) => join(PACKAGE_ROOT, target)));
+      context.onResolve({ filter: /^\.\.?\/.*\.js$/ }, ({ path, resolveDir }) => {
+        const file = join(resolveDir, path);
+        return exported.has(file) ? bundled(file) : undefined;
       });
     },
   };
