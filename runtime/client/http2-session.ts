@@ -101,12 +101,13 @@ export class Http2Session {
       stream.on("response", (received) => {
         head = { code: received[":status"] ?? 0, headers: received };
         if (request.receive && head.code === 200) receive = request.receive();
+        // Not sooner: Node tells of the head a tick late, and may by then have passed on the first bytes.
+        stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.push(chunk) : receive(chunk)));
         if (!isStream(request, head.code)) return;
         watch = new Readable({ read: ignore }).on("error", ignore).on("close", abandon);
         this.#watches.add(watch);
         resolve({ ...head, text: "", stream: watch });
       });
-      stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.push(chunk) : receive(chunk)));
       stream.on("end", () => {
         // Node also ends a stream that was reset, or whose socket has closed.
         if (!head || this.#failure || stream.rstCode || (watch && this.#isDraining)) return;
