@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { InputError, show } from "../../runtime/manifest/input-error.js";
 import { formatObjects } from "../../runtime/manifest/parse.js";
 import { isDnsLabel } from "../../runtime/schema/names.js";
-import { chartOf } from "../deploy/helm/chart.js";
+import { chartOf, VARYING_PATHS } from "../deploy/helm/chart.js";
 import { kustomizeBase, type Manifests, manifestsOf } from "../deploy/manifests.js";
 import { loadProject } from "../project/project.js";
 import { findStale } from "../project/stale.js";
@@ -27,7 +27,7 @@ async function writeChart(folder: string, flags: ManifestsFlags, terminal: Termi
   }
   const project = await loadProject(".");
   const files = await chartOf(project, flags.combined, terminal);
-  applyChanges(resolve(folder), findStale(resolve(folder), files, ["templates"], "manifests"));
+  applyChanges(resolve(folder), findStale(resolve(folder), files, VARYING_PATHS, "manifests"));
   const { name } = project.config;
   terminal.print(
     `Wrote a chart of ${count(files.size, "file")}. Install it with: helm install ${name} ${folder} -n ${name}-system --create-namespace`,

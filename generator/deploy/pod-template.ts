@@ -29,6 +29,7 @@ function mergeList(ours: readonly unknown[], theirs: readonly unknown[], list: s
 function merge(ours: unknown, theirs: unknown, name = ""): unknown {
   const key = own(MERGE_KEYS, name);
   if (key && Array.isArray(theirs)) return mergeList(Array.isArray(ours) ? ours : [], theirs, name, key);
+  if (key && isObject(theirs)) throw mistake(`has ${name} that is not a list. Write [{ ${key}: ... }]`);
   if (!isObject(ours) || !isObject(theirs)) return theirs ?? ours;
   const keys = Object.keys({ ...ours, ...theirs });
   return Object.fromEntries(keys.map((it) => [it, merge(own<unknown>(ours, it), own<unknown>(theirs, it), it)]));

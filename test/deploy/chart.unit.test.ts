@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { chartOf } from "../../generator/deploy/helm/chart.js";
 import { manifestsOf } from "../../generator/deploy/manifests.js";
 import { assembleImage } from "../../generator/deploy/oci/image.js";
 import { declaredDigest, unitsOf } from "../../generator/deploy/units.js";
@@ -152,7 +153,7 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
     const write = () => kubewright(root, ["manifests", "--helm", "chart"]);
     expect(await write()).toMatchObject({ code: 0 });
     const stale = fs.readFileSync(join(root, "chart/templates/operators/node.yaml"));
-    writeFiles(root, { "chart/templates/mine.yaml": "# mine" });
+    writeFiles(root, { "chart/templates/mine.yaml": "# mine", "chart/templates/copied.yaml": stale });
     const before = readTree(join(root, "chart"));
     writeFiles(root, { "chart/templates/operators/gone.yaml": stale });
     expect(await write()).toMatchObject({ code: 0 });
@@ -228,6 +229,27 @@ test("podTemplate merges by name, and cannot add a container by a slip or take o
   await expect(merged({ metadata: { labels: { "app.kubernetes.io/name": "x" } } })).rejects.toThrow(
     "by which our pods are found",
   );
+});
+
+test.each([
+  ["containers", { containers: { name: "operator" } }],
+  ["env", { containers: [{ name: "operator", env: { REGION: "north" } }] }],
+  ["volumes", { volumes: { name: "ca" } }],
+])("a podTemplate whose %s is no list is refused", async (list, spec) => {
+  await expect(plain(projectWith({ deployment: { podTemplate: { spec } } }))).rejects.toThrow(
+    `deployment.podTemplate has ${list} that is not a list`,
+  );
+});
+
+test.each([
+  [{ serviceAccountName: "mine" }, [expect.stringMatching(/serviceAccountName.*value serviceAccount\.name/)]],
+  [{ containers: [{ name: "operator", image: "mine" }] }, [expect.stringMatching(/image.*value image/)]],
+  [{ containers: [{ name: "side", image: "car" }] }, []],
+])("a chart warns of what it does not take from the podTemplate %j", async (spec, expected) => {
+  const warnings = [];
+  const reporter = { ...quiet, warn: (text) => warnings.push(text) };
+  await chartOf(projectWith({ deployment: { podTemplate: { spec } } }), undefined, reporter);
+  expect(warnings.filter((text) => text.includes("podTemplate"))).toEqual(expected);
 });
 
 test("the Lease's timing comes from a flag, then a variable, then the config, and a wrong one fails before it is deployed", async () => {

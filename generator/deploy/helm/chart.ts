@@ -17,6 +17,8 @@ import { codeOf, Expression, templateOf, when } from "./template.js";
 import { valuesOf, valuesSchema, valuesYaml } from "./values.js";
 
 const NOTICE = `${GENERATED_MARK} manifests. Do not edit.`;
+/** Only here can a file of ours go stale. One elsewhere that has our notice is a copy that the user made. */
+export const VARYING_PATHS = ["templates/crds", "templates/operators", "templates/user-roles.yaml"];
 
 function componentTemplate(component: Component, isFirst: boolean): string {
   const { account, permissions, objects } = component;
@@ -81,6 +83,15 @@ function chartYaml({ root, config }: Project): string {
   ]);
 }
 
+/** The plain manifests heed these settings, but in a chart a value takes their place. */
+function warnOfOverridden({ config }: Project, reporter: Reporter): void {
+  const pod = config.deployment?.podTemplate?.spec;
+  const warn = (setting: string, value: string): void =>
+    reporter.warn(`The chart ignores ${setting} in deployment.podTemplate. Set the value ${value} instead.`);
+  if (pod?.serviceAccountName) warn("serviceAccountName", "serviceAccount.name");
+  if (pod?.containers?.some(({ name, image }) => name === "operator" && image)) warn("the operator's image", "image");
+}
+
 /** By path in the chart. The same project gives the same bytes. */
 export async function chartOf(
   project: Project,
@@ -91,6 +102,7 @@ export async function chartOf(
   const open = { ...config, namespaces: [WATCHED], metrics: {} };
   const release = await releaseOf({ ...project, config: open }, RELEASE_NAMESPACE, combined, reporter);
   const { crds, components, userRoles } = release;
+  warnOfOverridden(project, reporter);
   const values = valuesOf(config, release, project.webhooks.length > 0, reporter);
   const texts: (readonly [string, string])[] = [
     ["Chart.yaml", chartYaml(project)],
