@@ -27,7 +27,7 @@ test("a bundle is the same whether the user's code or the runtime is first to im
   const project = await loadProject(root);
   const linesWith = async (late) => {
     const options = bundleOptions(root, entryOf(project, project, "runImage"), holdingBack(late));
-    return (await build({ ...options, sourcemap: false })).outputFiles[0].text.split("\n");
+    return (await build({ ...options, sourcemap: false, packages: "external" })).outputFiles[0].text.split("\n");
   };
   expect(await linesWith(/controllers[\\/]pod\.ts$/)).toEqual(
     await linesWith(/runtime[\\/](index|operator[\\/]main)\.js$/),
