@@ -52,6 +52,13 @@ test("processes share a Lease if they differ in namespaces, and not if they diff
   expect(nameOf({ labelSelector: "a=1" })).not.toBe(nameOf({ labelSelector: "a=2" }));
 });
 
+test.each([
+  ["tier=web", "kubewright-shop.871e7878"],
+  ["b in (y,x), a", "kubewright-shop.ee2bb6db"],
+])("the Lease for %s has the name that 0.1.0 gave it", (labelSelector, name) => {
+  expect(leaseName("shop", { labelSelector })).toBe(name);
+});
+
 function podOf(config) {
   const model = { name: "shop", account: { name: "shop" }, labels: {}, image: "shop", controllers: ["shop"] };
   return operatorDeployment(model, config).spec.template.spec;
