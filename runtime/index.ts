@@ -1,7 +1,6 @@
 export type { Client } from "./client/client.js";
 export { createClient } from "./client/create-client.js";
-export type { ExecOptions, ExecResult } from "./client/exec.js";
-export type { LogOptions } from "./client/pods.js";
+export type { ExecResult } from "./client/exec.js";
 export type { ClientOptions } from "./client/options.js";
 export type { Context, FinalizeContext } from "./controller/define/context-types.js";
 export { type Controller, defineController } from "./controller/define/definition.js";
@@ -50,7 +49,7 @@ export { parseDuration } from "./resource/duration.js";
 export type { Draft, Init, Kind, Stored } from "./resource/kind.js";
 export type { ObjectMeta, ObjectRef, StoredObject } from "./resource/metadata.js";
 export { parseQuantity } from "./resource/quantity.js";
-export type { LabelSelector } from "./resource/selector.js";
+export type { LabelSelector, Selector } from "./resource/selector.js";
 export { type Backoff, DEFAULT_BACKOFF, DEFAULT_RETRY, DEFAULT_RETRY_AFTER_BACKOFF } from "./retry/backoff.js";
 export { onError, onRetryAfterError, retryOnConflict } from "./retry/retry.js";
 export { isRetryAfterResponse, retryAfterBackoff, retryAfterMs } from "./retry/retry-after.js";

@@ -58,7 +58,7 @@ function isAuthority(authority: string): boolean | undefined {
 
 /** An absolute URI or an absolute path. Undefined where servers may differ. */
 export function isRequestUri(text: string): boolean | undefined {
-  // eslint-disable-next-line no-control-regex
+  // eslint-disable-next-line no-control-regex -- Go refuses these in a URL.
   if (/[\u0000-\u001f\u007f]/.test(text)) return false;
   if (text === "*") return true;
   const scheme = /^[a-z][a-z0-9+.-]*:/i.exec(text)?.[0] ?? "";

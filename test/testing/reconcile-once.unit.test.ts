@@ -38,7 +38,7 @@ test("it records the bodies, the status, the Events, the log and the result", as
   expect(record).toMatchObject({
     status: { note: "1000", conditions: [{ status: "True", lastTransitionTime: "1970-01-01T00:00:01Z" }] },
     events: [{ type: "Normal", reason: "Applied", message: "done" }],
-    log: ["info Hello namespace=default name=a"],
+    logs: ["info Hello namespace=default name=a"],
     updated: [],
     result: requeueAfter(5),
     error: undefined,
@@ -182,7 +182,7 @@ test("with crds, an unknown status field is dropped and logged", async () => {
   const record = await once({ reconcile: (_, ctx) => ctx.status.set({ note: "kept", extra: 1 }) }, { crds });
   expect(record.status).toMatchObject({ note: "kept" });
   expect(record.status).not.toHaveProperty("extra");
-  expect(record.log).toContainEqual(expect.stringMatching(/status.extra: Unknown field/));
+  expect(record.logs).toContainEqual(expect.stringMatching(/status.extra: Unknown field/));
 });
 
 test("with crds, an invalid child is refused, and children made at once all land", async () => {

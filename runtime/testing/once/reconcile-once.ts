@@ -48,7 +48,7 @@ export interface RunRecord<Status = unknown> extends Asked {
   readonly status: Status | undefined;
   readonly events: { readonly type: EventType; readonly reason: string; readonly message: string }[];
   /** What the run logged, one readable line each. */
-  readonly log: string[];
+  readonly logs: string[];
   /** Undefined if the run failed. */
   readonly result: Result | undefined;
   /** What the run threw. */
@@ -72,9 +72,9 @@ export async function reconcileOnce<T extends ObjectInit>(
   const namespace = resource.metadata?.namespace ?? "default";
   const kinds = [definition.kind, ...declaredKinds(definition), ...Object.values(builtInKinds)];
   const events: RunRecord["events"] = [];
-  const log: string[] = [];
+  const lines: string[] = [];
   const logger = loggerFrom((level, message, fields) =>
-    log.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
+    lines.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
   );
   const crds = await GivenCrds.read(options.crds, definition.kind, (message) => logger.warn(message));
   const objects = new GivenObjects(namespace, now);
@@ -111,7 +111,7 @@ export async function reconcileOnce<T extends ObjectInit>(
     (error: unknown) => ({ result: undefined, error }),
   );
   const { status } = (objects.get(definition.kind, object.metadata) ?? {}) as { status?: StatusIn<T> };
-  return { ...recorder.asked, status, events, log, ...ending };
+  return { ...recorder.asked, status, events, logs: lines, ...ending };
 }
 
 async function performUnlessFiltered(run: Run): Promise<Result> {

@@ -36,7 +36,7 @@ export interface AdmitRecord<K extends Kind> {
   readonly errors: string[];
   readonly warnings: string[];
   /** What it logged, one readable line each. */
-  readonly log: string[];
+  readonly logs: string[];
 }
 
 function readerOf(objects: GivenObjects): Surroundings["reader"] {
@@ -67,9 +67,9 @@ export async function admit<K extends Kind>(
 ): Promise<AdmitRecord<K>> {
   const { mutateTwice, validate } = await import("../../webhooks/admission/judge.js");
   const { kind } = definition;
-  const log: string[] = [];
+  const logs: string[] = [];
   const logger = loggerFrom((level, message, fields) =>
-    log.push(`${level} ${formatLine(message, { ...fields, requestID: undefined })}`),
+    logs.push(`${level} ${formatLine(message, { ...fields, requestID: undefined })}`),
   );
   const crds = await GivenCrds.read(options.crds, kind, (message) => logger.warn(message));
   const objects = new GivenObjects(given.metadata?.namespace ?? "default", systemClock.now());
@@ -95,7 +95,7 @@ export async function admit<K extends Kind>(
     allowed: errors.length === 0,
     errors,
     warnings,
-    log,
+    logs,
     object: object as Stored<K>,
   });
   if (old && options.delete) {

@@ -53,7 +53,7 @@ export interface LiveListOptions {
 }
 
 /** The `ctx` of `validate` and `validateDelete`. */
-export interface AdmissionContext<K extends Kind, Reads = never> extends MutateContext<K, Reads> {
+export interface ValidateContext<K extends Kind, Reads = never> extends MutateContext<K, Reads> {
   /**
    * Refuses the write for one field, such as `spec.ports[0].name`. All such problems are reported together. On an update,
    * one that the stored object has too, at a field that is unchanged, is only a warning.

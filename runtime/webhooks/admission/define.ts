@@ -5,7 +5,7 @@ import type { Kind, Stored } from "../../resource/kind.js";
 import { type LabelSelectorRequirement, requirementsOf, type Selector } from "../../resource/selector.js";
 import { isDnsLabel } from "../../schema/names.js";
 import { serve } from "../lazy-serve.js";
-import type { AdmissionContext, AdmittedObject, MutableObject, MutateContext } from "./context-types.js";
+import type { ValidateContext, AdmittedObject, MutableObject, MutateContext } from "./context-types.js";
 
 /** Options of `defineAdmission`. */
 export interface AdmissionOptions<K extends Kind, Reads extends Kind> {
@@ -26,9 +26,9 @@ export interface AdmissionOptions<K extends Kind, Reads extends Kind> {
   /** Edits an object that is being created or updated. It can run twice, and must then change nothing more. */
   readonly mutate?: ((object: MutableObject<K>, ctx: MutateContext<K, Reads>) => MaybePromise<void>) | undefined;
   /** Judges a create or an update. It may run a second time, on the stored object. */
-  readonly validate?: ((object: AdmittedObject<K>, ctx: AdmissionContext<K, Reads>) => MaybePromise<void>) | undefined;
+  readonly validate?: ((object: AdmittedObject<K>, ctx: ValidateContext<K, Reads>) => MaybePromise<void>) | undefined;
   /** Judges a delete. */
-  readonly validateDelete?: ((object: Stored<K>, ctx: AdmissionContext<K, Reads>) => MaybePromise<void>) | undefined;
+  readonly validateDelete?: ((object: Stored<K>, ctx: ValidateContext<K, Reads>) => MaybePromise<void>) | undefined;
 }
 
 export type Handler = (object: unknown, ctx: unknown) => unknown;
