@@ -5,7 +5,7 @@ import { CLI, compare, emptied, measure } from "./commands.js";
 import { OURS } from "./contestants.js";
 import { Figures, rounds, SCRATCH } from "./figures.js";
 
-const CORPUS = resolve(process.env.BENCH_CORPUS ?? "../shared/corpus");
+const CORPUS = resolve(process.env.KUBEWRIGHT_CORPUS ?? "../shared/corpus");
 const PEERS = `${SCRATCH}/peers`;
 const PEER_PACKAGES = [
   "cdk8s-cli",
@@ -79,7 +79,7 @@ async function besidePeers(folders: readonly string[]): Promise<void> {
 
 function corpusFolders(): string[] {
   if (!existsSync(CORPUS)) {
-    throw new Error(`There is no corpus in ${CORPUS}. Set BENCH_CORPUS to a folder of <project>/crds/*.yaml.`);
+    throw new Error(`There is no corpus in ${CORPUS}. Set KUBEWRIGHT_CORPUS to a folder of <project>/crds/*.yaml.`);
   }
   return readdirSync(CORPUS)
     .map((project) => join(CORPUS, project, "crds"))

@@ -34,7 +34,7 @@ export function expression(value: unknown): string {
 }
 
 // Control characters and bidirectional overrides, which can make code read other than it runs.
-// eslint-disable-next-line no-control-regex
+// eslint-disable-next-line no-control-regex -- They are what it looks for.
 const INVISIBLE = /[\u0000-\u0008\u000b-\u001f\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g;
 
 /** Text that cannot end its comment, or act as a tag such as `@internal` or `@ts-ignore`. */

@@ -88,6 +88,7 @@ test("validate agrees with the server on damaged copies of our own examples", as
   expect(tally.refused).toBeGreaterThan(100);
 });
 
+// It needs the corpus and takes many minutes, so it runs only when asked for.
 test.runIf(CORPUS_CASES > 0)(
   "validate agrees with the server on the damaged corpus",
   { timeout: 3_600_000 },

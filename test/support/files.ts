@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { dirname, join, resolve } from "node:path";
 
 export const CLI = resolve("dist/generator/cli/main.js");
-export const CORPUS = resolve("../shared/corpus");
+export const CORPUS = resolve(process.env.KUBEWRIGHT_CORPUS ?? "../shared/corpus");
 
 /** A new folder inside the checkout, from which `kubewright` and the tools resolve. */
 export function scratch(files = {}) {
