@@ -22,6 +22,8 @@ const program = new Command("kubewright")
 const commaList = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",")];
 const only = (): Option =>
   new Option("--only <names>", "just these controllers, or webhooks, separated by commas").argParser(commaList);
+const format = (): Option =>
+  new Option("--format <format>", "text for people, or json for programs").choices(["text", "json"]).default("text");
 
 program
   .command("generate")
@@ -54,7 +56,7 @@ program
   .argument("<paths...>", "files, folders, or - for standard input")
   .option("--crds <path>", "a file or folder of CRDs; may be repeated (default: the project's)", repeated)
   .option("--old <path>", "the resources as they are now, so that each is checked as an update", repeated)
-  .addOption(new Option("--format <format>", "how problems are printed").choices(["text", "json"]).default("text"))
+  .addOption(format())
   .action(async (paths: string[], flags: ValidateFlags) =>
     (await import("./validate.js")).validateCommand(paths, flags, terminal),
   );
@@ -64,7 +66,7 @@ program
   .description("compare two releases of CRDs, and exit with 1 on a breaking change")
   .argument("[old]", "a file, a folder, - for standard input, or git:REF")
   .argument("[new]", "the same (default: the config's crds)")
-  .addOption(new Option("--format <format>", "how to print the findings").choices(["text", "json"]).default("text"))
+  .addOption(format())
   .option("--from-cluster", "take the old CRDs from a cluster, and give only the new")
   .option("--kubeconfig <path>", "for --from-cluster")
   .option("--context <name>", "for --from-cluster")
@@ -104,7 +106,7 @@ rehearsing("preview")
   .option("--namespace <name>", "only the resources here (default: all that the operator watches)")
   .addOption(only())
   .option("--exit-code", "exit with 2 if there are changes")
-  .addOption(new Option("--format <format>", "how to print them").choices(["text", "json"]).default("text"))
+  .addOption(format())
   .action(async (flags: PreviewFlags) => (await import("./preview.js")).previewCommand(flags, terminal));
 
 rehearsing("explain")
