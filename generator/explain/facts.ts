@@ -136,8 +136,9 @@ export async function gatherFacts(stage: OpenStage, subject: string, namespace: 
     leaderOf(stage, definition, object).catch(orElse<Leader>(Lease, { is: "unknown" })),
     rehearse(definition, stage, object),
   ]);
-  const hidden = <T extends { readonly message?: string }>(it: T): T => ({
+  const hidden = <T extends Condition | Happening>(it: T): T => ({
     ...it,
+    reason: secrets.hiddenIn(it.reason),
     message: secrets.hiddenIn(it.message),
   });
   const hiddenBelow = (members: readonly Member[]): Member[] =>

@@ -50,13 +50,17 @@ function leaderLines({ leader, nowMs }: Facts): Line[] {
     : [];
 }
 
-function nextRunLines({ next: { outcome, changes, actions } }: Facts): Line[] {
+function nextRunLines({ next: { outcome, changes, actions, doubts } }: Facts): Line[] {
   const endings = {
     fails: "It fails",
     waits: "It ends as not ready",
     "not-previewed": "It was not previewed to its end",
   };
-  const writes = [...changeLines(changes), ...actions.map(({ verb, target }) => line(`${verb} ${target}`))];
+  const writes = [
+    ...changeLines(changes),
+    ...actions.map(({ verb, target }) => line(`${verb} ${target}`)),
+    ...doubts.map((doubt) => line(doubt)),
+  ];
   return [
     ...(writes.length > 0 || outcome.is === "not-previewed" ? writes : [line("It writes nothing.")]),
     ...("message" in outcome ? [line(`${endings[outcome.is]}: ${outcome.message}`)] : []),

@@ -14,6 +14,8 @@ export interface Verdict {
 }
 
 const ill = (what: string, advice: string): Verdict => ({ isWell: false, what, advice });
+/** One under `dev` or `run` takes no Lease, and so cannot be seen. */
+const NO_OPERATOR = "no operator is running in the cluster";
 const LOOK_AT_LOG = "The operator's log has more, and with --log-level debug a line for each run.";
 
 function startIt({ namespace }: Extract<Leader, { is: "nobody" }>): string {
@@ -33,7 +35,7 @@ function deleting(facts: Facts): Verdict {
       "Look at whatever added it. Removing it by hand skips its cleanup.",
     );
   }
-  if (leader.is === "nobody") return ill("is stuck deleting: no operator is running to finalize it", startIt(leader));
+  if (leader.is === "nobody") return ill(`is stuck deleting: ${NO_OPERATOR} to finalize it`, startIt(leader));
   const ready = readyOf(facts);
   if (ready?.status === "False" && ready.message) {
     return ill(
@@ -80,7 +82,7 @@ export function verdictOf(facts: Facts): Verdict {
   const ready = readyOf(facts);
   const isSettled = ready !== undefined && isCurrent(ready, object);
   if (leader.is === "nobody" && (!isSettled || next.changes.length > 0)) {
-    return ill("is not being reconciled: no operator is running", startIt(leader));
+    return ill(`is not being reconciled: ${NO_OPERATOR}`, startIt(leader));
   }
 
   // The Event is from when the loop began. It goes on if the next run would write again.
@@ -92,7 +94,8 @@ export function verdictOf(facts: Facts): Verdict {
     );
   }
   if (isSettled && ready.status !== "True") {
-    return ill(`is not ready: ${ready.message || ready.reason}`, adviceFor(ready.reason, facts));
+    const why = ready.message || ready.reason || `its ${ready.type} condition is ${ready.status}`;
+    return ill(`is not ready: ${why}`, adviceFor(ready.reason, facts));
   }
   const { outcome } = next;
   if (outcome.is === "fails") {
@@ -108,7 +111,12 @@ export function verdictOf(facts: Facts): Verdict {
 }
 
 function withNoTroubleOfItsOwn({ leader, children, next }: Facts, saysReady: boolean): Verdict {
-  if (leader.is === "nobody") return ill("was ready at its last run, but no operator is running", startIt(leader));
+  if (leader.is === "nobody") {
+    return ill(
+      `${saysReady ? "was ready at its last run, but" : "is not being reconciled:"} ${NO_OPERATOR}`,
+      startIt(leader),
+    );
+  }
   const trouble = rootTrouble(children.filter((child) => child.trouble));
   if (trouble) {
     return ill(

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
+import { conditionsOf } from "../../generator/explain/conditions.js";
+import { explanationLines } from "../../generator/explain/report.js";
 import { verdictOf } from "../../generator/explain/verdict.js";
 
-function verdict({ status = "True", observedGeneration = 2, outcome = { is: "done" }, ...facts }) {
-  return verdictOf({
+function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "done" }, doubts = [], ...facts }) {
+  return {
     definition: {},
     object: { metadata: { generation: 2 } },
     conditions: [{ type: "Ready", status, observedGeneration }],
@@ -10,10 +12,13 @@ function verdict({ status = "True", observedGeneration = 2, outcome = { is: "don
     children: [],
     events: [],
     leader: { is: "leading" },
-    next: { outcome, changes: [] },
+    next: { outcome, changes: [], actions: [], reads: [], doubts },
+    unread: [],
     ...facts,
-  });
+  };
 }
+
+const verdict = (facts) => verdictOf(factsOf(facts));
 
 const down = { object: { kind: "Deployment", metadata: { name: "web" } }, trouble: "0 of 1 available", children: [] };
 
@@ -24,6 +29,7 @@ test("a resource is ready only if nothing speaks against it", () => {
 test.each([
   ["a stale Ready=False", { status: "False", observedGeneration: 1 }, "has not been reconciled"],
   ["a stale Ready=True", { observedGeneration: 1 }, "has not been reconciled"],
+  ["a condition with no reason", { status: "Unknown" }, "is not ready: its Ready condition is Unknown"],
   ["a child that is down", { children: [down] }, "Deployment web: 0 of 1 available"],
   ["no operator", { leader: { is: "nobody", namespace: "ops" } }, "no operator is running"],
 ])("%s is never plain readiness", (_what, facts, words) => {
@@ -32,4 +38,17 @@ test.each([
 
 test("a next run that was not seen is owned up to", () => {
   expect(verdict({ outcome: { is: "not-previewed", message: "it tried" } }).advice).toContain("was not previewed");
+});
+
+test("a next run that is in doubt is not said to write nothing", () => {
+  const lines = explanationLines(factsOf({ doubts: ["It writes pods/resize."] })).map(({ text }) => text);
+  expect(lines.slice(lines.indexOf("The next run") + 1)).toEqual(["  It writes pods/resize."]);
+});
+
+test("conditions of any shape are read as text, and one with no type is left out", () => {
+  const conditions = [{}, null, { type: "Ready", status: true, message: { code: 1 } }, { type: "Bare" }];
+  expect(conditionsOf({ status: { conditions } })).toEqual([
+    { type: "Ready", status: "true", message: '{"code":1}' },
+    { type: "Bare", status: "Unknown" },
+  ]);
 });
