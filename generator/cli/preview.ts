@@ -1,7 +1,8 @@
-import { openStage, type StageFlags } from "../preview/open-stage.js";
+import type { StageFlags } from "../preview/open-stage.js";
 import { previewAll } from "../preview/preview.js";
 import { previewLines, totalsOf } from "../preview/report.js";
 import type { Terminal } from "./terminal.js";
+import { withStage } from "./with-stage.js";
 
 export interface PreviewFlags extends StageFlags {
   readonly format: "text" | "json";
@@ -9,9 +10,8 @@ export interface PreviewFlags extends StageFlags {
 }
 
 export async function previewCommand(flags: PreviewFlags, terminal: Terminal): Promise<void> {
-  const stage = await openStage(flags);
-  const runs = await previewAll(stage, flags.namespace, (text) => terminal.progress(text)).finally(() =>
-    stage.client.close(),
+  const runs = await withStage(flags, terminal, (stage) =>
+    previewAll(stage, flags.namespace, (text) => terminal.progress(text)),
   );
   const totals = totalsOf(runs);
   if (flags.format === "json") terminal.print(JSON.stringify({ runs, totals }, undefined, 2));

@@ -21,7 +21,6 @@ export class DryWorld {
   readonly doubts = new Set<string>();
   readonly #line: Send;
   readonly #snapshot: Snapshot;
-  readonly #secrets: SecretValues;
   readonly #onStopped: (why: string) => void;
   /** By the object's path. */
   readonly #entries = new Map<string, Entry>();
@@ -29,9 +28,8 @@ export class DryWorld {
 
   /** `onStopped` hears of a request whose answer cannot be known. */
   constructor(line: Send, snapshot: Snapshot, secrets: SecretValues, onStopped: (why: string) => void) {
-    this.#line = line;
+    this.#line = secrets.listeningTo(line);
     this.#snapshot = snapshot;
-    this.#secrets = secrets;
     this.#onStopped = onStopped;
   }
 
@@ -52,11 +50,7 @@ export class DryWorld {
   }
 
   readonly send: Send = (request, cancellation) => {
-    const ask: Ask = async (sent) => {
-      const reply = await this.#line(sent, cancellation);
-      this.#secrets.noteExchange(sent, reply);
-      return reply;
-    };
+    const ask: Ask = (sent) => this.#line(sent, cancellation);
     const [path = "", search] = request.path.split("?");
     const query = new URLSearchParams(search);
     const { resource, name, namespace } = parsePath(path);

@@ -5,6 +5,7 @@ import { loadProject, type Project } from "../project/project.js";
 import { dryLine } from "./dry-line.js";
 import { asOurs, refuseSideEffects } from "./guard.js";
 import type { Stage } from "./rehearsal.js";
+import type { SecretValues } from "./secret-values.js";
 import { Snapshot } from "./snapshot.js";
 
 export interface StageFlags {
@@ -29,20 +30,25 @@ function dropWrite(...args: unknown[]): boolean {
   return true;
 }
 
-/** Takes over this process: the user's modules load under the guard, and what they print is dropped, as it could hold a secret. */
-export async function openStage({ context, kubeconfig, only, allowSideEffects }: StageFlags): Promise<OpenStage> {
+/**
+ * Takes over this process: the user's modules load under the guard, and what they print is dropped, as it could hold a secret.
+ * `everySecret` learns of each Secret that any run reads or writes.
+ */
+export async function openStage(
+  { context, kubeconfig, only, allowSideEffects }: StageFlags,
+  everySecret: SecretValues,
+): Promise<OpenStage> {
   if (!context) throw new InputError("--context is empty. Name the cluster's context.");
   const base = await createClient({ kubeconfig, context, onWarning: () => undefined });
   for (const stream of [process.stdout, process.stderr]) stream.write = dropWrite;
   // The compiler's own process must be running before the guard is.
   await asOurs(() => transform(""));
   if (!allowSideEffects) refuseSideEffects();
-  // A refusal in a promise that nobody awaits has been noted already.
-  process.on("unhandledRejection", () => undefined);
   const project = await loadProject(".", only);
   const { name, namespaces = [], deployment } = project.config;
   const operatorNamespace = deployment?.namespace ?? `${name}-system`;
-  const client = base.derive({ namespace: operatorNamespace }, { send: dryLine(base.parts.requester.settings.send) });
+  const send = everySecret.listeningTo(dryLine(base.parts.requester.settings.send));
+  const client = base.derive({ namespace: operatorNamespace }, { send });
   return {
     project,
     client,

@@ -2,10 +2,12 @@
 import { declaredKinds } from "../../runtime/controller/tracking/watched-kind.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { compareText } from "../../runtime/core/json.js";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { isForbidden } from "../../runtime/core/predicates.js";
+import { InputError, show } from "../../runtime/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { shardSelector } from "../../runtime/operator/main.js";
 import { type Kind, resourceName } from "../../runtime/resource/kind.js";
+import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
 import type { OpenStage } from "./open-stage.js";
@@ -39,13 +41,30 @@ async function resourcesOf(
       );
     }
     if (listing.is === "failed") {
-      throw new InputError(
-        `Cannot list ${resourceName(kind)}: ${messageOf(listing.error)}. If your rights are for one namespace, give --namespace.`,
-      );
+      const advice = isForbidden(listing.error) ? " If your rights are for one namespace, give --namespace." : "";
+      throw new InputError(`Cannot list ${resourceName(kind)}: ${messageOf(listing.error)}.${advice}`);
     }
     for (const object of listing.objects) found.add(object);
   }
   return [...found].filter(scopeTest(project.config));
+}
+
+/** A mistyped namespace lists as empty, which would pass for no changes. */
+async function checkNamespace(name: string, { watched, client }: OpenStage): Promise<void> {
+  if (watched.length > 0 && !watched.includes(name)) {
+    throw new InputError(`The operator does not watch ${name}. The config's namespaces: ${watched.join(", ")}.`);
+  }
+  // Not everyone may read a Namespace. Any other trouble shows in the lists that follow.
+  const isMissing = await client.get(Namespace, { name }).then(
+    (found) => !found,
+    () => false,
+  );
+  if (isMissing) throw new InputError(`There is no namespace ${show(name)}. Check --namespace and --context.`);
+}
+
+/** The runs tell of a failed setup themselves, if there are any. */
+function isWorthTelling({ changes, actions, doubts, outcome }: Rehearsed, hasRuns: boolean): boolean {
+  return changes.length + actions.length + doubts.length > 0 || (outcome.is !== "done" && !hasRuns);
 }
 
 export async function previewAll(
@@ -54,18 +73,16 @@ export async function previewAll(
   onProgress: (text: string) => void,
 ): Promise<Rehearsed[]> {
   const { watched, project, snapshot } = stage;
-  if (namespace !== undefined && watched.length > 0 && !watched.includes(namespace)) {
-    throw new InputError(`The operator does not watch ${namespace}. The config's namespaces: ${watched.join(", ")}.`);
-  }
+  if (namespace !== undefined) await checkNamespace(namespace, stage);
   const scopes = namespace === undefined && watched.length > 0 ? watched : [namespace];
   const all: Rehearsed[] = [];
   for (const { controller } of project.controllers) {
     const { definition } = controller;
     const resources = await resourcesOf(definition.kind, stage, scopes);
-    if (resources.length === 0) continue;
-    await Promise.all(declaredKinds(definition).flatMap((kind) => scopes.map((scope) => snapshot.load(kind, scope))));
+    const kinds = resources.length > 0 ? declaredKinds(definition) : [];
+    await Promise.all(kinds.flatMap((kind) => scopes.map((scope) => snapshot.load(kind, scope))));
     const rehearsal = new Rehearsal(definition, stage);
-    const setup = await rehearsal.setUp();
+    await rehearsal.setUp();
     const runs: Rehearsed[] = [];
     const queue = resources.values();
     const work = async (): Promise<void> => {
@@ -75,10 +92,10 @@ export async function previewAll(
       }
     };
     await Promise.all(Array.from({ length: Math.min(RUNS_AT_ONCE, definition.concurrency ?? RUNS_AT_ONCE) }, work));
+    const setup = rehearsal.setupReport();
     await rehearsal.tearDown();
-    for (const run of [...(setup ? [setup] : []), ...runs.sort((a, b) => compareText(a.resource, b.resource))]) {
-      all.push(run);
-    }
+    if (isWorthTelling(setup, runs.length > 0)) all.push(setup);
+    for (const run of runs.sort((a, b) => compareText(a.resource, b.resource))) all.push(run);
   }
   return all;
 }

@@ -1,12 +1,13 @@
 // One controller, set up to run once over live resources with every write a dry run.
 import { Registry } from "prom-client";
 import type { Client } from "../../runtime/client/client.js";
-import type { Definition } from "../../runtime/controller/define/definition.js";
+import { type Definition, holdsRetiredFinalizer } from "../../runtime/controller/define/definition.js";
 import type { Unready } from "../../runtime/controller/run/journal.js";
-import { perform } from "../../runtime/controller/run/perform.js";
+import { perform, replaceRetiredFinalizers } from "../../runtime/controller/run/perform.js";
 import { Run } from "../../runtime/controller/run/run.js";
 import { ResourceState } from "../../runtime/controller/tracking/resource-state.js";
 import { declaredKinds, WatchedKind } from "../../runtime/controller/tracking/watched-kind.js";
+import { settlesWithin } from "../../runtime/core/clock.js";
 import { explainError } from "../../runtime/core/errors.js";
 import { loggerFrom } from "../../runtime/core/logger.js";
 import { cachedForm } from "../../runtime/informer/cached-form.js";
@@ -50,11 +51,23 @@ type Ending = { readonly result: Result; readonly unready: Unready | undefined }
 
 /** A run that waits for its own dry writes to take effect would wait for ever. */
 const MAX_RUN_MS = 60_000;
+/** Nothing that `teardown` does is reported, so it is not worth a long wait. */
+const MAX_TEARDOWN_MS = 2000;
 const SILENT = loggerFrom(() => undefined);
 const NO_LISTENER = { unsubscribed: () => undefined, presenceChanged: () => undefined };
 
 function refuseToFinalize(): never {
   throw new Error("A preview never calls finalize.");
+}
+
+/** Undefined if the controller's filter leaves the resource out. */
+async function performIfWanted(run: Run): Promise<Ending | undefined> {
+  const { definition, object } = run;
+  if (definition.filter?.(object) ?? true) {
+    return { result: await perform(run, () => undefined), unready: run.journal.unready };
+  }
+  if (holdsRetiredFinalizer(definition, object)) await replaceRetiredFinalizers(run);
+  return undefined;
 }
 
 function outcomeOf(ending: Ending, [stop]: readonly string[]): Outcome {
@@ -68,7 +81,7 @@ function outcomeOf(ending: Ending, [stop]: readonly string[]): Outcome {
 function doubtsOf(ending: Ending): string[] {
   if ("error" in ending) return [];
   if (ending.result.requeue && !(ending.result.afterMs > 0)) {
-    return ["It asks to run again, and that run may change more."];
+    return ["It asks to run again, or met a change made since the listing. The next run may change more."];
   }
   return [];
 }
@@ -101,10 +114,11 @@ class Take {
   report(controller: string, resource: string, outcome: Outcome, doubts: readonly string[] = []): Rehearsed {
     const { secrets, world } = this;
     const message = "message" in outcome ? { message: secrets.hiddenIn(outcome.message) } : {};
+    const reason = "reason" in outcome ? { reason: secrets.hiddenIn(outcome.reason) } : {};
     return {
       controller,
       resource,
-      outcome: { ...outcome, ...message },
+      outcome: { ...outcome, ...reason, ...message },
       changes: world.entries.flatMap((entry) => changeOf(entry, secrets)),
       actions: world.actions.map(({ verb, target }) => ({ verb, target: secrets.hiddenIn(target) })),
       doubts: secrets.hiddenIn([...world.doubts, ...doubts]),
@@ -134,9 +148,9 @@ export class Rehearsal {
     );
   }
 
-  /** Undefined unless `setup` would write something. If it fails, no run is previewed. */
-  async setUp(): Promise<Rehearsed | undefined> {
-    const { name, setup } = this.#definition;
+  /** If it fails, no run is previewed. */
+  async setUp(): Promise<void> {
+    const { setup } = this.#definition;
     const take = this.#setup;
     const context = {
       signal: this.#over.signal,
@@ -147,20 +161,30 @@ export class Rehearsal {
       dryRun: true,
     };
     try {
-      this.#prepared = { deps: await take.guarded(() => setup?.(context)) };
+      const preparing = Promise.resolve(take.guarded(() => setup?.(context)));
+      this.#prepared = (await settlesWithin(preparing, MAX_RUN_MS))
+        ? { deps: await preparing }
+        : { problem: `its setup did not end within ${MAX_RUN_MS / 1000} s` };
     } catch (error) {
       this.#prepared = { problem: `its setup failed: ${take.secrets.hiddenIn(explainError(error))}` };
     }
     if (take.stops[0]) this.#prepared = { problem: `in its setup, ${take.stops[0].replace("ctx.dryRun", "dryRun")}` };
-    const report = take.report(name, "setup", { is: "done" });
-    return report.changes.length + report.actions.length + report.doubts.length > 0 ? report : undefined;
+  }
+
+  /** What `setup` has done so far, with the work that it left going. */
+  setupReport(): Rehearsed {
+    const prepared = this.#prepared;
+    const outcome: Outcome =
+      "problem" in prepared ? { is: "not-previewed", message: prepared.problem } : { is: "done" };
+    return this.#setup.report(this.#definition.name, "setup", outcome);
   }
 
   async tearDown(): Promise<void> {
     this.#over.abort();
     if (!("deps" in this.#prepared)) return;
     const { deps } = this.#prepared;
-    await this.#setup.guarded(async () => await this.#definition.teardown?.(deps)).catch(() => undefined);
+    const ending = this.#setup.guarded(async () => await this.#definition.teardown?.(deps));
+    await settlesWithin(ending, MAX_TEARDOWN_MS);
   }
 
   /** `secrets` hides what this run read, in other text about the same resource. */
@@ -224,11 +248,7 @@ export class Rehearsal {
     };
     const state = new ResourceState(object.metadata.uid);
     const run = new Run(environment, state, object);
-    const performWanted = async (): Promise<Ending | undefined> =>
-      (definition.filter?.(object) ?? true)
-        ? { result: await perform(run, () => undefined), unready: run.journal.unready }
-        : undefined;
-    const ending = await take.guarded(performWanted).catch((error: unknown) => ({ error }));
+    const ending = await take.guarded(() => performIfWanted(run)).catch((error: unknown) => ({ error }));
     if (!ending) return report({ is: "filtered" });
     const reads = (run.reads?.versions() ?? []).map(([id, version]) => {
       const [, kind = "", ...key] = id.split(" ");

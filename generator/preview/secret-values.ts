@@ -1,9 +1,13 @@
-import type { HttpReply, HttpRequest } from "../../runtime/client/transport.js";
+import type { HttpReply, HttpRequest, Send } from "../../runtime/client/transport.js";
 import { isObject } from "../../runtime/core/json.js";
 
 export const HIDDEN = "(hidden)";
 /** A shorter value would be found in too much other text. A Secret's own fields are hidden at any length. */
 const MIN_LENGTH = 4;
+/** A value's lines are hidden one by one, since code indents them. Short ones are mostly syntax. */
+const MIN_LINE_LENGTH = 8;
+/** Where the error of `JSON.parse` quotes a part of its input. */
+const JSON_EXCERPT = /(?<=Unexpected token )'.', (?:\.{3})?"(.*?)"(?:\.{3})?(?= is not valid JSON)/gs;
 
 function parsed(text: string | undefined): unknown {
   try {
@@ -11,6 +15,35 @@ function parsed(text: string | undefined): unknown {
   } catch {
     return undefined;
   }
+}
+
+function textsIn(map: unknown): string[] {
+  return isObject(map) ? Object.values(map).filter((it) => typeof it === "string") : [];
+}
+
+function valuesIn(secret: unknown): Buffer[] {
+  const { data, stringData } = isObject(secret) ? secret : {};
+  return [...textsIn(data).map((it) => Buffer.from(it, "base64")), ...textsIn(stringData).map((it) => Buffer.from(it))];
+}
+
+/** The ways in which code is likely to have put a value into other text. */
+function formsOf(value: Buffer): string[] {
+  if (value.length < MIN_LENGTH) return [];
+  // The second is what `atob` gives.
+  const decodings = [value.toString(), value.toString("latin1")];
+  const asText = decodings.flatMap((text) => [
+    text,
+    text.trim(),
+    JSON.stringify(text).slice(1, -1),
+    new URLSearchParams({ v: text }).toString().slice("v=".length),
+    encodeURIComponent(text),
+    encodeURI(text),
+    ...text
+      .split("\n")
+      .map((line) => line.trim())
+      .filter((line) => line.length >= MIN_LINE_LENGTH),
+  ]);
+  return [...asText, value.toString("base64"), value.toString("hex")].filter((form) => form.length >= MIN_LENGTH);
 }
 
 /** The values of the Secrets that a run has read or written, so that they can be hidden wherever its code has put them. */
@@ -22,26 +55,32 @@ export class SecretValues {
     this.#values = new Set(inherited && inherited.#values);
   }
 
+  /** The same `send`, whose every exchange is noted. */
+  listeningTo(send: Send): Send {
+    return async (request, cancellation) => {
+      const reply = await send(request, cancellation);
+      this.noteExchange(request, reply);
+      return reply;
+    };
+  }
+
   noteExchange(request: HttpRequest, reply: HttpReply): void {
     if (!/^\/api\/v1\/(namespaces\/[^/]+\/)?secrets\b/.test(request.path)) return;
     const bodies = [parsed(request.body), parsed(reply.text)];
-    for (const secret of bodies.flatMap((body) =>
+    const secrets = bodies.flatMap((body) =>
       isObject(body) && Array.isArray(body.items) ? (body.items as unknown[]) : body,
-    )) {
-      const { data, stringData } = isObject(secret) ? secret : {};
-      const texts = (map: unknown): string[] =>
-        isObject(map) ? Object.values(map).filter((it) => typeof it === "string") : [];
-      for (const text of [...texts(data).map((it) => Buffer.from(it, "base64").toString()), ...texts(stringData)]) {
-        this.#add(text);
-      }
-    }
+    );
+    for (const form of secrets.flatMap(valuesIn).flatMap(formsOf)) this.#values.add(form);
   }
 
   /** A copy of any JSON value. */
   hiddenIn<T>(value: T): T {
     if (this.#values.size === 0) return value;
     const longestFirst = [...this.#values].sort((a, b) => b.length - a.length);
-    const inText = (whole: string): string => longestFirst.reduce((text, it) => text.replaceAll(it, HIDDEN), whole);
+    const inExcerpt = (quoted: string, excerpt: string): string =>
+      longestFirst.some((it) => it.includes(excerpt)) ? HIDDEN : quoted;
+    const inText = (whole: string): string =>
+      longestFirst.reduce((text, it) => text.replaceAll(it, HIDDEN), whole.replace(JSON_EXCERPT, inExcerpt));
     const hide = (item: unknown): unknown => {
       if (typeof item === "string") return inText(item);
       if (typeof item === "number") return this.#values.has(String(item)) ? HIDDEN : item;
@@ -51,15 +90,5 @@ export class SecretValues {
         : item;
     };
     return hide(value) as T;
-  }
-
-  #add(text: string): void {
-    if (text.length < MIN_LENGTH) return;
-    const query = new URLSearchParams({ v: text });
-    // Read back, it has no lone surrogate, on which the other two encoders throw.
-    const whole = query.get("v") ?? text;
-    const inUrls = [query.toString().slice("v=".length), encodeURIComponent(whole), encodeURI(whole)];
-    const forms = [text, text.trim(), Buffer.from(text).toString("base64"), JSON.stringify(text).slice(1, -1)];
-    for (const form of [...forms, ...inUrls]) if (form.length >= MIN_LENGTH) this.#values.add(form);
   }
 }

@@ -3,7 +3,7 @@ import { explainError, isTerminal } from "../core/errors.js";
 import { Done, isDone, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
-import { holdsOurFinalizer } from "./define/definition.js";
+import { holdsOurFinalizer, holdsRetiredFinalizer } from "./define/definition.js";
 import { isFinalizeOwed, patienceLeftMs, reportGivingUp } from "./farewell.js";
 import type { Ending, Launcher } from "./launcher.js";
 import { failOnFilter, finalizeLastState, perform, replaceRetiredFinalizers } from "./run/perform.js";
@@ -66,17 +66,14 @@ export class Dispatcher {
   /** A resource that fails the filter may still hold a finalizer of ours. */
   #needOf(object: StoredObject): Need {
     const { definition } = this.#env;
-    const { deletionTimestamp, finalizers = [] } = object.metadata;
     if (this.#options.confine?.(object) === false) return NOTHING;
-    if (deletionTimestamp) return holdsOurFinalizer(definition, object) ? RUN : NOTHING;
+    if (object.metadata.deletionTimestamp) return holdsOurFinalizer(definition, object) ? RUN : NOTHING;
     try {
       if (definition.filter?.(object) ?? true) return RUN;
     } catch (error) {
       return { is: "unknown", error };
     }
-    const isRetired = (name: string): boolean =>
-      name !== definition.finalizer && definition.retiredFinalizers.includes(name);
-    return finalizers.some(isRetired) ? { is: "retired-finalizers" } : NOTHING;
+    return holdsRetiredFinalizer(definition, object) ? { is: "retired-finalizers" } : NOTHING;
   }
 
   /** Only a resource that we have run is known to be ours, and so has a ready condition that we may change. */

@@ -275,6 +275,46 @@ inSandbox("a second write to one object builds on the first, and a doubt is no s
   expect(unseen).toMatchObject({ code: 1, stdout: expect.stringContaining("no changes. 1 in doubt.") });
 });
 
+inSandbox("code that ends the process is an error, and its last words hold no Secret's value", async (sandbox) => {
+  await sandbox.client.create(Secret, { metadata: ref, stringData: { token: "VerySecret" } });
+  await sandbox.client.create(Widget, { metadata: ref });
+  const preview = (body) => {
+    const { root } = widgetProject(`reads: [Secret], async reconcile(_, ctx) {
+      const token = atob((await ctx.require(Secret, "a")).data.token);
+      ${body}
+    }`);
+    return command(root, sandbox, ["preview", "--exit-code", "--format", "json"]);
+  };
+  const [exits, throws, reason] = await Promise.all([
+    preview("process.exit(0);"),
+    preview('await new Promise(() => setTimeout(() => { throw new Error("bad " + token); }));'),
+    preview('ctx.notReady(token, "waiting");'),
+  ]);
+  expect.soft(exits).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("process.exit") });
+  expect.soft(throws).toMatchObject({ code: 1, stdout: "", stderr: expect.stringMatching(/: bad \(hidden\)\n$/) });
+  expect.soft(JSON.parse(reason.stdout).runs[0].outcome).toMatchObject({ is: "waits", reason: "(hidden)" });
+});
+
+inSandbox("what happens outside reconcile is previewed too, and a mistyped namespace is an error", async (sandbox) => {
+  const { client, namespace } = sandbox;
+  const metadata = { ...ref, finalizers: ["example.com/old"] };
+  await client.create(Widget, { metadata });
+  const preview = (options, where) =>
+    command(widgetProject(`${options}, reconcile() {}`).root, { namespace: where }, ["preview", "--exit-code"]);
+  const write = `client.create(ConfigMap, { metadata: { name: "global", namespace: "${namespace}" } })`;
+  const [retired, writes, fails, mistyped] = await Promise.all([
+    preview('filter: () => false, retiredFinalizers: ["example.com/old"]', namespace),
+    preview(`setup: ({ client }) => ${write}, teardown: () => new Promise(() => {})`, "kube-system"),
+    preview('setup() { throw new Error("no licence"); }', "kube-system"),
+    preview("owns: []", "no-such"),
+  ]);
+  await client.patch(Widget, ref, { type: "merge", body: { metadata: { finalizers: null } } });
+  expect.soft(retired).toMatchObject({ code: 2, stdout: expect.stringContaining("- metadata.finalizers") });
+  expect.soft(writes).toMatchObject({ code: 2, stdout: expect.stringContaining("+ create ConfigMap") });
+  expect.soft(fails).toMatchObject({ code: 1, stdout: expect.stringContaining("its setup failed: no licence") });
+  expect.soft(mistyped).toMatchObject({ code: 1, stderr: expect.stringContaining('no namespace "no-such"') });
+});
+
 inSandbox("explain hides a Secret's value that the code put in a condition and an Event", async (sandbox) => {
   const { root, load } = widgetProject(`reads: [Secret], async reconcile(_, ctx) {
     throw new Error("cannot log in with " + atob((await ctx.require(Secret, "a")).data.token));
@@ -370,7 +410,7 @@ inSandbox(
     await client.delete(Lease, { name: "kubewright-widget" });
     await client.patch(Widget, { name: "well" }, { type: "merge", body: { spec: { size: 2 } } });
     expect(await explain("well")).toMatch(
-      /^Widget well is not being reconciled: no operator is running.\nStart it[^]*of generation 1, and the spec is at 2/,
+      /^Widget well is not being reconciled: no operator is running in the cluster.\nStart it[^]*of generation 1, and the spec is at 2/,
     );
 
     const account = { name: "reader", namespace };

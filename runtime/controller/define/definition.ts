@@ -109,6 +109,14 @@ export function defineController<
   return { name: definition.name, kind, definition };
 }
 
+/** Such a finalizer is taken off even a resource that fails the filter. */
+export function holdsRetiredFinalizer(
+  { finalizer, retiredFinalizers }: Definition,
+  { metadata }: StoredObject,
+): boolean {
+  return metadata.finalizers?.some((name) => name !== finalizer && retiredFinalizers.includes(name)) ?? false;
+}
+
 /** Whether the resource lists the controller's finalizer, or one that it has retired. */
 export function holdsOurFinalizer({ finalizer, retiredFinalizers }: Definition, { metadata }: StoredObject): boolean {
   return metadata.finalizers?.some((name) => name === finalizer || retiredFinalizers.includes(name)) ?? false;
