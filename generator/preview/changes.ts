@@ -29,6 +29,7 @@ export interface Change {
 }
 
 const BOOKKEEPING = [APPLIED_BY, APPLIED_HASH, CHILD_OF, LAST_APPLIED];
+const NEW_EACH_TIME = /(\.lastTransitionTime|\.controller-uid|\/controller-uid"\])$/;
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/;
 
 function contentOf(object: StoredObject | undefined, withStatus: boolean): JsonObject {
@@ -75,7 +76,7 @@ function differences(before: unknown, after: unknown, path: string): FieldChange
   if (jsonEqual(before, after)) return [];
   const isNewTime =
     path.startsWith("status") && typeof before === "string" && TIME.test(before) && TIME.test(String(after));
-  if (isNewTime || path.endsWith(".lastTransitionTime")) return [];
+  if (isNewTime || NEW_EACH_TIME.test(path)) return [];
   const inside = differencesInside(before, after, path);
   if (!inside) return [{ path, before, after }];
   // An empty value such as `emptyDir: {}` has nothing to show inside, and still means something.

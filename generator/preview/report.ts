@@ -94,14 +94,23 @@ export function changeLines(changes: readonly Change[]): Line[] {
   );
 }
 
-function section(title: string, tone: Tone, entries: readonly (readonly [resource: string, text: string])[]): Line[] {
-  if (entries.length === 0) return [];
-  const groups = grouped(entries, ([, text]) => text);
-  return [
-    line(""),
-    line(`${title}:`, tone),
-    ...groups.map((group) => line(`  ${someOf(group.map(([resource]) => resource))}: ${group[0][1]}`)),
-  ];
+type Remark = readonly [resource: string, text: string];
+
+/** The text without the resource's name, which is often part of its children's. */
+function gistOf([resource, text]: Remark): string {
+  const name = resource.split(/[ /]/).at(-1) ?? "";
+  return text.replaceAll(/[\w.-]+/g, (word) => `-${word}-`.replaceAll(`-${name}-`, "-\n-"));
+}
+
+function remarkLine(group: [Remark, ...Remark[]]): Line {
+  const [[, text]] = group;
+  const varies = group.some(([, other]) => other !== text);
+  const resources = someOf([...new Set(group.map(([resource]) => resource))]);
+  return line(`  ${resources}: ${text}${varies ? " (for the first; the others are alike)" : ""}`);
+}
+
+function section(title: string, tone: Tone, remarks: readonly Remark[]): Line[] {
+  return remarks.length === 0 ? [] : [line(""), line(`${title}:`, tone), ...grouped(remarks, gistOf).map(remarkLine)];
 }
 
 export interface Totals {
@@ -162,9 +171,9 @@ function summary(totals: Totals): string {
 }
 
 export function previewLines(runs: readonly Rehearsed[]): Line[] {
-  const each = (textsOf: (run: Rehearsed) => readonly string[]): (readonly [string, string])[] =>
+  const each = (textsOf: (run: Rehearsed) => readonly string[]): Remark[] =>
     runs.flatMap((run) => textsOf(run).map((text) => [run.resource, text] as const));
-  const ending = (is: string): (readonly [string, string])[] =>
+  const ending = (is: string): Remark[] =>
     each(({ outcome }) => (outcome.is === is && "message" in outcome ? [outcome.message] : []));
   const lines = [
     ...changeLines(runs.flatMap(({ changes }) => changes)),

@@ -50,6 +50,15 @@ test.each([
   expect(change(live, now, { deleted }).restarts).toBe(restarts);
 });
 
+test("the uid that a new Job gets is no change", () => {
+  const job = (uid, image) =>
+    objectOf("batch/v1", "Job", {
+      spec: { selector: { matchLabels: { "batch.kubernetes.io/controller-uid": uid } }, template: template({ image }) },
+    });
+  const { fields } = change(job("old", "1"), job("new", "2"), { deleted: "with-dependents" });
+  expect(fields.map(({ path }) => path)).toEqual(["spec.template.spec.containers[app].image"]);
+});
+
 const configMap = (data) => objectOf("v1", "ConfigMap", { data });
 
 test.each([
