@@ -149,6 +149,16 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
     expect((await helm(["template", chart], { env: [{ name: "A", value: 5 }] })).stderr).toMatch(/schema[^]*env/);
   });
 
+  test.each([
+    ["limit", { resources: { limit: { memory: "1Gi" } } }],
+    ["vaule", { env: [{ name: "A", vaule: "1" }] }],
+    ["repository", { image: { repository: "" } }],
+    ["tag", { image: { tag: "sha256:abc" } }],
+  ])("a slip in the nested value %s is refused", async (name, values) => {
+    const chart = await writeChart(loaded);
+    expect((await helm(["template", chart], values)).stderr).toMatch(new RegExp(`schema[^]*${name}`));
+  });
+
   test("writing the chart again changes nothing, and spares the user's files", async () => {
     const write = () => kubewright(root, ["manifests", "--helm", "chart"]);
     expect(await write()).toMatchObject({ code: 0 });

@@ -17,13 +17,16 @@ const map = { type: "object" };
 const texts = { type: "object", additionalProperties: text };
 const count = (minimum: number): object => ({ type: "integer", minimum });
 const listBy = (key: string): object => ({ type: "array", items: { type: "object", required: [key] } });
-const only = (properties: object): object => ({
+const some = (properties: object, required: readonly string[] = []): object => ({
   type: "object",
   properties,
-  required: Object.keys(properties),
+  required,
   additionalProperties: false,
 });
-const variables = { type: "array", items: { type: "object", required: ["name"], properties: { value: text } } };
+const only = (properties: object): object => some(properties, Object.keys(properties));
+const variables = { type: "array", items: some({ name: text, value: text, valueFrom: map }, ["name"]) };
+const resources = some({ requests: map, limits: map, claims: listBy("name") });
+const tag = { type: "string", pattern: "^([A-Za-z0-9_][A-Za-z0-9_.-]{0,127}(@sha256:[0-9a-f]{64})?)?$" };
 const namespaceName = { type: "string", pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" };
 
 /** One repository serves all images, so that a mirror is one setting. */
@@ -60,8 +63,8 @@ export function valuesOf(
       "Each image is <repository>/<its name>. A tag overrides the digests. An empty pullPolicy pulls tags anew, and digests once.",
       { ...imageDefaults(config, release, reporter), ...(pullPolicy && { pullPolicy }) },
       only({
-        repository: text,
-        tag: text,
+        repository: { type: "string", minLength: 1 },
+        tag,
         defaultTag: text,
         digests: texts,
         pullPolicy: { enum: ["", "Always", "IfNotPresent", "Never"] },
@@ -95,7 +98,7 @@ export function valuesOf(
       { create: true, name: "", annotations: {} },
       only({ create: flag, name: text, annotations: texts }),
     ),
-    resources: value("Of the operator's container.", pod?.containers[0]?.resources ?? {}, map),
+    resources: value("Of the operator's container.", pod?.containers[0]?.resources ?? {}, resources),
     env: value("Added to ours. One of the same name replaces ours.", [], variables),
     volumes: value("Added to ours.", [], listBy("name")),
     volumeMounts: value("Added to ours.", [], listBy("mountPath")),
