@@ -163,10 +163,17 @@ program
     (await import("./migrate.js")).migrateCommand(crds, flags, terminal),
   );
 
-// A reader such as `head` may close the pipe early.
-process.stdout.on("error", () => process.exit());
+let hasFinished = false;
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  // A reader such as `head` may close the pipe early. That is no failure, unless it cuts the work short.
+  const hasReaderLeft = error.code === "EPIPE";
+  if (!hasReaderLeft) terminal.error(`Cannot write to standard output: ${error.message}`);
+  if (!hasReaderLeft || !hasFinished) process.exitCode = 1;
+  process.exit();
+});
 try {
   await program.parseAsync();
+  hasFinished = true;
 } catch (error) {
   terminal.error(
     error instanceof Error ? (process.env.KUBEWRIGHT_DEBUG && error.stack) || error.message : String(error),
