@@ -47,8 +47,7 @@ export async function diffCommand(
   flags: DiffFlags,
   terminal: Terminal,
 ): Promise<void> {
-  // What the config prints while it loads must not end up in the JSON.
-  globalThis.console = new console.Console(process.stderr);
+  terminal.divertConsole();
   const sides = await sidesOf(first, second, flags, terminal);
   const hasConversion = convertedKinds(".");
   const findings = compareCrds(assumeConverted(sides.old, hasConversion), assumeConverted(sides.next, hasConversion));

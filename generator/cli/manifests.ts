@@ -49,8 +49,7 @@ function writeBase(out: string, manifests: Manifests, isPartial: boolean, termin
 
 export async function manifestsCommand(flags: ManifestsFlags, terminal: Terminal): Promise<void> {
   const { only, combined, out, helm, namespace, withNamespace, crds } = flags;
-  // What the user's modules print while they load must not end up in the YAML.
-  globalThis.console = new console.Console(process.stderr);
+  terminal.divertConsole();
   if (helm !== undefined) return writeChart(helm, flags, terminal);
   if (namespace !== undefined && !isDnsLabel(namespace)) {
     throw new InputError(

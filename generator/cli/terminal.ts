@@ -50,6 +50,11 @@ export class Terminal {
     this.#stdout(`${lines.map(painted).join("\n")}\n`);
   }
 
+  /** Keeps what the user's modules print while they load out of output that a program reads. */
+  divertConsole(): void {
+    globalThis.console = new console.Console(process.stderr);
+  }
+
   whenFlushed(next: () => void): void {
     this.#stdout("", next);
   }

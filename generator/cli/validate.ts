@@ -63,6 +63,7 @@ function summary(verdicts: readonly Verdict[], findings: readonly Finding[], has
 
 export async function validateCommand(paths: string[], flags: ValidateFlags, terminal: Terminal): Promise<void> {
   const { old = [], format } = flags;
+  terminal.divertConsole();
   const crds = flags.crds ?? (await projectCrdPaths());
   if ([paths, crds, old].filter((list) => list.includes(STDIN)).length > 1) {
     throw new InputError("Standard input can be read only once. Put the other input in a file.");

@@ -1,5 +1,6 @@
 import { messageOf } from "../../runtime/core/errors.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
+import { groupOf } from "../../runtime/resource/kind.js";
 import { type VersionSchema, versionSchemasOf } from "../../runtime/schema/crd.js";
 import { suggestion } from "../../runtime/schema/nearest.js";
 import { readCrds, type Reporter, type Source } from "../crd/read-crds.js";
@@ -9,10 +10,6 @@ export type Lookup =
   /** The CRD is known, and does not serve that version. */
   | { readonly found: "kind"; readonly served: readonly string[] }
   | { readonly found: "nothing"; readonly hint: string };
-
-export function groupOf(apiVersion: string): string {
-  return apiVersion.slice(0, Math.max(0, apiVersion.lastIndexOf("/")));
-}
 
 /** The kinds in the group with no name that a manifest may hold. No CRD can add to them. */
 const CORE_KINDS = new Set(
@@ -44,7 +41,7 @@ export class KnownKinds {
 
   find(apiVersion: string, kind: string): Lookup {
     // A group that is written with no version is still that group.
-    const versions = this.#versions.get(groupOf(apiVersion) || apiVersion)?.get(kind);
+    const versions = this.#versions.get(groupOf({ apiVersion }) || apiVersion)?.get(kind);
     if (!versions) return { found: "nothing", hint: this.#hint(apiVersion, kind) };
     const served = versions.filter(({ isServed }) => isServed);
     const version = served.find((it) => it.apiVersion === apiVersion);
@@ -53,10 +50,11 @@ export class KnownKinds {
 
   /** A slip in the kind or the group would otherwise pass as someone else's kind. */
   #hint(apiVersion: string, kind: string): string {
-    const sameGroup = this.#versions.get(groupOf(apiVersion));
+    const group = groupOf({ apiVersion });
+    const sameGroup = this.#versions.get(group);
     if (sameGroup) return suggestion(kind, [...sameGroup.keys()]);
     const sameKind = [...this.#versions.values()].flatMap((kinds) => kinds.get(kind) ?? []);
-    const lacksGroup = groupOf(apiVersion) === "" && !CORE_KINDS.has(kind);
+    const lacksGroup = group === "" && !CORE_KINDS.has(kind);
     const meant = sameKind.find((it) => lacksGroup && it.apiVersion.endsWith(`/${apiVersion}`));
     if (meant) return ` Did you mean ${JSON.stringify(meant.apiVersion)}?`;
     return suggestion(

@@ -1,11 +1,12 @@
 import { type JsonObject, valueAt } from "../../runtime/core/json.js";
+import { groupOf } from "../../runtime/resource/kind.js";
 import type { Source } from "../crd/read-crds.js";
-import { groupOf } from "./known-kinds.js";
 
 const namespaceOf = (object: JsonObject): unknown => valueAt(object, ["metadata", "namespace"]) || undefined;
 
 function keyOf(object: JsonObject): string {
-  return JSON.stringify([groupOf(String(object.apiVersion)), object.kind, valueAt(object, ["metadata", "name"])]);
+  const group = groupOf({ apiVersion: String(object.apiVersion) });
+  return JSON.stringify([group, object.kind, valueAt(object, ["metadata", "name"])]);
 }
 
 export type OldObjects = (object: JsonObject) => JsonObject[];

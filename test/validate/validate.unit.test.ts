@@ -62,6 +62,11 @@ test.each([
     /^1 error apiVersion: .*serves schema.kubewright.dev\/v1$/,
   ],
   [
+    "a second slash in apiVersion",
+    keyword("  image: ok").replace("/v1", "/stable/v1"),
+    /^1 error apiVersion: .*serves schema.kubewright.dev\/v1$/,
+  ],
+  [
     "a slip in the kind",
     keyword("  image: ok").replace("Keyword", "keyword"),
     /^2 warning kind: Skipped.*Did you mean "Keyword"/,
@@ -176,6 +181,16 @@ test("the command reads folders and standard input with the project's CRDs, and 
       severity: "error",
     },
   ]);
+});
+
+test("what the config prints stays out of the JSON", async () => {
+  const root = scratch({
+    "kubewright.config.ts": `console.log("loading");\nexport default { name: "a", crds: [${JSON.stringify(CRD)}] };`,
+    "good.yaml": keyword("  image: ok\n"),
+  });
+  const { stdout, stderr } = await kubewright(root, ["validate", "good.yaml", "--format", "json"]);
+  expect(stdout).toBe("[]\n");
+  expect(stderr).toContain("loading");
 });
 
 test("the command passes a valid file, and refuses an empty or oversized one", async () => {
