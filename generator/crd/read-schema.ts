@@ -3,7 +3,7 @@ import { show } from "../../runtime/manifest/input-error.js";
 import type { ObjectSchema, Scalar, ScalarSchema, Schema } from "./model.js";
 import type { Place } from "./place.js";
 
-export const MAX_SCHEMA_DEPTH = 64;
+const MAX_SCHEMA_DEPTH = 64;
 
 const PRESERVE = "x-kubernetes-preserve-unknown-fields";
 const TYPES = ["object", "array", "string", "integer", "number", "boolean"];

@@ -41,7 +41,7 @@ export function collectionRequest(kind: Kind, source: Source, query: Query): Htt
 }
 
 /** Items of a built-in list lack their kind, and metadata-only ones have another. */
-export function withKind(kind: Kind, item: StoredObject): StoredObject {
+function withKind(kind: Kind, item: StoredObject): StoredObject {
   if (item.kind === kind.kind && item.apiVersion === kind.apiVersion) return item;
   const { apiVersion: _apiVersion, kind: _kind, ...rest } = item;
   return { apiVersion: kind.apiVersion, kind: kind.kind, ...rest };

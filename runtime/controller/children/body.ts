@@ -18,7 +18,7 @@ import type { ChildOptions } from "../define/context-types.js";
 import { APPLIED_BY, familyOf, marksOf } from "./kinship.js";
 import { OnceFields } from "./once.js";
 
-export const RESTART_ON = "kubewright.dev/restart-on";
+const RESTART_ON = "kubewright.dev/restart-on";
 
 /** A hash of the rest of the body, by which a restarted operator knows what it last applied. */
 export const APPLIED_HASH = "kubewright.dev/applied-hash";

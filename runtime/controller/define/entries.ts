@@ -7,7 +7,7 @@ import { knownStrategy, type WorkloadStrategy } from "../../workloads/strategies
 export type WriteVerb = "create" | "update" | "delete";
 export type PodVerb = "exec" | "logs" | "evict";
 
-export const WRITE_VERBS: readonly WriteVerb[] = ["create", "update", "delete"];
+const WRITE_VERBS: readonly WriteVerb[] = ["create", "update", "delete"];
 export const POD_VERBS: readonly PodVerb[] = ["exec", "logs", "evict"];
 
 interface OwnEntryOptions {

@@ -15,7 +15,7 @@ export function requestIn(review: unknown): AdmissionRequest {
   return request as unknown as AdmissionRequest;
 }
 
-export function isAllowed({ problems, denials }: Said): boolean {
+function isAllowed({ problems, denials }: Said): boolean {
   return problems.length + denials.length === 0;
 }
 
