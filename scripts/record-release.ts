@@ -17,6 +17,8 @@ import { untilNothingPending } from "../runtime/testing/wait.js";
 
 const [tarball, version] = process.argv.slice(2);
 if (!tarball || !version) throw new Error("Usage: record-release.ts TARBALL VERSION");
+const fixture = `test/fixtures/upgrade/${version}.yaml`;
+if (fs.existsSync(fixture)) throw new Error(`${fixture} exists, and a release is recorded only once.`);
 
 const OPERATOR_NAMESPACE = "webapp-system";
 const CLI = "node_modules/kubewright/dist/generator/cli/main.js";
@@ -30,11 +32,16 @@ const WebApp = {
 const KINDS: readonly Kind[] = [ConfigMap, WebApp, Deployment, Service, Job, Lease];
 
 const cwd = fs.mkdtempSync(join(tmpdir(), "kubewright-release-"));
+process.on("exit", () => fs.rmSync(cwd, { recursive: true }));
 fs.cpSync(`test/fixtures/releases/${version}`, cwd, { recursive: true });
 fs.copyFileSync("test/fixtures/upgrade/reloads.ts", join(cwd, "src/controllers/reloads.ts"));
 execFileSync("npm", ["install", "--omit=dev", resolve(tarball)], { cwd, stdio: "inherit", windowsHide: true });
-const manifests = execFileSync(process.execPath, [CLI, "manifests"], { cwd, encoding: "utf8", windowsHide: true });
-const rbac = parseObjects(manifests, "manifests").filter(({ kind }) => /Role|Account|Namespace/.test(String(kind)));
+const kubewright = (argument: string): string =>
+  execFileSync(process.execPath, [CLI, argument], { cwd, encoding: "utf8", windowsHide: true });
+if (kubewright("--version").trim() !== version) throw new Error(`${tarball} is not kubewright ${version}.`);
+const rbac = parseObjects(kubewright("manifests"), "manifests").filter(({ kind }) =>
+  /Role|Account|Namespace/.test(String(kind)),
+);
 
 const cluster = await startTestCluster({ crds: [join(cwd, "crds")] });
 const { client } = cluster;
@@ -78,9 +85,8 @@ try {
   await once(operator, "exit");
   const written = (await objectsNow()).filter(({ metadata }) => !metadata.deletionTimestamp);
   const text = formatObjects([...rbac, ...written]).replaceAll(/(holderIdentity: )\S+/g, "$1old-pod");
-  fs.writeFileSync(`test/fixtures/upgrade/${version}.yaml`, text);
+  fs.writeFileSync(fixture, text);
 } finally {
   stopping.abort();
   await cluster.stop();
-  fs.rmSync(cwd, { recursive: true });
 }

@@ -5,33 +5,26 @@ import { InputError, show } from "../../runtime/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { suggestion } from "../../runtime/schema/nearest.js";
 import { type Crd, type CrdVersion, preferredVersion } from "../crd/model.js";
-import { fileSources, readCrds, type Reporter } from "../crd/read-crds.js";
+import type { Reporter } from "../crd/read-crds.js";
 import { CONTROLLERS_DIR, GENERATED_DIR } from "../emit/layout.js";
 import { nameKinds } from "../emit/names.js";
-import { configPaths } from "../project/config-paths.js";
+import { type ConfiguredCrd, configuredCrds } from "../project/configured-crds.js";
+import { qualifiedName } from "../project/new-files.js";
 import { modulesIn } from "../project/stale.js";
 
-export interface ProjectKind {
-  readonly crd: Crd;
-  /** False for one of `readCrds`. */
-  readonly isOwn: boolean;
+export interface ProjectKind extends ConfiguredCrd {
   /** Starts the names of its files. */
   readonly name: string;
   readonly className: string;
 }
 
 export async function projectKinds(root: string, config: Config, reporter: Reporter): Promise<ProjectKind[]> {
-  const onlyRead = await fileSources(configPaths(root, config.readCrds), reporter);
-  const sources = [...onlyRead, ...(await fileSources(configPaths(root, config.crds), reporter))];
-  const found: Pick<ProjectKind, "crd" | "isOwn">[] = [];
-  for await (const { crd, source } of readCrds(sources, reporter)) {
-    found.push({ crd, isOwn: !onlyRead.includes(source) });
-  }
+  const found = await configuredCrds(root, config, reporter);
   return found.map(({ crd, isOwn }) => {
     const short = crd.kind.toLowerCase();
     const clashes = found.some((other) => other.crd !== crd && other.crd.kind.toLowerCase() === short);
     const neighbours = found.filter((other) => other.crd.group === crd.group).map((other) => other.crd.kind);
-    const name = clashes ? `${short}-${crd.group.replaceAll(".", "-")}`.slice(0, 63).replace(/-+$/, "") : short;
+    const name = clashes ? qualifiedName(crd) : short;
     return { crd, isOwn, name, className: nameKinds(neighbours).get(crd.kind)?.className ?? crd.kind };
   });
 }
@@ -62,8 +55,10 @@ export function moduleOf({ group }: Crd, version: string): string {
 export function versionInUse(root: string, { crd, className }: ProjectKind): CrdVersion {
   const sources = modulesIn(root, CONTROLLERS_DIR).map((path) => readFileSync(join(root, path), "utf8"));
   const controlling = sources.filter((source) => new RegExp(`defineController\\(\\s*${className}\\b`).test(source));
+  const importOfClass = new RegExp(`\\b${className}\\b(?!\\s+as\\b)[^{}]*\\}\\s*from\\s*["']([^"']+)`, "g");
+  const importsOf = (source: string): string[] => [...source.matchAll(importOfClass)].map(([, path = ""]) => path);
   const imported = crd.versions.find(({ name }) =>
-    controlling.some((source) => source.includes(`/${crd.group}/${name}/`)),
+    controlling.some((source) => importsOf(source).some((path) => path.includes(`/${crd.group}/${name}/`))),
   );
   const version = imported ?? preferredVersion(crd);
   if (!version) throw new InputError(`${crd.name} has no served version. Set served: true.`);

@@ -1,9 +1,7 @@
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { compareCrds } from "../diff/compare-crds.js";
-import { assumeConverted } from "../diff/definition.js";
 import { describeFinding, type Finding, isBreaking } from "../diff/finding.js";
 import { readAgainstCluster, readSides, type Sides } from "../project/diff-sides.js";
-import { convertedKinds } from "../project/webhook-sources.js";
 import { count, type Terminal } from "./terminal.js";
 
 export interface DiffFlags {
@@ -49,8 +47,7 @@ export async function diffCommand(
 ): Promise<void> {
   terminal.divertConsole();
   const sides = await sidesOf(first, second, flags, terminal);
-  const hasConversion = convertedKinds(".");
-  const findings = compareCrds(assumeConverted(sides.old, hasConversion), assumeConverted(sides.next, hasConversion));
+  const findings = compareCrds(sides.old, sides.next);
   if (findings.some(isBreaking)) process.exitCode = 1;
   if (flags.format === "text") return terminal.print(asText(findings, sides));
   terminal.clearProgress();

@@ -142,3 +142,14 @@ function sourceOf(commit: Commit, entry: Entry, reporter: Reporter): Source {
     read: async () => parseObjects(decode(await contentsOf(commit, entry), name), name, warn),
   };
 }
+
+/** The files below `folder` at `ref` whose paths pass `isWanted`, as text. Links are left out. */
+export async function gitTexts(ref: string, folder: string, isWanted: (path: string) => boolean): Promise<string[]> {
+  const { commit, inside } = await locate(ref, folder);
+  const entries = (await entriesAt(commit, inside)).filter(
+    ({ mode, path }) => mode !== LINK_MODE && mode !== SUBMODULE_MODE && isWanted(path),
+  );
+  const texts: string[] = [];
+  for (const entry of entries) texts.push((await contentsOf(commit, entry)).toString());
+  return texts;
+}

@@ -2,9 +2,9 @@
 import type { JsonObject } from "../../runtime/core/json.js";
 import { type ObjectMeta, withoutServerFields } from "../../runtime/resource/metadata.js";
 import type { Crd } from "../crd/model.js";
-import { fileSources, readCrds, type Reporter } from "../crd/read-crds.js";
+import type { Reporter } from "../crd/read-crds.js";
 import { warnOfDataLoss } from "../diff/version-gaps.js";
-import { configPaths } from "../project/config-paths.js";
+import { configuredCrds } from "../project/configured-crds.js";
 import type { Project } from "../project/project.js";
 import { type Component, controllersComponent } from "./component.js";
 import { imageOf, readPushedImages } from "./pushed-images.js";
@@ -29,11 +29,7 @@ function withoutExportedFields(manifest: JsonObject): JsonObject {
 }
 
 async function ownCrds({ root, config }: Project, reporter: Reporter): Promise<Crd[]> {
-  const onlyRead = await fileSources(configPaths(root, config.readCrds), reporter);
-  const sources = [...onlyRead, ...(await fileSources(configPaths(root, config.crds), reporter))];
-  const own: Crd[] = [];
-  for await (const { crd, source } of readCrds(sources, reporter)) if (!onlyRead.includes(source)) own.push(crd);
-  return own;
+  return (await configuredCrds(root, config, reporter)).flatMap(({ crd, isOwn }) => (isOwn ? crd : []));
 }
 
 export async function releaseOf(

@@ -4,10 +4,11 @@ import type { ClientOptions } from "../../runtime/client/options.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
 import { gitSources } from "../crd/git-source.js";
 import { fileSources, type Reporter, type Source, STDIN } from "../crd/read-crds.js";
-import { type Definitions, readDefinitions } from "../diff/definition.js";
+import { assumeConverted, type Definitions, readDefinitions } from "../diff/definition.js";
 import { CONFIG_FILE } from "../emit/layout.js";
 import { configPaths } from "./config-paths.js";
 import { exists } from "./stale.js";
+import { convertedKinds, convertedKindsAt, type ConvertedTest } from "./webhook-sources.js";
 
 const GIT = "git:";
 
@@ -61,6 +62,21 @@ async function readNew(side: string | undefined, paths: readonly string[], repor
   return definitions;
 }
 
+function conversionsOf(side: string | undefined): ConvertedTest | Promise<ConvertedTest> {
+  const isProjectAtRef = side?.startsWith(GIT) && exists(resolve("."), CONFIG_FILE);
+  return side && isProjectAtRef ? convertedKindsAt(side.slice(GIT.length), ".") : convertedKinds(".");
+}
+
+/** The old side counts as converted if the new one is, so that adding a conversion is no change and deleting one is. */
+async function withConversions(
+  { old, next }: Sides,
+  oldSide: string | undefined,
+  nextSide: string | undefined,
+): Promise<Sides> {
+  const [was, is] = await Promise.all([conversionsOf(oldSide), conversionsOf(nextSide)]);
+  return { old: assumeConverted(old, (crd) => was(crd) || is(crd)), next: assumeConverted(next, is) };
+}
+
 /** With no `next`, the new side is the project's CRDs. */
 export async function readSides(old: string, next: string | undefined, reporter: Reporter): Promise<Sides> {
   if (old === STDIN && next === STDIN) throw new InputError("Only one side can be standard input.");
@@ -72,7 +88,7 @@ export async function readSides(old: string, next: string | undefined, reporter:
   const usesPaths = next === undefined || [old, next].some((side) => side.startsWith(GIT));
   const paths = usesPaths ? await chosenPaths() : [];
   const after = await readNew(next, paths, reporter);
-  return { old: (await readSide(old, paths, reporter)) ?? new Map(), next: after };
+  return withConversions({ old: (await readSide(old, paths, reporter)) ?? new Map(), next: after }, old, next);
 }
 
 /** The old side is what the cluster has of the new side's CRDs. */
@@ -88,5 +104,5 @@ export async function readAgainstCluster(
   if (old.size === 0) {
     throw new InputError("The cluster has none of these CRDs, so there is nothing to compare. Check the context.");
   }
-  return { old, next: after };
+  return withConversions({ old, next: after }, undefined, next);
 }

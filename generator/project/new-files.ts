@@ -21,7 +21,8 @@ function projectName(root: string): string {
   return label && label !== "kubewright" ? label : "operator";
 }
 
-function qualifiedName({ kind, group }: StubModel): string {
+/** For a kind whose name another group has too. */
+export function qualifiedName({ kind, group }: Pick<StubModel, "kind" | "group">): string {
   const name = `${kind.toLowerCase()}-${group.replaceAll(".", "-")}`;
   return name.length <= MAX_NAME_LENGTH ? name : `${name.slice(0, MAX_NAME_LENGTH - 8)}${digest(name, 8)}`;
 }

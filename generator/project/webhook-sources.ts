@@ -1,6 +1,7 @@
 // What can be told of a project's webhooks from their text, before the code that they import has been generated.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gitTexts } from "../crd/git-source.js";
 import type { Crd } from "../crd/model.js";
 import { GENERATED_DIR, WEBHOOKS_DIR } from "../emit/layout.js";
 import { pascalCase } from "../emit/text.js";
@@ -11,11 +12,10 @@ interface Source {
   readonly text: string;
 }
 
+const isSource = (path: string): boolean => /\.[mc]?[jt]s$/.test(path) && !/\.(test|spec|d)\.\w+$/.test(path);
+
 function sourcesBelow(root: string, folder: string): Source[] {
-  const files = filesBelow(root, folder).filter(
-    (path) =>
-      /\.[mc]?[jt]s$/.test(path) && !/\.(test|spec|d)\.\w+$/.test(path) && !path.startsWith(`${GENERATED_DIR}/`),
-  );
+  const files = filesBelow(root, folder).filter((path) => isSource(path) && !path.startsWith(`${GENERATED_DIR}/`));
   return files.map((path) => ({ path, text: readFileSync(join(root, path), "utf8") }));
 }
 
@@ -38,9 +38,16 @@ export type ConvertedTest = (crd: Pick<Crd, "group" | "kind">) => boolean;
 
 /** Tells whether some file of the project defines a conversion for a kind, whatever it calls the class. */
 export function convertedKinds(root: string): ConvertedTest {
-  const sources = sourcesBelow(root, WEBHOOKS_DIR)
-    .map(({ text }) => text)
-    .filter((source) => source.includes("defineConversion"));
+  return convertedBy(sourcesBelow(root, WEBHOOKS_DIR).map(({ text }) => text));
+}
+
+/** The same, for the project as it was at a git ref. */
+export async function convertedKindsAt(ref: string, root: string): Promise<ConvertedTest> {
+  return convertedBy(await gitTexts(ref, join(root, WEBHOOKS_DIR), isSource));
+}
+
+function convertedBy(texts: readonly string[]): ConvertedTest {
+  const sources = texts.filter((source) => source.includes("defineConversion"));
   return ({ group, kind }) =>
     sources.some((source) => {
       const className = `${pascalCase(kind)}(?:Resource)?`;

@@ -39,6 +39,14 @@ test("a side with no CRD is an error", async () => {
   await expect(readSides("-", "-", quiet)).rejects.toThrow("Only one side");
 });
 
+async function commitAll(cwd) {
+  const env = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_DIR: undefined, GIT_INDEX_FILE: undefined };
+  const git = (...args) => mustExec("git", ["-c", "user.name=a", "-c", "user.email=a@a", ...args], { cwd, env });
+  await git("init");
+  await git("add", ".");
+  await git("commit", "-m", "First");
+}
+
 describe("git:REF", () => {
   let root;
   const namesAt = async (ref, path) => (await gitSources(ref, [join(root, path)], quiet))?.map(({ name }) => name);
@@ -58,12 +66,7 @@ describe("git:REF", () => {
     fs.mkdirSync(join(root, "links"));
     fs.symlinkSync("../app/crds", join(root, "links/folder"));
     fs.symlinkSync(".", join(root, "links/loop"));
-    const env = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_DIR: undefined, GIT_INDEX_FILE: undefined };
-    const git = (...args) =>
-      mustExec("git", ["-c", "user.name=a", "-c", "user.email=a@a", ...args], { cwd: root, env });
-    await git("init");
-    await git("add", ".");
-    await git("commit", "-m", "First");
+    await commitAll(root);
     writeFiles(root, { "app/crds/thing.yaml": NEW, "later/thing.yaml": NEW });
   });
 
@@ -100,6 +103,24 @@ describe("git:REF", () => {
   test("a path that had no CRD at the ref is an error", async () => {
     writeFiles(root, { "none.yaml": NEW });
     await expect(readSides("git:HEAD", join(root, "none.yaml"), quiet)).rejects.toThrow(/No Custom.* at git:HEAD/);
+  });
+});
+
+test("deleting a conversion that is still needed is a breaking change", async () => {
+  const renamed = withField("instances");
+  renamed.spec.versions.push({ ...withField("replicas").spec.versions[0], name: "v1beta1", storage: false });
+  const root = scratch({
+    "kubewright.config.ts": 'export default { name: "shop", crds: ["crds"] }',
+    "crds/thing.json": JSON.stringify(renamed),
+    "src/webhooks/thing.ts":
+      'import { Thing } from "../generated/example.com/v1/index.js"; defineConversion(Thing, {});',
+  });
+  await commitAll(root);
+  expect(await kubewright(root, ["diff", "git:HEAD"])).toMatchObject({ code: 0 });
+  fs.rmSync(join(root, "src/webhooks/thing.ts"));
+  expect(await kubewright(root, ["diff", "git:HEAD"])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("spec.replicas"),
   });
 });
 

@@ -4,7 +4,7 @@ import { checkRoundTrips } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { admissionFiles } from "../../generator/add/admission.js";
 import { conversionFiles } from "../../generator/add/conversion.js";
-import { projectKinds } from "../../generator/add/find-kind.js";
+import { projectKinds, versionInUse } from "../../generator/add/find-kind.js";
 import { generate } from "../../generator/project/generate.js";
 import { compile, quiet } from "../support/compile.js";
 import { kubewright, scratch, writeFiles } from "../support/files.js";
@@ -70,4 +70,21 @@ test("it says why it cannot add", async () => {
   await expect(admissionFiles(root, config, found, "Deploymnet")).rejects.toThrow('Did you mean "Deployment"?');
   writeFiles(root, { "src/webhooks/app-admission.ts": "// mine" });
   await expect(admissionFiles(root, config, found, "App")).rejects.toThrow("exists already");
+});
+
+test("the version in use is the kind's own, and not that of another kind that its controller imports", async () => {
+  const { root, kinds } = await project(2);
+  const [kind] = await kinds();
+  const [first, second] = kind.crd.versions.map(({ name }) => name);
+  for (const [own, other] of [
+    [first, second],
+    [second, first],
+  ]) {
+    writeFiles(root, {
+      "src/controllers/app.ts": `import { Backup } from "../generated/example.com/${other}/index.js";
+        import { App, type AppSpec } from "../generated/example.com/${own}/index.js";
+        export default defineController(App, {});`,
+    });
+    expect(versionInUse(root, kind).name).toBe(own);
+  }
 });
