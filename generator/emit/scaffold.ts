@@ -84,8 +84,13 @@ export class Scaffold {
     return new Map(Object.entries(PROJECT_FILES).map(([path, template]) => [path, this.render(template, model)]));
   }
 
-  /** `name` is the controller's, and its file's. */
-  async controller(model: StubModel, name: string, className: string): Promise<Map<string, string>> {
+  /** `name` is the controller's, and its file's. `crds` are the paths that hold its CRD. */
+  async controller(
+    model: StubModel,
+    name: string,
+    className: string,
+    crds: readonly string[],
+  ): Promise<Map<string, string>> {
     const { object, doubts } = await model.makeSample();
     const data = {
       ...model,
@@ -94,6 +99,7 @@ export class Scaffold {
       doubts: doubts.map((doubt) => commentText(doubt).replaceAll("\n", " ")),
       name,
       className,
+      crds,
       variable: variableFor(className),
       renamed: name !== model.kind.toLowerCase(),
     };

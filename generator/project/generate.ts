@@ -91,7 +91,8 @@ async function commit(
   }
 
   const { write, remove } = findStale(root, new Map([...tree.files(), ...saved]), [GENERATED_DIR]);
-  const created = (await scaffolding?.newUserFiles(root, stubs, tree, paths, reporter)) ?? new Map<string, string>();
+  const crds = given ? paths : listedPaths;
+  const created = (await scaffolding?.newUserFiles(root, stubs, tree, crds, reporter)) ?? new Map<string, string>();
   if (!check) applyChanges(root, { write: new Map<string, Buffer | string>([...write, ...created]), remove });
   return { crdCount, written: [...write.keys()], removed: remove, created: [...created.keys()] };
 }

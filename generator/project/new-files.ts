@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { digest, type JsonObject } from "../../runtime/core/json.js";
+import { digest, isObject, jsonEqual, type JsonObject } from "../../runtime/core/json.js";
 import type { Reporter } from "../crd/read-crds.js";
 import type { GeneratedTree } from "../emit/generated-tree.js";
 import { CONFIG_FILE, CONTROLLERS_DIR } from "../emit/layout.js";
@@ -11,6 +11,7 @@ import { exists, filesBelow } from "./stale.js";
 export { stubModel } from "../emit/scaffold.js";
 
 const MAX_NAME_LENGTH = 63;
+const NPM_INIT_SCRIPTS = { test: 'echo "Error: no test specified" && exit 1' };
 
 function projectName(root: string): string {
   const label = basename(root)
@@ -32,6 +33,22 @@ function controls(source: string, { group }: StubModel, className: string): bool
   return source.includes(`/${group}/`) && new RegExp(`defineController\\(\\s*(\\w+\\.)?${alias}\\b`).test(source);
 }
 
+/** `npm install kubewright` in an empty folder leaves a package.json that no person has written in. */
+function isFromNpmInstall(manifest: JsonObject): boolean {
+  return Object.keys(manifest).every((key) => key === "dependencies" || key === "devDependencies");
+}
+
+/** Whether it is as `npm init` left it, with no sign of code that a change of its module type could break. */
+function isFromNpmInit({ main, scripts, dependencies, devDependencies }: JsonObject, root: string): boolean {
+  const installed = [dependencies, devDependencies].filter(isObject).flatMap((names) => Object.keys(names));
+  return (
+    jsonEqual(scripts, NPM_INIT_SCRIPTS) &&
+    installed.every((name) => name === "kubewright") &&
+    main === "index.js" &&
+    !exists(root, main)
+  );
+}
+
 function projectFiles(
   root: string,
   scaffold: Scaffold,
@@ -43,11 +60,14 @@ function projectFiles(
   for (const path of files.keys()) if (exists(root, path)) files.delete(path);
   const theirs = readJson<Record<string, JsonObject>>(join(root, "package.json"));
   if (!theirs) return files;
-  // `npm install kubewright` in an empty folder leaves a package.json that no person has written in.
-  if (Object.keys(theirs).every((key) => key === "dependencies" || key === "devDependencies")) {
+  if (isFromNpmInstall(theirs) || isFromNpmInit(theirs, root)) {
+    const { main: _main, type: _type, scripts: _scripts, ...answers } = theirs;
     const dependencies = { ...ours.dependencies, ...theirs.dependencies };
     const { kubewright: _moved, ...devDependencies } = { ...ours.devDependencies, ...theirs.devDependencies };
-    files.set("package.json", `${JSON.stringify({ ...ours, dependencies, devDependencies }, undefined, 2)}\n`);
+    files.set(
+      "package.json",
+      `${JSON.stringify({ ...ours, ...answers, dependencies, devDependencies }, undefined, 2)}\n`,
+    );
   } else {
     const tools = Object.entries(ours.devDependencies ?? {}).map(([name, range]) => `"${name}@${range as string}"`);
     reporter.warn(
@@ -58,7 +78,7 @@ function projectFiles(
   return files;
 }
 
-/** The files that the user will own and does not have yet. `crds` are the config's inputs. */
+/** The files that the user will own and does not have yet. `crds` are the paths that the stubs' CRDs are in. */
 export async function newUserFiles(
   root: string,
   stubs: readonly StubModel[],
@@ -78,7 +98,7 @@ export async function newUserFiles(
     const clashes = stubs.some((other) => other !== stub && other.kind.toLowerCase() === short);
     const name = clashes ? qualifiedName(stub) : short;
     if (exists(root, `${CONTROLLERS_DIR}/${name}.ts`)) continue;
-    for (const [path, text] of await scaffold.controller(stub, name, className)) {
+    for (const [path, text] of await scaffold.controller(stub, name, className, crds)) {
       if (!exists(root, path)) files.set(path, text);
     }
   }
