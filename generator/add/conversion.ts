@@ -12,7 +12,8 @@ import { literal, pascalCase } from "../emit/text.js";
 import { readTemplate } from "../project/own-package.js";
 import { exists, modulesIn } from "../project/stale.js";
 import { converterCode } from "./converter-code.js";
-import { kindNamed, moduleOf, noSuchKind, type ProjectKind, versionInUse } from "./find-kind.js";
+import { kindNamed, moduleOf, noSuchKind, type ProjectKind } from "./find-kind.js";
+import { newestVersion } from "./newest-version.js";
 import {
   atStartOf,
   callsOf,
@@ -119,7 +120,8 @@ function newFiles(
   if (exists(root, path)) {
     throw new InputError(`${path} exists, but does not call defineConversion for ${crd.kind}. Move it away.`);
   }
-  const version = versionInUse(root, kind).name;
+  // A spoke can be deleted with its version. Removing the hub would mean writing every converter again.
+  const version = newestVersion(versions).name;
   const scaffold = new Scaffold(readTemplate);
   const empty = scaffold.render("conversion.ts", { className, version, from: moduleOf(crd, version) });
   const files = new Map([[path, withAllSpokes(path, empty, kind, versions) ?? empty]]);

@@ -36,7 +36,7 @@ test("a conversion's stub fails to compile only where the versions differ, and w
   });
   expect(read("vitest.setup.ts")).toMatch(/import appConversion from[^]*conversions: \[appConversion\]/);
   const unfinished = [...read(PATH).matchAll(/(\w+): FILL_IN/g)].map(([, key]) => key);
-  expect(unfinished).toEqual(["size", "legacy", "replicas", "tier", "quota", "backup", "protocol", "users"]);
+  expect(unfinished).toEqual(["replicas", "tier", "quota", "backup", "protocol", "users", "size", "legacy"]);
   for (const kind of ["App", "pods"]) {
     writeFiles(root, Object.fromEntries(await admissionFiles(root, config, await kinds(), kind)));
   }
@@ -61,6 +61,19 @@ test("after a new version, only its import and its spoke are added to the user's
   const added = /\r\nimport \{ App as V3_2 .*|\r\n {4}spoke\(V3_2, App, [^]*?\r\n {4}\}\),/g;
   expect(edited.match(added)).toHaveLength(2);
   expect(edited.replace(added, "")).toBe(mine);
+});
+
+test.each([
+  [["v1", "v2"], "v2"],
+  [["v1alpha1", "v1", "v1beta1"], "v1"],
+  [["v1beta2", "v1beta10", "v2alpha1"], "v1beta10"],
+  [["v1", "v2alpha1"], "v1"],
+  [["old", "v1alpha1"], "v1alpha1"],
+])("of the versions %j, the hub is %s, which will outlive the others", async (names, hub) => {
+  const versions = names.map((name, index) => ({ ...crd.spec.versions[0], name, served: !index, storage: !index }));
+  const root = scratch({ "crds/app.json": JSON.stringify({ ...crd, spec: { ...crd.spec, versions } }) });
+  const files = conversionFiles(root, await projectKinds(root, config, quiet), "App", quiet);
+  expect(files.get(PATH)).toContain(`import { App } from "../generated/example.com/${hub}/index.js";`);
 });
 
 test("it says why it cannot add", async () => {

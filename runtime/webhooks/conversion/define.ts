@@ -100,7 +100,7 @@ function versionOf(kind: Kind): Version {
   return { kind, name, schema, shape: bodyShapeOf(schema) };
 }
 
-/** Defines how a kind converts between its versions. The hub is the version that your controllers use. */
+/** Defines how a kind converts between its versions. Each spoke converts to and from the hub, so choose the newest. */
 export function defineConversion<Hub extends Kind>(
   hub: Hub,
   options: { readonly spokes: readonly NoInfer<Spoke<Hub>>[] },
