@@ -78,6 +78,10 @@ export function readCrd(manifest: JsonObject, file: string, warn: (message: stri
   if (versions.length === 0) {
     at.at("versions").warn("has no served version, so the CRD gets no types. Set served: true.");
   }
+  const stored = (spec.versions as JsonObject[]).filter(({ storage }) => storage === true).length;
+  if (stored !== 1) {
+    at.at("versions").warn(`has ${stored} storage versions, which a server refuses. Set storage: true on exactly one.`);
+  }
   return { name, group, kind, plural, scope: scope as Crd["scope"], versions, manifest };
 }
 

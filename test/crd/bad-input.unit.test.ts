@@ -121,3 +121,18 @@ test("an enum value that YAML turned into a boolean gets a warning", async () =>
   });
   expect(warnings).toEqual([expect.stringMatching(/enum holds true, which no string can match.*quotes/)]);
 });
+
+test.each([
+  [[true, true], [/spec\.versions has 2 storage versions.*exactly one/]],
+  [[false, false], [/spec\.versions has 0 storage versions.*exactly one/]],
+  [[false, true], []],
+])("versions whose storage is %j get a warning unless just one is stored", async (flags, expected) => {
+  const text = edited(({ spec }) => {
+    spec.versions = flags.map((storage, index) => ({ ...spec.versions[0], name: `v${index + 1}`, storage }));
+  });
+  const root = scratch({ "in.json": text });
+  const warnings = [];
+  const reporter = { ...quiet, warn: (warning) => warnings.push(warning) };
+  await generate({ root, inputs: [join(root, "in.json")], typesOnly: true, reporter });
+  expect(warnings).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+});
