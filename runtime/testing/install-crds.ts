@@ -1,5 +1,5 @@
 import type { Client } from "../client/client.js";
-import { messageOf } from "../core/errors.js";
+import { ApiError, messageOf } from "../core/errors.js";
 import { findManifestFiles, readObjects } from "../manifest/files.js";
 import { InputError } from "../manifest/input-error.js";
 import { findCondition } from "../resource/conditions.js";
@@ -31,6 +31,18 @@ async function unserved(client: Client, { metadata, spec }: Installed): Promise<
   return [`${metadata.name} is not served`];
 }
 
+/** The server quotes each faulty value, which can be whole schemas. What is wrong comes after it. */
+function withoutLongValue(message: string): string {
+  return message.replace(/^Invalid value: [[{].{200,}[\]}]: /s, "");
+}
+
+function faultsIn(error: unknown): string {
+  if (!(error instanceof ApiError) || error.causes.length === 0) return ` ${messageOf(error)}`;
+  return error.causes
+    .map(({ field, message = "" }) => `\n  ${field ? `${field}: ` : ""}${withoutLongValue(message)}`)
+    .join("");
+}
+
 /** Applies CRDs, from paths or as objects, and waits until they are served. Returns whether any is new. */
 export async function installCrds(client: Client, inputs: readonly (string | object)[]): Promise<boolean> {
   let waiting: Installed[] = [];
@@ -39,7 +51,7 @@ export async function installCrds(client: Client, inputs: readonly (string | obj
     const applied = await client
       .apply(CustomResourceDefinition, { ...crd, metadata: withoutServerFields(crd.metadata) }, { force: true })
       .catch((error) =>
-        Promise.reject(new InputError(`The server refused the CRD ${crd.metadata.name}: ${messageOf(error)}`)),
+        Promise.reject(new InputError(`The server refused the CRD ${crd.metadata.name}:${faultsIn(error)}`)),
       );
     anyNew ||= findCondition(applied, "Established")?.status !== "True";
     waiting.push(applied);
