@@ -37,9 +37,15 @@ export function removedVersion(old: Version, crd: Definition): Verdict {
   return notable("The version, which was not served, was removed.", ["stored objects", "writers"], fix);
 }
 
+function added({ storage, served }: Version): Verdict {
+  if (storage) return storedTooSoon();
+  if (served) return notable("The version is new.", CLIENTS, DISCOVERY_FIX);
+  return notable("The version is new, and not served.", CLIENTS, "No client sees it until a release serves it.");
+}
+
 /** `crd` is the old CRD, and `old` is undefined if it lacks the version. */
 export function compareVersion(old: Version | undefined, next: Version, crd: Definition): Verdict[] {
-  if (!old) return [next.storage ? storedTooSoon() : notable("The version is new.", CLIENTS, DISCOVERY_FIX)];
+  if (!old) return [added(next)];
   const contents = [
     ...compareSubresources(old, next),
     ...compareSelectableFields(old, next),

@@ -173,6 +173,7 @@ describe("a CRD", () => {
     [["error v1 The selectable field .spec.a"], one({ selectableFields: [{ jsonPath: ".spec.a" }] }), one()],
     [["warning v1 additionalPrinterColumns"], one(), one({ additionalPrinterColumns: [{ name: "A" }] })],
     [["warning v1 The version is new"], alone, beside()],
+    [["warning v1 The version is new, and not served"], alone, beside({ served: false })],
     [["warning v1 The version is now deprecated"], beside(), beside({ deprecated: true })],
     [["error v1 The version was removed, and was not deprecated"], beside(), alone],
     [["error v1 The version is no longer served"], beside(), beside({ served: false })],
