@@ -16,6 +16,12 @@ function createSubject(client: Client, kind: Kind, object: ObjectInit): Promise<
     .catch((error: unknown) => (isInvalid(error) ? client.create(kind, object) : Promise.reject(error)));
 }
 
+function noSubject(file: string, objects: readonly ObjectInit[], { apiVersion, kind }: Kind): InputError {
+  const other = objects.find((object) => object.kind === kind)?.apiVersion;
+  const fix = other ? ` Its ${kind} is ${other}: move it to ${apiVersion}, or give that version's class.` : "";
+  return new InputError(`${file} holds no ${apiVersion} ${kind}.${fix}`);
+}
+
 /** Puts a file's objects into the client's namespace. The first `kind` goes last, after what it may depend on. */
 export async function createSample(client: Client, kind: Kind, file: string): Promise<StoredObject> {
   const objects = (await readObjects(file)).map((object: ObjectInit) => ({
@@ -23,7 +29,7 @@ export async function createSample(client: Client, kind: Kind, file: string): Pr
     metadata: { ...object.metadata, namespace: undefined },
   }));
   const subject = objects.find((object) => object.kind === kind.kind && object.apiVersion === kind.apiVersion);
-  if (!subject) throw new InputError(`${file} holds no ${kind.apiVersion} ${kind.kind}.`);
+  if (!subject) throw noSubject(file, objects, kind);
   try {
     for (const object of objects.filter((it) => it !== subject)) {
       const its = await discoverKind(client, object.apiVersion ?? "", object.kind ?? "");
