@@ -103,7 +103,7 @@ const rehearsing = (name: string): Command =>
 
 rehearsing("preview")
   .description("show what these controllers would change in a cluster, with every write a dry run")
-  .option("--namespace <name>", "only the resources here (default: all that the operator watches)")
+  .option("-n, --namespace <name>", "only the resources here (default: all that the operator watches)")
   .addOption(only())
   .option("--exit-code", "exit with 2 if there are changes")
   .addOption(format())
@@ -112,7 +112,7 @@ rehearsing("preview")
 rehearsing("explain")
   .description("say why one resource is as it is")
   .argument("<kind/name>", "such as webapp/shop")
-  .option("--namespace <name>", "default: the context's")
+  .option("-n, --namespace <name>", "default: the context's")
   .action(async (subject: string, flags: StageFlags) =>
     (await import("./explain.js")).explainCommand(subject, flags, terminal),
   );

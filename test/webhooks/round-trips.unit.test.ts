@@ -67,5 +67,5 @@ test("the failing object is shrunk, and a field can be excepted", async () => {
   await expect(checkRoundTrips(lossy)).rejects.toThrow(
     '{"apiVersion":"example.com/v1","kind":"App","spec":{"image":"","size":1}}',
   );
-  await expect(checkRoundTrips(lossy, { except: ["spec.image"], cases: 30 })).resolves.toBeUndefined();
+  await expect(checkRoundTrips(lossy, { ignore: ["spec.image"], cases: 30 })).resolves.toBeUndefined();
 });

@@ -60,7 +60,7 @@ export function valuesOf(
   )?.imagePullPolicy;
   return {
     image: value(
-      "Each image is <repository>/<its name>. A tag overrides the digests. An empty pullPolicy pulls tags anew, and digests once.",
+      "Each image is <repository>/<its name>. A tag overrides the digests, and defaultTag is for an image with neither. An empty pullPolicy pulls tags anew, and digests once.",
       { ...imageDefaults(config, release, reporter), ...(pullPolicy && { pullPolicy }) },
       only({
         repository: { type: "string", minLength: 1 },

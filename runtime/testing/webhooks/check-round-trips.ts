@@ -11,7 +11,7 @@ export interface RoundTripOptions {
   /** The same seed gives the same cases. Default: 1. */
   readonly seed?: number | undefined;
   /** Fields that are not meant to be carried between versions, such as `"spec.ports[].name"`. */
-  readonly except?: readonly string[] | undefined;
+  readonly ignore?: readonly string[] | undefined;
 }
 
 const METADATA = { name: "sample", labels: { kept: "label" }, annotations: { kept: "annotation" } };
@@ -51,9 +51,9 @@ async function checkTrip(trip: Trip, { cases = 100, seed = 1 }: RoundTripOptions
  */
 export async function checkRoundTrips({ definition }: Conversion, options: RoundTripOptions = {}): Promise<void> {
   const { hub, spokes } = definition;
-  const { except = [] } = options;
+  const { ignore = [] } = options;
   for (const spoke of spokes) {
-    await checkTrip({ definition, from: spoke, to: hub, except }, options);
-    await checkTrip({ definition, from: hub, to: spoke, except }, options);
+    await checkTrip({ definition, from: spoke, to: hub, ignore }, options);
+    await checkTrip({ definition, from: hub, to: spoke, ignore }, options);
   }
 }

@@ -14,7 +14,7 @@ export interface Trip {
   readonly from: Version;
   readonly to: Version;
   /** Paths, with `[]` for any item, whose values need not be carried over. */
-  readonly except: readonly string[];
+  readonly ignore: readonly string[];
 }
 
 /** Each case is converted again for each of these, so a large object is only sampled. */
@@ -68,9 +68,9 @@ function partFault(trip: Trip, object: JsonObject): string | undefined {
       return `It throws without ${formatPath(path)}, and the server does send such parts: ${messageOf(error)}`;
     }
     const name = formatPath(path).replace(/\[\d+\]/g, "[]");
-    const isExcepted = trip.except.some((it) => name === it || name.startsWith(`${it}.`) || name.startsWith(`${it}[`));
-    const fault = typeof value === "object" || isExcepted ? undefined : forgottenField(trip, object, path, schema.type);
-    if (fault) return `${fault} If that is meant, list ${JSON.stringify(name)} in except.`;
+    const isIgnored = trip.ignore.some((it) => name === it || name.startsWith(`${it}.`) || name.startsWith(`${it}[`));
+    const fault = typeof value === "object" || isIgnored ? undefined : forgottenField(trip, object, path, schema.type);
+    if (fault) return `${fault} If that is meant, list ${JSON.stringify(name)} in ignore.`;
   }
   return undefined;
 }
