@@ -6,6 +6,8 @@ import type { Entry } from "./dry-write.js";
 /** A new template in one of these is only for the pods to come. */
 const KEEP_THEIR_PODS = ["CronJob", "Job", "PodTemplate", "ReplicaSet", "ReplicationController"];
 
+const isPod = ({ apiVersion, kind }: StoredObject): boolean => apiVersion === "v1" && kind === "Pod";
+
 /** A custom kind can have them anywhere in its spec. */
 function podTemplatesIn(value: unknown): unknown[] {
   if (Array.isArray(valueAt(value, ["spec", "containers"]))) return [value];
@@ -15,7 +17,7 @@ function podTemplatesIn(value: unknown): unknown[] {
 /** What its pods are started again for. */
 function causesOf(object: StoredObject): unknown {
   const spec = valueAt(object, ["spec"]);
-  if (object.kind === "Pod") return (valueAt(spec, ["containers"]) as { image: string }[]).map(({ image }) => image);
+  if (isPod(object)) return (valueAt(spec, ["containers"]) as { image: string }[]).map(({ image }) => image);
   return [podTemplatesIn(spec), valueAt(spec, ["restartAt"]) ?? null];
 }
 
@@ -26,7 +28,7 @@ function isHeld(object: StoredObject): boolean {
 
 export function restarts({ live, now, deleted }: Entry): boolean {
   if (!live || !now) return false;
-  const hasPods = live.kind === "Pod" || podTemplatesIn(valueAt(live, ["spec"])).length > 0;
+  const hasPods = isPod(live) || podTemplatesIn(valueAt(live, ["spec"])).length > 0;
   if (deleted === "with-dependents" && hasPods) return valueAt(live, ["spec", "replicas"]) !== 0;
   if (KEEP_THEIR_PODS.includes(now.kind) || isHeld(now)) return false;
   return !jsonEqual(causesOf(live), causesOf(now));

@@ -43,6 +43,12 @@ test.each([
   ["a Pod that is made again", true, pod("1"), pod("1"), "with-dependents"],
   ["a StatefulSet that is deleted with its pods", true, set("a"), set("b"), "with-dependents"],
   ["a StatefulSet that leaves its pods", false, set("a"), set("b"), "alone"],
+  [
+    "another group's Pod",
+    false,
+    objectOf("a.io/v1", "Pod", { spec: {} }),
+    objectOf("a.io/v1", "Pod", { spec: { n: 1 } }),
+  ],
   ["a CronJob's template", false, cronJob("1"), cronJob("2")],
   ["a paused Deployment", false, deployment({ image: "1" }), deployment({ image: "2" }, { paused: true })],
   ["more replicas", false, deployment({}, { replicas: 1 }), deployment({}, { replicas: 2 })],

@@ -5,7 +5,7 @@ import type { Kind, Stored } from "../../resource/kind.js";
 import { type LabelSelectorRequirement, requirementsOf, type Selector } from "../../resource/selector.js";
 import { isDnsLabel } from "../../schema/names.js";
 import { serve } from "../lazy-serve.js";
-import type { ValidateContext, AdmittedObject, MutableObject, MutateContext } from "./context-types.js";
+import type { AdmittedObject, MutableObject, MutateContext, ValidateContext } from "./context-types.js";
 
 /** Options of `defineAdmission`. */
 export interface AdmissionOptions<K extends Kind, Reads extends Kind> {
