@@ -14,14 +14,8 @@ import { isAlreadyApplied } from "./already-applied.js";
 import type { ChildBody, Wish } from "./body.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
-import {
-  assertResourceStays,
-  assertResourceUnchanged,
-  type Child,
-  MAX_ATTEMPTS,
-  type Parent,
-  readResource,
-} from "./parent.js";
+import { type Child, MAX_ATTEMPTS, type Parent } from "./parent.js";
+import { assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
 import { assertSucceeds, canSucceed, makeWay } from "./recreate.js";
 import { explainRefusal, guardFailed, immutableFields, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";

@@ -5,7 +5,8 @@ import { type Kind, type ObjectId, objectId } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
 import { Superseded } from "../define/interruptions.js";
 import { APPLIED_BY } from "./kinship.js";
-import { assertResourceUnchanged, MAX_ATTEMPTS, type Parent, readResource } from "./parent.js";
+import { MAX_ATTEMPTS, type Parent } from "./parent.js";
+import { assertResourceUnchanged, readResource } from "./resource-checks.js";
 
 /** Deletes the children of this kind that are not `wanted`. Those that another controller applied are spared. */
 export async function pruneKind(parent: Parent, kind: Kind, wanted: ReadonlySet<ObjectId>): Promise<void> {

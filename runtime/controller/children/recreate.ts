@@ -10,7 +10,8 @@ import { dryRunCreate, waitUntilGone } from "../../workloads/strategies/replace-
 import type { ChildOptions } from "../define/context-types.js";
 import { Waiting } from "../define/interruptions.js";
 import type { ChildBody } from "./body.js";
-import { assertResourceUnchanged, type Child, type Parent, readResource } from "./parent.js";
+import type { Child, Parent } from "./parent.js";
+import { assertResourceUnchanged, readResource } from "./resource-checks.js";
 import { refuseReplacement } from "./refusals.js";
 
 const JOB = { apiVersion: "batch/v1", kind: "Job" };

@@ -59,7 +59,7 @@ export async function removeClash(
     if (!removed) return false;
     await patch(removed, false);
     const parts = removed.map(formatPath).join(", ");
-    parent.tell(
+    parent.warn(
       "ClashRemoved",
       `Removed ${parts} from ${describe(kind, live.metadata)}, as it clashed with what is applied`,
     );

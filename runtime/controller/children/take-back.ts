@@ -6,7 +6,8 @@ import type { Kind } from "../../resource/kind.js";
 import { controllerReference, describe, type ObjectRef } from "../../resource/metadata.js";
 import { Superseded } from "../define/interruptions.js";
 import { familyOf, kinshipOf } from "./kinship.js";
-import { assertResourceStays, type Parent, readResource } from "./parent.js";
+import type { Parent } from "./parent.js";
+import { assertResourceStays, readResource } from "./resource-checks.js";
 
 export async function takeBack(parent: Parent, kind: Kind, ref: ObjectRef): Promise<void> {
   const { cluster, definition, object: resource } = parent;

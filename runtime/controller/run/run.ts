@@ -173,8 +173,8 @@ export class Run implements Parent {
     this.journal.rewrote("own-status", write.before, write.after);
   }
 
-  tell(reason: string, message: string): void {
-    this.env.events.record(this.#object, "Normal", reason, message);
+  warn(reason: string, message: string): void {
+    this.env.events.record(this.#object, "Warning", reason, message);
   }
 
   notReady(reason: string, message: string): void {

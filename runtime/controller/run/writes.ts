@@ -12,7 +12,7 @@ import { retryOnConflict } from "../../retry/retry.js";
 import { type ReloadOptions, reloadWorkload } from "../../workloads/reload/reload.js";
 import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/update.js";
-import { assertResourceUnchanged, readResource } from "../children/parent.js";
+import { assertResourceUnchanged, readResource } from "../children/resource-checks.js";
 import type { WriteVerb } from "../define/entries.js";
 import { ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
