@@ -12,15 +12,15 @@ const layers = [
     .map((name) => `generator/${name}`),
 ];
 
-// The same holds inside runtime/controller, whose own files come last.
-const controllerParts = ["define", "children", "tracking", "run"];
+// The same holds inside runtime/controller, where finalize/ and its own files come last.
+const controllerParts = ["define", "records", "children", "tracking", "run"];
 
 /** Keeps the files of `folder` from importing any path that matches one of `patterns`. */
 function forbid(folder, patterns) {
   const forbidden = patterns.join("|");
   const message = `${folder} may import only from the layers before it. See docs/architecture.md.`;
   return {
-    files: [`${folder}/**`],
+    files: [folder.endsWith("*") ? folder : `${folder}/**`],
     rules: {
       "no-restricted-imports": ["error", { patterns: [{ regex: forbidden, message }] }],
       "no-restricted-syntax": [
@@ -38,9 +38,13 @@ function layersAfter(layer) {
 
 const layering = [
   ...layers.map((layer) => forbid(layer, [layersAfter(layer)])),
-  ...controllerParts.map((part, index) => {
-    const later = [...controllerParts.slice(index + 1).map((name) => `${name}/`), "[^/]+$"];
-    return forbid(`runtime/controller/${part}`, [layersAfter("runtime/controller"), `^[.][.]/(${later.join("|")})`]);
+  ...controllerParts.flatMap((part, index) => {
+    const later = [...controllerParts.slice(index + 1).map((name) => `${name}/`), "finalize/", "[^/]+$"].join("|");
+    const atDepth = (folder, up) => forbid(folder, [layersAfter("runtime/controller"), `^${up}(${later})`]);
+    return [
+      atDepth(`runtime/controller/${part}`, "[.][.]/"),
+      atDepth(`runtime/controller/${part}/*/*`, "[.][.]/[.][.]/"),
+    ];
   }),
 ];
 

@@ -95,6 +95,7 @@ export function entryOf(
     leaderElection,
     name,
     webhooks: config.webhooks,
+    deployment: config.deployment?.namespace === undefined ? undefined : { namespace: config.deployment.namespace },
   };
   const files = [...controllers, ...webhooks].map(({ file }) => file);
   const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);

@@ -1,6 +1,7 @@
 import { transform } from "esbuild";
 import { createClient } from "../../runtime/client/create-client.js";
 import { InputError } from "../../runtime/manifest/input-error.js";
+import { operatorNamespace } from "../../runtime/operator/config.js";
 import { loadProject, type Project } from "../project/project.js";
 import { dryLine } from "./dry-line.js";
 import { asOurs, refuseSideEffects } from "./guard.js";
@@ -45,16 +46,16 @@ export async function openStage(
   await asOurs(() => transform(""));
   if (!allowSideEffects) refuseSideEffects();
   const project = await loadProject(".", only);
-  const { name, namespaces = [], deployment } = project.config;
-  const operatorNamespace = deployment?.namespace ?? `${name}-system`;
+  const { namespaces = [] } = project.config;
+  const namespace = operatorNamespace(project.config);
   const send = everySecret.listeningTo(dryLine(base.parts.requester.settings.send));
-  const client = base.derive({ namespace: operatorNamespace }, { send });
+  const client = base.derive({ namespace }, { send });
   return {
     project,
     client,
     snapshot: new Snapshot(client),
     watched: namespaces,
-    operatorNamespace,
+    operatorNamespace: namespace,
     defaultNamespace: base.namespace,
   };
 }

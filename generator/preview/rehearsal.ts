@@ -2,6 +2,8 @@
 import { Registry } from "prom-client";
 import type { Client } from "../../runtime/client/client.js";
 import { type Definition, holdsRetiredFinalizer } from "../../runtime/controller/define/definition.js";
+import { RecordStore } from "../../runtime/controller/records/record-store.js";
+import { dryRecords, keepsRecords } from "../../runtime/controller/records/records.js";
 import type { Unready } from "../../runtime/controller/run/journal.js";
 import { perform, replaceRetiredFinalizers } from "../../runtime/controller/run/perform.js";
 import { Run } from "../../runtime/controller/run/run.js";
@@ -132,6 +134,7 @@ export class Rehearsal {
   readonly #stage: Stage;
   readonly #setup: Take;
   readonly #watched: ReadonlyMap<string, WatchedKind>;
+  readonly #records: RecordStore;
   readonly #over = new AbortController();
   #prepared: { readonly deps: unknown } | { readonly problem: string } = { deps: undefined };
 
@@ -143,6 +146,7 @@ export class Rehearsal {
     };
     this.#stage = stage;
     this.#setup = new Take(stage, definition.name);
+    this.#records = new RecordStore(definition, this.#setup.client, stage.client.namespace);
     this.#watched = new Map(
       declaredKinds(definition).map((kind) => [kindId(kind), new WatchedKind(kind, definition, NO_LISTENER)]),
     );
@@ -152,6 +156,8 @@ export class Rehearsal {
   async setUp(): Promise<void> {
     const { setup } = this.#definition;
     const take = this.#setup;
+    // A run that needs a record asks for it again, and so shows why it cannot be read.
+    if (keepsRecords(this.#definition)) await this.#records.load(() => true).catch(() => undefined);
     const context = {
       signal: this.#over.signal,
       log: SILENT,
@@ -241,6 +247,7 @@ export class Rehearsal {
       definition,
       cluster: { client: take.client, resources: cache(definition.kind), cache },
       watched: this.#watched,
+      records: dryRecords(this.#records),
       logger: SILENT,
       events: { record: () => undefined },
       deps: "deps" in this.#prepared ? this.#prepared.deps : undefined,

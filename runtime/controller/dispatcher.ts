@@ -1,73 +1,84 @@
 // Takes a key that the queue has handed out, and decides what is to be done for it.
-import { explainError, isTerminal } from "../core/errors.js";
-import { Done, isDone, type Result } from "../queue/result.js";
+import { explainError, findCause, isTerminal } from "../core/errors.js";
+import { Done, Requeue, requeueAfter, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
-import { holdsOurFinalizer, holdsRetiredFinalizer } from "./define/definition.js";
-import { isFinalizeOwed, patienceLeftMs, reportGivingUp } from "./farewell.js";
-import type { Ending, Launcher } from "./launcher.js";
-import { failOnFilter, finalizeLastState, perform, replaceRetiredFinalizers } from "./run/perform.js";
-import type { RunEnvironment } from "./run/run.js";
-import type { Departure } from "./tracking/departures.js";
-import type { Tracking } from "./tracking/triggers.js";
+import { holdsOurFinalizer, holdsRetiredFinalizer, ourFinalizersOn } from "./define/definition.js";
+import { hasHad, passesFilter } from "./finalize/finalize-records.js";
+import { MissedFinalize, type MissedFinalizeParts } from "./finalize/missed-finalize.js";
+import { type Ending, resultOf } from "./launcher.js";
+import { entriesFor, isRecord } from "./records/format.js";
+import { failOnFilter, perform, replaceRetiredFinalizers } from "./run/perform.js";
+import type { Run } from "./run/run.js";
 
-export interface DispatchOptions {
-  readonly isInOtherShard: (object: StoredObject) => boolean;
-  /** For tests that share a cluster: resources that fail it are not touched at all, even to finalize. */
-  readonly confine?: ((object: StoredObject) => boolean) | undefined;
-}
+/** How long another installation may take to finalize a resource before we say that we will not. */
+const OTHERS_FINALIZE_MS = 60_000;
 
-/** `unknown`: the filter threw. */
+/** `unknown`: the filter threw. `finalize-if-ours`: it is being deleted, holds our finalizer and fails the filter. */
 type Need =
-  { readonly is: "run" | "retired-finalizers" | "nothing" } | { readonly is: "unknown"; readonly error: unknown };
+  | { readonly is: "run" | "retired-finalizers" | "finalize-if-ours" | "nothing" }
+  | { readonly is: "unknown"; readonly error: unknown };
 
 const RUN: Need = { is: "run" };
 const NOTHING: Need = { is: "nothing" };
 
-function resultOf(ending: Ending): Result {
-  if (ending.is === "failure") throw ending.error;
-  return ending.result;
-}
-
 export class Dispatcher {
-  readonly #env: RunEnvironment;
-  readonly #tracking: Tracking;
-  readonly #launcher: Launcher;
-  readonly #options: DispatchOptions;
+  readonly #parts: MissedFinalizeParts;
+  readonly #missed: MissedFinalize;
 
-  constructor(env: RunEnvironment, tracking: Tracking, launcher: Launcher, options: DispatchOptions) {
-    this.#env = env;
-    this.#tracking = tracking;
-    this.#launcher = launcher;
-    this.#options = options;
+  constructor(parts: MissedFinalizeParts) {
+    this.#parts = parts;
+    this.#missed = new MissedFinalize(parts);
   }
 
   async dispatch(key: string): Promise<Result> {
-    const { states, departures } = this.#tracking;
-    // Outside things go by the resource's name, so the last one of this name is cleaned up before the next one runs.
-    const departure = departures.next(key);
-    if (departure) return this.#seeOff(key, departure);
+    const { env, tracking, launcher, store } = this.#parts;
+    if (this.#missed.isDue(key)) return this.#missed.settle(key);
 
-    const object = this.#env.cluster.resources.peek(refOf(key));
+    const object = env.cluster.resources.peek(refOf(key));
     const need = object ? this.#needOf(object) : NOTHING;
     if (!object || need.is === "nothing") {
-      states.forget(key);
+      tracking.states.forget(key);
       return Done;
     }
     if (need.is === "unknown") return this.#reportFilter(key, object, need.error);
-    if (need.is === "retired-finalizers") {
-      return resultOf(await this.#launcher.launch(object, replaceRetiredFinalizers));
+    if (need.is === "retired-finalizers") return resultOf(await launcher.launch(object, replaceRetiredFinalizers));
+    if (need.is === "finalize-if-ours") {
+      const entries = entriesFor(await store.readIfAvailable(key), object.metadata.uid);
+      if (!hasHad(env.definition, entries)) return this.#leaveToOthers(object);
     }
-    const ending = await this.#launcher.launch(object, (run) => perform(run, () => departures.finalized(object)));
+    const ending = await launcher.launch(object, (run) => this.#perform(key, run));
     this.#scheduleResync(key, ending);
     return resultOf(ending);
   }
 
+  async #perform(key: string, run: Run): Promise<Result> {
+    const { tracking, finalizeRecords } = this.#parts;
+    const { object } = run;
+    try {
+      const recording = finalizeRecords.beforeReconcile(object);
+      if (recording) await recording;
+      return await perform(run, async () => {
+        await finalizeRecords.settled(object);
+        tracking.departures.finalized(object);
+      });
+    } catch (error) {
+      if (findCause(error, "Superseded")) return Requeue;
+      throw error;
+    } finally {
+      const delayMs = run.journal.againAfterMs;
+      if (delayMs !== undefined) tracking.queue.add(key, { delayMs });
+    }
+  }
+
   /** A resource that fails the filter may still hold a finalizer of ours. */
   #needOf(object: StoredObject): Need {
-    const { definition } = this.#env;
-    if (this.#options.confine?.(object) === false) return NOTHING;
-    if (object.metadata.deletionTimestamp) return holdsOurFinalizer(definition, object) ? RUN : NOTHING;
+    const { definition } = this.#parts.env;
+    if (!this.#parts.isConfined(object) || isRecord(object)) return NOTHING;
+    if (object.metadata.deletionTimestamp) {
+      if (!holdsOurFinalizer(definition, object)) return NOTHING;
+      return definition.finalize === undefined || passesFilter(definition, object) ? RUN : { is: "finalize-if-ours" };
+    }
     try {
       if (definition.filter?.(object) ?? true) return RUN;
     } catch (error) {
@@ -76,42 +87,34 @@ export class Dispatcher {
     return holdsRetiredFinalizer(definition, object) ? { is: "retired-finalizers" } : NOTHING;
   }
 
-  /** Only a resource that we have run is known to be ours, and so has a ready condition that we may change. */
-  async #reportFilter(key: string, object: StoredObject, error: unknown): Promise<Result> {
-    if (this.#tracking.states.find(key)?.isOf(object)) {
-      return resultOf(await this.#launcher.launch(object, (run) => failOnFilter(run, error)));
-    }
-    this.#env.logger.error("The filter failed", { object: describe(object, object.metadata), error });
-    this.#env.events.record(object, "Warning", "FilterFailed", `The filter failed: ${explainError(error)}`);
-    throw error;
-  }
-
-  async #seeOff(key: string, departure: Departure): Promise<Result> {
-    const { lastState } = departure;
-    const { departures, states, queue } = this.#tracking;
-    const isOurs = this.#options.confine?.(lastState) !== false;
-    if (isOurs && (await isFinalizeOwed(this.#env, departure, this.#options.isInOtherShard))) {
-      const ending = await this.#launcher.launch(lastState, finalizeLastState);
-      if (ending.is === "failure" || !isDone(ending.result)) {
-        const isHopeless = ending.is === "failure" && isTerminal(ending.error);
-        const leftMs = isHopeless ? 0 : patienceLeftMs(this.#env, departure);
-        if (leftMs > 0) {
-          if (leftMs < Infinity) queue.add(key, { delayMs: leftMs });
-          return resultOf(ending);
-        }
-        reportGivingUp(this.#env, departure);
-      }
-    }
-    departures.settled(lastState);
-    states.track(key).request({ is: "created" });
-    queue.add(key);
+  /** Another installation may use the same finalizer, and our `finalize` could then remove what is that one's. */
+  #leaveToOthers(object: StoredObject): Result {
+    const { definition, cluster, logger, events } = this.#parts.env;
+    const waitedMs = cluster.client.clock.now() - Date.parse(object.metadata.deletionTimestamp ?? "");
+    if (waitedMs < OTHERS_FINALIZE_MS) return requeueAfter(OTHERS_FINALIZE_MS - waitedMs);
+    const problem =
+      "fails the filter, and no record shows that it ever passed, so this installation does not finalize it";
+    const held = ourFinalizersOn(definition, object).join(", ");
+    const fix = `Unless another one serves it, edit it so that it passes, or clean up by hand and remove the finalizer ${held}.`;
+    logger.warn(`A deleted resource ${problem}`, { object: describe(object, object.metadata), fix });
+    events.record(object, "Warning", "NotFinalized", `It ${problem}. ${fix}`);
     return Done;
   }
 
+  /** Only a resource that we have run is known to be ours, and so has a ready condition that we may change. */
+  async #reportFilter(key: string, object: StoredObject, error: unknown): Promise<Result> {
+    if (this.#parts.tracking.states.find(key)?.isOf(object)) {
+      return resultOf(await this.#parts.launcher.launch(object, (run) => failOnFilter(run, error)));
+    }
+    this.#parts.env.logger.error("The filter failed", { object: describe(object, object.metadata), error });
+    this.#parts.env.events.record(object, "Warning", "FilterFailed", `The filter failed: ${explainError(error)}`);
+    throw error;
+  }
+
   #scheduleResync(key: string, ending: Ending): void {
-    const { resyncMs } = this.#env.definition;
+    const { resyncMs } = this.#parts.env.definition;
     if (resyncMs === undefined) return;
     const willBeRetried = ending.is === "result" ? ending.result.requeue : !isTerminal(ending.error);
-    if (!willBeRetried) this.#tracking.queue.add(key, { delayMs: resyncMs, priority: BACKLOG_PRIORITY });
+    if (!willBeRetried) this.#parts.tracking.queue.add(key, { delayMs: resyncMs, priority: BACKLOG_PRIORITY });
   }
 }

@@ -30,6 +30,11 @@ export interface LaunchOptions {
 export type Ending =
   { readonly is: "result"; readonly result: Result } | { readonly is: "failure"; readonly error: unknown };
 
+export function resultOf(ending: Ending): Result {
+  if (ending.is === "failure") throw ending.error;
+  return ending.result;
+}
+
 export class Launcher {
   readonly #env: RunEnvironment;
   readonly #tracking: Tracking;

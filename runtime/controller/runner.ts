@@ -10,16 +10,23 @@ import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";
 import { EventRecorder } from "../events/recorder.js";
+import type { EventHandler } from "../informer/options.js";
 import type { Result } from "../queue/result.js";
-import { createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
+import { BACKLOG_PRIORITY, createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
-import { type Kind, kindId } from "../resource/kind.js";
-import { describe, type ObjectRef, refOf } from "../resource/metadata.js";
+import { type Kind, kindId, sameKind } from "../resource/kind.js";
+import { StatefulSet } from "../resource/kinds.generated.js";
+import { describe, keyOf, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import { formatSelector, type Selector } from "../resource/selector.js";
 import { superviseWorkloads } from "../workloads/supervise.js";
 import type { Definition } from "./define/definition.js";
-import { Dispatcher, type DispatchOptions } from "./dispatcher.js";
+import { Dispatcher } from "./dispatcher.js";
+import { FinalizeRecords } from "./finalize/finalize-records.js";
+import { findLeftSelector, strandedTest } from "./finalize/left-selector.js";
 import { Launcher, type LaunchOptions } from "./launcher.js";
+import { loadRecords } from "./records/load-records.js";
+import { RecordStore } from "./records/record-store.js";
+import { keepsRecords } from "./records/records.js";
 import { reportResources } from "./resource-metrics.js";
 import type { RunEnvironment } from "./run/run.js";
 import { Departures } from "./tracking/departures.js";
@@ -27,7 +34,11 @@ import { ResourceStates } from "./tracking/resource-state.js";
 import { type Tracking, Triggers } from "./tracking/triggers.js";
 import { declaredKinds, useOf, WatchedKind } from "./tracking/watched-kind.js";
 
-export interface RunnerOptions extends DispatchOptions, LaunchOptions {
+export interface RunnerOptions extends LaunchOptions {
+  readonly isInOtherShard: (object: StoredObject) => boolean;
+  /** For tests that share a cluster: resources that fail it are not touched at all, even to finalize. */
+  readonly confine?: ((object: StoredObject) => boolean) | undefined;
+  readonly recordsNamespace: string;
   readonly client: Client;
   readonly caches: CacheSet;
   readonly labelSelector: Selector | undefined;
@@ -52,6 +63,8 @@ export interface ControllerView {
   readonly keys: readonly string[];
   /** How many subscriptions each declared kind has. */
   readonly subscriptions: readonly number[];
+  /** Whether it leads, and has been set up. */
+  readonly isWorking: boolean;
   readonly isWritingEvents: boolean;
   readonly queue: Pick<WorkQueue<string>, "busyKeys" | "failures">;
 }
@@ -72,6 +85,7 @@ export class ControllerRunner {
   readonly #triggers: Triggers;
   #events: EventRecorder | undefined;
   #launcher: Launcher | undefined;
+  #isWorking = false;
 
   /** Acquires the caches, so that a standby keeps them warm. */
   constructor(definition: Definition, options: RunnerOptions) {
@@ -120,7 +134,8 @@ export class ControllerRunner {
     });
     const events = new EventRecorder(client, definition.name, lifetime.signal);
     this.#events = events;
-    const stopListening = this.#listen();
+    const records = new RecordStore(definition, client, this.#options.recordsNamespace);
+    const stopListening = this.#listen(records);
     const stopReporting = reportResources(definition, this.#resources, this.#tracking.states, client);
     // It ends before the teardown, which may wait for what `setup` started, and may still use the client.
     const working = sharedAbortController(lifetime.signal);
@@ -128,11 +143,8 @@ export class ControllerRunner {
     try {
       const deps = await abortable(settingUp, signals.draining);
       const cluster = this.#clusterThrough(client);
-      const running = this.#runUntilDrained(
-        { definition, cluster, watched: this.#watched, logger, events, deps },
-        signals,
-      );
-      onStarted();
+      const env = { definition, cluster, watched: this.#watched, records, logger, events, deps };
+      const running = this.#runUntilDrained(env, records, signals, onStarted);
       await running;
       await events.flush(EVENT_FLUSH_MS);
     } catch (error) {
@@ -165,6 +177,7 @@ export class ControllerRunner {
       kind: this.definition.kind,
       keys: this.#tracking.states.keys(),
       subscriptions: [...this.#watched.values()].map(({ subscriptions }) => subscriptions),
+      isWorking: this.#isWorking,
       isWritingEvents: this.#events?.busy ?? false,
       queue: this.#tracking.queue,
     };
@@ -192,8 +205,15 @@ export class ControllerRunner {
   }
 
   /** Hands the caches' events to the triggers. Returns the function that stops that. */
-  #listen(): () => void {
+  #listen(records: RecordStore): () => void {
+    // A resource can come from another shard in the middle of a replacement.
+    const mayBringRecord =
+      this.#resources.spec.labelSelector && this.definition.owns.some((it) => sameKind(it, StatefulSet));
+    const arrived: EventHandler<StoredObject> = {
+      add: ({ metadata }, { initial }) => initial || records.markOutdated(keyOf(metadata)),
+    };
     const removals = [
+      ...(mayBringRecord ? [this.#resources.on(arrived)] : []),
       this.#resources.on(this.#triggers.forResources(this.definition)),
       ...[...this.#watched.values()].map((watched) =>
         this.#cacheOf(watched.kind).on(this.#triggers.forWatched(watched)),
@@ -224,10 +244,30 @@ export class ControllerRunner {
     }
   }
 
-  async #runUntilDrained(env: RunEnvironment, { draining, halted }: WorkSignals): Promise<void> {
+  /** Queues the resources that have a record, whether or not they still exist. */
+  async #loadRecords(store: RecordStore, finalizeRecords: FinalizeRecords, signal: AbortSignal): Promise<void> {
+    const load = async (): Promise<void> => {
+      for (const key of await store.load(({ namespace }) => this.#resources.covers(namespace), signal)) {
+        if (store.peek(key)?.entries.finalize?.owed === "if-gone") finalizeRecords.raceBegan(key);
+        this.#tracking.queue.add(key, { priority: BACKLOG_PRIORITY });
+      }
+    };
+    await loadRecords(load, { logger: this.logger, clock: this.#options.client.clock, signal });
+  }
+
+  async #runUntilDrained(
+    env: RunEnvironment,
+    store: RecordStore,
+    { draining, halted }: WorkSignals,
+    onStarted: () => void,
+  ): Promise<void> {
     const { concurrency, errorPolicy, workloads } = this.definition;
     const launcher = new Launcher(env, this.#tracking, this.#options);
-    const dispatcher = new Dispatcher(env, this.#tracking, launcher, this.#options);
+    const { confine: isConfined = () => true, isInOtherShard, caches } = this.#options;
+    const finalizeRecords = new FinalizeRecords(env, store);
+    const isStranded = strandedTest(env, isInOtherShard);
+    const tracking = this.#tracking;
+    const dispatcher = new Dispatcher({ env, tracking, launcher, store, finalizeRecords, isStranded, isConfined });
     this.#launcher = launcher;
     const dispatch = (key: string): Promise<Result> => {
       const { recovery } = this.#options.caches;
@@ -236,7 +276,12 @@ export class ControllerRunner {
     const stopAborting = onAbort(draining, () => launcher.abortAll(draining.reason as Error));
     const stopHalting = onAbort(halted, () => launcher.haltAll(halted.reason as Error));
     try {
+      if (keepsRecords(this.definition)) await this.#loadRecords(store, finalizeRecords, draining);
+      this.#isWorking = true;
+      onStarted();
       await Promise.all([
+        finalizeRecords.supervise(draining),
+        findLeftSelector(env, isStranded, { namespaces: caches.namespaces, signal: draining }),
         superviseWorkloads(env.cluster.client, {
           kinds: workloads.map(({ kind }) => kind),
           strategyOf: (kind) => workloads.find((entry) => entry.kind === kind)?.strategy,
@@ -255,13 +300,14 @@ export class ControllerRunner {
       stopAborting();
       stopHalting();
       launcher.close();
-      this.#reportUnfinalized();
+      this.#reportUnfinalized(store);
     }
   }
 
-  /** They have left no trace in the cluster, so the next leader cannot know of them. */
-  #reportUnfinalized(): void {
+  /** The next leader cannot know of those that have no record. */
+  #reportUnfinalized(store: RecordStore): void {
     for (const key of this.#tracking.departures.keys()) {
+      if (store.peek(key)?.entries.finalize) continue;
       const object = describe(this.definition.kind, refOf(key));
       this.logger.error(
         "Stopping before a resource that went with our finalizer was finalized. Clean up after it by hand",

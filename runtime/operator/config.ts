@@ -72,3 +72,7 @@ export interface Config {
     readonly podTemplate?: PartOf<PodTemplateSpec>;
   };
 }
+
+export function operatorNamespace({ name, deployment }: Pick<Config, "name" | "deployment">): string {
+  return deployment?.namespace ?? `${name}-system`;
+}

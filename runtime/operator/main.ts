@@ -7,7 +7,7 @@ import { messageOf } from "../core/errors.js";
 import { own } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import { selectorText } from "../resource/selector.js";
-import type { Config } from "./config.js";
+import { type Config, operatorNamespace } from "./config.js";
 import { createLogger, LOG_LEVELS } from "./logs.js";
 import { startOperator } from "./operator.js";
 import type { OperatorOptions } from "./options.js";
@@ -19,7 +19,7 @@ const EXIT_REST_MS = 200;
 
 /** The part of the config that a running operator needs. */
 export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards" | "webhooks" | "leaderElection"> &
-  Partial<Pick<Config, "name">>;
+  Partial<Pick<Config, "name" | "deployment">>;
 
 /** What one process runs. */
 export interface Parts {
@@ -90,6 +90,8 @@ export function resolveSettings(
     shard,
     shardSelectors: shard && own(scope.shards, shard) ? allShardSelectors(scope) : undefined,
     leaderElection: isElected && (Object.values(timing).some((it) => it !== undefined) ? timing : true),
+    // A chart can put a pod in any namespace.
+    recordsNamespace: inPod || !scope.name ? undefined : operatorNamespace({ ...scope, name: scope.name }),
     port: number("port") ?? (inPod ? 8080 : undefined),
     secureMetricsPort: number("secure-metrics-port"),
     host: text("host"),

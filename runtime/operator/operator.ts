@@ -47,6 +47,7 @@ export class Operator {
     this.#options = options;
     const caches = new CacheSet(client, options.namespaces ?? []);
     this.#caches = caches;
+    const election = leaderElection === true ? {} : leaderElection;
     const shared = {
       client,
       caches,
@@ -55,11 +56,11 @@ export class Operator {
       confine,
       traced: options.tracing?.traced,
       registry: async () => (metrics ?? (await loadMetrics())).registry,
+      recordsNamespace: options.recordsNamespace ?? (election || undefined)?.namespace ?? client.namespace,
       lineages: new Lineages(),
       isInOtherShard: otherShardTest(options),
     };
     this.#runners = options.controllers.map(({ definition }) => new ControllerRunner(definition, shared));
-    const election = leaderElection === true ? {} : leaderElection;
     this.#electors = new Map(
       election
         ? this.#runners.map((runner) => [

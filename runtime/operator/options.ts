@@ -27,6 +27,8 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly shard?: string | undefined;
   /** Each controller works only while it holds its Lease. Default: off. */
   readonly leaderElection?: boolean | LeaderElectionOptions | undefined;
+  /** Where the records are kept. Only the operator may write ConfigMaps there. Default: where the Leases are. */
+  readonly recordsNamespace?: string | undefined;
   /** Serves `/healthz`, `/readyz` and `/metrics`. 0 picks a free port. Default: no server. */
   readonly port?: number | undefined;
   /** Moves `/metrics` here, with TLS, for callers who pass a TokenReview and a SubjectAccessReview. */

@@ -1,9 +1,16 @@
 import type { Definition } from "../controller/define/definition.js";
 import type { PodVerb } from "../controller/define/entries.js";
+import { keepsRecords } from "../controller/records/records.js";
 import { getOrCreate } from "../core/collections.js";
 import { compareText } from "../core/json.js";
-import { groupOf, isSecret, type Kind } from "../resource/kind.js";
-import type { PolicyRule } from "../resource/kinds.generated.js";
+import { groupOf, isSecret, type Kind, sameKind } from "../resource/kind.js";
+import {
+  ControllerRevision,
+  PersistentVolumeClaim,
+  Pod,
+  type PolicyRule,
+  StatefulSet,
+} from "../resource/kinds.generated.js";
 
 /** Rules by where they must hold. */
 export interface Permissions {
@@ -18,6 +25,7 @@ export interface Permissions {
 }
 
 const WATCH = ["list", "watch"];
+export const RECORD_VERBS = ["get", "list", "create", "update", "delete"];
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
 /** A WebSocket exec is a GET, and newer servers also ask for `create`. */
@@ -53,7 +61,9 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
   const allow = (kind: Kind, verbs: readonly string[], subresource = ""): void =>
     (kind.scope === "Cluster" ? cluster : watched).allow(groupOf(kind), kind.plural + subresource, verbs);
 
-  for (const { kind, owns, reads, writes, workloads, pods, rbac, finalizer, retiredFinalizers } of definitions) {
+  for (const definition of definitions) {
+    const { kind, owns, reads, writes, workloads, pods, rbac, finalizer, retiredFinalizers } = definition;
+    if (keepsRecords(definition)) own.allow("", "configmaps", RECORD_VERBS);
     allow(kind, ["get", ...WATCH]);
     if (finalizer !== undefined || retiredFinalizers.length > 0) allow(kind, ["patch"]);
     if (kind.statusShape) allow(kind, ["patch"], kind.statusShape.subresource ? "/status" : "");
@@ -62,6 +72,11 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
     (kind.scope === "Cluster" ? fallback : watched).allow("", "events", ["create", "patch"]);
 
     for (const child of owns) allow(child, ["get", ...WATCH, "create", "patch", "delete"]);
+    if (owns.some((child) => sameKind(child, StatefulSet))) {
+      // A recreate changes their owners. OwnerReferencesPermissionEnforcement asks for `delete` before it allows that.
+      for (const dependent of [Pod, ControllerRevision]) allow(dependent, ["list", "patch", "delete"]);
+      allow(PersistentVolumeClaim, ["list", "patch"]);
+    }
     for (const read of reads) allow(read.kind, isSecret(read.kind) ? ["get", ...WATCH] : WATCH);
     for (const written of writes) allow(written.kind, ["get", ...WATCH, ...written.verbs]);
     for (const word of pods) watched.allow("", ...POD_RULES[word]);

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Client } from "../client/client.js";
-import type { Controller, Definition } from "../controller/define/definition.js";
+import type { Controller } from "../controller/define/definition.js";
 import type { RunReport } from "../controller/run/report.js";
 import { deferred } from "../core/async.js";
 import { type Clock, systemClock } from "../core/clock.js";
@@ -21,6 +21,7 @@ export interface Hosting extends Omit<TapHooks, "onCrash"> {
   readonly controllers: readonly Controller[];
   readonly endpoint: Endpoint;
   readonly namespaces: readonly string[];
+  readonly recordsNamespace: string;
   /** The Leases that it contends for. With none, it works with no election. */
   readonly leases: readonly string[];
   readonly logger: Logger;
@@ -58,20 +59,7 @@ export function leasesOf(controllers: readonly Controller[]): string[] {
   return controllers.map(({ name }) => leaseName(name, {}));
 }
 
-/** `setup` runs only in a leader, so its end shows that the controller has begun to work. */
-function announcingWork(controller: Controller, onWorking: () => void): Controller {
-  const { definition } = controller;
-  const setup: Definition["setup"] = async (context) => {
-    const deps = await definition.setup?.(context);
-    onWorking();
-    return deps;
-  };
-  return { ...controller, definition: { ...definition, setup } };
-}
-
 interface Life {
-  /** The names of the controllers that have begun to work. */
-  readonly working: ReadonlySet<string>;
   readonly tap: Tap;
   readonly client: Client;
   readonly starting: Promise<void>;
@@ -103,7 +91,7 @@ export class HostedOperator {
 
   /** Whether each controller holds its Lease, if it needs one, and has been set up. */
   get isWorking(): boolean {
-    return this.#life.working.size === this.#hosting.controllers.length;
+    return this.operator?.inspect().controllers.every(({ isWorking }) => isWorking) ?? false;
   }
 
   /** Rejects if the operator cannot start. */
@@ -159,7 +147,7 @@ export class HostedOperator {
   }
 
   #begin(): Life {
-    const { controllers, endpoint, namespaces, leases, logger, watchLagMs, confine } = this.#hosting;
+    const { controllers, endpoint, namespaces, recordsNamespace, leases, logger, watchLagMs, confine } = this.#hosting;
     const clock = mortalClock();
     const crash = deferred();
     const onCrash = (): void => {
@@ -171,7 +159,7 @@ export class HostedOperator {
     };
     const onWrite: TapHooks["onWrite"] = (write, path, answer) => {
       const isElection = write.resource === "leases" && leases.includes(write.name);
-      if (!isElection) this.#hosting.onWrite(write, path, answer);
+      if (!isElection && write.namespace !== recordsNamespace) this.#hosting.onWrite(write, path, answer);
     };
     const tap = new Tap({ ...this.#hosting, onWrite, onCrash });
     tap.watchLagMs = watchLagMs;
@@ -182,9 +170,9 @@ export class HostedOperator {
       this.#lastRuns.set(`${report.controller} ${keyOf(report.object.metadata)}`, report);
       this.#hosting.onRun(report);
     };
-    const working = new Set<string>();
     const starting = startOperator({
-      controllers: controllers.map((controller) => announcingWork(controller, () => working.add(controller.name))),
+      controllers,
+      recordsNamespace,
       leaderElection: leases.length > 0 && { ...ELECTION, identity: this.#identity },
       client,
       namespaces,
@@ -202,7 +190,6 @@ export class HostedOperator {
       },
     );
     const life: Life = {
-      working,
       tap,
       client,
       starting: Promise.race([starting, crash.promise]),

@@ -2,11 +2,13 @@ import { randomBytes } from "node:crypto";
 import { Client } from "../client/client.js";
 import type { ApplyOptions, WriteOptions } from "../client/options.js";
 import type { Controller } from "../controller/define/definition.js";
+import { keepsRecords } from "../controller/records/records.js";
 import { sharedAbortController } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import { formatLine } from "../core/log-format.js";
 import { loggerFrom } from "../core/logger.js";
-import { permissionsOf } from "../operator/permissions.js";
+import { permissionsOf, RECORD_VERBS } from "../operator/permissions.js";
+import type { Account } from "../operator/rbac.js";
 import type { Webhook } from "../operator/webhooks.js";
 import type { Input, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { Namespace } from "../resource/kinds.generated.js";
@@ -66,6 +68,8 @@ class LabellingClient extends Client {
 export class Sandbox {
   /** New for each sandbox. Use it in the names of cluster-scoped objects too. */
   readonly namespace = `test-${randomBytes(5).toString("hex")}`;
+  /** @internal Apart from `namespace`, so that a test sees no record among its own ConfigMaps. */
+  readonly recordsNamespace = `records-${randomBytes(5).toString("hex")}`;
   /** Has every permission, and defaults to `namespace`. */
   readonly client: Client;
   /** What the controllers have written, in order, without Events. Empty it to look at what comes next. */
@@ -149,15 +153,11 @@ export class Sandbox {
     const clusterWide = this.#clusterWide || controllers.some(({ kind }) => kind.scope === "Cluster");
     const namespaces = clusterWide ? [] : [this.namespace];
     const account = { name: `${this.namespace}-${this.#grants.length}`, namespace: this.namespace };
-    const grant = await grantAccess(
-      this.#admin,
-      account,
-      permissionsOf(
-        controllers.map(({ definition }) => definition),
-        leases,
-      ),
-      namespaces,
-    );
+    const definitions = controllers.map(({ definition }) => definition);
+    const [grant] = await Promise.all([
+      grantAccess(this.#admin, account, permissionsOf(definitions, leases), namespaces),
+      definitions.some(keepsRecords) && this.#allowRecords(account),
+    ]);
     this.#grants.push(grant);
     return new HostedOperator({
       controllers,
@@ -165,6 +165,7 @@ export class Sandbox {
       confine: (object) => this.#owns(object),
       endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
       namespaces,
+      recordsNamespace: this.recordsNamespace,
       leases,
       logger: this.#logger,
       watchLagMs: this.faults.watchLagMs ?? 0,
@@ -275,6 +276,13 @@ export class Sandbox {
     } finally {
       await this.#admin.close();
     }
+  }
+
+  /** That namespace is left to go with the cluster, as deleting one is much work for the controller manager. */
+  async #allowRecords(account: Account): Promise<void> {
+    await this.#admin.apply(Namespace, { metadata: { name: this.recordsNamespace } });
+    const watched = [{ apiGroups: [""], resources: ["configmaps"], verbs: RECORD_VERBS }];
+    await grantAccess(this.#admin, account, { watched, cluster: [], own: [], fallback: [] }, [this.recordsNamespace]);
   }
 
   readonly #track: TapHooks["onWrite"] = (_write, path, { metadata }) => {

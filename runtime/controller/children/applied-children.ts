@@ -36,8 +36,8 @@ function answerFingerprint(object: StoredObject, body: ChildBody): string {
 /** What one resource has applied. */
 export class AppliedChildren {
   readonly #applied = new Map<ObjectId, Applied>();
-  /** Children that we have deleted in order to make them again. */
-  #replaced: Map<ObjectId, StoredObject> | undefined;
+  /** For each StatefulSet, the uid and generation at which its claims were large enough. Claims never shrink. */
+  #claimsFit: Map<ObjectId, string> | undefined;
 
   has(id: ObjectId): boolean {
     return this.#applied.has(id);
@@ -60,7 +60,6 @@ export class AppliedChildren {
 
   remember({ id, kind }: Named, { body: whole, once }: Wish, answer: StoredObject): void {
     const body = once.without(whole);
-    this.#replaced?.delete(id);
     const { resourceVersion: version } = answer.metadata;
     this.#applied.set(id, {
       sent: sentFingerprint(body, kind),
@@ -69,18 +68,17 @@ export class AppliedChildren {
     });
   }
 
-  /** The child that the next one of this id stands in for, and takes its `once` fields from. */
-  predecessorOf(id: ObjectId): StoredObject | undefined {
-    return this.#replaced?.get(id);
+  claimsFit(id: ObjectId, { metadata }: StoredObject): boolean {
+    return this.#claimsFit?.get(id) === `${metadata.uid} ${metadata.generation}`;
   }
 
-  replacing(id: ObjectId, old: StoredObject): void {
-    this.#replaced ??= new Map();
-    this.#replaced.set(id, old);
+  foundClaimsFit(id: ObjectId, { metadata }: StoredObject): void {
+    this.#claimsFit ??= new Map();
+    this.#claimsFit.set(id, `${metadata.uid} ${metadata.generation}`);
   }
 
   keepOnly(isStillUsed: (id: ObjectId) => boolean): void {
-    for (const remembered of [this.#applied, this.#replaced]) {
+    for (const remembered of [this.#applied, this.#claimsFit]) {
       for (const id of remembered?.keys() ?? []) {
         if (!isStillUsed(id)) remembered?.delete(id);
       }

@@ -6,22 +6,30 @@ import { TerminalError } from "../../core/errors.js";
 import { jsonEqual } from "../../core/json.js";
 import { isInvalid } from "../../core/predicates.js";
 import { cachedForm } from "../../informer/cached-form.js";
-import { sameKind } from "../../resource/kind.js";
+import { type Kind, sameKind } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { Superseded, Waiting } from "../define/interruptions.js";
 import { isAlreadyApplied } from "./already-applied.js";
 import type { ChildBody, Wish } from "./body.js";
+import { removedJob, withTtlHeld } from "./finished-jobs.js";
+import { hasSameImmutablePart, withStoredImmutablePart } from "./immutable.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
-import { type Child, MAX_ATTEMPTS, type Parent } from "./parent.js";
-import { assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
-import { assertSucceeds, canSucceed, makeWay } from "./recreate.js";
-import { explainRefusal, guardFailed, immutableFields, refuseImmutable } from "./refusals.js";
+import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./parent.js";
+import { keepsSelector } from "./recreate/checks.js";
+import { deleteForRecreate, findReplacement, successorBody, withOwnersRestored } from "./recreate/recreate.js";
+import { awaitsOwners, keepingPods } from "./recreate/successor.js";
+import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
+import { assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
 
-/** The server ignores a version when the object is absent, and no real object has this one. So it means create-only. */
-const ONLY_IF_ABSENT = { resourceVersion: "1" };
+/** One call of `ctx.apply`. */
+interface Request {
+  readonly child: Child;
+  readonly wish: Wish;
+  readonly options: ChildOptions;
+}
 
 export async function applyChild(
   parent: Parent,
@@ -34,39 +42,40 @@ export async function applyChild(
   const cache = cluster.cache(kind);
   const known = cache.peek(ref);
   parent.dependOn(kind, ref, known);
-  const cached = known && (await (cache.spec.metadataOnly ? readLive(parent, child) : cache.load(ref)));
+  const cached = known && (await (cache.spec.metadataOnly ? readChild(parent, child) : cache.load(ref)));
   wish.once.assertKeysExist(wish.body, cached);
+  const request = { child, wish, options };
   let current = cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-    const isAdoption = current !== undefined && controllerOf(current)?.uid !== resource.metadata.uid;
-    if (current && isAdoption) await assertAdoptable(parent, child, current, options);
+    const removed = await removedJob(parent, child, wish.body, current);
+    if (removed) return removed;
+    if (current && controllerOf(current)?.uid !== resource.metadata.uid) {
+      await assertAdoptable(parent, request, current);
+    }
+    if (current && awaitsOwners(current)) current = await withOwnersRestored(parent, child, current);
     const comparison = parent.applied.compare(child, wish, current);
-    if (current && comparison === "unchanged") return current;
+    if (current && comparison === "unchanged") return asCached(kind, current);
     if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, wish, current)) {
       parent.applied.remember(child, wish, current);
-      return current;
+      return asCached(kind, current);
     }
 
-    // The more likely it is that someone else has written the child, the fresher a look at the resource it takes.
+    // If someone else has changed the child, a newer leader may have done so for a newer spec. So the resource is read
+    // from the server first. For a child that we do not remember, the cached resource will do.
     const cachedResource = cluster.resources.peek(resource.metadata);
     if (comparison === "drifted" || isNewer(current, cached)) {
       assertResourceUnchanged(parent, await readResource(parent));
     } else if (current && comparison === "unknown") assertResourceUnchanged(parent, cachedResource);
     else assertResourceStays(parent, cachedResource);
-    const earlier = current ?? parent.applied.predecessorOf(child.id);
-    const body = earlier ? wish.once.keptIn(wish.body, earlier) : wish.body;
-    if (earlier && !current) assertSucceeds(child, body, earlier);
-    try {
-      if (current && isAdoption) {
-        current = await takeFieldsFromEarlierWriters(cluster.client, kind, guarded(body, current), current);
-      }
-      return await send(parent, child, wish, guarded(body, current), current);
-    } catch (error) {
-      if (!guardFailed(error)) await mendOrThrow(error, parent, child, body, current, options);
-    }
-    current = await readLive(parent, child);
+    const applied = await (current ? update(parent, request, current) : create(parent, request));
+    if (applied) return applied;
+    current = await readChild(parent, child);
   }
   throw new Superseded(`${describe(kind, ref)} kept changing while it was being applied`);
+}
+
+function asCached(kind: Kind, child: StoredObject): StoredObject {
+  return Object.isFrozen(child) ? child : cachedForm(kind, child);
 }
 
 /** Whether the child has changed in more than its status. A Deployment's own status writes fail many a guard. */
@@ -84,23 +93,89 @@ function guarded(body: ChildBody, current: StoredObject | undefined): ChildBody 
   return { ...body, metadata: { ...body.metadata, ...guards } };
 }
 
-async function send(
+/** Undefined if the apply is worth another attempt. */
+async function create(parent: Parent, request: Request): Promise<StoredObject | undefined> {
+  const { child, options } = request;
+  const wish = forNewChild(parent, request.wish);
+  const replacement = await findReplacement(parent, child, Boolean(options.recreate));
+  let { body } = wish;
+  if (replacement) body = await successorBody(parent, child, wish, replacement);
+  else if (options.recreate === "orphan") body = await keepingPods(parent.cluster.client, child.kind, wish);
+  try {
+    return await send(parent, request, body, undefined);
+  } catch (error) {
+    if (guardFailed(error)) return undefined;
+    throw explainRefusal(child.kind, child.ref, error);
+  }
+}
+
+function forNewChild(parent: Parent, wish: Wish): Wish {
+  return { ...wish, body: withTtlHeld(parent, wish.body, undefined) };
+}
+
+/** Undefined if the apply is worth another attempt. */
+async function update(parent: Parent, request: Request, judged: StoredObject): Promise<StoredObject | undefined> {
+  const { child, wish } = request;
+  const { fieldManager } = parent.cluster.client.parts;
+  const needsOwners = wish.once.paths.length > 0 || hasSameImmutablePart(wish.body, judged);
+  const current = needsOwners ? await withManagedFields(parent, child, judged) : judged;
+  if (!current) return undefined;
+  const body = withTtlHeld(parent, wish.once.ownedIn(wish.body, current, fieldManager), current);
+  try {
+    return await sendOver(parent, request, body, current).catch((error: unknown) => {
+      if (immutableFields(error).length === 0 || !hasSameImmutablePart(body, current)) throw error;
+      return sendOver(parent, request, withStoredImmutablePart(child.kind, body, current, fieldManager), current);
+    });
+  } catch (error) {
+    if (!guardFailed(error)) await mendOrThrow(error, parent, request, current);
+    return undefined;
+  }
+}
+
+async function sendOver(parent: Parent, request: Request, body: ChildBody, old: StoredObject): Promise<StoredObject> {
+  if (controllerOf(old)?.uid === parent.object.metadata.uid) return send(parent, request, body, old);
+  const adopted = await takeFieldsFromEarlierWriters(
+    parent.cluster.client,
+    request.child.kind,
+    guarded(body, old),
+    old,
+  );
+  return send(parent, request, body, adopted);
+}
+
+/** Caches keep them only for children, and not for a Secret. Undefined if the child has changed since it was judged. */
+async function withManagedFields(
   parent: Parent,
   child: Child,
-  wish: Wish,
-  guardedBody: ChildBody,
+  judged: StoredObject,
+): Promise<StoredObject | undefined> {
+  const managedFields = judged.metadata.managedFields ?? parent.cluster.cache(child.kind).managedFieldsOf(judged);
+  if (managedFields) return { ...judged, metadata: { ...judged.metadata, managedFields } };
+  const live = await readChild(parent, child);
+  return live?.metadata.resourceVersion === judged.metadata.resourceVersion ? live : undefined;
+}
+
+async function send(
+  parent: Parent,
+  { child, wish }: Request,
+  body: ChildBody,
   before: StoredObject | undefined,
 ): Promise<StoredObject> {
   const { kind, id } = child;
   const { client } = parent.cluster;
-  const applied = await client.apply(kind, guardedBody, { force: true });
+  const applied = await withOwnersRestored(
+    parent,
+    child,
+    await client.apply(kind, guarded(body, before), { force: true }),
+  );
   const answer = cachedForm(kind, await takeFieldsFromUpdaters(client, kind, applied));
 
   const wasDeleted = before === undefined && parent.applied.has(id);
   const { metadataOnly } = parent.cluster.cache(kind).spec;
-  const asCached = (object: StoredObject): StoredObject => (metadataOnly ? cachedForm(kind, object, true) : object);
+  const inCache = (object: StoredObject): StoredObject =>
+    metadataOnly ? cachedForm(kind, object, true) : asCached(kind, object);
   parent.applied.remember(child, wish, answer);
-  parent.wroteChild(child, { before: before && asCached(before), after: asCached(answer), wasDeleted });
+  parent.wroteChild(child, { before: before && inCache(before), after: inCache(answer), wasDeleted });
   return answer;
 }
 
@@ -108,36 +183,26 @@ async function send(
 async function mendOrThrow(
   refusal: unknown,
   parent: Parent,
-  child: Child,
-  body: ChildBody,
-  current: StoredObject | undefined,
-  options: ChildOptions,
+  { child, wish, options }: Request,
+  current: StoredObject,
 ): Promise<void> {
   const { kind, ref } = child;
-  if (current && immutableFields(refusal).length > 0) {
-    if (options.recreate && canSucceed(body, current)) return makeWay(parent, child, current, body);
-    throw refuseImmutable(kind, body, current, refusal);
+  const body = withTtlHeld(parent, wish.once.keptIn(wish.body, current), current);
+  if (immutableFields(refusal).length > 0) {
+    const mayRecreate = options.recreate && !hasSameImmutablePart(body, current) && keepsSelector(body, current);
+    if (!mayRecreate) throw refuseImmutable(kind, body, current, refusal);
+    const old = await withManagedFields(parent, child, current);
+    return old && deleteForRecreate(parent, child, forNewChild(parent, wish), old);
   }
-  if (current && isInvalid(refusal)) {
+  if (isInvalid(refusal)) {
     assertResourceUnchanged(parent, await readResource(parent));
     if (await removeClash(parent, kind, body, current, refusal)) return;
   }
   throw explainRefusal(kind, ref, refusal);
 }
 
-async function readLive({ cluster }: Parent, { kind, ref }: Child): Promise<StoredObject | undefined> {
-  const live = await cluster.client.get(kind, ref);
-  if (!live) return undefined;
-  cluster.cache(kind).noteLive(live);
-  return cachedForm(kind, live);
-}
-
-async function assertAdoptable(
-  parent: Parent,
-  { kind, ref }: Child,
-  current: StoredObject,
-  { adopt }: ChildOptions,
-): Promise<void> {
+async function assertAdoptable(parent: Parent, { child, options }: Request, current: StoredObject): Promise<void> {
+  const { kind, ref } = child;
   const { object: resource, definition } = parent;
   const name = describe(kind, ref);
   const other = controllerOf(current);
@@ -151,7 +216,7 @@ async function assertAdoptable(
   }
   // An orphaning delete looks the same, and adopting the child back would have it collected.
   assertResourceStays(parent, await readResource(parent));
-  if (adopt || kinshipOf(current, familyOf(definition.name, resource)) === "orphan") return;
+  if (options.adopt || kinshipOf(current, familyOf(definition.name, resource)) === "orphan") return;
   const fix = "Delete it, use another name, or apply with { adopt: true }.";
   throw new TerminalError(
     `${name} exists and is not controlled by this ${resource.kind}, so it was left alone. ${fix}`,

@@ -2,19 +2,28 @@
 // Promise: `prune` never deletes a child that this run wants. An apply that failed or is still on its way may be of
 // any child, so `prune` is then refused.
 import { TerminalError } from "../../core/errors.js";
-import { type Kind, type ObjectId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
+import { type Kind, kindId, type ObjectId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
+import { StatefulSet } from "../../resource/kinds.generated.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
 import { wishFor, withoutOurLabel } from "./body.js";
+import { recordFinishedJobs, withTtlMark } from "./finished-jobs.js";
+import { forgetChildren, forgetOldJobs } from "./forget.js";
+import { withImmutableHash } from "./immutable.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import type { Child, Parent } from "./parent.js";
 import { pruneKind } from "./prune.js";
-import { assertRecreatable } from "./recreate.js";
+import { assertRecreatable } from "./recreate/checks.js";
+import { CLAIM_TOO_SMALL, findSmallClaim } from "./recreate/claims.js";
+import { continueReplacements } from "./recreate/recreate.js";
+import type { StoredSet } from "./recreate/stateful-set.js";
 import { takeBack } from "./take-back.js";
 
 export const CHILD_TERMINATING = "ChildTerminating";
 
+const CLAIM_POLL_MS = 10_000;
+const PRUNE_RETRY_MS = 500;
 const CLAIM = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
 
 export class Children {
@@ -23,6 +32,7 @@ export class Children {
   readonly #wanted = new Set<ObjectId>();
   readonly #appliedInThisRun = new Set<ObjectId>();
   readonly #keptOrphans: Pick<Child, "kind" | "ref">[] = [];
+  readonly #recreatableSets: StoredSet[] = [];
   #appliesOnTheirWay = 0;
   #hasFailedApply = false;
 
@@ -35,6 +45,7 @@ export class Children {
     try {
       const child = await this.#apply(kind, given, options);
       this.#noteIfTerminating(child);
+      if (options.recreate === "orphan") this.#recreatableSets.push(child as StoredSet);
       return withoutOurLabel(child);
     } catch (error) {
       this.#hasFailedApply = true;
@@ -52,18 +63,46 @@ export class Children {
     if (child && kinshipOf(child, family) === "orphan") this.#keptOrphans.push({ kind, ref });
   }
 
-  /** `keep` cannot wait for a write, so that is made when the user's code has returned. */
-  async takeBackKept(): Promise<void> {
+  /** What is left when the user's code has returned. `keep` cannot wait for a write, and that code may grow claims. */
+  async finish(): Promise<void> {
     for (const { kind, ref } of this.#keptOrphans) await takeBack(this.#parent, kind, ref);
+    await this.continueRecorded();
+    await forgetOldJobs(this.#parent, (id) => !this.#wanted.has(id));
+    for (const set of this.#recreatableSets) await this.#checkClaims(set);
+  }
+
+  /** What earlier runs began. It goes on even if the user's code has thrown. */
+  async continueRecorded(): Promise<void> {
+    if (this.#appliesOnTheirWay > 0) return;
+    await continueReplacements(this.#parent);
+    await recordFinishedJobs(this.#parent);
   }
 
   async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {
     if (this.#appliesOnTheirWay > 0 || this.#hasFailedApply) {
       throw new Error("prune was refused, because an apply in this run failed or has not been awaited.");
     }
-    for (const kind of this.#parent.definition.owns) {
-      if (options.persistentVolumeClaims || !sameKind(kind, CLAIM)) await pruneKind(this.#parent, kind, this.#wanted);
+    const parent = this.#parent;
+    // A StatefulSet's pods would outlive it until it has adopted them, so its replacement ends first.
+    const replaced = Object.keys(parent.record.known().replacements ?? {}) as ObjectId[];
+    const postponed = replaced.filter((id) => !this.#wanted.has(id) && id.startsWith(kindId(StatefulSet)));
+    if (postponed.length > 0) parent.runAgainAfter(PRUNE_RETRY_MS);
+    const spared = new Set([...this.#wanted, ...postponed]);
+    for (const kind of parent.definition.owns) {
+      if (options.persistentVolumeClaims || !sameKind(kind, CLAIM)) await pruneKind(parent, kind, spared);
     }
+    await forgetChildren(parent, (id) => !spared.has(id));
+  }
+
+  async #checkClaims(set: StoredSet): Promise<void> {
+    const parent = this.#parent;
+    const id = objectId(set, set.metadata);
+    if (parent.applied.claimsFit(id, set)) return;
+    const problem = await findSmallClaim(parent.cluster.client, set);
+    if (!problem) return parent.applied.foundClaimsFit(id, set);
+    parent.notReady(CLAIM_TOO_SMALL, problem);
+    parent.warn(CLAIM_TOO_SMALL, problem);
+    parent.runAgainAfter(CLAIM_POLL_MS);
   }
 
   #apply(kind: Kind, given: ObjectInit, options: ChildOptions): Promise<StoredObject> {
@@ -78,7 +117,7 @@ export class Children {
     this.#appliedInThisRun.add(child.id);
     assertRecreatable(kind, options);
     const wish = wishFor(definition.name, resource, kind, child.ref, given, options);
-    return applyChild(this.#parent, child, wish, options);
+    return applyChild(this.#parent, child, withTtlMark(kind, withImmutableHash(kind, wish)), options);
   }
 
   #noteIfTerminating(child: StoredObject | undefined): void {

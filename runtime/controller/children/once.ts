@@ -1,10 +1,13 @@
 // The fields of a child that are sent when it is made, and then keep the value that they have. Pure.
-// Leaving such a field out of a later apply would remove it, or reset it. So the child's own value is sent back, under
-// the guard of its version. These fields are left out of every comparison, so a change to one causes no write.
+// Leaving such a field out of a later apply would remove it, or reset it. So what we own of it is sent back as the
+// child has it, under the guard of its version. What others own is not sent, and so stays theirs.
+// These fields are left out of every comparison, so a change to one causes no write.
 import { TerminalError } from "../../core/errors.js";
 import { isObject, type JsonObject, own, valueAt } from "../../core/json.js";
 import { isSecret, type Kind, sameKind } from "../../resource/kind.js";
+import type { StoredObject } from "../../resource/metadata.js";
 import type { FieldPath } from "../define/field-paths.js";
+import { fieldsOf, isAtomic, ownedPart, ownershipOfField } from "./owned-fields.js";
 
 type Names = readonly string[];
 
@@ -56,11 +59,21 @@ export class OnceFields {
 
   /** The body, with these fields as the child has them. One that it lacks stays away, except for a key of its data. */
   keptIn<T extends object>(body: T, child: object): T {
-    const kept = this.paths.reduce((merged, names) => {
-      const keys = keysIn(child, names);
-      return keys ? withField(merged, keys, valueAt(child, keys)) : merged;
-    }, this.without(body));
-    return this.missingData(body, child).reduce((merged, keys) => withField(merged, keys, valueAt(body, keys)), kept);
+    return this.#withValues(body, child, (keys) => valueAt(child, keys));
+  }
+
+  /** As `keptIn`, with only what this manager owns of them. Where no owners are recorded, that is all. */
+  ownedIn<T extends object>(body: T, child: StoredObject, manager: string): T {
+    if (!child.metadata.managedFields?.length) return this.keptIn(body, child);
+    return this.#withValues(body, child, (keys) => {
+      let ownership = fieldsOf(manager, child.metadata);
+      for (const key of keys) {
+        // The body replaces an atomic value whole, so it must hold every part of it.
+        if (isAtomic(ownership)) return valueAt(child, keys);
+        ownership = ownershipOfField(ownership, key);
+      }
+      return ownedPart(valueAt(child, keys), ownership);
+    });
   }
 
   /** The compiler cannot check a key of `data`, and a misspelt one would let a password change with every run. */
@@ -82,5 +95,14 @@ export class OnceFields {
     return Object.keys(valueAt(body, ["data"]) ?? {})
       .map((key) => ["data", key])
       .filter((keys) => valueAt(steady, keys) === undefined && valueAt(child, keys) === undefined);
+  }
+
+  #withValues<T extends object>(body: T, child: object, valueOf: (keys: Names) => unknown): T {
+    const kept = this.paths.reduce((merged, names) => {
+      const keys = keysIn(child, names);
+      const value = keys && valueOf(keys);
+      return keys && value !== undefined ? withField(merged, keys, value) : merged;
+    }, this.without(body));
+    return this.missingData(body, child).reduce((merged, keys) => withField(merged, keys, valueAt(body, keys)), kept);
   }
 }

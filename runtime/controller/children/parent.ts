@@ -3,6 +3,7 @@ import type { Cluster } from "../../cache/cluster.js";
 import type { Kind, ObjectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
+import type { ResourceRecord } from "../records/records.js";
 import type { AppliedChildren } from "./applied-children.js";
 
 /** How often a guarded write is tried, on ever newer versions of its object. */
@@ -31,6 +32,7 @@ export interface Parent {
   /** Its requests end with the run. */
   readonly cluster: Cluster;
   readonly applied: AppliedChildren;
+  readonly record: ResourceRecord;
   /** Checks that the kind is declared, and fills in the resource's own namespace. */
   locate(list: "owns", kind: Kind, ref: string | ObjectRef): ObjectRef;
   /** Makes the resource run again once the child differs from `current`. */
@@ -39,4 +41,13 @@ export interface Parent {
   /** Records a Warning Event on the resource. */
   warn(reason: string, message: string): void;
   notReady(reason: string, message: string): void;
+  /** For a change that no watch reports. */
+  runAgainAfter(delayMs: number): void;
+}
+
+/** The child as the server has it now, with its `managedFields`. */
+export async function readChild({ cluster }: Parent, { kind, ref }: Child): Promise<StoredObject | undefined> {
+  const live = await cluster.client.get(kind, ref);
+  if (live) cluster.cache(kind).noteLive(live);
+  return live;
 }

@@ -12,6 +12,9 @@ function causesOf(error: unknown): readonly StatusCause[] {
   return findApiError(error)?.causes ?? [];
 }
 
+/** The server ignores a version when the object is absent, and no real object has this one. So it means create-only. */
+export const ONLY_IF_ABSENT = { resourceVersion: "1" };
+
 /** The object changed, went or came back since we looked. */
 export function guardFailed(error: unknown): boolean {
   return isConflict(error) || (isInvalid(error) && causesOf(error).some(({ field }) => field === "metadata.uid"));

@@ -117,7 +117,11 @@ export function holdsRetiredFinalizer(
   return metadata.finalizers?.some((name) => name !== finalizer && retiredFinalizers.includes(name)) ?? false;
 }
 
-/** Whether the resource lists the controller's finalizer, or one that it has retired. */
-export function holdsOurFinalizer({ finalizer, retiredFinalizers }: Definition, { metadata }: StoredObject): boolean {
-  return metadata.finalizers?.some((name) => name === finalizer || retiredFinalizers.includes(name)) ?? false;
+/** Those of the resource's finalizers that are the controller's, or that it has retired. */
+export function ourFinalizersOn({ finalizer, retiredFinalizers }: Definition, { metadata }: StoredObject): string[] {
+  return metadata.finalizers?.filter((name) => name === finalizer || retiredFinalizers.includes(name)) ?? [];
+}
+
+export function holdsOurFinalizer(definition: Definition, object: StoredObject): boolean {
+  return ourFinalizersOn(definition, object).length > 0;
 }

@@ -14,7 +14,14 @@ import { notReady, readyWhen } from "./readiness.js";
 import { getObject, listChildren, listObjects, requireObject } from "./reads.js";
 import type { Run } from "./run.js";
 import { type RunStatus, statusEditor } from "./status.js";
-import { createObject, deleteObject, reloadDeclaredWorkload, updateDeclaredWorkload, updateObject } from "./writes.js";
+import {
+  createObject,
+  deleteObject,
+  journallingClient,
+  reloadDeclaredWorkload,
+  updateDeclaredWorkload,
+  updateObject,
+} from "./writes.js";
 
 type Untyped = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb>, Kind, unknown>;
 type Method<Name extends keyof Untyped> = Untyped[Name];
@@ -23,6 +30,7 @@ export class RunContext {
   readonly status: RunStatus;
   readonly #run: Run;
   readonly #phase: Phase;
+  #client: Client | undefined;
 
   constructor(run: Run, phase: Phase, status: StatusEdits) {
     this.#run = run;
@@ -47,7 +55,8 @@ export class RunContext {
   }
 
   get client(): Client {
-    return this.#run.cluster.client;
+    this.#client ??= journallingClient(this.#run);
+    return this.#client;
   }
 
   get #children(): Children {

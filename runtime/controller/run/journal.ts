@@ -18,6 +18,7 @@ export class RunJournal {
   readonly #made: StoredObject[] = [];
   #unready: Unready | undefined;
   #ownReadyStatus: unknown;
+  #againAfterMs: number | undefined;
 
   /** Every write that the server accepted. */
   get writes(): readonly Write[] {
@@ -43,6 +44,11 @@ export class RunJournal {
     return this.#unready;
   }
 
+  /** When the runtime wants another run, whatever the user's code returns. */
+  get againAfterMs(): number | undefined {
+    return this.#againAfterMs;
+  }
+
   /** A subscribed filter can keep its run alive, so the journal holds no Secret's data. */
   wrote(write: Write): void {
     const { kind, ref, verb, subresource } = write;
@@ -64,6 +70,10 @@ export class RunJournal {
   /** A child had gone, and was made again. */
   recreated(target: RewriteTarget, after: StoredObject): void {
     this.#rewrites.push({ target, before: undefined, after });
+  }
+
+  runAgainAfter(delayMs: number): void {
+    this.#againAfterMs = Math.min(this.#againAfterMs ?? delayMs, delayMs);
   }
 
   setOwnReady(status: unknown): void {

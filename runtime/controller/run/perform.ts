@@ -7,14 +7,18 @@ import { FinalizerError, followFinalizer } from "../../reconcile/finalizer-proto
 import { isPlan, type Plan, runPlan } from "../../reconcile/plan.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
+import type { Children } from "../children/children.js";
 import { RunContext } from "./context.js";
+import type { Unready } from "./journal.js";
 import { type Outcome, outcomeOfPlan, outcomeOfResult, outcomeOfThrow, type Phase } from "./outcome.js";
 import { concludeReady } from "./readiness.js";
 import type { Run } from "./run.js";
 import { isRefusal, newEdits, reportRefusal, writeStatus } from "./status.js";
 
-/** `onFinalized` is called once `finalize` has finished, before the finalizer is removed. */
-export async function perform(run: Run, onFinalized: () => void): Promise<Result> {
+const RETRY_RECORDED_MS = 10_000;
+
+/** `onFinalized` is awaited once `finalize` has finished, before the finalizer is removed. */
+export async function perform(run: Run, onFinalized: () => unknown): Promise<Result> {
   const { kind, finalizer, retiredFinalizers: retired } = run.definition;
   if (finalizer === undefined && retired.length === 0) {
     return run.object.metadata.deletionTimestamp ? Done : runPhase(run, "reconcile", run.object);
@@ -28,7 +32,7 @@ export async function perform(run: Run, onFinalized: () => void): Promise<Result
       apply: (object) => runPhase(run, "reconcile", object),
       async cleanup(object) {
         const result = await runPhase(run, "finalize", object);
-        if (isDone(result)) onFinalized();
+        if (isDone(result)) await onFinalized();
         return result;
       },
     });
@@ -89,12 +93,28 @@ async function runUserCode(run: Run, phase: Phase, status: StatusEdits): Promise
 }
 
 async function callUser(run: Run, phase: Phase, status: StatusEdits): Promise<Outcome> {
-  const returned = await run.definition[phase]?.(run.object, new RunContext(run, phase, status));
-  const outcome = isPlan(returned)
-    ? outcomeOfPlan(phase, await runReturnedPlan(run, returned, status), run.unreadyAtEnd())
-    : outcomeOfResult(phase, returned ?? Done, run.unreadyAtEnd());
-  await run.finishChildren();
-  return outcome;
+  const children = (): Children | undefined => (phase === "reconcile" ? run.childrenToFinish : undefined);
+  let outcomeWith: (unready: Unready | undefined) => Outcome;
+  try {
+    const returned = await run.definition[phase]?.(run.object, new RunContext(run, phase, status));
+    const ran = isPlan(returned) && (await runReturnedPlan(run, returned, status));
+    outcomeWith = (unready) =>
+      ran ? outcomeOfPlan(phase, ran, unready) : outcomeOfResult(phase, (returned as Result | void) ?? Done, unready);
+  } catch (error) {
+    if (!run.scope.aborted) await children()?.continueRecorded().catch(retryLater(run));
+    throw error;
+  }
+  const unawaited = run.unawaitedWrite();
+  await children()?.finish();
+  return outcomeWith(unawaited ?? run.journal.unready);
+}
+
+/** The run keeps the user's own error, which may be one that is never retried. */
+function retryLater(run: Run): (error: unknown) => void {
+  return (error) => {
+    run.log.warn("What an earlier run began for a child has not been finished", { error });
+    run.runAgainAfter(RETRY_RECORDED_MS);
+  };
 }
 
 function runReturnedPlan(run: Run, steps: Plan, status: StatusEdits): ReturnType<typeof runPlan> {

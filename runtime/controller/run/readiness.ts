@@ -4,12 +4,14 @@ import type { StatusEdits } from "../../reconcile/status-edits.js";
 import { describe } from "../../resource/metadata.js";
 import { rolloutStatus, type RolloutWorkload } from "../../workloads/rollout-status.js";
 import { CHILD_TERMINATING } from "../children/children.js";
+import { CLAIM_TOO_SMALL } from "../children/recreate/claims.js";
+import { RECREATING } from "../children/recreate/recreate.js";
 import { NOT_AWAITED, type Unready } from "./journal.js";
 import type { Outcome, Readiness } from "./outcome.js";
 import type { Run } from "./run.js";
 
 export const READY_REASON = "Reconciled";
-const UNKNOWN_TO_THE_CODE = [CHILD_TERMINATING, NOT_AWAITED];
+const UNKNOWN_TO_THE_CODE = [CHILD_TERMINATING, CLAIM_TOO_SMALL, NOT_AWAITED, RECREATING];
 const CUT_SHORT = { is: "unready", reason: "Reconciling", message: "the last run was cut short" } as const;
 
 export function notReady(run: Run, unready: Unready): void {

@@ -12,6 +12,7 @@ import type { AppliedChildren } from "../children/applied-children.js";
 import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/parent.js";
 import type { Definition } from "../define/definition.js";
+import { keepsRecords, type Records, type ResourceRecord } from "../records/records.js";
 import { Dependencies, type OwnWrite } from "../tracking/dependencies.js";
 import type { ResourceState } from "../tracking/resource-state.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
@@ -28,6 +29,7 @@ export interface RunEnvironment {
   readonly cluster: Cluster;
   /** By `kindId`. */
   readonly watched: ReadonlyMap<string, WatchedKind>;
+  readonly records: Records;
   readonly logger: Logger;
   /** Only tells the user's code. The client is what makes it so. */
   readonly dryRun?: boolean;
@@ -102,6 +104,10 @@ export class Run implements Parent {
     return this.state.applied;
   }
 
+  get record(): ResourceRecord {
+    return this.env.records.of(this.#object.metadata);
+  }
+
   get log(): Logger {
     const { name, namespace } = this.#object.metadata;
     this.#log ??= this.env.logger.child({ namespace, name, reconcileID: randomUUID() });
@@ -113,14 +119,14 @@ export class Run implements Parent {
     return this.#dependencies;
   }
 
-  /** What the children still need once the user's code has returned. */
-  finishChildren(): Promise<void> | undefined {
-    return this.#children?.takeBackKept();
+  /** Undefined if there can be nothing left to do for them. */
+  get childrenToFinish(): Children | undefined {
+    return this.#children ?? (keepsRecords(this.definition) ? this.children : undefined);
   }
 
-  /** Why the resource is not ready, though the user's code has returned. A write that is still on its way is cut off. */
-  unreadyAtEnd(): Unready | undefined {
-    if (!this.scope.isWriting) return this.journal.unready;
+  /** Ask as the user's code returns. A write that is still on its way is cut off. */
+  unawaitedWrite(): Unready | undefined {
+    if (!this.scope.isWriting) return undefined;
     return {
       reason: NOT_AWAITED,
       message: "the run returned before one of its writes had finished. Await every call on ctx.",
@@ -179,6 +185,10 @@ export class Run implements Parent {
 
   notReady(reason: string, message: string): void {
     this.journal.notReady({ reason, message });
+  }
+
+  runAgainAfter(delayMs: number): void {
+    this.journal.runAgainAfter(delayMs);
   }
 
   /** The user's code is done, or has been left behind. What it read is now what the resource depends on. */

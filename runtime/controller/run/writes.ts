@@ -1,10 +1,12 @@
 // A run's writes other than applies: to the kinds in `writes` and `workloads`, and deleting a child.
 // Promise: an object outside what was declared is not changed. It is judged as the server has it, and the write is
 // guarded by that version.
+import type { Client, Write } from "../../client/client.js";
 import type { DeleteOptions } from "../../client/options.js";
 import { TerminalError } from "../../core/errors.js";
 import { cachedForm } from "../../informer/cached-form.js";
-import { type Draft, type Kind, kindId, objectId, type ObjectInit } from "../../resource/kind.js";
+import { type Draft, type Kind, kindId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
+import { StatefulSet } from "../../resource/kinds.generated.js";
 import { controllerOf, describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
@@ -12,11 +14,17 @@ import { retryOnConflict } from "../../retry/retry.js";
 import { type ReloadOptions, reloadWorkload } from "../../workloads/reload/reload.js";
 import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/update.js";
+import { forgetChildren } from "../children/forget.js";
+import { RECREATING } from "../children/recreate/recreate.js";
 import { assertResourceUnchanged, readResource } from "../children/resource-checks.js";
 import type { WriteVerb } from "../define/entries.js";
+import { Waiting } from "../define/interruptions.js";
+import type { RewriteTarget } from "../tracking/hot-loop.js";
 import { ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
 import type { Run } from "./run.js";
+
+const DELETE_RETRY_MS = 500;
 
 type Change = (draft: Draft<StoredObject>) => boolean | void;
 type Ref = string | ObjectRef;
@@ -76,12 +84,31 @@ export function updateObject(run: Run, kind: Kind, given: Ref, change: Change): 
   });
 }
 
+/** A child that the user's code deletes leaves the record, so that an apply makes it again. */
 export async function deleteObject(
   run: Run,
   phase: Phase,
   kind: Kind,
   given: Ref,
   options: DeleteOptions = {},
+): Promise<boolean> {
+  const ref = run.resolve(kind, given);
+  const id = objectId(kind, ref);
+  if (phase === "reconcile" && sameKind(kind, StatefulSet) && run.record.known().replacements?.[id]) {
+    run.runAgainAfter(DELETE_RETRY_MS);
+    throw new Waiting(RECREATING, `${describe(kind, ref)} is deleted once it has adopted its pods`);
+  }
+  const existed = await deleteDeclared(run, phase, kind, ref, options);
+  if (!options.dryRun) await forgetChildren(run, (other) => other === id);
+  return existed;
+}
+
+async function deleteDeclared(
+  run: Run,
+  phase: Phase,
+  kind: Kind,
+  given: Ref,
+  options: DeleteOptions,
 ): Promise<boolean> {
   const isOwned = run.definition.owns.some((owned) => kindId(owned) === kindId(kind));
   const ref = run.locate(isOwned ? "owns" : "writes", kind, given);
@@ -148,9 +175,27 @@ async function journalled<T>(
   const before = cache.peek(ref);
   const writesBefore = run.journal.writes.length;
   const result = await write(ref);
-  if (run.journal.writes.length > writesBefore) {
-    const id = objectId(kind, ref);
-    run.journal.rewrote(id === objectId(run.object, run.object.metadata) ? "own-object" : id, before, cache.peek(ref));
-  }
+  if (run.journal.writes.length > writesBefore) run.journal.rewrote(targetOf(run, kind, ref), before, cache.peek(ref));
   return result;
+}
+
+function targetOf({ object }: Run, kind: Kind, ref: ObjectRef, subresource?: string): RewriteTarget {
+  const id = objectId(kind, ref);
+  if (id !== objectId(object, object.metadata)) return id;
+  return subresource === "status" ? "own-status" : "own-object";
+}
+
+/** `ctx.client`. It tells the journal of its rewrites too. Only a kind that is watched can start a run, and so loop. */
+export function journallingClient(run: Run): Client {
+  const { client, resources } = run.cluster;
+  const afterWrite = (write: Write): void => {
+    const { kind, ref, subresource } = write;
+    const declared = run.env.watched.has(kindId(kind)) ? run.cluster.cache(kind) : undefined;
+    const watch = declared ?? (kindId(kind) === kindId(run.definition.kind) ? resources : undefined);
+    const peek = (): StoredObject | undefined => (watch?.covers(ref.namespace) ? watch.peek(ref) : undefined);
+    const before = peek();
+    client.parts.afterWrite?.(write);
+    run.journal.rewrote(targetOf(run, kind, ref, subresource), before, peek());
+  };
+  return client.derive({ afterWrite });
 }

@@ -1,6 +1,5 @@
 // Promise: a resource that leaves the cache with our finalizer is not forgotten.
-// Race: a DELETE that read the resource with no finalizer can land just after the patch that adds ours. The resource
-// is then gone at once, and only the watch's last state tells that `finalize` is owed.
+// Race: the delete of a resource that was finalized lists the finalizer too, and may come before or after that run ends.
 import { keyOf, type StoredObject } from "../../resource/metadata.js";
 import { type Definition, holdsOurFinalizer } from "../define/definition.js";
 
@@ -8,8 +7,8 @@ import { type Definition, holdsOurFinalizer } from "../define/definition.js";
 export interface Departure {
   readonly lastState: StoredObject;
   readonly atMs: number;
-  /** Nobody deleted it: the cluster was restored from a backup that lacks it. */
-  readonly byRestore: boolean;
+  /** What showed it: the watch's event, a list that lacked it, or the first list after a restore of etcd. */
+  readonly evidence: "event" | "list" | "restore";
 }
 
 export class Departures {

@@ -92,8 +92,9 @@ export class Triggers {
         }
       },
       delete: (lastState, { finalStateUnknown }) => {
-        const byRestore = finalStateUnknown && this.#caches.resources.wasRestored(lastState.metadata.namespace);
-        this.#departures.departed({ lastState, byRestore, atMs: this.#queue.clock.elapsedMs() });
+        const list = this.#caches.resources.wasRestored(lastState.metadata.namespace) ? "restore" : "list";
+        const evidence = finalStateUnknown ? list : "event";
+        this.#departures.departed({ lastState, evidence, atMs: this.#queue.clock.elapsedMs() });
         // Even if nothing is owed, the dispatcher must free the resource's memory and timer.
         this.#start(this.#stateOf(lastState.metadata), DELETED);
       },

@@ -2,6 +2,7 @@
 import type { Cluster } from "../../cache/cluster.js";
 import { APPLIED_HASH } from "../../controller/children/body.js";
 import { type Controller, type Definition, holdsOurFinalizer } from "../../controller/define/definition.js";
+import { dryRecords } from "../../controller/records/records.js";
 import { perform } from "../../controller/run/perform.js";
 import { Run } from "../../controller/run/run.js";
 import { ResourceState } from "../../controller/tracking/resource-state.js";
@@ -98,6 +99,7 @@ export async function reconcileOnce<T extends ObjectInit>(
       watched: new Map(
         declaredKinds(definition).map((kind) => [kindId(kind), new WatchedKind(kind, definition, listener)]),
       ),
+      records: dryRecords(),
       logger,
       events: { record: (_object, type, reason, message) => void events.push({ type, reason, message }) },
       deps: options.deps,

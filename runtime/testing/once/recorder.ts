@@ -5,6 +5,8 @@ import { PROTOCOL } from "../../client/exec.js";
 import type { HttpReply, HttpRequest } from "../../client/transport.js";
 import { acceptKeyFor } from "../../client/websocket.js";
 import { APPLIED_HASH } from "../../controller/children/body.js";
+import { JOB_TTL, ttlMarkOf } from "../../controller/children/finished-jobs.js";
+import { IMMUTABLE_HASH, specOf } from "../../controller/children/immutable.js";
 import { APPLIED_BY, CHILD_OF } from "../../controller/children/kinship.js";
 import { cloneJson, formatPath, type JsonObject } from "../../core/json.js";
 import { isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
@@ -59,7 +61,7 @@ interface Target {
   readonly query: URLSearchParams;
 }
 
-const OUR_MARKS = [APPLIED_BY, CHILD_OF, APPLIED_HASH];
+const OUR_MARKS = [APPLIED_BY, CHILD_OF, APPLIED_HASH, IMMUTABLE_HASH, JOB_TTL];
 
 function json(code: number, body: unknown): HttpReply {
   return { code, headers: { "content-type": "application/json" }, text: JSON.stringify(body) };
@@ -94,8 +96,10 @@ function asWritten(body: StoredObject & { data?: StringMap }): RecordedObject {
     ([key, value]) => [key, Buffer.from(value, "base64").toString()] as const,
   );
   const stringData = decoded.length > 0 ? Object.fromEntries(decoded) : undefined;
+  const ttl = ttlMarkOf(body);
   return cloneJson({
     ...body,
+    ...(ttl && { spec: { ...specOf(body), ttlSecondsAfterFinished: ttl.seconds } }),
     metadata: { ...metadata, labels: unmarked(labels), annotations: unmarked(annotations) },
     stringData,
   });

@@ -1,0 +1,163 @@
+// What a record holds, and how it is stored in a ConfigMap. Later releases must read this format. Pure.
+import { TerminalError } from "../../core/errors.js";
+import { digest, isObject, type JsonObject } from "../../core/json.js";
+import { groupOf, type Init, isSecret, type Stored } from "../../resource/kind.js";
+import type { ConfigMap, JobStatus } from "../../resource/kinds.generated.js";
+import { keyOf, LAST_APPLIED, type ObjectMeta, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import type { Definition } from "../define/definition.js";
+
+/** A label on each record. Its value is the format's version. */
+export const RECORD = "kubewright.dev/record";
+/** A label that names the record's controller. */
+export const RECORD_OF = "kubewright.dev/record-of";
+
+const FORMAT = "v1";
+const DATA_KEY = "record.json";
+/** A ConfigMap holds 1 MiB, and a record may hold several states. */
+const MAX_STATE_BYTES = 128 * 1024;
+/** The server stamps a create's two times a moment apart, with admission in between. */
+const STAMP_SLACK_MS = 60_000;
+
+/** The resource at one moment. One that is not whole lacks a Secret's data, or all but the metadata of a large resource. */
+export interface State {
+  readonly object: StoredObject;
+  readonly isWhole: boolean;
+}
+
+/** A child that is deleted in order to be made again. */
+export interface Replacement {
+  /** What the run applied, and the paths of its `once` fields. */
+  readonly body: JsonObject & { readonly metadata: ObjectMeta };
+  readonly once: readonly (readonly string[])[];
+  /** The only version of the old child that may be deleted. */
+  readonly old: { readonly uid: string; readonly resourceVersion: string };
+  /** The new child, with what others own. Its `managedFields` say who that is. */
+  readonly successor: JsonObject & StoredObject;
+}
+
+export interface FinishedJob {
+  /** A digest of the body that it ran with. */
+  readonly body: string;
+  readonly uid: string;
+  readonly creationTimestamp: string;
+  readonly status: JobStatus | undefined;
+}
+
+/** What the runtime must remember of one resource. A record with no entry is deleted. */
+export interface Entries {
+  /** `if-gone`: the finalizer is being added, so a delete may still overlook it. `now`: that has happened. */
+  readonly finalize?: { readonly owed: "if-gone" | "now"; readonly state: State } | undefined;
+  /** States in which the resource passed a filter, and so was some installation's. */
+  readonly passedFilter?: readonly State[] | undefined;
+  /** By the child's `ObjectId`. */
+  readonly replacements?: Readonly<Record<string, Replacement>> | undefined;
+  /** By the Job's `ObjectId`. */
+  readonly finishedJobs?: Readonly<Record<string, FinishedJob>> | undefined;
+}
+
+export interface Subject extends ObjectRef {
+  readonly uid: string;
+}
+
+export interface StoredRecord {
+  readonly resource: Subject;
+  readonly entries: Entries;
+  readonly configMap: Stored<typeof ConfigMap>["metadata"];
+  /** Whether someone else made the ConfigMap, as a restore from a backup does. */
+  readonly wasRestored: boolean;
+}
+
+type Owner = Pick<Definition, "name" | "kind">;
+
+interface Content {
+  readonly group: string;
+  readonly kind: string;
+  readonly resource: Subject;
+  readonly entries: Entries;
+}
+
+export function recordSelector({ name }: Owner): string {
+  return `${RECORD},${RECORD_OF}=${name}`;
+}
+
+export function recordName({ name, kind }: Owner, ref: ObjectRef): string {
+  return `kubewright-record-${digest([name, groupOf(kind), kind.kind, keyOf(ref)], 24)}`;
+}
+
+export function isRecord({ apiVersion, kind, metadata }: StoredObject): boolean {
+  return apiVersion === "v1" && kind === "ConfigMap" && metadata.labels?.[RECORD] !== undefined;
+}
+
+/** The map with that key set, or removed if `value` is undefined. An empty map is no entry. */
+export function withEntry<T>(
+  map: Readonly<Record<string, T>> | undefined,
+  key: string,
+  value: T | undefined,
+): Record<string, T> | undefined {
+  const { [key]: _old, ...others } = map ?? {};
+  const next = value === undefined ? others : { ...others, [key]: value };
+  return Object.keys(next).length > 0 ? next : undefined;
+}
+
+export function stateOf(resource: StoredObject): State {
+  const { managedFields: _fields, annotations: all, ...bare } = resource.metadata;
+  const { [LAST_APPLIED]: _copy, ...annotations } = all ?? {};
+  const { data, ...withoutData } = resource as StoredObject & JsonObject;
+  const object = { ...(isSecret(resource) ? withoutData : resource), metadata: { ...bare, annotations } };
+  if (Buffer.byteLength(JSON.stringify(object)) > MAX_STATE_BYTES) {
+    return { object: { apiVersion: resource.apiVersion, kind: resource.kind, metadata: bare }, isWhole: false };
+  }
+  return { object, isWhole: !isSecret(resource) || data === undefined };
+}
+
+export function encodeRecord(
+  owner: Owner,
+  { name, namespace, uid }: Subject,
+  entries: Entries,
+): Init<typeof ConfigMap> {
+  const resource = { name, namespace, uid };
+  const content: Content = { group: groupOf(owner.kind), kind: owner.kind.kind, resource, entries };
+  return {
+    metadata: { name: recordName(owner, resource), labels: { [RECORD]: FORMAT, [RECORD_OF]: owner.name } },
+    data: { [DATA_KEY]: JSON.stringify(content) },
+  };
+}
+
+/** Undefined for a record of another kind. It throws for one that cannot be read. */
+export function decodeRecord(
+  owner: Owner,
+  fieldManager: string,
+  { metadata, data }: Stored<typeof ConfigMap>,
+): StoredRecord | undefined {
+  const content = metadata.labels?.[RECORD] === FORMAT ? parse(data?.[DATA_KEY]) : undefined;
+  if (content && (content.group !== groupOf(owner.kind) || content.kind !== owner.kind.kind)) return undefined;
+  if (!content || metadata.name !== recordName(owner, content.resource)) {
+    const why = "It was edited, or a later release wrote it. Run that release, or mend or delete the ConfigMap.";
+    throw new TerminalError(`The record in ConfigMap ${keyOf(metadata)} cannot be read. ${why}`);
+  }
+  const { managedFields = [], ...configMap } = metadata;
+  // A restore either drops our entry, or keeps it with a time from before the new ConfigMap was made.
+  const isOurWrite = ({ manager, time }: JsonObject): boolean =>
+    manager === fieldManager && Date.parse(String(time)) + STAMP_SLACK_MS >= Date.parse(metadata.creationTimestamp);
+  return {
+    resource: content.resource,
+    entries: content.entries,
+    configMap,
+    wasRestored: !managedFields.some(isOurWrite),
+  };
+}
+
+function parse(text = ""): Content | undefined {
+  try {
+    const content = JSON.parse(text) as Content;
+    return content.resource.name && content.resource.uid && isObject(content.entries) ? content : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** What a resource may use of the record under its name. A new one inherits nothing, and a restored one its finished Jobs. */
+export function entriesFor(record: StoredRecord | undefined, uid: string): Entries {
+  if (record?.resource.uid === uid) return record.entries;
+  return record?.wasRestored ? { finishedJobs: record.entries.finishedJobs } : {};
+}

@@ -1,0 +1,42 @@
+// What a run may ask of its resource's record, and which controllers have any.
+import { sameKind } from "../../resource/kind.js";
+import { Job, StatefulSet } from "../../resource/kinds.generated.js";
+import type { Definition } from "../define/definition.js";
+import type { Entries, Subject } from "./format.js";
+
+export interface ResourceRecord {
+  /** As last read or written. It costs no request. */
+  known(): Entries;
+  /** As the server has them now. */
+  read(): Promise<Entries>;
+  /** Resolves once the edit is stored. `edit` may be called again, on newer entries. */
+  change(edit: (entries: Entries) => Entries): Promise<void>;
+}
+
+export interface Records {
+  of(resource: Subject): ResourceRecord;
+}
+
+/** The operator may not use its namespace's ConfigMaps, or that namespace does not exist. */
+export class RecordsUnavailable extends Error {
+  override readonly name = "RecordsUnavailable";
+}
+
+export function keepsRecords({ finalizer, owns }: Definition): boolean {
+  return finalizer !== undefined || owns.some((kind) => sameKind(kind, Job) || sameKind(kind, StatefulSet));
+}
+
+/** For one run that must store nothing. It reads `real`, if there is one, and keeps its changes to itself. */
+export function dryRecords(real?: Records): Records {
+  const changed = new Map<string, Entries>();
+  return {
+    of(resource) {
+      const known = (): Entries => changed.get(resource.uid) ?? real?.of(resource).known() ?? {};
+      return {
+        known,
+        read: async () => changed.get(resource.uid) ?? (await real?.of(resource).read()) ?? {},
+        change: (edit) => Promise.resolve(void changed.set(resource.uid, edit(known()))),
+      };
+    },
+  };
+}
