@@ -1,5 +1,6 @@
 // The one sentence that says why a resource is as it is, and what to do. The first cause that holds is the deepest. Pure.
 import { holdsOurFinalizer } from "../../runtime/controller/define/definition.js";
+import { NOT_FINALIZED } from "../../runtime/controller/dispatcher.js";
 import { SLOWED } from "../../runtime/controller/launcher.js";
 import { describe } from "../../runtime/resource/metadata.js";
 import { type Condition, isCurrent } from "./conditions.js";
@@ -36,6 +37,8 @@ function deleting(facts: Facts): Verdict {
     );
   }
   if (leader.is === "nobody") return ill(`is stuck deleting: ${NO_OPERATOR} to finalize it`, startIt(leader));
+  const declined = facts.events.findLast(({ reason }) => reason === NOT_FINALIZED);
+  if (declined) return ill("is stuck deleting: the operator does not take it for its own", declined.message);
   const ready = readyOf(facts);
   if (ready?.status === "False" && ready.message) {
     return ill(

@@ -1,5 +1,7 @@
 // What a run's dry writes come to, without the noise. Pure.
 import { APPLIED_HASH } from "../../runtime/controller/children/body.js";
+import { JOB_TTL } from "../../runtime/controller/children/finished-jobs.js";
+import { IMMUTABLE_HASH } from "../../runtime/controller/children/immutable.js";
 import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/kinship.js";
 import { formatPath, isObject, type JsonObject, jsonEqual, own } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
@@ -28,7 +30,7 @@ export interface Change {
   readonly restarts: boolean;
 }
 
-const BOOKKEEPING = [APPLIED_BY, APPLIED_HASH, CHILD_OF, LAST_APPLIED];
+const BOOKKEEPING = [APPLIED_BY, APPLIED_HASH, CHILD_OF, IMMUTABLE_HASH, JOB_TTL, LAST_APPLIED];
 const NEW_EACH_TIME = /(\.lastTransitionTime|\.controller-uid|\/controller-uid"\])$/;
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/;
 

@@ -146,7 +146,7 @@ export class DryWrite {
 
   /** The cluster has no such object, or has one that the run has deleted. So the server is asked about a create. */
   async #asNew(entry: Entry, isInNewNamespace: boolean): Promise<Outcome> {
-    const { body, subresource } = this.#asked;
+    const { request, body, subresource } = this.#asked;
     const before = entry.now as Whole | undefined;
     const isFirst = !before || this.#replaces(entry.appliedBy);
     const wanted = (isFirst ? body : this.#patchedOrMerged(before)) as Whole;
@@ -156,6 +156,8 @@ export class DryWrite {
     };
     if (isInNewNamespace) this.#doubt("The server could not check what goes into a namespace that does not exist yet.");
     if (before && subresource) return outcome(subresource === "scale" ? scaled(before, body as Whole) : wanted);
+    // It only says who owns the fields. A Job could not be made again with the selector that the server gave it.
+    if (before && valueAt(body, ["metadata", "managedFields"]) && request.method === "PATCH") return outcome(wanted);
     if (isInNewNamespace) {
       const { namespace } = parsePath(this.#path);
       return outcome({

@@ -11,6 +11,9 @@ import { entriesFor, isRecord } from "./records/format.js";
 import { failOnFilter, perform, replaceRetiredFinalizers } from "./run/perform.js";
 import type { Run } from "./run/run.js";
 
+/** The reason of the Event on a deleted resource that may be another installation's. */
+export const NOT_FINALIZED = "NotFinalized";
+
 /** How long another installation may take to finalize a resource before we say that we will not. */
 const OTHERS_FINALIZE_MS = 60_000;
 
@@ -97,7 +100,7 @@ export class Dispatcher {
     const held = ourFinalizersOn(definition, object).join(", ");
     const fix = `Unless another one serves it, edit it so that it passes, or clean up by hand and remove the finalizer ${held}.`;
     logger.warn(`A deleted resource ${problem}`, { object: describe(object, object.metadata), fix });
-    events.record(object, "Warning", "NotFinalized", `It ${problem}. ${fix}`);
+    events.record(object, "Warning", NOT_FINALIZED, `It ${problem}. ${fix}`);
     return Done;
   }
 

@@ -75,7 +75,7 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
     if (owns.some((child) => sameKind(child, StatefulSet))) {
       // A recreate changes their owners. OwnerReferencesPermissionEnforcement asks for `delete` before it allows that.
       for (const dependent of [Pod, ControllerRevision]) allow(dependent, ["list", "patch", "delete"]);
-      allow(PersistentVolumeClaim, ["list", "patch"]);
+      allow(PersistentVolumeClaim, ["list"]);
     }
     for (const read of reads) allow(read.kind, isSecret(read.kind) ? ["get", ...WATCH] : WATCH);
     for (const written of writes) allow(written.kind, ["get", ...WATCH, ...written.verbs]);

@@ -169,7 +169,8 @@ export class Sandbox {
       leases,
       logger: this.#logger,
       watchLagMs: this.faults.watchLagMs ?? 0,
-      faultFor: (target) => this.faults.faultFor?.(target),
+      faultFor: (target) =>
+        this.faults.faultFor?.(target.namespace === this.recordsNamespace ? { ...target, resource: "records" } : target),
       onRun: () => this.runCount++,
       onWrite: (write, path, answer) => {
         this.writes.push(write);

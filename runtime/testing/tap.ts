@@ -14,7 +14,7 @@ export interface RecordedWrite {
   readonly body: unknown;
 }
 
-export type WriteTarget = Pick<RecordedWrite, "verb" | "resource">;
+export type WriteTarget = Pick<RecordedWrite, "verb" | "resource" | "namespace">;
 export type WriteFault = "crash-before" | "crash-after" | "lost-reply" | "409" | "429" | "500";
 
 export interface TapHooks {
@@ -112,7 +112,7 @@ export class Tap {
     if (request.method === "GET" || query.includes("dryRun=") || resource === "events") return send();
 
     const verb = verbOf(request);
-    const fault = this.#hooks.faultFor?.({ verb, resource });
+    const fault = this.#hooks.faultFor?.({ verb, resource, namespace });
     if (fault === "crash-before") return this.#crash();
     if (fault === "409" || fault === "429" || fault === "500") {
       const status = { kind: "Status", reason: REASONS[fault], message: `a ${fault} injected by the test` };

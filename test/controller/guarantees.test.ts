@@ -6,7 +6,7 @@ import { deferred } from "../../runtime/core/async.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Terse, Widget } from "../support/kinds.js";
-import { eventsIn, merge, operate } from "../support/operators.js";
+import { eventsIn, merge, operate, recordsIn } from "../support/operators.js";
 import { runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const a = { name: "a" };
@@ -184,8 +184,9 @@ test("a controller's finalizer patches test the uid", async () => {
   await ran(1);
   const { uid } = (await client.get(Widget, a)).metadata;
   await client.delete(Widget, a);
-  await expect.poll(() => writes).toHaveLength(2);
-  for (const { body } of writes) expect(body).toContainEqual({ op: "test", path: "/metadata/uid", value: uid });
+  const patches = () => writes.filter(({ resource }) => resource === "widgets");
+  await expect.poll(patches).toHaveLength(2);
+  for (const { body } of patches()) expect(body).toContainEqual({ op: "test", path: "/metadata/uid", value: uid });
 });
 
 test.each(["apply", "prune"])("finalize has no %s", async (name) => {
@@ -197,7 +198,7 @@ test.each(["apply", "prune"])("finalize has no %s", async (name) => {
   expect(reports[1].error?.message).toMatch(/^finalize has no apply/);
 });
 
-test("a retired name counts as the finalizer on a deleted resource that fails the filter", async () => {
+test("a retired name counts as the finalizer on a deleted resource", async () => {
   const finalized = [];
   const { client, endpoint } = await freshNamespace();
   await client.create(Widget, { metadata: { ...a, finalizers: ["example.com/old"] } });
@@ -205,7 +206,6 @@ test("a retired name counts as the finalizer on a deleted resource that fails th
   await operate(endpoint, Widget, {
     finalizer,
     retiredFinalizers: ["example.com/old"],
-    filter: () => false,
     finalize: ({ metadata }) => void finalized.push(metadata.name),
   });
   await expect.poll(() => client.get(Widget, a)).toBeUndefined();
@@ -213,8 +213,8 @@ test("a retired name counts as the finalizer on a deleted resource that fails th
 });
 
 /** A resource that went with our finalizer, and whose `finalize` has thrown `error` once. */
-async function vanished(error) {
-  const world = await frozen({ finalizer, finalize: () => Promise.reject(error) });
+async function vanished(error, definition) {
+  const world = await frozen({ ...definition, finalizer, finalize: () => Promise.reject(error) });
   const { client, tap, clock, cached, reports, logger } = world;
   await world.ran(1);
   await expect.poll(() => cached()[0]?.metadata.finalizers).toEqual([finalizer]);
@@ -240,17 +240,22 @@ test("finalize of a resource that has gone is still retried after a minute", asy
   expect(givenUp()).toEqual([]);
 });
 
-test("finalize of a resource that has gone is given up on a TerminalError", async () => {
-  const { givenUp } = await vanished(new TerminalError("never"));
-  expect(givenUp()).toEqual([expect.stringMatching(/Widget .*\/a/)]);
+test("a TerminalError ends the retries for a resource that has gone, and the cleanup stays owed", async () => {
+  const { client, queue, givenUp } = await vanished(new TerminalError("never"));
+  await expect.poll(() => queue.busyKeys(Infinity)).toEqual([]);
+  expect(await recordsIn(client)).toMatchObject([{ finalize: { owed: "now" } }]);
+  expect(givenUp()).toEqual([]);
 });
 
-test("finalize of a resource that has gone is given up after a minute if a new one waits for its name", async () => {
-  const { client, clock, reports, inTime, givenUp } = await vanished(new Error("down"));
+test("a new resource waits for the cleanup of the last of its name, until a person deletes the record", async () => {
+  const { client, clock, reports, inTime, ready } = await vanished(new Error("down"), { readyCondition });
   const { uid } = (await client.create(Widget, { metadata: a })).metadata;
-  await inTime(() => reports.at(-1).object.metadata.uid).toBe(uid);
-  expect(clock.timeMs).toBeGreaterThanOrEqual(60_000);
-  expect(givenUp()).toEqual([expect.stringMatching(/Widget .*\/a/)]);
+  await inTime(ready).toMatchObject({ status: "False", reason: "EarlierNotFinalized" });
+  await inTime(() => clock.timeMs).toBeGreaterThan(130_000);
+  expect(reports.map(({ object }) => object.metadata.uid)).not.toContain(uid);
+  const [, name] = /kubectl delete configmap -n \S+ ([\w-]+)/.exec((await ready()).message);
+  await client.delete(ConfigMap, { name });
+  await inTime(ready).toMatchObject({ status: "True" });
 });
 
 const stopping = () => plan().check("billing", (_, step) => step.stop("billing is down"));

@@ -139,7 +139,8 @@ sandboxTest(
     await sandbox.settle();
     const before = await pods();
     await widgets.edit({ size: 2 });
-    await expect.poll(widgets.ready).toMatchObject({ status: "True", observedGeneration: 2 });
+    await sandbox.settle();
+    expect(await widgets.ready()).toMatchObject({ status: "False", observedGeneration: 2, reason: "ClaimTooSmall" });
     const { metadata, spec } = await client.get(StatefulSet, a);
     expect(spec).toMatchObject({
       replicas: 2,

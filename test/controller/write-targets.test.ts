@@ -76,8 +76,8 @@ sandboxTest("a selector that changes while a StatefulSet is being made again is 
   await sandbox.waitFor(async () => (await widgets.ready()).reason === "Recreating");
   await widgets.edit({ text: "other selector" });
   await merge(client, StatefulSet, "a", { metadata: { finalizers: null } });
-  await sandbox.waitFor(async () => (await widgets.ready()).message.includes("takes over its running pods"));
-  expect(await client.get(StatefulSet, a)).toBeUndefined();
-  await widgets.edit({ text: null });
-  await sandbox.waitFor(() => client.get(StatefulSet, a));
+  await sandbox.waitFor(async () => (await client.get(StatefulSet, a))?.spec.serviceName === "s2");
+  await sandbox.settle();
+  expect((await widgets.ready()).message).toContain("Keep the old selector");
+  expect((await client.get(StatefulSet, a)).spec.selector).toEqual(deploymentSpec().selector);
 });

@@ -1,5 +1,5 @@
 import { defineController, startOperator } from "kubewright";
-import { CoreEvent } from "kubewright/kinds";
+import { ConfigMap, CoreEvent } from "kubewright/kinds";
 import { onTestFinished } from "vitest";
 import { Tap } from "../../runtime/testing/tap.js";
 import { connect, recordingLogger } from "./cluster.js";
@@ -29,6 +29,21 @@ export async function operate(endpoint, kind, definition, { clock, ...options } 
 export async function eventsIn(client) {
   const { items } = await client.list(CoreEvent, { namespace: client.namespace });
   return items.map(({ reason, message }) => `${reason}: ${message}`);
+}
+
+/** The entries of each record in a namespace. */
+export async function recordsIn(client, namespace = client.namespace) {
+  const { items } = await client.list(ConfigMap, { namespace, labelSelector: "kubewright.dev/record" });
+  return items.map(({ data }) => JSON.parse(data["record.json"]).entries);
+}
+
+/** Makes each record again, as a restore from a backup does. */
+export async function restoreRecords(client, namespace = client.namespace) {
+  const { items } = await client.list(ConfigMap, { namespace, labelSelector: "kubewright.dev/record" });
+  for (const { metadata, data } of items) {
+    await client.delete(ConfigMap, metadata);
+    await client.create(ConfigMap, { metadata: { name: metadata.name, namespace, labels: metadata.labels }, data });
+  }
 }
 
 export const merge = (client, kind, name, body) => client.patch(kind, { name }, { type: "merge", body });

@@ -73,7 +73,7 @@ describe.concurrent("planted bugs", () => {
     };
     const message = await failureOf(check(buggy, { timeoutMs: 10_000 }));
     expect(message).toMatch(
-      /a crash before the write "patch widgets".*step "delete".*held by its finalizer, has failed \d+ times in a row: no such bucket/s,
+      /a crash before the write "delete records".*step "delete".*held by its finalizer, has failed \d+ times in a row: no such bucket/s,
     );
   });
 });
@@ -85,7 +85,10 @@ test("a sound controller passes, and every fault is injected at every write", as
     reconcile: async (_, ctx) => void (await ctx.apply(ConfigMap, { data: { mode: "fast" } })),
     finalize: () => undefined,
   };
-  const writes = ["create/patch:widgets#1", "create/apply:configmaps#1", "delete/patch:widgets#1"];
+  const writes = [
+    ...["create:records", "patch:widgets", "apply:configmaps"].map((write) => `create/${write}#1`),
+    ...["delete:records", "patch:widgets"].map((write) => `delete/${write}#1`),
+  ];
   const faults = writes.flatMap((write) =>
     ["crash-before", "crash-after", "lost-reply", "409", "429", "500"].map((fault) => `${fault}@${write}`),
   );

@@ -19,7 +19,7 @@ import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownershi
 import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./parent.js";
 import { keepsSelector } from "./recreate/checks.js";
 import { deleteForRecreate, findReplacement, successorBody, withOwnersRestored } from "./recreate/recreate.js";
-import { awaitsOwners, keepingPods } from "./recreate/successor.js";
+import { awaitsOwners } from "./recreate/successor.js";
 import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
 import { assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
@@ -97,10 +97,8 @@ function guarded(body: ChildBody, current: StoredObject | undefined): ChildBody 
 async function create(parent: Parent, request: Request): Promise<StoredObject | undefined> {
   const { child, options } = request;
   const wish = forNewChild(parent, request.wish);
-  const replacement = await findReplacement(parent, child, Boolean(options.recreate));
-  let { body } = wish;
-  if (replacement) body = await successorBody(parent, child, wish, replacement);
-  else if (options.recreate === "orphan") body = await keepingPods(parent.cluster.client, child.kind, wish);
+  const replacement = await findReplacement(parent, child, wish, options);
+  const body = replacement ? await successorBody(parent, child, wish, replacement) : wish.body;
   try {
     return await send(parent, request, body, undefined);
   } catch (error) {

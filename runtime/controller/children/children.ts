@@ -74,7 +74,7 @@ export class Children {
   /** What earlier runs began. It goes on even if the user's code has thrown. */
   async continueRecorded(): Promise<void> {
     if (this.#appliesOnTheirWay > 0) return;
-    await continueReplacements(this.#parent);
+    await continueReplacements(this.#parent, this.#hasFailedApply);
     await recordFinishedJobs(this.#parent);
   }
 

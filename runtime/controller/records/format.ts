@@ -29,8 +29,8 @@ export interface Replacement {
   /** What the run applied, and the paths of its `once` fields. */
   readonly body: JsonObject & { readonly metadata: ObjectMeta };
   readonly once: readonly (readonly string[])[];
-  /** The only version of the old child that may be deleted. */
-  readonly old: { readonly uid: string; readonly resourceVersion: string };
+  /** The only version of the old child that may be deleted. Undefined if only its pods were found. */
+  readonly old: { readonly uid: string; readonly resourceVersion: string } | undefined;
   /** The new child, with what others own. Its `managedFields` say who that is. */
   readonly successor: JsonObject & StoredObject;
 }

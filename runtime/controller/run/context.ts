@@ -12,16 +12,10 @@ import type { Phase } from "./outcome.js";
 import { evictPod, execInPod, readLogs } from "./pods.js";
 import { notReady, readyWhen } from "./readiness.js";
 import { getObject, listChildren, listObjects, requireObject } from "./reads.js";
+import { RunClient } from "./rewrites.js";
 import type { Run } from "./run.js";
 import { type RunStatus, statusEditor } from "./status.js";
-import {
-  createObject,
-  deleteObject,
-  journallingClient,
-  reloadDeclaredWorkload,
-  updateDeclaredWorkload,
-  updateObject,
-} from "./writes.js";
+import { createObject, deleteObject, reloadDeclaredWorkload, updateDeclaredWorkload, updateObject } from "./writes.js";
 
 type Untyped = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb>, Kind, unknown>;
 type Method<Name extends keyof Untyped> = Untyped[Name];
@@ -55,7 +49,7 @@ export class RunContext {
   }
 
   get client(): Client {
-    this.#client ??= journallingClient(this.#run);
+    this.#client ??= new RunClient(this.#run);
     return this.#client;
   }
 

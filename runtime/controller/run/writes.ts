@@ -1,7 +1,6 @@
 // A run's writes other than applies: to the kinds in `writes` and `workloads`, and deleting a child.
 // Promise: an object outside what was declared is not changed. It is judged as the server has it, and the write is
 // guarded by that version.
-import type { Client, Write } from "../../client/client.js";
 import type { DeleteOptions } from "../../client/options.js";
 import { TerminalError } from "../../core/errors.js";
 import { cachedForm } from "../../informer/cached-form.js";
@@ -19,9 +18,9 @@ import { RECREATING } from "../children/recreate/recreate.js";
 import { assertResourceUnchanged, readResource } from "../children/resource-checks.js";
 import type { WriteVerb } from "../define/entries.js";
 import { Waiting } from "../define/interruptions.js";
-import type { RewriteTarget } from "../tracking/hot-loop.js";
 import { ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
+import { notingRewrite } from "./rewrites.js";
 import type { Run } from "./run.js";
 
 const DELETE_RETRY_MS = 500;
@@ -162,7 +161,6 @@ function strategyOf({ definition }: Run, kind: Kind): WorkloadStrategy | undefin
   return definition.workloads.find((entry) => kindId(entry.kind) === kindId(kind))?.strategy;
 }
 
-/** Makes a write, and tells the journal if that rewrote the object. */
 async function journalled<T>(
   run: Run,
   list: "writes" | "workloads",
@@ -171,31 +169,6 @@ async function journalled<T>(
   write: (ref: ObjectRef) => Promise<T>,
 ): Promise<T> {
   const ref = run.locate(list, kind, given);
-  const cache = run.cluster.cache(kind);
-  const before = cache.peek(ref);
-  const writesBefore = run.journal.writes.length;
-  const result = await write(ref);
-  if (run.journal.writes.length > writesBefore) run.journal.rewrote(targetOf(run, kind, ref), before, cache.peek(ref));
-  return result;
-}
-
-function targetOf({ object }: Run, kind: Kind, ref: ObjectRef, subresource?: string): RewriteTarget {
-  const id = objectId(kind, ref);
-  if (id !== objectId(object, object.metadata)) return id;
-  return subresource === "status" ? "own-status" : "own-object";
-}
-
-/** `ctx.client`. It tells the journal of its rewrites too. Only a kind that is watched can start a run, and so loop. */
-export function journallingClient(run: Run): Client {
-  const { client, resources } = run.cluster;
-  const afterWrite = (write: Write): void => {
-    const { kind, ref, subresource } = write;
-    const declared = run.env.watched.has(kindId(kind)) ? run.cluster.cache(kind) : undefined;
-    const watch = declared ?? (kindId(kind) === kindId(run.definition.kind) ? resources : undefined);
-    const peek = (): StoredObject | undefined => (watch?.covers(ref.namespace) ? watch.peek(ref) : undefined);
-    const before = peek();
-    client.parts.afterWrite?.(write);
-    run.journal.rewrote(targetOf(run, kind, ref, subresource), before, peek());
-  };
-  return client.derive({ afterWrite });
+  run.cluster.cache(kind).assertCovers(ref.namespace);
+  return notingRewrite(run, { kind, ref }, () => write(ref));
 }

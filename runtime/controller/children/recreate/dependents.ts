@@ -14,7 +14,7 @@ export const OWNED_FOR = "kubewright.dev/owned-for";
 const DEPENDENT_KINDS: readonly Kind[] = [Pod, ControllerRevision, PersistentVolumeClaim];
 const PATCHES_AT_ONCE = 8;
 
-function hasOwner({ metadata }: StoredObject, uid: string): boolean {
+function hasOwner({ metadata }: StoredObject, uid: string | undefined): boolean {
   return metadata.ownerReferences?.some((owner) => owner.uid === uid) ?? false;
 }
 
@@ -35,12 +35,13 @@ async function patchEach(
 }
 
 /** Safe to repeat. A pod that the old StatefulSet made at the last moment is found by the next call. */
-export async function ownDependents(parent: Parent, successor: StoredSet, oldUid: string): Promise<void> {
+export async function ownDependents(parent: Parent, successor: StoredSet, oldUid: string | undefined): Promise<void> {
   const { cluster, object: resource } = parent;
   const { name, uid } = resource.metadata;
   const owner = { apiVersion: resource.apiVersion, kind: resource.kind, name, uid };
   const deletesClaims = successor.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete";
-  for (const kind of DEPENDENT_KINDS) {
+  // Claims go first, as the right to change them is the likeliest to be missing.
+  for (const kind of DEPENDENT_KINDS.toReversed()) {
     if (kind === PersistentVolumeClaim && !deletesClaims) continue;
     const dependents =
       kind === Pod

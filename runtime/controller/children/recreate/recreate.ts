@@ -3,7 +3,7 @@
 //
 //   A stop after         | leaves              | and the next run
 //   ---------------------+---------------------+------------------------------------------------------------
-//   1. record            | old and record      | goes on, or drops the record if the old child has changed.
+//   1. record            | old and record      | starts again, or drops the record if it no longer wants that.
 //   2. own dependents    | the same            | the same.
 //   3. delete old        | record              | makes the successor, once finalizers have let the old child go.
 //   4. make successor    | record and new      | gives the others' fields back to them.
@@ -14,6 +14,7 @@ import { type Kind, objectId, sameKind } from "../../../resource/kind.js";
 import { Job, StatefulSet } from "../../../resource/kinds.generated.js";
 import { controllerOf, describe, type StoredObject } from "../../../resource/metadata.js";
 import { waitUntilGone } from "../../../workloads/strategies/replace-steps.js";
+import type { ChildOptions } from "../../define/context-types.js";
 import { Superseded, Waiting } from "../../define/interruptions.js";
 import { type Replacement, withEntry } from "../../records/format.js";
 import { APPLIED_HASH, type ChildBody, type Wish } from "../body.js";
@@ -24,10 +25,11 @@ import { assertResourceStays, assertResourceUnchanged, readResource } from "../r
 import { assertCanReplace } from "./checks.js";
 import { disownDependents, ownDependents } from "./dependents.js";
 import type { StoredSet } from "./stateful-set.js";
-import { awaitsOwners, bodyOf, estimatedSuccessor, restoreOwners, successorOf } from "./successor.js";
+import { awaitsOwners, bodyOf, estimatedSuccessor, restoreOwners, successorForPods, successorOf } from "./successor.js";
 
 export const RECREATING = "Recreating";
 
+const REPLACEMENT_DROPPED = "kubewright.dev/replacement-dropped";
 /** After that the run ends, and the child's delete starts the next. */
 const WAIT_MS = 2000;
 const ADOPTION_POLL_MS = 5000;
@@ -68,25 +70,33 @@ function store({ record }: Parent, { id }: Child, replacement: Replacement | und
 async function deleteOld(
   parent: Parent,
   { kind, ref }: Child,
-  replacement: Replacement,
+  { successor }: Replacement,
   old: StoredObject,
 ): Promise<void> {
+  const { uid, resourceVersion, deletionTimestamp } = old.metadata;
   const isSet = sameKind(kind, StatefulSet);
-  if (isSet) await ownDependents(parent, asSet(replacement.successor), old.metadata.uid);
-  if (old.metadata.deletionTimestamp) return;
+  if (isSet) await ownDependents(parent, asSet(successor), uid);
+  if (deletionTimestamp) return;
   const propagationPolicy = isSet ? "Orphan" : "Background";
-  await parent.cluster.client.delete(kind, ref, { preconditions: replacement.old, propagationPolicy });
-  if (isSet) await ownDependents(parent, asSet(replacement.successor), old.metadata.uid);
+  await parent.cluster.client.delete(kind, ref, { preconditions: { uid, resourceVersion }, propagationPolicy });
+  if (isSet) await ownDependents(parent, asSet(successor), uid);
 }
 
 /** The replacement that an absent child is part of. Only a child that may be recreated is worth a request. */
 export async function findReplacement(
-  { record }: Parent,
-  { id }: Child,
-  mayBeRecreated: boolean,
+  parent: Parent,
+  child: Child,
+  wish: Wish,
+  { recreate }: ChildOptions,
 ): Promise<Replacement | undefined> {
-  const isWorthAsking = mayBeRecreated || own(record.known().replacements, id) !== undefined;
-  return isWorthAsking ? own((await record.read()).replacements, id) : undefined;
+  const { record, cluster } = parent;
+  if (!recreate && !own(record.known().replacements, child.id)) return undefined;
+  const recorded = own((await record.read()).replacements, child.id);
+  const successor = !recorded && recreate === "orphan" && (await successorForPods(cluster.client, child.kind, wish));
+  if (!successor) return recorded;
+  const replacement = { body: wish.body, once: wish.once.paths, old: undefined, successor };
+  await store(parent, child, replacement);
+  return replacement;
 }
 
 /** The body for step 4. The run may want another than the one that was recorded. */
@@ -103,7 +113,7 @@ export async function successorBody(
     successor = estimatedSuccessor(child.kind, wish, recorded.successor, client.parts.fieldManager);
     await assertCanReplace(client, child.kind, successor, recorded.successor);
   }
-  if (sameKind(child.kind, StatefulSet)) await ownDependents(parent, asSet(successor), recorded.old.uid);
+  if (sameKind(child.kind, StatefulSet)) await ownDependents(parent, asSet(successor), recorded.old?.uid);
   return bodyOf(successor);
 }
 
@@ -122,8 +132,11 @@ export async function withOwnersRestored(parent: Parent, child: Child, made: Sto
   throw new Superseded(`${describe(child.kind, child.ref)} kept changing while it was being made again`);
 }
 
-/** Takes each recorded replacement as far as it can go, whether or not the run got to its apply. */
-export async function continueReplacements(parent: Parent): Promise<void> {
+/**
+ * Takes each recorded replacement as far as it can go, whether or not the run got to its apply. One that has deleted
+ * nothing yet is dropped, unless it `mayBeRetried` by an apply that failed.
+ */
+export async function continueReplacements(parent: Parent, mayBeRetried: boolean): Promise<void> {
   if (!parent.record.known().replacements) return;
   for (const replacement of Object.values((await parent.record.read()).replacements ?? {})) {
     const { name, namespace } = replacement.successor.metadata;
@@ -131,15 +144,21 @@ export async function continueReplacements(parent: Parent): Promise<void> {
     const child = { kind, ref: { name, namespace }, id: objectId(kind, { name, namespace }) };
     const isOwned = parent.definition.owns.some((owned) => sameKind(owned, kind));
     try {
-      if (!isOwned || (await advance(parent, child, replacement)) === "over") await store(parent, child, undefined);
+      if (!isOwned || (await advance(parent, child, replacement, mayBeRetried)) === "over")
+        await store(parent, child, undefined);
     } catch (error) {
       throw guardFailed(error) ? new Superseded(`${describe(kind, child.ref)} changed while it was made again`) : error;
     }
   }
 }
 
-/** A Job is deleted and made only by an apply, since making it runs it. A StatefulSet's pods must not stay unmanaged. */
-async function advance(parent: Parent, child: Child, replacement: Replacement): Promise<"over" | "open"> {
+/** A Job is made only by an apply, since making it runs it. A StatefulSet's pods must not stay unmanaged. */
+async function advance(
+  parent: Parent,
+  child: Child,
+  replacement: Replacement,
+  mayBeRetried: boolean,
+): Promise<"over" | "open"> {
   const { kind, ref } = child;
   const isSet = sameKind(kind, StatefulSet);
   const live = await readChild(parent, child);
@@ -147,22 +166,24 @@ async function advance(parent: Parent, child: Child, replacement: Replacement): 
   if (!live) return isSet ? makeSuccessor(parent, child, replacement) : "open";
 
   const { uid, resourceVersion, deletionTimestamp } = live.metadata;
-  const isAsRecorded = resourceVersion === replacement.old.resourceVersion;
-  if (uid === replacement.old.uid && (deletionTimestamp || isAsRecorded)) {
-    if (!isSet) return "open";
+  const isOld = uid === replacement.old?.uid;
+  const isAsRecorded = resourceVersion === replacement.old?.resourceVersion;
+  if (isOld && deletionTimestamp) {
     // Others may still write to a child that finalizers hold.
     const wish = { body: replacement.body, once: new OnceFields(kind, replacement.once as never) };
-    await deleteOld(
-      parent,
-      child,
-      isAsRecorded ? replacement : await recordReplacement(parent, child, wish, live),
-      live,
-    );
+    if (isSet && !isAsRecorded)
+      await deleteOld(parent, child, await recordReplacement(parent, child, wish, live), live);
     parent.notReady(RECREATING, `the old ${describe(kind, ref)} is still being deleted`);
     return "open";
   }
+  if (isOld && mayBeRetried) return "open";
+  if (isOld && isAsRecorded) {
+    // A delete that an earlier process sent may be on its way. A new version makes it fail.
+    const metadata = { resourceVersion, annotations: { [REPLACEMENT_DROPPED]: resourceVersion } };
+    await parent.cluster.client.patch(kind, ref, { type: "merge", body: { metadata } });
+  }
 
-  // Either the successor is there, or the old child has moved on, so that no delete on its way can remove it.
+  // The child that is there stays: the successor, or the old one if the replacement is no longer wanted.
   if (controllerOf(live)?.uid === parent.object.metadata.uid) await withOwnersRestored(parent, child, live);
   if (!isSet) return "over";
   if (deletionTimestamp || !asSet(live).status?.observedGeneration) return "open";
@@ -174,7 +195,7 @@ async function advance(parent: Parent, child: Child, replacement: Replacement): 
 async function makeSuccessor(parent: Parent, child: Child, { successor, old }: Replacement): Promise<"open"> {
   const { kind, ref } = child;
   assertResourceStays(parent, await readResource(parent));
-  await ownDependents(parent, asSet(successor), old.uid);
+  await ownDependents(parent, asSet(successor), old?.uid);
   const body = bodyOf(successor);
   const made = await parent.cluster.client
     .apply(kind, { ...body, metadata: { ...body.metadata, ...ONLY_IF_ABSENT } }, { force: true })

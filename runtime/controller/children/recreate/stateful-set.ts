@@ -35,6 +35,8 @@ export async function podsOf(client: Client, set: StoredSet): Promise<Stored<typ
 
 export function explainRights(error: unknown): never {
   if (!isForbidden(error)) throw error;
-  const fix = "Apply the RBAC that kubewright manifests writes, and add to rbac whatever else is named here";
-  throw new Error(`recreate: "orphan" needs more rights: ${messageOf(error)}. ${fix}`, { cause: error });
+  const fix = /persistentvolumeclaims "/.test(messageOf(error))
+    ? 'With whenDeleted: Delete, add to rbac: { apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["patch", "delete"] }'
+    : "Apply the RBAC that kubewright manifests writes";
+  throw new Error(`recreate: "orphan" needs more rights. ${fix}`, { cause: error });
 }

@@ -7,7 +7,7 @@ import { isObject, type JsonObject, own } from "../../../core/json.js";
 import { isInvalid } from "../../../core/predicates.js";
 import { type Kind, sameKind } from "../../../resource/kind.js";
 import { Job } from "../../../resource/kinds.generated.js";
-import type { StoredObject } from "../../../resource/metadata.js";
+import { controllerOf, type StoredObject } from "../../../resource/metadata.js";
 import type { Replacement } from "../../records/format.js";
 import type { ChildBody, Wish } from "../body.js";
 import { appliedFields, entriesOf, type FieldSet, isApplyOf, type ManagerEntry, subtract } from "../field-sets.js";
@@ -65,14 +65,20 @@ function asNew(kind: Kind, { body, once }: Wish, old: StoredObject, merged: Stor
 
 /**
  * With no record, pods that have outlived a StatefulSet are all that tells of its scale. Where the scale is not ours to
- * set, this gives a body that keeps them all.
+ * set, the successor keeps them all. Undefined if there are no such pods.
  */
-export async function keepingPods(client: Client, kind: Kind, { body, once }: Wish): Promise<ChildBody> {
-  const set = body as unknown as StoredSet;
-  if (!set.spec?.selector || specOf(once.without(body))?.replicas !== undefined) return body;
-  const last = Math.max(-1, ...(await podsOf(client, set)).map((pod) => ordinalOf(pod, set.metadata.name) ?? -1));
+export async function successorForPods(
+  client: Client,
+  kind: Kind,
+  { body, once }: Wish,
+): Promise<Successor | undefined> {
+  const successor = { ...body, apiVersion: kind.apiVersion, kind: kind.kind } as Successor;
+  const set = successor as unknown as StoredSet;
+  const pods = set.spec?.selector ? (await podsOf(client, set)).filter((pod) => !controllerOf(pod)) : [];
+  if (pods.length === 0) return undefined;
+  const last = pods.reduce((most, pod) => Math.max(most, ordinalOf(pod, set.metadata.name) ?? 0), 0);
   const replicas = last + 1 - (set.spec.ordinals?.start ?? 0);
-  if (replicas <= (set.spec.replicas ?? 1)) return body;
+  if (specOf(once.without(body))?.replicas !== undefined || replicas <= (set.spec.replicas ?? 1)) return successor;
   const scaler = {
     manager: "unknown-scaler",
     operation: "Update",
@@ -80,7 +86,7 @@ export async function keepingPods(client: Client, kind: Kind, { body, once }: Wi
     fieldsType: "FieldsV1",
   };
   const managedFields = [{ ...scaler, fieldsV1: { "f:spec": { "f:replicas": {} } } }];
-  return bodyOf({ ...body, metadata: { ...body.metadata, managedFields }, spec: { ...set.spec, replicas } });
+  return { ...successor, metadata: { ...successor.metadata, managedFields }, spec: { ...set.spec, replicas } };
 }
 
 /** What is applied to make the successor. */

@@ -1,0 +1,79 @@
+// Law 1: the runtime removes only what is its own. Whatever other writers add is still there, and still theirs, after
+// any changes of spec.
+import fc from "fast-check";
+import { ConfigMap, Secret, StatefulSet } from "kubewright/kinds";
+import { withSandbox } from "kubewright/testing";
+import { expect, test } from "vitest";
+import { valueAt } from "../../runtime/core/json.js";
+import { a, casesOf, createResource, editing, inAnyOrder, SPEC_MOVES, subject } from "./subject.js";
+
+/** Patches a child under a field manager of its own. Gives the check that the value is still there, and still theirs. */
+const adding = (kind, name, path, value, options) => async (client, fieldManager) => {
+  const body = options?.body ?? path.reduceRight((inner, key) => ({ [key]: inner }), value);
+  await client.patch(kind, { name }, { type: "strategic", ...options, body, fieldManager });
+  return async () => {
+    const child = await client.get(kind, { name });
+    expect(valueAt(child, path), `${path.join(".")} of ${kind.kind}`).toEqual(value);
+    const owners = child.metadata.managedFields.map(({ manager }) => manager);
+    expect(owners, `the owners of ${kind.kind}`).toContain(fieldManager);
+  };
+};
+
+/** Makes an object with the labels and annotations of a child, as a copy by hand has. */
+const copying = (kind, name) => async (client) => {
+  const { labels, annotations } = (await client.get(kind, { name })).metadata;
+  const copy = await client.create(kind, { metadata: { name: "copy", labels, annotations } });
+  return async () => expect(await client.get(kind, copy.metadata)).toEqual(copy);
+};
+
+const template = ["spec", "template"];
+const sidecar = { name: "sidecar", image: "sidecar" };
+
+const OTHERS_MOVES = {
+  scaler: adding(StatefulSet, "a", ["spec", "replicas"], 2, { type: "merge", subresource: "scale" }),
+  restarter: adding(StatefulSet, "a", [...template, "metadata", "annotations", "restartedAt"], "now"),
+  labeller: adding(StatefulSet, "a", ["metadata", "labels", "team"], "blue"),
+  injector: adding(StatefulSet, "a", [...template, "spec", "initContainers", 0, "image"], "sidecar", {
+    body: { spec: { template: { spec: { initContainers: [sidecar] } } } },
+  }),
+  "key-keeper": adding(Secret, "a", ["data", "their-key"], btoa("only copy")),
+  "file-keeper": adding(ConfigMap, "x", ["data", "their-file"], "k".repeat(500 * 1024)),
+  copier: copying(ConfigMap, "x"),
+};
+
+/** Ours then no longer fits beside a large key of theirs. */
+const outgrow = [editing(() => ({ bundleKb: 600 })), editing(() => ({ bundleKb: 1 }))];
+const CHANGES = { ...Object.fromEntries(Object.entries(SPEC_MOVES).map(([name, move]) => [name, [move]])), outgrow };
+
+const scenarios = fc
+  .tuple(inAnyOrder([...Object.keys(OTHERS_MOVES), ...Object.keys(CHANGES)]), inAnyOrder(Object.keys(CHANGES)))
+  .map((both) => [both.flat()]);
+
+test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves) =>
+  withSandbox(
+    async (sandbox) => {
+      const checks = [];
+      const hasSeenSpec = () => sandbox.operators[0].activity().every((it) => /has failed/.test(it));
+      await sandbox.run(subject(new Set()));
+      await createResource(sandbox);
+      await sandbox.settle();
+      for (const [index, name] of moves.entries()) {
+        if (OTHERS_MOVES[name]) checks.push(await OTHERS_MOVES[name](sandbox.client, name));
+        for (const change of CHANGES[name] ?? []) {
+          const runsBefore = sandbox.runCount;
+          await change(sandbox);
+          await sandbox.waitFor(() => sandbox.runCount > runsBefore && hasSeenSpec());
+        }
+        await sandbox.settle();
+        await sandbox.waitFor(() => sandbox.client.get(StatefulSet, a));
+        for (const check of checks) {
+          await check().catch((error) => {
+            throw new Error(`After ${moves.slice(0, index + 1).join(", ")}: ${error.message.slice(0, 300)}`);
+          });
+        }
+      }
+      expect(checks).toHaveLength(Object.keys(OTHERS_MOVES).length);
+    },
+    { timeoutMs: 60_000 },
+  ),
+);

@@ -1,0 +1,90 @@
+// The controller that the laws are tested on, and the changes that its resource's author makes.
+// A feature joins the laws by adding its calls here, and a move that exercises them.
+import { randomUUID } from "node:crypto";
+import fc from "fast-check";
+import { defineController } from "kubewright";
+import { ConfigMap, Job, Secret, StatefulSet } from "kubewright/kinds";
+import { Widget } from "../support/kinds.js";
+import { merge } from "../support/operators.js";
+import { deploymentSpec, jobSpec } from "../support/sandbox.js";
+
+export const a = { name: "a" };
+/** Each run needs this ConfigMap first, so deleting it makes runs return early. */
+export const GATE = { name: "gate" };
+
+const FIRST_WISH = { disk: 1, image: 1, migration: 1, bundleKb: 1, parts: ["x"], onceAll: true, isOff: false };
+
+function statefulSet({ disk, image }) {
+  const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: `${disk}Gi` } } };
+  return {
+    spec: {
+      ...deploymentSpec(`app:${image}`),
+      podManagementPolicy: "Parallel",
+      persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" },
+      volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }],
+    },
+  };
+}
+
+/** `outside` holds the names of the resources for which something exists outside the cluster. */
+export function subject(outside) {
+  return defineController(Widget, {
+    owns: [StatefulSet, Job, Secret, ConfigMap],
+    readyCondition: "Ready",
+    finalizer: "example.com/outside",
+    filter: ({ spec }) => !JSON.parse(spec.text).isOff,
+    async reconcile({ metadata, spec }, ctx) {
+      const wish = JSON.parse(spec.text);
+      await ctx.require(ConfigMap, GATE.name);
+      outside.add(metadata.name);
+      await ctx.apply(StatefulSet, statefulSet(wish), { recreate: "orphan", once: ["spec.replicas"] });
+      const { template, ...job } = jobSpec(`migrate:${wish.migration}`);
+      const migration = { ...job, template: { spec: template.spec }, ttlSecondsAfterFinished: 0 };
+      await ctx.apply(Job, { spec: migration }, { recreate: true });
+      await ctx.apply(
+        Secret,
+        { stringData: { password: randomUUID() } },
+        {
+          once: [wish.onceAll ? "stringData" : "stringData.password"],
+        },
+      );
+      for (const part of wish.parts) {
+        const data = { image: `${wish.image}`, bundle: "x".repeat(wish.bundleKb * 1024) };
+        await ctx.apply(ConfigMap, { metadata: { name: part, labels: { part } }, data });
+      }
+      await ctx.prune();
+    },
+    finalize: ({ metadata }) => void outside.delete(metadata.name),
+  });
+}
+
+export async function createResource({ client }) {
+  await client.create(ConfigMap, { metadata: GATE });
+  await client.create(Widget, { metadata: a, spec: { text: JSON.stringify(FIRST_WISH) } });
+}
+
+export const editing =
+  (edit) =>
+  async ({ client }) => {
+    const wish = JSON.parse((await client.get(Widget, a)).spec.text);
+    await merge(client, Widget, "a", { spec: { text: JSON.stringify({ ...wish, ...edit(wish) }) } });
+  };
+
+export const SPEC_MOVES = {
+  "grow the disk": editing(({ disk }) => ({ disk: disk + 1 })),
+  "change the image": editing(({ image }) => ({ image: image + 1 })),
+  "change the migration": editing(({ migration }) => ({ migration: migration + 1 })),
+  "toggle a part": editing(({ parts }) => ({ parts: parts.length > 1 ? ["x"] : ["x", "y"] })),
+  "narrow or widen once": editing(({ onceAll }) => ({ onceAll: !onceAll })),
+};
+
+/** Cases drawn by a seed. A seed fixes the moves but not their timing. */
+export function casesOf(arbitrary, count) {
+  const seed = Number(process.env.KUBEWRIGHT_LAW_SEED ?? 1);
+  return fc.sample(arbitrary, { seed, numRuns: Number(process.env.KUBEWRIGHT_LAW_CASES ?? count) });
+}
+
+/** Every one of these names once, in a random order. */
+export function inAnyOrder(names) {
+  return fc.shuffledSubarray(names, { minLength: names.length });
+}
