@@ -7,6 +7,7 @@ import { twoVersionCrd } from "../support/webhook-project.js";
 
 const pages = [
   "README.md",
+  "CHANGELOG.md",
   ...fs
     .readdirSync("docs")
     .filter((name) => name.endsWith(".md"))
