@@ -119,7 +119,9 @@ export async function successorBody(
 
 /** The rest of step 4. The child's own controller writes its status at once, which fails many a guard. */
 export async function withOwnersRestored(parent: Parent, child: Child, made: StoredObject): Promise<StoredObject> {
-  let current: StoredObject | undefined = made;
+  // A cached child has no `managedFields`.
+  const needsRead = awaitsOwners(made) && !made.metadata.managedFields;
+  let current = needsRead ? await readChild(parent, child) : made;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS && current?.metadata.uid === made.metadata.uid; attempt++) {
     if (!awaitsOwners(current)) return current;
     try {
