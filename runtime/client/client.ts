@@ -9,7 +9,7 @@ import { isNotFound } from "../core/predicates.js";
 import { type Origins, originsIn, restoreDigits } from "../core/restore-digits.js";
 import type { Draft, Input, Kind, ObjectInit, Stored } from "../resource/kind.js";
 import { describe, type ObjectRef, type StoredObject } from "../resource/metadata.js";
-import { formatSelector } from "../resource/selector.js";
+import { formatSelector, selectorIn } from "../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict, type RetryOptions } from "../retry/retry.js";
 import type { Connections } from "./connections.js";
@@ -164,7 +164,7 @@ export class Client {
       gracePeriodSeconds,
       dryRun,
     } = options;
-    const query = { labelSelector: formatSelector(options.labelSelector), fieldSelector };
+    const query = { labelSelector: formatSelector(selectorIn(options)), fieldSelector };
     const body = { propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ["All"] : undefined };
     const path = withQuery(collectionPath(kind, namespace), query);
     await this.request({ method: "DELETE", path, body }, options);

@@ -2,7 +2,7 @@ import { sharedAbortController } from "../core/async.js";
 import { isExpired } from "../core/predicates.js";
 import type { Kind } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
-import { formatSelector } from "../resource/selector.js";
+import { formatSelector, selectorIn } from "../resource/selector.js";
 import { ListSplitter } from "./list-splitter.js";
 import type { ListOptions, Selection } from "./options.js";
 import { collectionPath, type Query, withQuery } from "./paths.js";
@@ -31,7 +31,7 @@ export function collectionRequest(kind: Kind, source: Source, query: Query): Htt
   return {
     method: "GET",
     path: withQuery(collectionPath(kind, source.namespace), {
-      labelSelector: formatSelector(source.labelSelector),
+      labelSelector: formatSelector(selectorIn(source)),
       fieldSelector: source.fieldSelector,
       ...query,
     }),

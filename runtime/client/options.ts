@@ -41,7 +41,8 @@ export interface ClientOptions {
 export interface Selection {
   /** Default: all namespaces. */
   readonly namespace?: string | undefined;
-  readonly labelSelector?: Selector | undefined;
+  /** Leave it out to select everything. `undefined` is an error. */
+  readonly labelSelector?: Selector;
   /** Such as `metadata.name=web`. */
   readonly fieldSelector?: string | undefined;
 }

@@ -71,8 +71,9 @@ function fromStructure(selector: JsonObject): unknown[] {
   if (!isRecord(labels)) throw badSelector(selector, "matchLabels must be an object of labels");
   if (!Array.isArray(expressions)) throw badSelector(selector, "matchExpressions must be an array");
   const requirements = [...Object.entries(labels).map(equalTo), ...(expressions as unknown[])];
-  if (requirements.length === 0 && PARTS.some((part) => selector[part] === null)) {
-    throw badSelector(selector, "it holds only null. To select everything, give no selector");
+  const unset = PARTS.find((part) => part in selector && !selector[part]);
+  if (requirements.length === 0 && unset) {
+    throw badSelector(selector, `it holds only ${show(selector[unset])}. To select everything, give no selector`);
   }
   return requirements;
 }
@@ -117,6 +118,17 @@ export function requirementsOf(selector: Selector = ""): readonly LabelSelectorR
     if (problem) throw badSelector(selector, problem);
   }
   return requirements as LabelSelectorRequirement[];
+}
+
+/** The selector among a user's options. One that is there but undefined is likely an unset field, and never means all. */
+export function selectorIn<Key extends string = "labelSelector">(
+  options: { readonly [Name in NoInfer<Key>]?: Selector },
+  key: Key = "labelSelector" as Key,
+): Selector {
+  if (!(key in options)) return "";
+  const selector = options[key];
+  if (selector !== undefined) return selector;
+  throw new TerminalError(`${key} is undefined. Check that it is set first. To select everything, leave ${key} out.`);
 }
 
 /** Text stays as its author wrote it. Any other form becomes text. */

@@ -1,5 +1,6 @@
 import { createInformer, defineController, startOperator } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
+import { defineAdmission } from "kubewright/webhooks";
 import { expect, onTestFinished, test } from "vitest";
 import { freshNamespace, recordingLogger } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
@@ -49,4 +50,34 @@ test("a map of labels narrows an operator", async () => {
   const operator = await startOperator({ ...options, labelSelector });
   onTestFinished(() => operator.stop());
   await expect.poll(() => names(runs)).toEqual(["mine"]);
+});
+
+sandboxTest("a selector that is there but undefined is an error wherever it is given", async (sandbox) => {
+  const { client } = sandbox;
+  const unset = { labelSelector: undefined };
+  const reconcile = () => undefined;
+  await createBoth(client, ConfigMap);
+  const uses = {
+    list: () => client.list(ConfigMap, unset),
+    deleteAll: () => client.deleteAll(ConfigMap, unset),
+    informer: () => createInformer(client, ConfigMap, unset),
+    reads: () => defineController(Widget, { reads: [{ of: ConfigMap, ...unset }], reconcile }),
+    writes: () => defineController(Widget, { writes: [{ of: ConfigMap, ...unset }], reconcile }),
+    admission: () => defineAdmission(Widget, { ...unset, validate: reconcile }),
+    namespaces: () => defineAdmission(Widget, { namespaceSelector: undefined, validate: reconcile }),
+    operator: () => startOperator({ client, controllers: [defineController(Widget, { reconcile })], ...unset }),
+  };
+  for (const [name, use] of Object.entries(uses))
+    await expect(async () => use(), name).rejects.toThrow("Selector is undefined");
+  expect(await client.get(ConfigMap, { name: "alien" })).toBeDefined();
+
+  const widgets = await runWidgets(sandbox, {
+    readyCondition: "Ready",
+    reads: [ConfigMap],
+    reconcile: async (_, ctx) => void (await ctx.list(ConfigMap, unset)),
+  });
+  await widgets.create();
+  await expect
+    .poll(widgets.ready)
+    .toMatchObject({ status: "False", message: expect.stringContaining("leave labelSelector out") });
 });

@@ -21,7 +21,6 @@ test.each([
   [{ matchLabels: { a: "1" }, matchExpressions: [{ key: "b", operator: "Exists", values: [] }] }, "a=1,b"],
   [{ matchLabels: { a: "1" }, matchExpressions: null }, "a=1"],
   [new ModelSelector(), "a=1"],
-  [{ matchLabels: undefined }, ""],
   [{}, ""],
   [" ", ""],
   [undefined, ""],
@@ -37,6 +36,7 @@ test.each([
   [0, "it must be"],
   [false, "it must be"],
   [null, "it must be"],
+  [{ matchLabels: undefined }, "it holds only undefined"],
   [{ matchLabels: { a: "b" }, app: "web" }, '"app" cannot stand beside matchLabels'],
   [{ matchLabels: undefined, app: "web" }, '"app" cannot stand beside matchLabels'],
   [{ matchLabel: { a: "b" } }, 'the value of "matchLabel" is not text'],
@@ -90,6 +90,7 @@ test("the config takes every form, and its text stays as written", async () => {
 test.each([
   ['labelSelector: " "', "It must be a label selector such as"],
   ["labelSelector: {}", "It must be a label selector such as"],
+  ["labelSelector: undefined", "labelSelector is undefined"],
   ["labelSelector: null", "Bad label selector null"],
   ['shards: { x: "" }', "x must be a label selector such as"],
   ["shards: { x: undefined }", "x must be a label selector such as"],
@@ -117,10 +118,10 @@ test("the types take a Service's selector and a CRD's with no cast, and refuse a
     import type { Thing } from "./src/generated/example.com/v1/index.js";
     declare const client: Client, service: Service, deployment: Deployment, thing: Thing;
     const labelSelector = ${given};
-    await client.list(Pod, { labelSelector });
-    createInformer(client, Pod, { labelSelector });
-    await startOperator({ controllers: [], labelSelector });
     if (labelSelector) {
+      await client.list(Pod, { labelSelector });
+      createInformer(client, Pod, { labelSelector });
+      await startOperator({ controllers: [], labelSelector });
       ({ name: "a", labelSelector, shards: { a: labelSelector } }) satisfies Config;
       defineController(Pod, {
         reads: [{ of: Pod, labelSelector }],

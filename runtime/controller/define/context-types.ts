@@ -65,7 +65,8 @@ export interface ContextListOptions<C extends Kind> {
   /** Default: the resource's own, or all watched namespaces if it is cluster-scoped. */
   readonly namespace?: string | undefined;
   readonly allNamespaces?: boolean | undefined;
-  readonly labelSelector?: Selector | undefined;
+  /** Leave it out to select everything. `undefined` is an error. */
+  readonly labelSelector?: Selector;
   /** Narrows the list, and what wakes this resource. It must be pure. Secrets are best judged by metadata: to look further fetches each. */
   readonly filter?: ((object: Filtered<C>) => boolean) | undefined;
 }

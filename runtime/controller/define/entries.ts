@@ -1,7 +1,7 @@
 // The entries of a controller's lists of kinds: their types, and reading them.
 import { isObject } from "../../core/json.js";
 import { type Kind, kindId } from "../../resource/kind.js";
-import { formatSelector, type Selector } from "../../resource/selector.js";
+import { formatSelector, type Selector, selectorIn } from "../../resource/selector.js";
 import { knownStrategy, type WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 
 export type WriteVerb = "create" | "update" | "delete";
@@ -18,12 +18,12 @@ interface OwnEntryOptions {
 
 interface ReadEntryOptions extends OwnEntryOptions {
   /** Limits what can be read, and what is watched. */
-  readonly labelSelector?: Selector | undefined;
+  readonly labelSelector?: Selector;
 }
 
 interface WriteEntryOptions extends OwnEntryOptions {
   /** An object outside it is not changed, and is not read unless `reads` has it. */
-  readonly labelSelector?: Selector | undefined;
+  readonly labelSelector?: Selector;
   /** Narrows the RBAC and the type of `ctx`. Default: all three. */
   readonly verbs?: readonly WriteVerb[] | undefined;
 }
@@ -97,12 +97,13 @@ export function readLists(given: GivenLists, refuse: (mistake: string) => never)
 
   return {
     owns: owns.map(({ of }) => of),
-    reads: reads.map(({ of, labelSelector }) => ({ kind: of, labelSelector: formatSelector(labelSelector) })),
-    writes: writes.map(({ of, labelSelector, verbs = WRITE_VERBS }) => {
+    reads: reads.map((entry) => ({ kind: entry.of, labelSelector: formatSelector(selectorIn(entry)) })),
+    writes: writes.map((entry) => {
+      const { of, verbs = WRITE_VERBS } = entry;
       if (!isSomeOf(WRITE_VERBS, verbs) || verbs.length === 0) {
         refuse(`the verbs for ${of.kind} must be some of ${WRITE_VERBS.join(", ")}`);
       }
-      return { kind: of, labelSelector: formatSelector(labelSelector), verbs };
+      return { kind: of, labelSelector: formatSelector(selectorIn(entry)), verbs };
     }),
     workloads: workloads.map(({ of, update, podTemplatePath }) => {
       const strategy = update ? { update, podTemplatePath } : knownStrategy(of);

@@ -4,7 +4,7 @@ import { compareText } from "../../core/json.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
 import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
-import { requirementsMatcher, requirementsOf } from "../../resource/selector.js";
+import { requirementsMatcher, requirementsOf, selectorIn } from "../../resource/selector.js";
 import { familyOf, kinshipOf } from "../children/kinship.js";
 import type { ContextListOptions } from "../define/context-types.js";
 import { Waiting } from "../define/interruptions.js";
@@ -77,7 +77,7 @@ export async function listObjects(
 function queryOf(run: Run, watched: WatchedKind, options: ContextListOptions<Kind>): ListQuery {
   const everywhere = watched.kind.scope === "Cluster" || options.allNamespaces;
   const shows = visibilityIn(run, watched);
-  const requirements = requirementsOf(options.labelSelector);
+  const requirements = requirementsOf(selectorIn(options));
   const matches = requirementsMatcher(requirements);
   const { filter } = options;
   const isMetadataOnly = run.cluster.cache(watched.kind).spec.metadataOnly;

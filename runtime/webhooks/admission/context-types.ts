@@ -49,7 +49,7 @@ export interface MutateContext<K extends Kind, Reads = never> {
 export interface LiveListOptions {
   readonly namespace?: string | undefined;
   readonly allNamespaces?: boolean | undefined;
-  readonly labelSelector?: Selector | undefined;
+  readonly labelSelector?: Selector;
 }
 
 /** The `ctx` of `validate` and `validateDelete`. */

@@ -3,6 +3,7 @@ import type { Client } from "../../client/client.js";
 import type { Logger } from "../../core/logger.js";
 import { type Kind, kindId } from "../../resource/kind.js";
 import type { ObjectRef } from "../../resource/metadata.js";
+import { selectorIn } from "../../resource/selector.js";
 import type { LiveListOptions, User } from "./context-types.js";
 import type { AdmissionDefinition, Handler } from "./define.js";
 
@@ -69,8 +70,9 @@ export async function call(
       }
       return await reader.get(declared(kind), { name: ref.name, namespace }, { signal: surroundings.signal() });
     },
-    async list(kind: Kind, { allNamespaces, labelSelector, ...options }: LiveListOptions = {}): Promise<unknown[]> {
-      const namespace = allNamespaces ? undefined : namespaceFor(kind, options.namespace);
+    async list(kind: Kind, options: LiveListOptions = {}): Promise<unknown[]> {
+      const labelSelector = selectorIn(options);
+      const namespace = options.allNamespaces ? undefined : namespaceFor(kind, options.namespace);
       return (await reader.list(declared(kind), { namespace, labelSelector, signal: surroundings.signal() })).items;
     },
     warn: (message: string) => void said.warnings.push(message),

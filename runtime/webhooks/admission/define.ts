@@ -2,7 +2,7 @@ import type { MaybePromise } from "../../core/async.js";
 import { isKind } from "../../controller/define/entries.js";
 import type { Webhook } from "../../operator/webhooks.js";
 import type { Kind, Stored } from "../../resource/kind.js";
-import { type LabelSelectorRequirement, requirementsOf, type Selector } from "../../resource/selector.js";
+import { type LabelSelectorRequirement, requirementsOf, type Selector, selectorIn } from "../../resource/selector.js";
 import { isDnsLabel } from "../../schema/names.js";
 import { serve } from "../lazy-serve.js";
 import type { AdmittedObject, MutableObject, MutateContext, ValidateContext } from "./context-types.js";
@@ -18,9 +18,9 @@ export interface AdmissionOptions<K extends Kind, Reads extends Kind> {
   /** Whole seconds, from 1,000 to 30,000. Default: 10,000. */
   readonly timeoutMs?: number | undefined;
   /** Only objects that match it, before or after the write, are sent. */
-  readonly labelSelector?: Selector | undefined;
+  readonly labelSelector?: Selector;
   /** Only objects in namespaces whose labels match it are sent. */
-  readonly namespaceSelector?: Selector | undefined;
+  readonly namespaceSelector?: Selector;
   /** Also admits updates through these, such as `status`. Each must carry the kind itself, which `scale` does not. */
   readonly subresources?: readonly string[] | undefined;
   /** Edits an object that is being created or updated. It can run twice, and must then change nothing more. */
@@ -105,8 +105,8 @@ export function defineAdmission<K extends Kind, const Reads extends Kind = never
     failurePolicy,
     timeoutMs,
     subresources,
-    objectRequirements: requirementsOf(options.labelSelector),
-    namespaceRequirements: requirementsOf(options.namespaceSelector),
+    objectRequirements: requirementsOf(selectorIn(options)),
+    namespaceRequirements: requirementsOf(selectorIn(options, "namespaceSelector")),
     mutate: options.mutate as Handler | undefined,
     validate: options.validate as Handler | undefined,
     validateDelete: options.validateDelete as Handler | undefined,
