@@ -47,7 +47,7 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
   const shards = Object.keys(config.shards ?? {});
   const scopes = (shards.length > 0 ? shards : [undefined]).map((shard) => ({
     shard,
-    labelSelector: shardSelector(config, shard),
+    labelSelector: shardSelector(config, shard) ?? "",
   }));
   const leases = scopes.flatMap((scope) => controllers.map((controller) => leaseName(controller, scope)));
   const account = { name, namespace, labels };
@@ -63,7 +63,7 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
     const variables = {
       KUBEWRIGHT_ONLY: controllers.join(","),
       [variableFor("namespaces")]: (config.namespaces ?? []).join(","),
-      [variableFor("label-selector")]: labelSelector ?? "",
+      [variableFor("label-selector")]: labelSelector,
       ...(shard && { [variableFor("shard")]: shard }),
       ...timingVariables(config),
     };

@@ -18,7 +18,7 @@ export type ToWorker =
       readonly endpoints: Readonly<Record<string, Endpoint>>;
       readonly webhooks: WebhookAccess | undefined;
       readonly namespaces: readonly string[] | undefined;
-      readonly labelSelector: string | undefined;
+      readonly labelSelector: string;
     };
 
 export type FromWorker =

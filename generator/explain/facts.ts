@@ -80,7 +80,7 @@ async function leaderOf(
   const shard = Object.keys(config.shards ?? {}).find((it) =>
     selectorMatcher(shardSelector(config, it))(object.metadata.labels),
   );
-  const lease = leaseName(name, { shard, labelSelector: shardSelector(config, shard) });
+  const lease = leaseName(name, { shard, labelSelector: shardSelector(config, shard) ?? "" });
   const isHeld = ({ spec }: Stored<typeof Lease>): boolean =>
     Boolean(spec?.holderIdentity) &&
     Date.parse(spec?.renewTime ?? "") + 2000 * (spec?.leaseDurationSeconds ?? 15) > client.clock.now();

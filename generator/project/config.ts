@@ -95,7 +95,8 @@ function validate(value: unknown, shape: Shape, path: string): void {
         `${CONFIG_FILE}: ${path}${key} is not a setting. The settings here: ${Object.keys(shape).join(", ")}.`,
       );
     }
-    if (item === undefined) continue;
+    // A selector that is undefined would select everything.
+    if (item === undefined && rule !== selector) continue;
     const expected = typeof rule === "function" ? rule(item) : validate(item, rule, `${path}${key}.`);
     if (expected) throw new InputError(`${CONFIG_FILE}: ${path}${key} is ${show(item)}. It must be ${expected}.`);
   }

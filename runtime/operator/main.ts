@@ -86,7 +86,7 @@ export function resolveSettings(
         ?.split(",")
         .map((name) => name.trim())
         .filter(Boolean) ?? scope.namespaces,
-    labelSelector: text("label-selector") ?? shardSelector(scope, shard),
+    labelSelector: text("label-selector") ?? shardSelector(scope, shard) ?? "",
     shard,
     shardSelectors: shard && own(scope.shards, shard) ? allShardSelectors(scope) : undefined,
     leaderElection: isElected && (Object.values(timing).some((it) => it !== undefined) ? timing : true),

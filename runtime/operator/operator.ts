@@ -7,6 +7,7 @@ import { Lineages } from "../controller/tracking/lineages.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { settlesWithin } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
+import { selectorIn } from "../resource/selector.js";
 import { LeaderElector } from "./leader-election.js";
 import { assertDistinctNames, leaseName, type OperatorOptions, otherShardTest } from "./options.js";
 import type { ProbeServer } from "./probe-server.js";
@@ -42,7 +43,7 @@ export class Operator {
 
   /** @internal */
   constructor(client: Client, options: OperatorOptions, metrics: PrometheusMetrics | undefined) {
-    const { labelSelector, leaderElection, onRun, confine } = options;
+    const { leaderElection, onRun, confine } = options;
     this.#client = client;
     this.#options = options;
     const caches = new CacheSet(client, options.namespaces ?? []);
@@ -50,7 +51,7 @@ export class Operator {
     const shared = {
       client,
       caches,
-      labelSelector,
+      labelSelector: selectorIn(options),
       onRun,
       confine,
       traced: options.tracing?.traced,

@@ -22,7 +22,7 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   /** The namespaces to watch. Default: all. */
   readonly namespaces?: readonly string[] | undefined;
   /** Reconciles only the resources that match. What they own and read is not filtered. */
-  readonly labelSelector?: Selector | undefined;
+  readonly labelSelector?: Selector;
   /** Ends the names of the Leases. Default: a digest of `labelSelector`, if there is one. */
   readonly shard?: string | undefined;
   /** Each controller works only while it holds its Lease. Default: off. */
