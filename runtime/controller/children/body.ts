@@ -101,11 +101,26 @@ function takesLabel(kind: Kind, { labels = {} }: ObjectMeta): boolean {
 
 /** Users copy a child's labels to a selector or a pod template, where ours would select nothing or restart pods. */
 export function withoutOurLabel(child: StoredObject): StoredObject {
+  if (child.metadata.labels?.[APPLIED_BY] === undefined) return child;
   const { labels: all, ...metadata } = child.metadata;
-  const { [APPLIED_BY]: ours, ...labels } = all ?? {};
-  if (ours === undefined) return child;
+  const { [APPLIED_BY]: _ours, ...labels } = all;
   const rest = Object.keys(labels).length > 0 ? { ...metadata, labels: Object.freeze(labels) } : metadata;
   return Object.freeze({ ...child, metadata: Object.freeze(rest) });
+}
+
+/** Wraps a user's edit, so that it neither sees our label nor removes it. */
+export function hidingOurLabel<T extends { metadata: { labels?: Record<string, string> | undefined } }>(
+  change: (draft: T) => boolean | void,
+): (draft: T) => boolean | void {
+  return (draft) => {
+    const { [APPLIED_BY]: ours, ...labels } = draft.metadata.labels ?? {};
+    if (ours === undefined) return change(draft);
+    if (Object.keys(labels).length > 0) draft.metadata.labels = labels;
+    else delete draft.metadata.labels;
+    const result = change(draft);
+    draft.metadata.labels = { ...draft.metadata.labels, [APPLIED_BY]: ours };
+    return result;
+  };
 }
 
 /** Annotations are shown more freely than a Secret's data, so its hash covers only the keys of that. */

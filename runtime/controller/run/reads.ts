@@ -5,6 +5,7 @@ import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
 import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { requirementsMatcher, requirementsOf, selectorIn } from "../../resource/selector.js";
+import { withoutOurLabel } from "../children/body.js";
 import { familyOf, kinshipOf } from "../children/kinship.js";
 import type { ContextListOptions } from "../define/context-types.js";
 import { Waiting } from "../define/interruptions.js";
@@ -37,7 +38,7 @@ export async function getObject(run: Run, kind: Kind, given: string | ObjectRef)
   run.dependencies.read(watched, ref, known);
   if (!known || !shows(known)) return undefined;
   const object = await wholeObject(run, kind, ref);
-  return object && shows(object) ? object : undefined;
+  return object && shows(object) ? withoutOurLabel(object) : undefined;
 }
 
 export async function requireObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject> {
@@ -63,14 +64,14 @@ export async function listObjects(
   run.scope.assertLive();
   const members = candidates.filter((object) => query.filter?.(object) ?? true).sort(byKey);
   takeMembers(members);
-  if (!cache.spec.metadataOnly) return members;
+  if (!cache.spec.metadataOnly) return members.map(withoutOurLabel);
 
   const objects: StoredObject[] = [];
   for (const member of members) {
     const object = await wholeObject(run, kind, member.metadata);
-    if (object && query.selects(object) && (options.filter?.(object) ?? true)) objects.push(object);
+    if (object && query.selects(object)) objects.push(withoutOurLabel(object));
   }
-  return objects;
+  return objects.filter((object) => options.filter?.(object) ?? true);
 }
 
 /** It outlives the run, and so must not hold on to it. */
@@ -85,8 +86,12 @@ function queryOf(run: Run, watched: WatchedKind, options: ContextListOptions<Kin
     namespace: everywhere ? undefined : options.namespace || run.object.metadata.namespace,
     requirements,
     selects: (object) => matches(object.metadata.labels) && shows(object),
-    filter: filter && isMetadataOnly ? mightPass(filter) : filter,
+    filter: filter && blindToOurLabel(isMetadataOnly ? mightPass(filter) : filter),
   };
+}
+
+function blindToOurLabel(filter: Visibility): Visibility {
+  return (object) => filter(withoutOurLabel(object));
 }
 
 /** A child that is made later starts a run in any case, as its controller is this resource. */
@@ -99,7 +104,7 @@ export async function listChildren(run: Run, kind: Kind): Promise<StoredObject[]
   const children: StoredObject[] = [];
   for (const { metadata } of known) {
     const child = await wholeObject(run, kind, metadata);
-    if (child && controllerOf(child)?.uid === uid) children.push(child);
+    if (child && controllerOf(child)?.uid === uid) children.push(withoutOurLabel(child));
   }
   return children;
 }
