@@ -3,6 +3,7 @@ import { explainError, isTerminal } from "../core/errors.js";
 import { Done, isDone, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
+import { withoutOurLabel } from "./children/body.js";
 import { holdsOurFinalizer, holdsRetiredFinalizer } from "./define/definition.js";
 import { isFinalizeOwed, patienceLeftMs, reportGivingUp } from "./farewell.js";
 import type { Ending, Launcher } from "./launcher.js";
@@ -69,7 +70,7 @@ export class Dispatcher {
     if (this.#options.confine?.(object) === false) return NOTHING;
     if (object.metadata.deletionTimestamp) return holdsOurFinalizer(definition, object) ? RUN : NOTHING;
     try {
-      if (definition.filter?.(object) ?? true) return RUN;
+      if (definition.filter?.(withoutOurLabel(object)) ?? true) return RUN;
     } catch (error) {
       return { is: "unknown", error };
     }

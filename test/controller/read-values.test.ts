@@ -1,4 +1,4 @@
-import { ConfigMap, Deployment, Secret } from "kubewright/kinds";
+import { Deployment, Secret } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
@@ -39,4 +39,44 @@ test("a filter sees a Secret however it looks at it, and one that looks only at 
   await expect.poll(() => reports.length).toBeGreaterThan(0);
   expect(found).toEqual(Object.fromEntries(Object.keys(filters).map((name) => [name, "wanted"])));
   expect(fetched.metadata).toBe(1);
+});
+
+sandboxTest("our label shows in nothing that a run is given, and an update keeps it", async (sandbox) => {
+  const labels = { app: "a" };
+  const seen = {};
+  const note = (name) => (object) => Boolean((seen[name] = { ...object.metadata.labels }));
+  const widgets = await runWidgets(sandbox, {
+    owns: [Deployment, Secret],
+    writes: [Deployment],
+    workloads: [Deployment],
+    async reconcile(_, ctx) {
+      note("apply")(await ctx.apply(Deployment, { metadata: { labels }, spec: deploymentSpec("app", 0) }));
+      await ctx.apply(Secret, { metadata: { labels } });
+      for (const kind of [Deployment, Secret]) {
+        note(`get ${kind.kind}`)(await ctx.get(kind, "a"));
+        note(`require ${kind.kind}`)(await ctx.require(kind, "a"));
+        note(`list ${kind.kind}`)((await ctx.list(kind, { filter: note(`filter ${kind.kind}`) }))[0]);
+        note(`children ${kind.kind}`)((await ctx.children(kind))[0]);
+      }
+      await ctx.updateWorkload(Deployment, "a", note("workload draft"));
+      const updated = await ctx.update(Deployment, "a", (draft) => {
+        note("draft")(draft);
+        draft.metadata.labels = labels;
+        draft.spec.minReadySeconds = 1;
+      });
+      note("update")(updated);
+    },
+  });
+  await runWidgets(sandbox, {
+    kind: Deployment,
+    filter: note("own filter"),
+    reconcile: (it) => void note("resource")(it),
+  });
+  await widgets.create();
+  await sandbox.settle();
+  expect(Object.values(seen)).toEqual(Array(16).fill(labels));
+  expect((await sandbox.client.get(Deployment, a)).metadata.labels).toEqual({
+    ...labels,
+    "kubewright.dev/applied-by": "widget",
+  });
 });

@@ -7,6 +7,7 @@ import { FinalizerError, followFinalizer } from "../../reconcile/finalizer-proto
 import { isPlan, type Plan, runPlan } from "../../reconcile/plan.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
+import { withoutOurLabel } from "../children/body.js";
 import { RunContext } from "./context.js";
 import { type Outcome, outcomeOfPlan, outcomeOfResult, outcomeOfThrow, type Phase } from "./outcome.js";
 import { concludeReady } from "./readiness.js";
@@ -89,7 +90,7 @@ async function runUserCode(run: Run, phase: Phase, status: StatusEdits): Promise
 }
 
 async function callUser(run: Run, phase: Phase, status: StatusEdits): Promise<Outcome> {
-  const returned = await run.definition[phase]?.(run.object, new RunContext(run, phase, status));
+  const returned = await run.definition[phase]?.(withoutOurLabel(run.object), new RunContext(run, phase, status));
   const outcome = isPlan(returned)
     ? outcomeOfPlan(phase, await runReturnedPlan(run, returned, status), run.unreadyAtEnd())
     : outcomeOfResult(phase, returned ?? Done, run.unreadyAtEnd());

@@ -12,6 +12,7 @@ import { retryOnConflict } from "../../retry/retry.js";
 import { type ReloadOptions, reloadWorkload } from "../../workloads/reload/reload.js";
 import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/update.js";
+import { hidingOurLabel, withoutOurLabel } from "../children/body.js";
 import { assertResourceUnchanged, readResource } from "../children/resource-checks.js";
 import type { WriteVerb } from "../define/entries.js";
 import { ifServed } from "./optional-kinds.js";
@@ -68,11 +69,11 @@ export function updateObject(run: Run, kind: Kind, given: Ref, change: Change): 
     if (!known) run.dependOn(kind, ref, known);
     const checkedChange: Change = (draft) => {
       check(draft);
-      return change(draft);
+      return hidingOurLabel(change)(draft);
     };
     const updated = await ifServed(run, "writes", kind, () => run.cluster.client.update(kind, ref, checkedChange));
     if (!updated) run.dependOn(kind, ref, known);
-    return updated;
+    return updated && withoutOurLabel(updated);
   });
 }
 
@@ -121,7 +122,10 @@ export function updateDeclaredWorkload(
   options?: UpdateWorkloadOptions,
 ): Promise<boolean> {
   return journalled(run, "workloads", kind, given, (ref) =>
-    updateWorkload(run.cluster.client, kind, ref, change, { ...options, workload: strategyOf(run, kind) }),
+    updateWorkload(run.cluster.client, kind, ref, hidingOurLabel(change), {
+      ...options,
+      workload: strategyOf(run, kind),
+    }),
   );
 }
 
