@@ -11,6 +11,15 @@ interface Wanted {
   readonly clock?: Clock | undefined;
 }
 
+/** YAML, JSON, or anything as long as a kubeconfig in base64. */
+const MAY_BE_CONTENT = /[\n{]|: |.{160}/;
+
+/** Messages quote a path, so a kubeconfig's content, with its credentials, must not be taken for one. */
+function assertIsPath(what: string, given: string): void {
+  if (!MAY_BE_CONTENT.test(given) || existsSync(given)) return;
+  throw new Error(`${what} names no file, and is not shown, as it may be a file's content. Give the path of a file.`);
+}
+
 /** Looks where controller-runtime does, in its order. There is no default address. */
 export async function findCluster(
   { kubeconfig, context, clock = systemClock }: Wanted,
@@ -20,11 +29,13 @@ export async function findCluster(
   const from = async (source: readonly string[] | object): Promise<ClusterAccess> =>
     (await import("./kubeconfig.js")).kubeconfigAccess(source, { context, clock, env });
 
+  if (typeof kubeconfig === "string") assertIsPath("The kubeconfig", kubeconfig);
   if (kubeconfig !== undefined) return from(typeof kubeconfig === "string" ? [kubeconfig] : kubeconfig);
   if (env.KUBECONFIG) {
     const paths = env.KUBECONFIG.split(delimiter).filter((path) => existsSync(path));
-    if (paths.length === 0) throw new Error(`KUBECONFIG is ${env.KUBECONFIG}, but no such file exists.`);
-    return from(paths);
+    if (paths.length > 0) return from(paths);
+    assertIsPath("KUBECONFIG", env.KUBECONFIG);
+    throw new Error(`KUBECONFIG is ${env.KUBECONFIG}, but no such file exists.`);
   }
   const pod = context === undefined ? await inClusterAccess(env) : undefined;
   if (pod) return pod;

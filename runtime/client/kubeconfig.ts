@@ -19,13 +19,24 @@ interface Choice {
   readonly env: NodeJS.ProcessEnv;
 }
 
-async function readPem(file: string | undefined, base64: string | undefined): Promise<string | undefined> {
-  if (file) return readFile(file, "utf8");
+/** Node's own message quotes the path, which may be a credential that was put in the wrong field. */
+function readFileOf(field: string, path: string): Promise<string> {
+  return readFile(path, "utf8").catch(({ code }: NodeJS.ErrnoException) => {
+    throw new Error(`${field} must be the path of a file that can be read (${code}).`);
+  });
+}
+
+async function readPem(
+  field: string,
+  file: string | undefined,
+  base64: string | undefined,
+): Promise<string | undefined> {
+  if (file) return readFileOf(field, file);
   return base64 ? Buffer.from(base64, "base64").toString() : undefined;
 }
 
 async function ownAuthorization({ tokenFile, token, username, password }: User): Promise<string | undefined> {
-  if (tokenFile) return `Bearer ${(await readFile(tokenFile, "utf8")).trim()}`;
+  if (tokenFile) return `Bearer ${(await readFileOf("tokenFile", tokenFile)).trim()}`;
   if (username) return `Basic ${Buffer.from(`${username}:${password ?? ""}`).toString("base64")}`;
   return token ? `Bearer ${token.trim()}` : undefined;
 }
@@ -82,15 +93,15 @@ export async function kubeconfigAccess(source: readonly string[] | object, choic
   const needsRoots = server.protocol === "https:" && !cluster.skipTLSVerify && !cluster.caFile && !cluster.caData;
   const roots = needsRoots ? systemRoots(choice.env) : undefined;
   const authenticate = async (rejected: boolean, signal: AbortSignal | undefined): Promise<Credentials> => {
-    const ca = await readPem(cluster.caFile, cluster.caData);
+    const ca = await readPem("certificate-authority", cluster.caFile, cluster.caData);
     const identity = await identifier?.identify(rejected, clusterInfo(cluster, ca), signal);
     const authorization = await ownAuthorization(user);
     return {
       headers: { ...identity?.headers, ...(authorization && { authorization }), ...impersonation },
       tls: {
         ca: identity?.ca ?? ca ?? roots,
-        cert: identity?.cert ?? (await readPem(user.certFile, user.certData)),
-        key: identity?.key ?? (await readPem(user.keyFile, user.keyData)),
+        cert: identity?.cert ?? (await readPem("client-certificate", user.certFile, user.certData)),
+        key: identity?.key ?? (await readPem("client-key", user.keyFile, user.keyData)),
         servername: cluster.tlsServerName || undefined,
         rejectUnauthorized: cluster.skipTLSVerify ? false : undefined,
       },

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { inspect } from "node:util";
 import { KubeConfig } from "@kubernetes/client-node";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { clientFor } from "../../runtime/client/create-client.js";
@@ -240,5 +241,29 @@ test("on Windows, a .cmd plugin is handed to cmd.exe hidden, with its arguments 
     program: "cmd.exe",
     line: `""${command}" "a"" & b" "%%cd:~,%PATH%%cd:~,%""`,
     windowsHide: true,
+  });
+});
+
+describe("no message quotes", () => {
+  const config = { users: [{ name: "u", user: { token: "hush" } }], clusters: [{ name: "c".repeat(80) }] };
+  const json = JSON.stringify(config);
+
+  test.each([
+    ["YAML", "users:\n- user:\n    token: hush\n"],
+    ["JSON", json],
+    ["base64", btoa(json)],
+  ])("a kubeconfig in %s that is given in place of its path", async (_, text) => {
+    for (const finding of [() => findCluster({ kubeconfig: text }, {}), () => findCluster({}, { KUBECONFIG: text })]) {
+      const said = inspect(await finding().catch((error) => error));
+      expect(said).toContain("Give the path of a file");
+      expect(said).not.toContain(text.slice(-20));
+    }
+  });
+
+  test.each(["tokenFile", "client-key", "client-certificate"])("a credential that is given as %s", async (field) => {
+    const { send } = await open({ user: { [field]: "hush" } });
+    const said = inspect(await send().catch((error) => error));
+    expect(said).toContain(`${field} must be the path of a file`);
+    expect(said).not.toContain("hush");
   });
 });
