@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { type Clock, sleep } from "../core/clock.js";
 import { ApiError } from "../core/errors.js";
-import { holdsLargeInteger, parseExact, stringifyExact } from "../core/exact-json.js";
+import { assertNotRounded, holdsLargeInteger, parseExact, stringifyExact } from "../core/exact-json.js";
 import { cloneJson, jsonEqual } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { Metrics } from "../core/metrics.js";
@@ -291,6 +291,7 @@ export class Client {
     options: ApplyOptions,
   ): Promise<StoredObject> {
     const { dryRun, force, subresource, fieldManager = this.parts.fieldManager } = options;
+    assertNotRounded(describe(kind, ref), body);
     const request: HttpRequest = {
       method,
       path: withQuery(path, { fieldManager, force, dryRun: dryRun && "All" }),

@@ -1,5 +1,6 @@
 // A request that no typed verb covers.
 import { TerminalError } from "../core/errors.js";
+import { assertNotRounded } from "../core/exact-json.js";
 import type { RawRequest } from "./options.js";
 import { type HttpReply, type HttpRequest, NetworkError } from "./transport.js";
 
@@ -9,6 +10,7 @@ export function toHttpRequest({ method = "GET", path, query = {}, body, headers 
       `${JSON.stringify(path)} is not a path. Start it with one slash, and encode any name in it.`,
     );
   }
+  assertNotRounded(path, body);
   const pairs = Object.entries(query).flatMap(([name, value]) =>
     value === undefined ? [] : [`${encodeURIComponent(name)}=${encodeURIComponent(value)}`],
   );

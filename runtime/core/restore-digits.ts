@@ -1,7 +1,7 @@
 // Promise: an edit of a parsed object gets back the digits of each large integer that it kept, or is refused.
 //
 // A rounded number is known by its place. Where that is new, it is known by its value, unless several stored integers
-// round to that. A number that none rounds to is the editor's own.
+// round to that. A number that none rounds to stays a number, which the client refuses to send.
 import { getOrCreate } from "./collections.js";
 import { TerminalError } from "./errors.js";
 import { holdsLargeInteger, roundedCopy, roundingOf } from "./exact-json.js";

@@ -1,5 +1,5 @@
 import { isConflict } from "kubewright";
-import { ConfigMap, CronJob, Deployment, Job } from "kubewright/kinds";
+import { ConfigMap, CronJob, CustomResourceDefinition, Deployment, Job } from "kubewright/kinds";
 import { updateWorkload } from "kubewright/workloads";
 import { expect, test } from "vitest";
 import { collectionPath } from "../../runtime/client/paths.js";
@@ -171,4 +171,61 @@ test("a Job made from a CronJob has its digits", async () => {
   await updateWorkload(client, CronJob, a, ({ spec }) => setImage(spec.jobTemplate.spec), { backoff });
   expect(await storedIntegers(client, Job)).toEqual([A, B]);
   expect(await storedIntegers(client, CronJob)).toEqual([A, B]);
+});
+
+test("a copy whose digits are not known is refused by every verb, and the field is named", async () => {
+  const client = await withItems([{ id: A }]);
+  const { spec } = await client.get(Rollout, a);
+  const b = { name: "b" };
+  const empty = await client.create(Rollout, { metadata: b, spec: {} });
+  const writes = [
+    () => client.create(Rollout, { metadata: { name: "c" }, spec }),
+    () => client.apply(Rollout, { metadata: b, spec }),
+    () => client.patch(Rollout, b, { type: "merge", body: { spec } }),
+    () => client.replace(Rollout, { ...empty, spec }),
+    () => client.update(Rollout, b, (draft) => void (draft.spec = spec)),
+    () => updateWorkload(client, Rollout, b, (draft) => void (draft.spec = spec)),
+    () => client.request({ method: "PATCH", path: `${pathOf(client, Rollout)}/b`, body: { spec } }),
+  ];
+  for (const write of writes) {
+    await expect(write()).rejects.toMatchObject({
+      name: "TerminalError",
+      message: expect.stringContaining("spec.template.items[0].id is an integer past 2^53"),
+    });
+  }
+  expect(await storedIntegers(client, Rollout)).toEqual([A]);
+});
+
+test("numbers that the server holds as floating-point are sent", async () => {
+  const { client } = await freshNamespace();
+  await client.create(Rollout, { metadata: a, spec: { template: { items: [1e30, Number.MAX_SAFE_INTEGER] } } });
+  const openAPIV3Schema = { type: "object", properties: { id: { type: "integer", maximum: Number(C) } } };
+  const spec = {
+    group: "example.com",
+    scope: "Cluster",
+    names: { kind: "Bound", plural: "bounds" },
+    versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema } }],
+  };
+  await client.create(CustomResourceDefinition, { metadata: { name: "bounds.example.com" }, spec }, { dryRun: true });
+});
+
+sandboxTest("a child or a status gets no rounded copy, and the ready condition says why", async (sandbox) => {
+  const { client } = sandbox;
+  await createRaw(client, Rollout, { spec: { template: { id: A } } });
+  const widgets = await runWidgets(sandbox, {
+    readyCondition: "Ready",
+    owns: [Rollout],
+    async reconcile({ metadata: { name } }, ctx) {
+      const { spec } = await ctx.require(Rollout, "a");
+      if (name === "child") await ctx.apply(Rollout, { spec });
+      else ctx.status.set({ note: spec.template.id });
+    },
+  });
+  for (const name of ["child", "status"]) {
+    await widgets.create(name);
+    await expect
+      .poll(() => widgets.ready(name))
+      .toMatchObject({ status: "False", message: expect.stringContaining("past 2^53") });
+  }
+  expect([await storedIntegers(client, Rollout), await storedIntegers(client, Widget)]).toEqual([[A], null]);
 });

@@ -1,6 +1,7 @@
 // Makes the body that is applied for a child, from what the user gave.
 import { hash } from "node:crypto";
 import { TerminalError } from "../../core/errors.js";
+import { assertNotRounded } from "../../core/exact-json.js";
 import { cloneJson, type JsonObject } from "../../core/json.js";
 import { isBuiltIn, isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import {
@@ -81,6 +82,8 @@ export function wishFor(
       ownerReferences,
     },
   };
+  // The client would refuse it too, but an apply that matches a rounded child is never sent.
+  assertNotRounded(describe(kind, ref), once.without(body));
   if (isSecret(kind)) return withHash(withEncodedData(body), once, kind);
 
   const hashes = (options.restartOn ?? []).flatMap((source) =>
