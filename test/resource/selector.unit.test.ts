@@ -90,7 +90,7 @@ test("the config takes every form, and its text stays as written", async () => {
 test.each([
   ['labelSelector: " "', "It must be a label selector such as"],
   ["labelSelector: {}", "It must be a label selector such as"],
-  ["labelSelector: undefined", "labelSelector is undefined"],
+  ["labelSelector: undefined", "labelSelector is missing"],
   ["labelSelector: null", "Bad label selector null"],
   ['shards: { x: "" }', "x must be a label selector such as"],
   ["shards: { x: undefined }", "x must be a label selector such as"],
