@@ -2,6 +2,7 @@ import { Deployment } from "kubewright/kinds";
 import { configHash, recordedHash, trackSources } from "kubewright/workloads";
 import { expect, test } from "vitest";
 import { matcherFor } from "../../examples/reloader/src/rules.js";
+import { reloaderHash } from "../../runtime/workloads/reload/config-hash.js";
 
 const R = "reloader.stakater.com";
 const source = { kind: "ConfigMap", metadata: { name: "app" }, data: { a: "b" } };
@@ -45,8 +46,8 @@ test.each([
 });
 
 test.each([
-  ["annotation", configHash(source), "stale"],
-  ["variable", "stale", configHash(source)],
+  ["annotation", reloaderHash(source), "stale"],
+  ["variable", "stale", reloaderHash(source)],
 ])("where Reloader has used both strategies, a current %s is enough", (_, hash, variable) => {
   const workload = stamped({ type: "CONFIGMAP", name: "app", hash }, variable);
   trackSources(Deployment, workload, [source]);

@@ -1,24 +1,24 @@
 import fs from "node:fs";
-import { configHash } from "kubewright/workloads";
 import { expect, test } from "vitest";
 import { nameMatcher } from "../../examples/reloader/src/name-patterns.js";
 import { matcherFor } from "../../examples/reloader/src/rules.js";
 import { parseDuration } from "../../runtime/resource/duration.js";
+import { reloaderHash } from "../../runtime/workloads/reload/config-hash.js";
 import { containerFor } from "../../runtime/workloads/reload/references.js";
-import { envNameFor } from "../../runtime/workloads/reload/stamps.js";
+import { reloaderEnvName } from "../../runtime/workloads/reload/stamps.js";
 
 const vectors = JSON.parse(fs.readFileSync("test/fixtures/vectors/reload-hash.json", "utf8"));
 
 test.each(vectors.configMap)("ConfigMap: $name", ({ object, go }) =>
-  expect(configHash({ kind: "ConfigMap", ...object })).toBe(go.hash),
+  expect(reloaderHash({ kind: "ConfigMap", ...object })).toBe(go.hash),
 );
 
 test.each(vectors.secret)("Secret: $name", ({ object, go }) =>
-  expect(configHash({ kind: "Secret", ...object })).toBe(go.hash),
+  expect(reloaderHash({ kind: "Secret", ...object })).toBe(go.hash),
 );
 
 test.each(vectors.envName)("variable: $resourceName", ({ type, resourceName, go }) => {
-  expect(envNameFor({ kind: type === "secret" ? "Secret" : "ConfigMap", metadata: { name: resourceName } })).toBe(
+  expect(reloaderEnvName({ kind: type === "secret" ? "Secret" : "ConfigMap", metadata: { name: resourceName } })).toBe(
     go.envName,
   );
 });

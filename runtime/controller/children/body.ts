@@ -13,13 +13,10 @@ import {
   type StringMap,
   withoutServerFields,
 } from "../../resource/metadata.js";
-import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
-import { annotate, podTemplateOf } from "../../workloads/pod-template.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { APPLIED_BY, familyOf, marksOf } from "./kinship.js";
 import { OnceFields } from "./once.js";
-
-const RESTART_ON = "kubewright.dev/restart-on";
+import { markForRestart, type RestartMarks } from "./restart-on.js";
 
 /** A hash of the rest of the body, by which a restarted operator knows what it last applied. */
 export const APPLIED_HASH = "kubewright.dev/applied-hash";
@@ -30,6 +27,7 @@ export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 export interface Wish {
   readonly body: ChildBody;
   readonly once: OnceFields;
+  readonly restartMarks?: RestartMarks | undefined;
 }
 
 /** A key dropped from `stringData` would stay in the Secret. One dropped from `data` goes. */
@@ -86,11 +84,8 @@ export function wishFor(
   assertNotRounded(describe(kind, ref), once.without(body));
   if (isSecret(kind)) return withHash(withEncodedData(body), once, kind);
 
-  const hashes = (options.restartOn ?? []).flatMap((source) =>
-    source ? [`${sourceId(source)}=${configHash(source)}`] : [],
-  );
-  if (hashes.length > 0) annotate(podTemplateOf(kind, body), RESTART_ON, hashes.sort().join(","));
-  return withHash(body, once, kind);
+  const restartMarks = markForRestart(kind, body, options.restartOn);
+  return { ...withHash(body, once, kind), restartMarks };
 }
 
 /**

@@ -8,12 +8,12 @@ import type { StoredObject } from "../../resource/metadata.js";
 import { CONFIG_HASH_PREFIX, CONFIG_HASHES } from "../annotations.js";
 import { annotate, findPodTemplate } from "../pod-template.js";
 import type { WorkloadStrategy } from "../strategies/strategy.js";
-import { type ConfigSource, configHash, sourceId } from "./config-hash.js";
+import { type ConfigSource, configHash, reloaderHash, sourceId } from "./config-hash.js";
 import type { SourceRef } from "./references.js";
 import { parseRecord, stampedHashes } from "./stamps.js";
 
 /** A stamp that someone else wrote may be no valid label value. A deleted source's hash is empty. */
-const HASH = /^([0-9a-f]{40})?$/;
+const HASH = /^((v2-)?[0-9a-f]{40})?$/;
 
 /** A source's name may be too long for a label. */
 const labelFor = (id: string): string => `${CONFIG_HASH_PREFIX}${digest(id, 16)}`;
@@ -38,7 +38,7 @@ function removeLabels({ metadata: { labels = {} } }: Draft<StoredObject>): void 
   for (const key of Object.keys(labels)) if (key.startsWith(CONFIG_HASH_PREFIX)) delete labels[key];
 }
 
-function ownRecordOf(workload: StoredObject, source: SourceRef): string | undefined {
+export function ownRecordOf(workload: StoredObject, source: SourceRef): string | undefined {
   const id = sourceId(source);
   const hash = workload.metadata.labels?.[labelFor(id)] ?? own(readAnnotation(workload), id);
   return typeof hash === "string" ? hash : undefined;
@@ -49,14 +49,26 @@ export function recordHash(kind: Kind, draft: Draft<StoredObject>, source: Sourc
   writeLabel(kind, draft, sourceId(source), hash);
 }
 
-/** The hash of `source` that the workload is known to run with: from our record, or else from what Reloader wrote. */
+/** Reloader's hash of the source's present data stands for ours. */
+function translated(hash: string, source: ConfigSource): string {
+  const isWhole = source.kind === "ConfigMap" || source.metadata.uid !== undefined;
+  return isWhole && hash === reloaderHash(source) ? configHash(source) : hash;
+}
+
+/**
+ * The hash of `source` that the workload is known to run with: from our record, or else from what Reloader wrote. Given
+ * the source with its data, it equals `configHash(source)` if the workload is up to date.
+ */
 export function recordedHash<K extends Kind>(
   kind: K,
   workload: NoInfer<Stored<K>>,
-  source: SourceRef,
+  source: ConfigSource,
   strategy?: WorkloadStrategy,
 ): string | undefined {
-  return ownRecordOf(workload, source) ?? stampedHashes(findPodTemplate(kind, workload, strategy), source)[0];
+  const recorded = ownRecordOf(workload, source);
+  const found = recorded === undefined ? stampedHashes(findPodTemplate(kind, workload, strategy), source) : [recorded];
+  const hashes = found.map((hash) => translated(hash, source));
+  return hashes.find((hash, index) => hash !== found[index]) ?? hashes[0];
 }
 
 /**
@@ -70,12 +82,9 @@ export function trackSources<K extends Kind>(
   strategy?: WorkloadStrategy,
 ): void {
   const workload = draft as Draft<StoredObject>;
-  const firstHashOf = (source: ConfigSource): string => {
-    const present = configHash(source);
-    const stamped = stampedHashes(findPodTemplate(kind, workload, strategy), source);
-    return stamped.includes(present) ? present : (stamped[0] ?? present);
-  };
-  const entries = sources.map((it) => [sourceId(it), ownRecordOf(workload, it) ?? firstHashOf(it)] as const);
+  const hashOf = (source: ConfigSource): string =>
+    recordedHash<Kind>(kind, workload, source, strategy) ?? configHash(source);
+  const entries = sources.map((source) => [sourceId(source), hashOf(source)] as const);
   writeAnnotation(workload, Object.fromEntries(entries));
   removeLabels(workload);
   for (const [id, hash] of entries) writeLabel(kind, workload, id, hash);

@@ -8,9 +8,9 @@ import { LAST_RELOADED_FROM } from "../annotations.js";
 import { annotate, podTemplateOf } from "../pod-template.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../update.js";
 import { type ConfigSource, configHash } from "./config-hash.js";
-import { recordedHash, recordHash } from "./recorded-hashes.js";
+import { ownRecordOf, recordedHash, recordHash } from "./recorded-hashes.js";
 import { containerFor } from "./references.js";
-import { envNameFor } from "./stamps.js";
+import { envNameFor, isVariableOf } from "./stamps.js";
 
 /** Options of `reloadWorkload`. */
 export interface ReloadOptions extends UpdateWorkloadOptions {
@@ -25,9 +25,11 @@ export interface ReloadOptions extends UpdateWorkloadOptions {
 }
 
 /** Returns false if there was no variable to remove. */
-function setVariable(container: Draft<Container>, name: string, value: string): boolean {
+function setVariable(container: Draft<Container>, source: ConfigSource, value: string): boolean {
+  const name = envNameFor(source);
   const env = container.env ?? [];
-  const index = env.findIndex((variable) => variable.name === name);
+  const own = env.findIndex((variable) => variable.name === name);
+  const index = own >= 0 ? own : env.findIndex((variable) => isVariableOf(source, variable));
   if (value !== "") {
     container.env = index < 0 ? [...env, { name, value }] : env.with(index, { name, value });
     return true;
@@ -39,16 +41,26 @@ function setVariable(container: Draft<Container>, name: string, value: string): 
 }
 
 /** Restarts a workload's pods for a changed ConfigMap or Secret, as Reloader does. False if they already have that data. */
-export function reloadWorkload(client: Client, kind: Kind, ref: ObjectRef, options: ReloadOptions): Promise<boolean> {
+export async function reloadWorkload(
+  client: Client,
+  kind: Kind,
+  ref: ObjectRef,
+  options: ReloadOptions,
+): Promise<boolean> {
   const { source, strategy = "env-vars" } = options;
   const hash = options.deleted ? "" : configHash(source);
+  let onlyRecords = false;
   const change = (draft: Draft<StoredObject>): boolean => {
-    if (recordedHash(kind, draft, source, options.workload) === hash) return false;
+    const isCurrent = recordedHash(kind, draft, source, options.workload) === hash;
+    // Reloader's hash is replaced in the record, which restarts nothing, so that a change that collides with it is seen.
+    onlyRecords = isCurrent && ownRecordOf(draft, source) !== hash;
+    if (onlyRecords) recordHash(kind, draft, source, hash);
+    if (isCurrent) return onlyRecords;
     const template = podTemplateOf(kind, draft, options.workload);
     const pod = template.spec;
     const container = pod && containerFor(pod, source, options.container ?? "using");
     if (!container) throw new TerminalError(`${describe(kind, ref)} has no container to reload.`);
-    if (strategy === "env-vars" && !setVariable(container, envNameFor(source), hash)) return false;
+    if (strategy === "env-vars" && !setVariable(container, source, hash)) return false;
     const reloadedFrom = {
       kind: source.kind.toLowerCase(),
       name: source.metadata.name,
@@ -61,5 +73,5 @@ export function reloadWorkload(client: Client, kind: Kind, ref: ObjectRef, optio
     recordHash(kind, draft, source, hash);
     return true;
   };
-  return updateWorkload(client, kind, ref, change, options);
+  return (await updateWorkload(client, kind, ref, change, options)) && !onlyRecords;
 }

@@ -1,16 +1,29 @@
 // Reads what a reload, ours or Reloader's, left in a pod template.
-import { isObject, type JsonObject } from "../../core/json.js";
-import type { PodTemplateSpec } from "../../resource/kinds.generated.js";
+import { digest, isObject, type JsonObject } from "../../core/json.js";
+import type { EnvVar, PodTemplateSpec } from "../../resource/kinds.generated.js";
 import { LAST_RELOADED_FROM } from "../annotations.js";
 import type { SourceRef } from "./references.js";
 
-/** `STAKATER_MY_CONFIG_CONFIGMAP` */
-export function envNameFor({ kind, metadata }: SourceRef): string {
+/** `STAKATER_MY_CONFIG_CONFIGMAP`. Reloader gives that to `my.config` and `my--config` too. */
+export function reloaderEnvName({ kind, metadata }: SourceRef): string {
   const name = metadata.name
     .toUpperCase()
     .replace(/[^A-Z0-9]+/g, "_")
     .replace(/^_/, "");
   return `STAKATER_${name}_${kind.toUpperCase()}`;
+}
+
+/** Reloader's variable, with a digest of the name wherever another name could have the same one. */
+export function envNameFor(source: SourceRef): string {
+  const { name } = source.metadata;
+  return reloaderEnvName(source) + (/^[a-z0-9]+(-[a-z0-9]+)*$/.test(name) ? "" : `_${digest(name, 8).toUpperCase()}`);
+}
+
+const isReloaderHash = (value: unknown): boolean => typeof value === "string" && /^[0-9a-f]{40}$/.test(value);
+
+/** Whether a variable may be this source's. A hash of ours under Reloader's name belongs to the name with no digest. */
+export function isVariableOf(source: SourceRef, { name, value }: EnvVar): boolean {
+  return name === envNameFor(source) || (name === reloaderEnvName(source) && isReloaderHash(value));
 }
 
 /** Anyone who can edit the workload can write anything here. */
@@ -27,14 +40,14 @@ export function parseRecord(text: string | undefined): JsonObject {
 export function stampedHashes(template: PodTemplateSpec | undefined, source: SourceRef): string[] {
   const last = parseRecord(template?.metadata?.annotations?.[LAST_RELOADED_FROM]);
   const annotated = last.name === source.metadata.name && typeof last.hash === "string" ? [last.hash] : [];
-  const variable = envNameFor(source);
   // We and Reloader 2 write `kind: "configmap"`, on every reload.
   if (last.kind === source.kind.toLowerCase() && typeof last.name === "string") {
-    // `a.b` and `a-b` share a variable, which then says nothing about the one that did not write it.
-    const isRival = envNameFor({ kind: source.kind, metadata: { name: last.name } }) === variable;
-    if (isRival) return annotated;
+    if (last.name === source.metadata.name) return annotated;
+    // Reloader's variable for `a.b` and `a-b` says nothing about the one that did not write it.
+    const isRival = reloaderEnvName({ kind: source.kind, metadata: { name: last.name } }) === reloaderEnvName(source);
+    if (isRival && isReloaderHash(last.hash)) return [];
   }
-  const value = template?.spec?.containers.flatMap(({ env = [] }) => env).find(({ name }) => name === variable)?.value;
+  const value = template?.spec?.containers.flatMap(({ env = [] }) => env).find((it) => isVariableOf(source, it))?.value;
   const inVariable = value === undefined ? [] : [value];
   // Reloader 1 writes `type: "CONFIGMAP"`, and either the annotation or the variable.
   return last.type === source.kind.toUpperCase() ? [...annotated, ...inVariable] : inVariable;

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { ConfigMap, CoreEvent, CronJob, Deployment, Job, Secret } from "kubewright/kinds";
 import { checkConvergence, type Sandbox, withSandbox } from "kubewright/testing";
 import { configHash } from "kubewright/workloads";
@@ -49,7 +50,8 @@ test("restarts nothing at its start, reloads on a change, and notices one made w
 
 test("takes over from Reloader: a current hash is left alone, and a stale one is reloaded", () =>
   withSandbox(async (sandbox) => {
-    const current = { name: "STAKATER_APP_CONFIGMAP", value: configHash(await setConfig(sandbox, "1")) };
+    await setConfig(sandbox, "1");
+    const current = { name: "STAKATER_APP_CONFIGMAP", value: createHash("sha1").update("value=1").digest("hex") };
     const secretHash = configHash(await setSecret(sandbox, "1"));
     const env = [current, { name: "STAKATER_APP_SECRET", value: "stale" }];
     const spec = {
