@@ -19,6 +19,7 @@ import { assertResourceStays, assertResourceUnchanged, readResource } from "./re
 import { assertSucceeds, canSucceed, makeWay } from "./recreate.js";
 import { explainRefusal, guardFailed, immutableFields, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
+import { keepRestartMarks } from "./restart-on.js";
 
 /** The server ignores a version when the object is absent, and no real object has this one. So it means create-only. */
 const ONLY_IF_ABSENT = { resourceVersion: "1" };
@@ -26,7 +27,7 @@ const ONLY_IF_ABSENT = { resourceVersion: "1" };
 export async function applyChild(
   parent: Parent,
   child: Child,
-  wish: Wish,
+  given: Wish,
   options: ChildOptions,
 ): Promise<StoredObject> {
   const { kind, ref } = child;
@@ -35,9 +36,10 @@ export async function applyChild(
   const known = cache.peek(ref);
   parent.dependOn(kind, ref, known);
   const cached = known && (await (cache.spec.metadataOnly ? readLive(parent, child) : cache.load(ref)));
-  wish.once.assertKeysExist(wish.body, cached);
+  given.once.assertKeysExist(given.body, cached);
   let current = cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+    const wish = keepRestartMarks(given, current ?? parent.applied.predecessorOf(child.id));
     const isAdoption = current !== undefined && controllerOf(current)?.uid !== resource.metadata.uid;
     if (current && isAdoption) await assertAdoptable(parent, child, current, options);
     const comparison = parent.applied.compare(child, wish, current);
