@@ -10,7 +10,7 @@ export const PAUSED_AT = "deployment.reloader.stakater.com/paused-at";
 export const CONFIG_HASHES = "kubewright.dev/config-hashes";
 /** Starts a label on a Deployment that repeats one entry of that record. A digest of the entry's key ends it. */
 export const CONFIG_HASH_PREFIX = "config-hash.kubewright.dev/";
-/** On a CronJob: `<number>:<digest>` of the last change that started a Job. */
+/** On a CronJob: `<number>:<digest>` of the last change that started a Job. On that Job: the same. */
 export const LAST_CHANGE = "kubewright.dev/last-change";
 /** On a recreated Job: the id of the replacement that made it. */
 export const REPLACEMENT_ID = "kubewright.dev/replacement";

@@ -17,6 +17,8 @@ export interface UpdateWorkloadOptions extends ReplaceOptions {
   readonly workload?: WorkloadStrategy | undefined;
   /** Also recreates a Job that has completed or failed, which runs it again. */
   readonly rerunFinished?: boolean | undefined;
+  /** @internal Called if a CronJob's change has to wait for its running Job. The CronJob changes when that ends. */
+  readonly onJobRunning?: (() => void) | undefined;
   /** For conflicts. Default: `DEFAULT_BACKOFF`. */
   readonly backoff?: Backoff | undefined;
 }

@@ -245,6 +245,35 @@ describe("a CronJob", () => {
     },
   );
 
+  test.each(["Forbid", "Replace"])(
+    "under %s, gets one Job at a time, which its schedule knows of",
+    async (concurrencyPolicy) => {
+      const { client, reload, jobs } = await withCronJob({ concurrencyPolicy });
+      const values = ["A", "B", "C"];
+      const outcomes = await Promise.all(values.map((value) => reload(value)));
+      const [job, ...others] = await jobs();
+      const active = async () => (await client.get(CronJob, a)).status.active?.map(({ uid }) => uid);
+      expect([outcomes.filter(Boolean), others, await active()]).toEqual([[true], [], [job.metadata.uid]]);
+
+      await client.delete(Job, job.metadata);
+      await expect.poll(active).toBeUndefined();
+      expect([await reload(values[outcomes.indexOf(false)]), (await jobs()).length]).toEqual([true, 1]);
+    },
+  );
+
+  // The writes: create the Job, enter it in the status, record the change.
+  test.each([1, 2, 3].flatMap((nth) => FAULTS.map((fault) => [fault, nth])))(
+    "under Forbid, gets one Job despite %s at write %i and a second change",
+    async (fault, nth) => {
+      const { client, endpoint, reload, jobs } = await withCronJob({ concurrencyPolicy: "Forbid" });
+      const victim = faulty(endpoint, fault, nth);
+      await Promise.race([reload("A", victim.client).catch(() => undefined), victim.crashed]);
+      await reload("B");
+      const { status } = await client.get(CronJob, a);
+      expect([victim.struck(), (await jobs()).length, status.active.length]).toEqual([true, 1, 1]);
+    },
+  );
+
   test("gets none while it is suspended", async () => {
     const { reload, jobs } = await withCronJob({ suspend: true });
     expect([await reload("A"), await jobs()]).toEqual([false, []]);

@@ -3,47 +3,63 @@
 // The race: starting the Job and recording that on the CronJob are two writes, and a crash or another writer can come
 // between them. Until the record is written a repeat picks the same name for the Job, and afterwards it sees the
 // record.
-import type { Client } from "../../client/client.js";
 import { roundedCopy } from "../../core/exact-json.js";
 import { digest, mergePatch } from "../../core/json.js";
-import { isAlreadyExists } from "../../core/predicates.js";
-import type { Draft, Stored } from "../../resource/kind.js";
-import { type CronJob, Job } from "../../resource/kinds.generated.js";
-import { controllerReference } from "../../resource/metadata.js";
+import type { Draft } from "../../resource/kind.js";
 import { LAST_CHANGE, LAST_RELOADED_FROM } from "../annotations.js";
 import { annotate } from "../pod-template.js";
-import { patchDifference } from "./difference.js";
+import { conflict, patchDifference } from "./difference.js";
 import { patchInPlace } from "./patch.js";
+import { type Change, createJob, markActive, recordOf, runsAlone, type Scheduled, takeTurn } from "./start-job.js";
 import { differsAt, type Target, type Updater } from "./updater.js";
-
-type Scheduled = Stored<typeof CronJob>;
-
-/** A Job's name becomes a label value, of at most 63 characters. */
-const MAX_PREFIX_LENGTH = 52;
 
 export function createNewUpdater(target: Target): Updater {
   const {
     client,
     kind,
     ref,
-    options: { signal },
+    options: { signal, onJobRunning },
   } = target;
   // Outlives a conflict on the record, so that the next attempt starts no second Job.
   let started = false;
 
+  /** Returns the CronJob's version afterwards, or undefined if the change has to wait for a running Job. */
+  async function start(current: Scheduled, change: Change): Promise<string | undefined> {
+    if (!runsAlone(current)) {
+      if (!started) await createJob(client, current, change, signal);
+      started = true;
+      return current.metadata.resourceVersion;
+    }
+    const job = await takeTurn(client, current, change, signal);
+    if (!job) return undefined;
+    const record = job.metadata.annotations?.[LAST_CHANGE] ?? `${change.number}:`;
+    started ||= record === recordOf(change);
+    const resourceVersion = await markActive(client, current, job, signal);
+    if (record === recordOf(change)) return resourceVersion;
+    // The Job's own writer may have died, and the next turn begins only once its change is recorded.
+    const body = { metadata: { resourceVersion, annotations: { [LAST_CHANGE]: record } } };
+    await client.patch(kind, ref, { type: "merge", body, signal });
+    throw conflict(current, "has been modified");
+  }
+
   async function startAndRecord(current: Scheduled, draft: Draft<Scheduled>): Promise<void> {
     if (current.spec.suspend && !started) return;
     const last = lastChange(current);
-    const change = { number: last.number + 1, id: changeId(current, draft) };
+    const change = { number: last.number + 1, id: changeId(current, draft), jobTemplate: draft.spec.jobTemplate };
     const isRecorded = last.id === change.id;
     if (isRecorded && digest(draft.metadata) === digest(current.metadata)) return;
-    if (!isRecorded && !started) {
-      await startJob(client, current, draft.spec.jobTemplate, change, signal);
-      started = true;
-    }
-    if (!isRecorded) annotate(draft, LAST_CHANGE, `${change.number}:${change.id}`);
+    const resourceVersion = isRecorded ? current.metadata.resourceVersion : await start(current, change);
+    if (resourceVersion === undefined) return onJobRunning?.();
+    if (!isRecorded) annotate(draft, LAST_CHANGE, recordOf(change));
+    const before = { ...current, metadata: { ...current.metadata, resourceVersion } };
     const withOldTemplate = { ...draft, spec: { ...draft.spec, jobTemplate: current.spec.jobTemplate } };
-    await patchDifference(client, kind, current, withOldTemplate, signal);
+    await patchDifference(
+      client,
+      kind,
+      before,
+      { ...withOldTemplate, metadata: { ...draft.metadata, resourceVersion } },
+      signal,
+    );
   }
 
   return {
@@ -67,25 +83,4 @@ function changeId(current: Scheduled, draft: Scheduled): string {
   const template = roundedCopy(draft.spec.jobTemplate) as Draft<Scheduled["spec"]["jobTemplate"]>;
   delete template.spec?.template.metadata?.annotations?.[LAST_RELOADED_FROM];
   return digest([template, mergePatch({ ...current.metadata.annotations }, { ...draft.metadata.annotations })], 16);
-}
-
-/** Safe to repeat, since the Job's name follows from the change. */
-async function startJob(
-  client: Client,
-  cronJob: Scheduled,
-  jobTemplate: Scheduled["spec"]["jobTemplate"],
-  { number, id }: { readonly number: number; readonly id: string },
-  signal: AbortSignal | undefined,
-): Promise<void> {
-  const { name, namespace, uid } = cronJob.metadata;
-  const metadata = {
-    name: `${name.slice(0, MAX_PREFIX_LENGTH).replace(/[.-]+$/, "")}-${digest([uid, number, id], 10)}`,
-    namespace,
-    labels: jobTemplate.metadata?.labels,
-    annotations: { "cronjob.kubernetes.io/instantiate": "manual", ...jobTemplate.metadata?.annotations },
-    ownerReferences: [controllerReference(cronJob)],
-  };
-  await client.create(Job, { metadata, spec: jobTemplate.spec }, { signal }).catch((error: unknown) => {
-    if (!isAlreadyExists(error)) throw error;
-  });
 }

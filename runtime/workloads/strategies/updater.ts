@@ -13,7 +13,10 @@ export interface Target {
   readonly kind: Kind;
   readonly ref: ObjectRef;
   readonly strategy: WorkloadStrategy;
-  readonly options: ReplaceOptions & { readonly rerunFinished?: boolean | undefined };
+  readonly options: ReplaceOptions & {
+    readonly rerunFinished?: boolean | undefined;
+    readonly onJobRunning?: (() => void) | undefined;
+  };
 }
 
 /** A workload as it was read, and as the caller wants it. Both are in the form of `core/exact-json.ts`. */
