@@ -5,7 +5,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
 import { Tap } from "../../runtime/testing/tap.js";
 import { connect, freshNamespace } from "../support/cluster.js";
-import { Rollout } from "../support/kinds.js";
+import { Rollout, Widget } from "../support/kinds.js";
+import { operate } from "../support/operators.js";
 import { jobSpec, runWidgets, sandboxTest, times } from "../support/sandbox.js";
 
 const a = { name: "a" };
@@ -258,6 +259,24 @@ describe("a CronJob", () => {
       await client.delete(Job, job.metadata);
       await expect.poll(active).toBeUndefined();
       expect([await reload(values[outcomes.indexOf(false)]), (await jobs()).length]).toEqual([true, 1]);
+    },
+  );
+
+  test.each([Widget, CronJob])(
+    "under Forbid, a change that had to wait is made when the Job ends, for a $kind",
+    async (kind) => {
+      const { client, endpoint, reload, jobs } = await withCronJob({ concurrencyPolicy: "Forbid" });
+      await reload("A");
+      const [first] = await jobs();
+      await client.create(Widget, { metadata: a });
+      const outcomes = [];
+      const reconcile = async (_, ctx) =>
+        void outcomes.push(await ctx.reloadWorkload(CronJob, "a", { source: source("B") }));
+      await operate(endpoint, kind, { workloads: [CronJob], reconcile });
+      await expect.poll(() => outcomes).toContain(false);
+      expect(await jobs()).toHaveLength(1);
+      await client.delete(Job, first.metadata);
+      await expect.poll(() => outcomes).toContain(true);
     },
   );
 

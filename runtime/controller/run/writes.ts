@@ -131,8 +131,14 @@ export function updateDeclaredWorkload(
 
 export function reloadDeclaredWorkload(run: Run, kind: Kind, given: Ref, options: ReloadOptions): Promise<boolean> {
   return journalled(run, "workloads", kind, given, (ref) =>
-    reloadWorkload(run.cluster.client, kind, ref, { ...options, workload: strategyOf(run, kind) }),
+    reloadWorkload(run.cluster.client, kind, ref, { ...options, ...runOptions(run, kind, ref) }),
   );
+}
+
+/** A change that waits for a CronJob's running Job is made by the run that the Job's end starts. */
+function runOptions(run: Run, kind: Kind, ref: ObjectRef): UpdateWorkloadOptions {
+  const known = run.cluster.cache(kind).peek(ref);
+  return { workload: strategyOf(run, kind), onJobRunning: () => run.dependOn(kind, ref, known) };
 }
 
 function strategyOf({ definition }: Run, kind: Kind): WorkloadStrategy | undefined {
