@@ -123,7 +123,7 @@ test("env-vars: A, B and A again each reload, a repeat does not, and a deletion 
 });
 
 test.each(["annotations", "env-vars"])(
-  "%s: replaying an earlier source restarts nothing, even if two share a variable",
+  "%s: replaying an earlier source restarts nothing, even if Reloader gives two one variable",
   async (strategy) => {
     const { client, get } = await withDeployment();
     const results = [];
@@ -132,7 +132,7 @@ test.each(["annotations", "env-vars"])(
     }
     expect([results, containerOf(await get()).env?.length]).toEqual([
       [true, true, false, false],
-      strategy === "env-vars" ? 1 : undefined,
+      strategy === "env-vars" ? 2 : undefined,
     ]);
   },
 );
