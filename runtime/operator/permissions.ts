@@ -20,11 +20,11 @@ export interface Permissions {
 const WATCH = ["list", "watch"];
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
-/** A WebSocket exec is a GET, and newer servers also ask for `create`. */
-const POD_RULES: Readonly<Record<PodVerb, [resource: string, verbs: readonly string[]]>> = {
-  exec: ["pods/exec", ["get", "create"]],
-  logs: ["pods/log", ["get"]],
-  evict: ["pods/eviction", ["create"]],
+/** A WebSocket exec is a GET, and newer servers also ask for `create`. The pod itself names its default container. */
+const POD_RULES: Readonly<Record<PodVerb, Readonly<Record<string, readonly string[]>>>> = {
+  exec: { "pods/exec": ["get", "create"], pods: ["get"] },
+  logs: { "pods/log": ["get"], pods: ["get"] },
+  evict: { "pods/eviction": ["create"] },
 };
 
 /** Gathers verbs into one rule per resource, in a fixed order. */
@@ -64,7 +64,7 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
     for (const child of owns) allow(child, ["get", ...WATCH, "create", "patch", "delete"]);
     for (const read of reads) allow(read.kind, isSecret(read.kind) ? ["get", ...WATCH] : WATCH);
     for (const written of writes) allow(written.kind, ["get", ...WATCH, ...written.verbs]);
-    for (const word of pods) watched.allow("", ...POD_RULES[word]);
+    for (const rule of pods.flatMap((word) => Object.entries(POD_RULES[word]))) watched.allow("", ...rule);
     for (const { kind: workload, strategy } of workloads) {
       allow(workload, ["get", ...WATCH, "patch"]);
       if (strategy.update === "create-new") {
