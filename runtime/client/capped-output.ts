@@ -11,21 +11,36 @@ export function outputLimit(limitBytes: number = DEFAULT_LIMIT_BYTES): number {
 /** The start of what a container printed. The rest is dropped as it arrives. */
 export class CappedOutput {
   readonly #chunks: Buffer[] = [];
+  readonly #hasDefaultLimit: boolean;
   #roomBytes: number;
   #isCut = false;
 
-  constructor(limitBytes: number) {
-    this.#roomBytes = limitBytes;
+  constructor(limitBytes: number | undefined) {
+    this.#hasDefaultLimit = limitBytes === undefined;
+    this.#roomBytes = outputLimit(limitBytes);
   }
 
   get isCut(): boolean {
     return this.#isCut;
   }
 
+  get bytes(): Buffer {
+    return Buffer.concat(this.#chunks);
+  }
+
   /** A character that the cap splits is left out. */
   get text(): string {
-    const bytes = Buffer.concat(this.#chunks);
-    return this.#isCut ? new StringDecoder().write(bytes) : bytes.toString();
+    return this.#isCut ? new StringDecoder().write(this.bytes) : this.bytes.toString();
+  }
+
+  /** Whether it is UTF-8, but for a character that the cap splits. */
+  get isText(): boolean {
+    try {
+      new TextDecoder("utf-8", { fatal: true }).decode(this.bytes, { stream: this.#isCut });
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   push(chunk: Buffer): void {
@@ -33,5 +48,11 @@ export class CappedOutput {
     if (kept.length > 0) this.#chunks.push(kept);
     this.#roomBytes -= kept.length;
     this.#isCut ||= kept.length < chunk.length;
+  }
+
+  /** Only a caller who gave a limit gets output that is cut. */
+  assertWithinDefault(what: string): void {
+    if (!this.#isCut || !this.#hasDefaultLimit) return;
+    throw new TerminalError(`${what} is over 1 MiB. Give limitBytes, to read more or to have it cut.`);
   }
 }

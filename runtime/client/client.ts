@@ -13,7 +13,8 @@ import { formatSelector, selectorIn } from "../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict, type RetryOptions } from "../retry/retry.js";
 import type { Connections } from "./connections.js";
-import { type ExecOptions, type ExecResult, execInPod } from "./exec.js";
+import { inDefaultContainer } from "./default-container.js";
+import { type EncodedExecOptions, type ExecOptions, type ExecResult, execInPod } from "./exec.js";
 import { listAllPages } from "./list-watch.js";
 import type {
   ApplyOptions,
@@ -183,14 +184,29 @@ export class Client {
     await this.patch(kind, ref, { ...options, type: "merge", subresource: "scale", body: { spec: { replicas } } });
   }
 
-  /** Runs a program in a pod, with no shell, and waits for its end. */
-  async exec(pod: ObjectRef, command: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
-    return execInPod(this, this.#path(POD, pod, "exec"), describe(POD, this.#located(POD, pod)), command, options);
+  /** Runs a program in a pod, and gives its output as bytes. */
+  exec(
+    pod: ObjectRef,
+    command: readonly string[],
+    options: ExecOptions & { readonly encoding: "buffer" },
+  ): Promise<ExecResult<Uint8Array>>;
+  /** Runs a program in a pod, with no shell, and waits for its end. Its stdout must be UTF-8. */
+  exec(pod: ObjectRef, command: readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  async exec(
+    pod: ObjectRef,
+    command: readonly string[],
+    options: EncodedExecOptions = {},
+  ): Promise<ExecResult<string | Uint8Array>> {
+    const [path, name] = [this.#path(POD, pod, "exec"), describe(POD, this.#located(POD, pod))];
+    return inDefaultContainer(this, pod, options, (container) =>
+      execInPod(this, path, name, command, { ...options, container }),
+    );
   }
 
   /** What a pod's container has logged so far. */
   async logs(pod: ObjectRef, options: LogOptions = {}): Promise<string> {
-    return readLogs(this, this.#path(POD, pod, "log"), describe(POD, this.#located(POD, pod)), options);
+    const [path, name] = [this.#path(POD, pod, "log"), describe(POD, this.#located(POD, pod))];
+    return inDefaultContainer(this, pod, options, (container) => readLogs(this, path, name, { ...options, container }));
   }
 
   /** Asks for a pod's deletion, unless a disruption budget refuses, which gives false. True if the pod is gone already. */

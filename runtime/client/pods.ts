@@ -18,7 +18,7 @@ export const POD = { apiVersion: "v1", kind: "Pod", plural: "pods", scope: "Name
 
 /** Options of `logs`. */
 export interface LogOptions extends RequestOptions {
-  /** Needed if the pod has several. */
+  /** Default: the pod's only one, or the one that its annotation `kubectl.kubernetes.io/default-container` names. */
   readonly container?: string | undefined;
   /** Only so many lines from the end. */
   readonly tailLines?: number | undefined;
@@ -27,7 +27,7 @@ export interface LogOptions extends RequestOptions {
   readonly previous?: boolean | undefined;
   /** Starts each line with its time. */
   readonly timestamps?: boolean | undefined;
-  /** The most to read, from the start. Default: 1 MiB. A log that is cut there gives a warning. */
+  /** Cuts the log there, counting from its start, with a warning. Default: more than 1 MiB is an error. */
   readonly limitBytes?: number | undefined;
 }
 
@@ -38,7 +38,7 @@ export type EvictOptions = Omit<DeleteOptions, "propagationPolicy">;
 export async function readLogs(client: Client, path: string, pod: string, options: LogOptions): Promise<string> {
   const { container, tailLines, sinceSeconds, previous, timestamps } = options;
   const limitBytes = outputLimit(options.limitBytes);
-  let output = new CappedOutput(limitBytes);
+  let output = new CappedOutput(options.limitBytes);
   const request: HttpRequest = {
     method: "GET",
     // One byte more shows whether there is more.
@@ -46,11 +46,12 @@ export async function readLogs(client: Client, path: string, pod: string, option
     headers: { accept: "*/*" },
     beforeSend: client.parts.beforeWrite,
     receive() {
-      output = new CappedOutput(limitBytes);
+      output = new CappedOutput(options.limitBytes);
       return (chunk) => output.push(chunk);
     },
   };
   await client.parts.requester.run(request, options, client.parts.scope, ({ text }) => output.push(Buffer.from(text)));
+  output.assertWithinDefault(`The log of ${pod}`);
   if (output.isCut) client.logger.warn("A log was cut at limitBytes. Use tailLines for its end", { pod });
   return output.text;
 }

@@ -1,8 +1,10 @@
+import { once } from "node:events";
 import { isForbidden, isNotFound } from "kubewright";
 import { ConfigMap, Deployment, Pod, PodDisruptionBudget } from "kubewright/kinds";
 import { expect } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { flush, ManualClock } from "../support/clock.js";
 import { connect, relayTo } from "../support/cluster.js";
 import { deploymentSpec, podTemplate, runWidgets, sandboxTest } from "../support/sandbox.js";
 
@@ -54,7 +56,99 @@ sandboxTest("a node that dies gives no exit code, and the command is not sent ag
     await never();
   });
   await expect(sandbox.client.exec(p, ["promote"])).rejects.toThrow("may or may not have run");
-  expect(calls).toBe(1);
+  await expect(sandbox.client.exec(p, ["promote"], { stdin: "x" })).rejects.toThrow("may or may not have run");
+  expect(calls).toBe(2);
+});
+
+sandboxTest("stdin still arrives, once, where only WebSockets are passed on", async (sandbox) => {
+  const calls = [];
+  await withPod(sandbox, ({ stdin }) => void calls.push(stdin));
+  const { send } = sandbox.client.parts.connections;
+  const refusal = { code: 403, headers: {}, text: "" };
+  const proxied = async (request, cancellation) =>
+    request.headers.upgrade === "websocket" ? send(request, cancellation) : refusal;
+  const { exitCode } = await sandbox.client.derive({}, { send: proxied }).exec(p, ["cat"], { stdin: "x" });
+  expect([exitCode, calls]).toEqual([0, ["x"]]);
+});
+
+for (const [stdin, seconds] of [
+  [undefined, 25],
+  ["x", 60],
+]) {
+  sandboxTest(
+    `exec outlasts a quiet command, and gives up on a peer that is silent for ${seconds} s`,
+    async (sandbox) => {
+      const { endpoint } = sharedCluster();
+      const [relay, clock, started] = [await relayTo(endpoint.server), new ManualClock(), deferred()];
+      const direct = connect({ ...endpoint, server: relay.server, namespace: sandbox.namespace }, { clock });
+      let socket;
+      const send = async (request, cancellation) => {
+        const reply = await direct.parts.connections.send(request, cancellation);
+        ({ socket } = reply);
+        return reply;
+      };
+      await withPod(sandbox, () => (started.resolve(), never()));
+      let failure;
+      direct
+        .derive({}, { send })
+        .exec(p, ["sleep"], { stdin })
+        .catch((error) => (failure = error));
+      await started.promise;
+      await expect.poll(() => socket?.listenerCount("data")).toBeGreaterThan(0);
+      for (let pings = 0; pings < 15; pings++) {
+        clock.advance(5000);
+        await once(socket, "data");
+      }
+      relay.silence();
+      clock.advance(seconds * 1000 - 1);
+      await flush();
+      expect(failure).toBeUndefined();
+      clock.advance(1);
+      await expect.poll(() => failure?.message).toContain(`had no answer for ${seconds} s`);
+    },
+  );
+}
+
+sandboxTest("output that is not UTF-8 comes as bytes, or is an error", async (sandbox) => {
+  const bytes = Buffer.from([0x1f, 0x8b, 0x00, 0xff, 0x80]);
+  await withPod(sandbox, () => ({ stdout: bytes, stderr: "é", exitCode: 2 }));
+  expect(await sandbox.client.exec(p, ["dump"], { encoding: "buffer" })).toEqual({
+    stdout: bytes,
+    stderr: Buffer.from("é"),
+    exitCode: 2,
+  });
+  await expect(sandbox.client.exec(p, ["dump"])).rejects.toThrow("ended with code 2, but its stdout is not UTF-8");
+});
+
+sandboxTest("exec and logs follow a pod's default container, and never guess", async (sandbox) => {
+  const spec = { containers: ["proxy", "app"].map((name) => ({ name, image: name })) };
+  const annotations = { "kubectl.kubernetes.io/default-container": "app" };
+  await sandbox.onExec(({ container }) => ({ stdout: container }));
+  await sandbox.client.create(Pod, { metadata: { ...p, annotations }, spec });
+  await sandbox.client.create(Pod, { metadata: { name: "plain" }, spec });
+  await sandbox.setLogs("p", "hello");
+  await sandbox.settle();
+  const outputOf = (work) =>
+    work.then(
+      (it) => it.stdout ?? it,
+      ({ message }) => message,
+    );
+  const seen = {};
+  const run = (name, options, use) =>
+    runWidgets(sandbox, {
+      name,
+      ...options,
+      reconcile: async (_, ctx) => void (seen[name] = await Promise.all(use(ctx).map(outputOf))),
+    });
+  await run("logs", { pods: ["logs"] }, (ctx) => [ctx.logs("p"), ctx.logs("plain")]);
+  await run("exec", { pods: ["exec"] }, (ctx) =>
+    [{}, { stdin: "" }, { container: "proxy" }].map((it) => ctx.exec("p", ["ls"], it)),
+  );
+  const rbac = [{ apiGroups: [""], resources: ["pods/log"], verbs: ["get"] }];
+  await (await run("earlier", { rbac }, (ctx) => [ctx.client.logs(p)])).create();
+  await sandbox.settle();
+  const asked = expect.stringContaining("a container name must be specified");
+  expect(seen).toEqual({ logs: ["hello", asked], exec: ["app", "app", "proxy"], earlier: [asked] });
 });
 
 sandboxTest("a connection to the API server that is cut gives no exit code, with stdin too", async (sandbox) => {
@@ -69,14 +163,16 @@ sandboxTest("a connection to the API server that is cut gives no exit code, with
   expect(relay.connections).toBe(1);
 });
 
-sandboxTest("output past the cap is dropped, and that is said", async (sandbox) => {
+sandboxTest("output is cut only at a limit that was given, and that is said", async (sandbox) => {
   await withPod(sandbox, () => ({ stdout: "é".repeat(2 ** 20), stderr: "short", exitCode: 2 }));
   await sandbox.setLogs("p", "ééé\n".repeat(2 ** 19));
-  const { stdout, ...rest } = await sandbox.client.exec(p, ["dump"]);
+  await expect(sandbox.client.exec(p, ["dump"])).rejects.toThrow("ended with code 2, but its stdout is over 1 MiB");
+  await expect(sandbox.client.logs(p)).rejects.toThrow("is over 1 MiB");
+  const { stdout, ...rest } = await sandbox.client.exec(p, ["dump"], { limitBytes: 2 ** 20 });
   expect(stdout).toHaveLength(2 ** 19);
   expect(rest).toEqual({ stderr: "short", exitCode: 2, truncated: true });
   expect((await sandbox.client.exec(p, ["dump"], { limitBytes: 5 })).stdout).toBe("éé");
-  expect(Buffer.byteLength(await sandbox.client.logs(p))).toBe(2 ** 20);
+  expect(Buffer.byteLength(await sandbox.client.logs(p, { limitBytes: 2 ** 20 }))).toBe(2 ** 20);
   expect(await sandbox.client.logs(p, { limitBytes: 5 })).toBe("éé");
   expect(await sandbox.client.logs(p, { tailLines: 2 })).toBe("ééé\nééé\n");
   expect(await sandbox.client.logs(p, { tailLines: 0 })).toBe("");

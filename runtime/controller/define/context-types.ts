@@ -140,6 +140,12 @@ export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Can ext
   has<C extends Kind>(kind: Readable<C, Owns | Reads | Workloads>): boolean;
   /** The time in milliseconds since the epoch, from a clock that tests can set. */
   now(): number;
+  /** Runs a program in a pod, and gives its output as bytes. */
+  exec(
+    pod: PodRef<K> & Can["exec"],
+    command: readonly string[],
+    options: ExecOptions & { readonly encoding: "buffer" },
+  ): Promise<ExecResult<Uint8Array>>;
   /** Runs a program in a pod, with no shell. A code other than 0 is no error. It ends with `ctx.signal`. */
   exec(pod: PodRef<K> & Can["exec"], command: readonly string[], options?: ExecOptions): Promise<ExecResult>;
   /** What a pod's container has logged so far. It ends with `ctx.signal`. */

@@ -9,14 +9,17 @@ import type { Run } from "./run.js";
 
 type Pod = string | (ObjectRef & { readonly uid?: string });
 
+/** The overloads of `ctx.exec` say what the output is. */
 export function execInPod(
   run: Run,
   pod: Pod,
   command: readonly string[],
   options: ExecOptions = {},
-): Promise<ExecResult> {
+): Promise<ExecResult<never>> {
   const ref = allowed(run, "exec", pod);
-  return untilAborted(run, options.signal, (signal) => run.cluster.client.exec(ref, command, { ...options, signal }));
+  return untilAborted(run, options.signal, (signal) =>
+    run.cluster.client.exec(ref, command, { ...options, signal }),
+  ) as Promise<ExecResult<never>>;
 }
 
 export async function readLogs(run: Run, pod: Pod, options: LogOptions = {}): Promise<string> {

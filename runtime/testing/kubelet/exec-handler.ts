@@ -1,5 +1,5 @@
 // What a test says in place of a container, and how that goes over the wire.
-import { CHANNEL } from "../../client/exec.js";
+import { CHANNEL } from "../../client/exec-session.js";
 import type { MaybePromise } from "../../core/async.js";
 import { explainError } from "../../core/errors.js";
 
@@ -15,8 +15,8 @@ export interface ExecCall {
 
 /** Answers for a container. What it leaves out is empty, or 0. A throw fails the exec, as a missing program does. */
 export type ExecHandler = (call: ExecCall) => MaybePromise<{
-  readonly stdout?: string | undefined;
-  readonly stderr?: string | undefined;
+  readonly stdout?: string | Uint8Array | undefined;
+  readonly stderr?: string | Uint8Array | undefined;
   readonly exitCode?: number | undefined;
 } | void>;
 
@@ -54,8 +54,8 @@ export function commandFor(handler: ExecHandler, call: Omit<ExecCall, "stdin">):
   };
 }
 
-function piecesOf(channel: number, text: string): Piece[] {
-  const bytes = Buffer.from(text);
+function piecesOf(channel: number, output: string | Uint8Array): Piece[] {
+  const bytes = Buffer.from(output);
   return Array.from({ length: Math.ceil(bytes.length / PIECE_BYTES) }, (_, index) => ({
     channel,
     data: bytes.subarray(index * PIECE_BYTES, (index + 1) * PIECE_BYTES),

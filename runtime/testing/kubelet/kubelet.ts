@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { Client } from "../../client/client.js";
-import { PROTOCOL } from "../../client/exec.js";
+import { PROTOCOL } from "../../client/exec-session.js";
 import { acceptKeyFor } from "../../client/websocket.js";
 import { Node } from "../../resource/kinds.generated.js";
 import type { ClusterHandle } from "../cluster.js";

@@ -1,6 +1,6 @@
 // The container's end of an exec over a WebSocket.
 import type { Duplex } from "node:stream";
-import { CHANNEL } from "../../client/exec.js";
+import { CHANNEL } from "../../client/exec-session.js";
 import { encodeFrame, FrameReader, OPCODE } from "../../client/websocket.js";
 import { deferred } from "../../core/async.js";
 import type { Command } from "./exec-handler.js";
@@ -16,6 +16,8 @@ export async function serveOverWebSocket(
   const stdinEnded = deferred();
   socket.on("data", (chunk: Buffer) => {
     for (const { opcode, payload } of frames.push(chunk)) {
+      if (opcode === OPCODE.ping && socket.writable)
+        socket.write(encodeFrame({ opcode: OPCODE.pong, payload }, "server"));
       if (opcode === OPCODE.binary && payload[0] === CHANNEL.stdin) stdin.push(payload.subarray(1));
       if (opcode === OPCODE.binary && payload[0] === CHANNEL.close) stdinEnded.resolve();
     }

@@ -1,7 +1,7 @@
 // Takes the requests of one `reconcileOnce` in the place of a connection. It records each write, and answers with what
 // was sent. It defaults and validates only the kinds whose CRDs it was given.
 import { duplexPair } from "node:stream";
-import { PROTOCOL } from "../../client/exec.js";
+import { PROTOCOL } from "../../client/exec-session.js";
 import type { HttpReply, HttpRequest } from "../../client/transport.js";
 import { acceptKeyFor } from "../../client/websocket.js";
 import { APPLIED_HASH } from "../../controller/children/body.js";
