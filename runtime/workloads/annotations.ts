@@ -12,9 +12,11 @@ export const CONFIG_HASHES = "kubewright.dev/config-hashes";
 export const CONFIG_HASH_PREFIX = "config-hash.kubewright.dev/";
 /** On a CronJob: `<number>:<digest>` of the last change that started a Job. On that Job: the same. */
 export const LAST_CHANGE = "kubewright.dev/last-change";
-/** On a recreated Job: the id of the replacement that made it. */
+/** On a recreated Job: the id of the replacement that made it. Also its finalizer, until its saved copy knows of it. */
 export const REPLACEMENT_ID = "kubewright.dev/replacement";
 /** A label on the ConfigMap that holds a saved manifest. Its value is the format's version. */
 export const SAVED_WORKLOAD = "kubewright.dev/saved-workload";
 /** On that ConfigMap: set by whoever takes over an unfinished replacement. */
 export const RESUMED_BY = "kubewright.dev/resumed-by";
+/** On that ConfigMap: set once the new workload has been created. */
+export const CREATED = "kubewright.dev/created";

@@ -81,8 +81,8 @@ describe("recreating a Job", () => {
       .toEqual(["two"]);
   });
 
-  // The writes: save the copy, delete the Job, create the Job, discard the copy.
-  test.each([1, 2, 3, 4].flatMap((nth) => FAULTS.map((fault) => [fault, nth])))(
+  // The writes: save the copy, delete the Job, create the Job, mark the copy, release the Job, discard the copy.
+  test.each([1, 2, 3, 4, 5, 6].flatMap((nth) => FAULTS.map((fault) => [fault, nth])))(
     "survives %s at write %i",
     async (fault, nth) => {
       const { client, endpoint, get, saved } = await withJob();
@@ -97,8 +97,19 @@ describe("recreating a Job", () => {
       supervise(client);
       await expect.poll(saved).toBe(0);
       expect(outcome === true ? ["two"] : ["one", "two"]).toContain(containerOf(await get()).image);
+      expect((await get()).metadata.finalizers).toBeUndefined();
     },
   );
+
+  test.each([3, 4, 5])("a new one that is deleted after a crash at write %i does not come back", async (nth) => {
+    const { client, endpoint, get, saved } = await withJob();
+    const victim = faulty(endpoint, "crash-after", nth);
+    await Promise.race([updateWorkload(victim.client, Job, a, setImage("two"), { backoff }), victim.crashed]);
+    expect([await client.delete(Job, a), await saved()]).toEqual([true, 1]);
+    supervise(client);
+    await expect.poll(saved).toBe(0);
+    expect(await get()).toBeUndefined();
+  });
 
   test("the next update finishes what a crash left, with no supervisor", async () => {
     const { client, endpoint, get, saved } = await withJob();

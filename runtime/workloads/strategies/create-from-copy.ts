@@ -1,15 +1,17 @@
-// The last two steps of a replacement, for its writer and for whoever resumes it. See the table in recreate.ts.
+// The last steps of a replacement, for its writer and for whoever resumes it. See the table in recreate.ts.
 //
 // It promises to keep the copy until an object of that name exists, or its namespace is going. The race: both may run
-// this at once, so `AlreadyExists` counts as done.
+// this at once, so `AlreadyExists` counts as done. A finalizer holds the new object until the copy says that it was
+// created, so one that is deleted early is not taken for one that never was.
 import type { Client } from "../../client/client.js";
 import { findApiError, messageOf } from "../../core/errors.js";
 import { isAlreadyExists, isInvalid, isNotFound } from "../../core/predicates.js";
-import type { Kind } from "../../resource/kind.js";
+import type { Kind, ObjectInit } from "../../resource/kind.js";
 import { describe, keyOf } from "../../resource/metadata.js";
 import { onError } from "../../retry/retry.js";
+import { REPLACEMENT_ID } from "../annotations.js";
 import { waitUntilGone } from "./replace-steps.js";
-import { discard, readSaved, type SavedCopy } from "./saved-copy.js";
+import { discard, isCreated, markCreated, readSaved, type Replacement, type SavedCopy } from "./saved-copy.js";
 
 export interface ReplaceOptions {
   readonly signal?: AbortSignal | undefined;
@@ -37,7 +39,12 @@ export async function createFrom(client: Client, kind: Kind, copy: SavedCopy, op
     }
     const mayPass = (error: unknown): boolean =>
       !(isAlreadyExists(error) || isInvalid(error) || namespaceIsGoing(error));
-    await onError(CREATE_BACKOFF, mayPass, () => client.create(kind, manifest, { signal }), client.waits(signal));
+    await onError(
+      CREATE_BACKOFF,
+      mayPass,
+      () => client.create(kind, withFinalizer(manifest), { signal }),
+      client.waits(signal),
+    );
   } catch (error) {
     if (!isAlreadyExists(error) && !namespaceIsGoing(error)) {
       // No `cause`: a conflict inside must not look like one that a retry from the start would mend.
@@ -45,11 +52,37 @@ export async function createFrom(client: Client, kind: Kind, copy: SavedCopy, op
       throw new Error(`${describe(kind, ref)} has not been created again: ${messageOf(error)}. ${saved}`);
     }
   }
-  // A copy that outlives its Job would bring the Job back, so this is tried as hard as the create.
-  await onError(
-    CREATE_BACKOFF,
-    () => true,
-    () => discard(client, copy, signal),
-    client.waits(signal),
-  );
+  await finish(client, kind, copy, signal);
+}
+
+/** The steps after the create. Each is safe to repeat, and they are tried as hard as the create. */
+export function finish(client: Client, kind: Kind, copy: SavedCopy, signal: AbortSignal | undefined): Promise<void> {
+  const steps = async (): Promise<void> => {
+    if (!isCreated(copy)) await markCreated(client, copy, signal);
+    await removeFinalizer(client, kind, readSaved(copy), signal);
+    await discard(client, copy, signal);
+  };
+  return onError(CREATE_BACKOFF, () => true, steps, client.waits(signal));
+}
+
+function withFinalizer({ metadata, ...manifest }: ObjectInit): ObjectInit {
+  return { ...manifest, metadata: { ...metadata, finalizers: [...(metadata?.finalizers ?? []), REPLACEMENT_ID] } };
+}
+
+/** A new Job's version moves on at once, so the guard is its uid and the finalizer's place. */
+async function removeFinalizer(
+  client: Client,
+  kind: Kind,
+  { id, ref }: Replacement,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const { uid, annotations, finalizers = [] } = (await client.get(kind, ref, { signal }))?.metadata ?? {};
+  if (annotations?.[REPLACEMENT_ID] !== id || !finalizers.includes(REPLACEMENT_ID)) return;
+  const path = `/metadata/finalizers/${finalizers.indexOf(REPLACEMENT_ID)}`;
+  const body = [
+    { op: "test", path: "/metadata/uid", value: uid },
+    { op: "test", path, value: REPLACEMENT_ID },
+    { op: "remove", path },
+  ];
+  await client.patch(kind, ref, { type: "json", body, fieldManager: "", signal });
 }

@@ -7,8 +7,10 @@
 //   1. dry run     | old            | finds no copy. The change was not made.
 //   2. save        | old and copy   | goes on from 3, or discards the copy if the old object has changed since.
 //   3. delete old  | copy           | goes on from 4, once finalizers have let the old object go.
-//   4. create new  | copy and new   | finds another uid, deletes nothing, and discards the copy.
-//   5. discard     | new            | finds no copy. The change was made.
+//   4. create new  | copy and new   | finds another uid, as a finalizer holds the new object, and goes on from 5.
+//   5. mark copy   | copy and new   | creates nothing, and goes on from 6.
+//   6. release new | copy and new   | discards the copy, even if the new object has been deleted since.
+//   7. discard     | new            | finds no copy. The change was made.
 //
 // The race: nobody can tell a slow writer from a dead one, so after step 2 someone may resume beside it. Both delete
 // only the uid and version that were saved. The writer backs out only if it surely deleted nothing and nobody has taken
@@ -67,7 +69,7 @@ async function recreate(target: Target, edit: Edit): Promise<WriteOutcome> {
   });
   const deletion = await deleteOld(target, replacement);
 
-  // Steps 4 and 5, or the way back.
+  // Steps 4 to 7, or the way back.
   switch (deletion.was) {
     case "done":
       await createFrom(client, kind, copy, options);
@@ -170,5 +172,6 @@ function manifestFor(draft: StoredObject, id: string): ObjectInit {
     }
   }
   const annotations = { ...object.metadata.annotations, [REPLACEMENT_ID]: id };
-  return { ...object, metadata: { ...withoutServerFields(object.metadata), annotations } };
+  const finalizers = object.metadata.finalizers?.filter((finalizer) => finalizer !== REPLACEMENT_ID);
+  return { ...object, metadata: { ...withoutServerFields(object.metadata), annotations, finalizers } };
 }

@@ -9,8 +9,8 @@ import { runReconciler } from "../../queue/reconcilers.js";
 import { requeueAfter } from "../../queue/result.js";
 import { type Kind, sameKind } from "../../resource/kind.js";
 import { ConfigMap } from "../../resource/kinds.generated.js";
-import { createFrom, type ReplaceOptions } from "./create-from-copy.js";
-import { discard, readSaved, SAVED_SELECTOR, type SavedCopy, takeOver } from "./saved-copy.js";
+import { createFrom, finish, type ReplaceOptions } from "./create-from-copy.js";
+import { isCreated, readSaved, SAVED_SELECTOR, type SavedCopy, takeOver } from "./saved-copy.js";
 
 /** A copy younger than this is probably in its writer's hands. */
 const WRITER_GRACE_MS = 5000;
@@ -25,6 +25,7 @@ export async function resumeReplacement(
 ): Promise<void> {
   const { ref, old } = readSaved(found);
   const { signal } = options;
+  if (isCreated(found)) return finish(client, kind, found, signal);
   const copy = await takeOver(client, found, signal);
   if (!copy) return;
   try {
@@ -34,7 +35,7 @@ export async function resumeReplacement(
     const live = await client.get(kind, ref, { signal });
     const oldIsGoing = live?.metadata.uid === old.uid && Boolean(live.metadata.deletionTimestamp);
     // The object has moved on, so nobody can delete it on the strength of this copy any more.
-    if (live && !oldIsGoing) return discard(client, copy, signal);
+    if (live && !oldIsGoing) return finish(client, kind, copy, signal);
   }
   await createFrom(client, kind, copy, options);
 }

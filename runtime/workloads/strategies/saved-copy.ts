@@ -7,11 +7,11 @@ import { type Client, unlessNotFound } from "../../client/client.js";
 import { TerminalError } from "../../core/errors.js";
 import { parseExact, stringifyExact } from "../../core/exact-json.js";
 import { digest } from "../../core/json.js";
-import { isConflict } from "../../core/predicates.js";
+import { isConflict, isInvalid, isNotFound } from "../../core/predicates.js";
 import { type Kind, type ObjectInit, resourceName, type Stored } from "../../resource/kind.js";
 import { ConfigMap } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef } from "../../resource/metadata.js";
-import { RESUMED_BY, SAVED_WORKLOAD } from "../annotations.js";
+import { CREATED, RESUMED_BY, SAVED_WORKLOAD } from "../annotations.js";
 
 const FORMAT = "v1";
 const DATA_KEY = "replacement.json";
@@ -69,6 +69,21 @@ export function readSaved(copy: SavedCopy): Replacement {
 export function takeOver(client: Client, copy: SavedCopy, signal?: AbortSignal): Promise<SavedCopy | undefined> {
   const metadata = { resourceVersion: copy.metadata.resourceVersion, annotations: { [RESUMED_BY]: randomUUID() } };
   return client.patch(ConfigMap, copy.metadata, { type: "merge", body: { metadata }, signal }).catch(unlessNotFound);
+}
+
+/** From here on nobody creates the workload from this copy. It leaves a later copy of the same name alone. */
+export async function markCreated(client: Client, copy: SavedCopy, signal?: AbortSignal): Promise<void> {
+  const metadata = { uid: copy.metadata.uid, annotations: { [CREATED]: "true" } };
+  await client
+    .patch(ConfigMap, copy.metadata, { type: "merge", body: { metadata }, signal })
+    .catch((error: unknown) => {
+      // The server finds another uid invalid.
+      if (!isNotFound(error) && !isInvalid(error) && !isConflict(error)) throw error;
+    });
+}
+
+export function isCreated(copy: SavedCopy): boolean {
+  return copy.metadata.annotations?.[CREATED] !== undefined;
 }
 
 /** Leaves a later copy of the same name alone. */
