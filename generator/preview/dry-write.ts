@@ -156,6 +156,8 @@ export class DryWrite {
     };
     if (isInNewNamespace) this.#doubt("The server could not check what goes into a namespace that does not exist yet.");
     if (before && subresource) return outcome(subresource === "scale" ? scaled(before, body as Whole) : wanted);
+    // A create is refused for what the server itself has added to a Job, and says nothing of a finalizer's removal.
+    if (before && differsOnlyInFinalizers(before, wanted)) return outcome(wanted);
     if (isInNewNamespace) {
       const { namespace } = parsePath(this.#path);
       return outcome({
@@ -231,6 +233,11 @@ export class DryWrite {
 /** Without what changes though a write changes nothing that a later one builds on. */
 function contentOf(object: StoredObject): JsonObject {
   return { ...object, metadata: { ...object.metadata, managedFields: null }, status: null };
+}
+
+function differsOnlyInFinalizers(before: Whole, after: Whole): boolean {
+  const { finalizers } = after.metadata;
+  return jsonEqual({ ...before, metadata: { ...before.metadata, finalizers } }, after);
 }
 
 function scaled(object: StoredObject, scale: Whole): Whole {

@@ -177,11 +177,10 @@ export class Recorder {
     });
     if (outcome.errors.length > 0) return invalid(asked, outcome.errors);
     const stored = this.#objects.put(kind, outcome.stored);
-    // The finalizer's patches name no field manager, and those of the status have no other part.
+    // The patches of our finalizers name no field manager, and those of the status have no other part.
     const isBookkeeping =
-      stored.metadata.uid === this.#resource.metadata.uid &&
       verb === "patch" &&
-      (!query.has("fieldManager") || "status" in body);
+      (!query.has("fieldManager") || (stored.metadata.uid === this.#resource.metadata.uid && "status" in body));
     if (verb === "apply") this.asked.applied.push(asWritten(body));
     else if (!isBookkeeping) this.#record(verb === "create" ? this.asked.created : this.asked.updated, stored);
     return json(200, stored);
