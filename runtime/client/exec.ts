@@ -133,15 +133,18 @@ function listen({ socket, wire }: Connection, session: Session): void {
 }
 
 async function sendStdin(wire: Wire, stdin: Buffer): Promise<void> {
-  for (let at = 0; at < stdin.length; at += STDIN_CHUNK_BYTES)
+  for (let at = 0; at < stdin.length; at += STDIN_CHUNK_BYTES) {
     await wire.sendStdin(stdin.subarray(at, at + STDIN_CHUNK_BYTES));
+  }
   await wire.endStdin();
 }
 
 /** Returns the function that stops it. It counts pings and not time, so a pause of our own process is no silence. */
 function keepPinging(clock: Clock, { socket, wire }: Connection, silenceMs: number, onSilence: () => void): () => void {
   let unanswered = 0;
-  socket.on("data", () => (unanswered = 0));
+  socket.on("data", () => {
+    unanswered = 0;
+  });
   const ping = (): void => {
     if (++unanswered * PING_MS >= silenceMs) return onSilence();
     wire.ping();

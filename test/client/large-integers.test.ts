@@ -183,8 +183,8 @@ test("a copy whose digits are not known is refused by every verb, and the field 
     () => client.apply(Rollout, { metadata: b, spec }),
     () => client.patch(Rollout, b, { type: "merge", body: { spec } }),
     () => client.replace(Rollout, { ...empty, spec }),
-    () => client.update(Rollout, b, (draft) => void (draft.spec = spec)),
-    () => updateWorkload(client, Rollout, b, (draft) => void (draft.spec = spec)),
+    () => client.update(Rollout, b, (draft) => void Object.assign(draft, { spec })),
+    () => updateWorkload(client, Rollout, b, (draft) => void Object.assign(draft, { spec })),
     () => client.request({ method: "PATCH", path: `${pathOf(client, Rollout)}/b`, body: { spec } }),
   ];
   for (const write of writes) {

@@ -87,12 +87,17 @@ for (const [stdin, seconds] of [
         ({ socket } = reply);
         return reply;
       };
-      await withPod(sandbox, () => (started.resolve(), never()));
+      await withPod(sandbox, () => {
+        started.resolve();
+        return never();
+      });
       let failure;
       direct
         .derive({}, { send })
         .exec(p, ["sleep"], { stdin })
-        .catch((error) => (failure = error));
+        .catch((error) => {
+          failure = error;
+        });
       await started.promise;
       await expect.poll(() => socket?.listenerCount("data")).toBeGreaterThan(0);
       for (let pings = 0; pings < 15; pings++) {
@@ -138,7 +143,9 @@ sandboxTest("exec and logs follow a pod's default container, and never guess", a
     runWidgets(sandbox, {
       name,
       ...options,
-      reconcile: async (_, ctx) => void (seen[name] = await Promise.all(use(ctx).map(outputOf))),
+      reconcile: async (_, ctx) => {
+        seen[name] = await Promise.all(use(ctx).map(outputOf));
+      },
     });
   await run("logs", { pods: ["logs"] }, (ctx) => [ctx.logs("p"), ctx.logs("plain")]);
   await run("exec", { pods: ["exec"] }, (ctx) =>

@@ -44,7 +44,10 @@ test("a filter sees a Secret however it looks at it, and one that looks only at 
 sandboxTest("our label shows in nothing that a run is given, and an update keeps it", async (sandbox) => {
   const labels = { app: "a" };
   const seen = {};
-  const note = (name) => (object) => Boolean((seen[name] = { ...object.metadata.labels }));
+  const note = (name) => (object) => {
+    seen[name] = { ...object.metadata.labels };
+    return true;
+  };
   const widgets = await runWidgets(sandbox, {
     owns: [Deployment, Secret],
     writes: [Deployment],

@@ -67,8 +67,9 @@ sandboxTest("a selector that is there but undefined is an error wherever it is g
     namespaces: () => defineAdmission(Widget, { namespaceSelector: undefined, validate: reconcile }),
     operator: () => startOperator({ client, controllers: [defineController(Widget, { reconcile })], ...unset }),
   };
-  for (const [name, use] of Object.entries(uses))
+  for (const [name, use] of Object.entries(uses)) {
     await expect(async () => use(), name).rejects.toThrow("Selector is undefined");
+  }
   expect(await client.get(ConfigMap, { name: "alien" })).toBeDefined();
 
   const widgets = await runWidgets(sandbox, {

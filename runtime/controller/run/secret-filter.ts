@@ -10,7 +10,9 @@ const CACHED_FIELDS: readonly Key[] = ["apiVersion", "kind", "metadata"];
 export function mightPass(filter: Filter): Filter {
   return (secret) => {
     let needsMore = false;
-    const onMiss = (): void => void (needsMore = true);
+    const onMiss = (): void => {
+      needsMore = true;
+    };
     const metadata = { ...secret.metadata };
     // The cache drops this annotation, since it repeats the data.
     metadata.annotations &&= watched({ ...metadata.annotations }, (key) => key !== LAST_APPLIED, onMiss);

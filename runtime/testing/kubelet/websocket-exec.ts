@@ -16,8 +16,9 @@ export async function serveOverWebSocket(
   const stdinEnded = deferred();
   socket.on("data", (chunk: Buffer) => {
     for (const { opcode, payload } of frames.push(chunk)) {
-      if (opcode === OPCODE.ping && socket.writable)
+      if (opcode === OPCODE.ping && socket.writable) {
         socket.write(encodeFrame({ opcode: OPCODE.pong, payload }, "server"));
+      }
       if (opcode === OPCODE.binary && payload[0] === CHANNEL.stdin) stdin.push(payload.subarray(1));
       if (opcode === OPCODE.binary && payload[0] === CHANNEL.close) stdinEnded.resolve();
     }
