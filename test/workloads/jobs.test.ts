@@ -273,9 +273,12 @@ describe("a CronJob", () => {
     },
   );
 
-  test.each([Widget, CronJob])(
-    "under Forbid, a change that had to wait is made when the Job ends, for a $kind",
-    async (kind) => {
+  test.each([
+    ["another kind", Widget],
+    ["its own kind", CronJob],
+  ])(
+    "under Forbid, a change that had to wait is made when the Job ends, in a controller of %s",
+    async (_name, kind) => {
       const { client, endpoint, reload, jobs } = await withCronJob({ concurrencyPolicy: "Forbid" });
       await reload("A");
       const [first] = await jobs();
