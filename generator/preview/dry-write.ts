@@ -146,7 +146,7 @@ export class DryWrite {
 
   /** The cluster has no such object, or has one that the run has deleted. So the server is asked about a create. */
   async #asNew(entry: Entry, isInNewNamespace: boolean): Promise<Outcome> {
-    const { request, body, subresource } = this.#asked;
+    const { body, subresource } = this.#asked;
     const before = entry.now as Whole | undefined;
     const isFirst = !before || this.#replaces(entry.appliedBy);
     const wanted = (isFirst ? body : this.#patchedOrMerged(before)) as Whole;
@@ -156,8 +156,8 @@ export class DryWrite {
     };
     if (isInNewNamespace) this.#doubt("The server could not check what goes into a namespace that does not exist yet.");
     if (before && subresource) return outcome(subresource === "scale" ? scaled(before, body as Whole) : wanted);
-    // It only says who owns the fields. A Job could not be made again with the selector that the server gave it.
-    if (before && valueAt(body, ["metadata", "managedFields"]) && request.method === "PATCH") return outcome(wanted);
+    // A create is refused for what the server itself has added to a Job, and says nothing of such a change.
+    if (before && differsOnlyInBookkeeping(before, wanted)) return outcome(wanted);
     if (isInNewNamespace) {
       const { namespace } = parsePath(this.#path);
       return outcome({
@@ -233,6 +233,13 @@ export class DryWrite {
 /** Without what changes though a write changes nothing that a later one builds on. */
 function contentOf(object: StoredObject): JsonObject {
   return { ...object, metadata: { ...object.metadata, managedFields: null }, status: null };
+}
+
+/** Finalizers, or the owners of fields with the annotation that held them. */
+function differsOnlyInBookkeeping(before: Whole, after: Whole): boolean {
+  const { finalizers, managedFields, annotations } = after.metadata;
+  const owners = jsonEqual(managedFields, before.metadata.managedFields) ? {} : { managedFields, annotations };
+  return jsonEqual({ ...before, metadata: { ...before.metadata, finalizers, ...owners } }, after);
 }
 
 function scaled(object: StoredObject, scale: Whole): Whole {

@@ -3,6 +3,7 @@ import { explainError, findCause, isTerminal } from "../core/errors.js";
 import { Done, Requeue, requeueAfter, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
+import { withoutOurLabel } from "./children/body.js";
 import { holdsOurFinalizer, holdsRetiredFinalizer, ourFinalizersOn } from "./define/definition.js";
 import { hasHad, passesFilter } from "./finalize/finalize-records.js";
 import { MissedFinalize, type MissedFinalizeParts } from "./finalize/missed-finalize.js";
@@ -83,7 +84,7 @@ export class Dispatcher {
       return definition.finalize === undefined || passesFilter(definition, object) ? RUN : { is: "finalize-if-ours" };
     }
     try {
-      if (definition.filter?.(object) ?? true) return RUN;
+      if (definition.filter?.(withoutOurLabel(object)) ?? true) return RUN;
     } catch (error) {
       return { is: "unknown", error };
     }

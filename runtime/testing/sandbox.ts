@@ -170,7 +170,9 @@ export class Sandbox {
       logger: this.#logger,
       watchLagMs: this.faults.watchLagMs ?? 0,
       faultFor: (target) =>
-        this.faults.faultFor?.(target.namespace === this.recordsNamespace ? { ...target, resource: "records" } : target),
+        this.faults.faultFor?.(
+          target.namespace === this.recordsNamespace ? { ...target, resource: "records" } : target,
+        ),
       onRun: () => this.runCount++,
       onWrite: (write, path, answer) => {
         this.writes.push(write);

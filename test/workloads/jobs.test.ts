@@ -5,7 +5,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
 import { Tap } from "../../runtime/testing/tap.js";
 import { connect, freshNamespace } from "../support/cluster.js";
-import { Rollout } from "../support/kinds.js";
+import { Rollout, Widget } from "../support/kinds.js";
+import { operate } from "../support/operators.js";
 import { jobSpec, runWidgets, sandboxTest, times } from "../support/sandbox.js";
 
 const a = { name: "a" };
@@ -80,8 +81,8 @@ describe("recreating a Job", () => {
       .toEqual(["two"]);
   });
 
-  // The writes: save the copy, delete the Job, create the Job, discard the copy.
-  test.each([1, 2, 3, 4].flatMap((nth) => FAULTS.map((fault) => [fault, nth])))(
+  // The writes: save the copy, delete the Job, create the Job, mark the copy, release the Job, discard the copy.
+  test.each([1, 2, 3, 4, 5, 6].flatMap((nth) => FAULTS.map((fault) => [fault, nth])))(
     "survives %s at write %i",
     async (fault, nth) => {
       const { client, endpoint, get, saved } = await withJob();
@@ -96,8 +97,19 @@ describe("recreating a Job", () => {
       supervise(client);
       await expect.poll(saved).toBe(0);
       expect(outcome === true ? ["two"] : ["one", "two"]).toContain(containerOf(await get()).image);
+      expect((await get()).metadata.finalizers).toBeUndefined();
     },
   );
+
+  test.each([3, 4, 5])("a new one that is deleted after a crash at write %i does not come back", async (nth) => {
+    const { client, endpoint, get, saved } = await withJob();
+    const victim = faulty(endpoint, "crash-after", nth);
+    await Promise.race([updateWorkload(victim.client, Job, a, setImage("two"), { backoff }), victim.crashed]);
+    expect([await client.delete(Job, a), await saved()]).toEqual([true, 1]);
+    supervise(client);
+    await expect.poll(saved).toBe(0);
+    expect(await get()).toBeUndefined();
+  });
 
   test("the next update finishes what a crash left, with no supervisor", async () => {
     const { client, endpoint, get, saved } = await withJob();
@@ -245,6 +257,56 @@ describe("a CronJob", () => {
     },
   );
 
+  test.each(["Forbid", "Replace"])(
+    "under %s, gets one Job at a time, which its schedule knows of",
+    async (concurrencyPolicy) => {
+      const { client, reload, jobs } = await withCronJob({ concurrencyPolicy });
+      const values = ["A", "B", "C"];
+      const outcomes = await Promise.all(values.map((value) => reload(value)));
+      const [job, ...others] = await jobs();
+      const active = async () => (await client.get(CronJob, a)).status.active?.map(({ uid }) => uid);
+      expect([outcomes.filter(Boolean), others, await active()]).toEqual([[true], [], [job.metadata.uid]]);
+
+      await client.delete(Job, job.metadata);
+      await expect.poll(active).toBeUndefined();
+      expect([await reload(values[outcomes.indexOf(false)]), (await jobs()).length]).toEqual([true, 1]);
+    },
+  );
+
+  test.each([
+    ["another kind", Widget],
+    ["its own kind", CronJob],
+  ])(
+    "under Forbid, a change that had to wait is made when the Job ends, in a controller of %s",
+    async (_name, kind) => {
+      const { client, endpoint, reload, jobs } = await withCronJob({ concurrencyPolicy: "Forbid" });
+      await reload("A");
+      const [first] = await jobs();
+      await client.create(Widget, { metadata: a });
+      const outcomes = [];
+      const reconcile = async (_, ctx) =>
+        void outcomes.push(await ctx.reloadWorkload(CronJob, "a", { source: source("B") }));
+      await operate(endpoint, kind, { workloads: [CronJob], reconcile });
+      await expect.poll(() => outcomes).toContain(false);
+      expect(await jobs()).toHaveLength(1);
+      await client.delete(Job, first.metadata);
+      await expect.poll(() => outcomes).toContain(true);
+    },
+  );
+
+  // The writes: create the Job, enter it in the status, record the change.
+  test.each([1, 2, 3].flatMap((nth) => FAULTS.map((fault) => [fault, nth])))(
+    "under Forbid, gets one Job despite %s at write %i and a second change",
+    async (fault, nth) => {
+      const { client, endpoint, reload, jobs } = await withCronJob({ concurrencyPolicy: "Forbid" });
+      const victim = faulty(endpoint, fault, nth);
+      await Promise.race([reload("A", victim.client).catch(() => undefined), victim.crashed]);
+      await reload("B");
+      const { status } = await client.get(CronJob, a);
+      expect([victim.struck(), (await jobs()).length, status.active.length]).toEqual([true, 1, 1]);
+    },
+  );
+
   test("gets none while it is suspended", async () => {
     const { reload, jobs } = await withCronJob({ suspend: true });
     expect([await reload("A"), await jobs()]).toEqual([false, []]);
@@ -261,4 +323,15 @@ sandboxTest("through ctx, a kind of the user's own gets the RBAC of its declared
   await sandbox.settle();
   const after = await sandbox.client.get(Rollout, a);
   expect([containerOf(after).image, after.metadata.uid === metadata.uid, sandbox.logs]).toEqual(["two", false, []]);
+});
+
+sandboxTest("through ctx, a CronJob that forbids concurrent Jobs gets the RBAC for that", async (sandbox) => {
+  const spec = { schedule: "0 0 31 2 *", concurrencyPolicy: "Forbid", jobTemplate: { spec: jobSpec("one") } };
+  await sandbox.client.create(CronJob, { metadata: a, spec });
+  const change = (draft) => setImage("two")(draft.spec.jobTemplate);
+  const reconcile = async (_, ctx) => void (await ctx.updateWorkload(CronJob, "a", change));
+  await (await runWidgets(sandbox, { workloads: [CronJob], reconcile })).create();
+  await sandbox.settle();
+  const { items } = await sandbox.client.list(Job, { namespace: sandbox.namespace });
+  expect([items.length, sandbox.logs]).toEqual([1, []]);
 });

@@ -23,6 +23,7 @@ import { awaitsOwners } from "./recreate/successor.js";
 import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
 import { assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
+import { keepRestartMarks } from "./restart-on.js";
 
 /** One call of `ctx.apply`. */
 interface Request {
@@ -34,7 +35,7 @@ interface Request {
 export async function applyChild(
   parent: Parent,
   child: Child,
-  wish: Wish,
+  given: Wish,
   options: ChildOptions,
 ): Promise<StoredObject> {
   const { kind, ref } = child;
@@ -43,10 +44,11 @@ export async function applyChild(
   const known = cache.peek(ref);
   parent.dependOn(kind, ref, known);
   const cached = known && (await (cache.spec.metadataOnly ? readChild(parent, child) : cache.load(ref)));
-  wish.once.assertKeysExist(wish.body, cached);
-  const request = { child, wish, options };
+  given.once.assertKeysExist(given.body, cached);
   let current = cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+    const wish = keepRestartMarks(given, current);
+    const request = { child, wish, options };
     const removed = await removedJob(parent, child, wish.body, current);
     if (removed) return removed;
     if (current && controllerOf(current)?.uid !== resource.metadata.uid) {
@@ -98,7 +100,9 @@ async function create(parent: Parent, request: Request): Promise<StoredObject | 
   const { child, options } = request;
   const wish = forNewChild(parent, request.wish);
   const replacement = await findReplacement(parent, child, wish, options);
-  const body = replacement ? await successorBody(parent, child, wish, replacement) : wish.body;
+  const body = replacement
+    ? await successorBody(parent, child, keepRestartMarks(wish, replacement.successor), replacement)
+    : wish.body;
   try {
     return await send(parent, request, body, undefined);
   } catch (error) {

@@ -1,6 +1,7 @@
 // Makes the body that is applied for a child, from what the user gave.
 import { hash } from "node:crypto";
 import { TerminalError } from "../../core/errors.js";
+import { assertNotRounded } from "../../core/exact-json.js";
 import { cloneJson, type JsonObject } from "../../core/json.js";
 import { isBuiltIn, isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import {
@@ -12,13 +13,10 @@ import {
   type StringMap,
   withoutServerFields,
 } from "../../resource/metadata.js";
-import { configHash, sourceId } from "../../workloads/reload/config-hash.js";
-import { annotate, podTemplateOf } from "../../workloads/pod-template.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { APPLIED_BY, familyOf, marksOf } from "./kinship.js";
 import { OnceFields } from "./once.js";
-
-const RESTART_ON = "kubewright.dev/restart-on";
+import { markForRestart, type RestartMarks } from "./restart-on.js";
 
 /** A hash of the rest of the body, by which a restarted operator knows what it last applied. */
 export const APPLIED_HASH = "kubewright.dev/applied-hash";
@@ -29,6 +27,7 @@ export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 export interface Wish {
   readonly body: ChildBody;
   readonly once: OnceFields;
+  readonly restartMarks?: RestartMarks | undefined;
 }
 
 /** A key dropped from `stringData` would stay in the Secret. One dropped from `data` goes. */
@@ -81,13 +80,12 @@ export function wishFor(
       ownerReferences,
     },
   };
+  // The client would refuse it too, but an apply that matches a rounded child is never sent.
+  assertNotRounded(describe(kind, ref), once.without(body));
   if (isSecret(kind)) return withHash(withEncodedData(body), once, kind);
 
-  const hashes = (options.restartOn ?? []).flatMap((source) =>
-    source ? [`${sourceId(source)}=${configHash(source)}`] : [],
-  );
-  if (hashes.length > 0) annotate(podTemplateOf(kind, body), RESTART_ON, hashes.sort().join(","));
-  return withHash(body, once, kind);
+  const restartMarks = markForRestart(kind, body, options.restartOn);
+  return { ...withHash(body, once, kind), restartMarks };
 }
 
 /**
@@ -101,11 +99,26 @@ function takesLabel(kind: Kind, { labels = {} }: ObjectMeta): boolean {
 
 /** Users copy a child's labels to a selector or a pod template, where ours would select nothing or restart pods. */
 export function withoutOurLabel(child: StoredObject): StoredObject {
+  if (child.metadata.labels?.[APPLIED_BY] === undefined) return child;
   const { labels: all, ...metadata } = child.metadata;
-  const { [APPLIED_BY]: ours, ...labels } = all ?? {};
-  if (ours === undefined) return child;
+  const { [APPLIED_BY]: _ours, ...labels } = all;
   const rest = Object.keys(labels).length > 0 ? { ...metadata, labels: Object.freeze(labels) } : metadata;
   return Object.freeze({ ...child, metadata: Object.freeze(rest) });
+}
+
+/** Wraps a user's edit, so that it neither sees our label nor removes it. */
+export function hidingOurLabel<T extends { metadata: { labels?: Record<string, string> | undefined } }>(
+  change: (draft: T) => boolean | void,
+): (draft: T) => boolean | void {
+  return (draft) => {
+    const { [APPLIED_BY]: ours, ...labels } = draft.metadata.labels ?? {};
+    if (ours === undefined) return change(draft);
+    if (Object.keys(labels).length > 0) draft.metadata.labels = labels;
+    else delete draft.metadata.labels;
+    const result = change(draft);
+    draft.metadata.labels = { ...draft.metadata.labels, [APPLIED_BY]: ours };
+    return result;
+  };
 }
 
 /** Annotations are shown more freely than a Secret's data, so its hash covers only the keys of that. */

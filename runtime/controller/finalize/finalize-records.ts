@@ -7,6 +7,7 @@ import { Done, requeueAfter, type Result } from "../../queue/result.js";
 import { createWorkQueue, type WorkQueue } from "../../queue/work-queue.js";
 import { runWorkers } from "../../queue/workers.js";
 import { keyOf, type StoredObject } from "../../resource/metadata.js";
+import { withoutOurLabel } from "../children/body.js";
 import { type Definition, holdsOurFinalizer } from "../define/definition.js";
 import { type Entries, type State, stateOf } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
@@ -20,7 +21,7 @@ const MAX_PASSED_STATES = 4;
 /** A filter that throws has not passed the resource. */
 export function passesFilter({ filter }: Definition, object: StoredObject): boolean {
   try {
-    return filter?.(object) ?? true;
+    return filter?.(withoutOurLabel(object)) ?? true;
   } catch {
     return false;
   }

@@ -7,6 +7,7 @@ import { FinalizerError, followFinalizer } from "../../reconcile/finalizer-proto
 import { isPlan, type Plan, runPlan } from "../../reconcile/plan.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
+import { withoutOurLabel } from "../children/body.js";
 import type { Children } from "../children/children.js";
 import { RunContext } from "./context.js";
 import type { Unready } from "./journal.js";
@@ -96,7 +97,7 @@ async function callUser(run: Run, phase: Phase, status: StatusEdits): Promise<Ou
   const children = (): Children | undefined => (phase === "reconcile" ? run.childrenToFinish : undefined);
   let outcomeWith: (unready: Unready | undefined) => Outcome;
   try {
-    const returned = await run.definition[phase]?.(run.object, new RunContext(run, phase, status));
+    const returned = await run.definition[phase]?.(withoutOurLabel(run.object), new RunContext(run, phase, status));
     const ran = isPlan(returned) && (await runReturnedPlan(run, returned, status));
     outcomeWith = (unready) =>
       ran ? outcomeOfPlan(phase, ran, unready) : outcomeOfResult(phase, (returned as Result | void) ?? Done, unready);

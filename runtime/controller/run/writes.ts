@@ -15,6 +15,7 @@ import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/update.js";
 import { forgetChildren } from "../children/forget.js";
 import { RECREATING } from "../children/recreate/recreate.js";
+import { hidingOurLabel, withoutOurLabel } from "../children/body.js";
 import { assertResourceUnchanged, readResource } from "../children/resource-checks.js";
 import type { WriteVerb } from "../define/entries.js";
 import { Waiting } from "../define/interruptions.js";
@@ -75,11 +76,11 @@ export function updateObject(run: Run, kind: Kind, given: Ref, change: Change): 
     if (!known) run.dependOn(kind, ref, known);
     const checkedChange: Change = (draft) => {
       check(draft);
-      return change(draft);
+      return hidingOurLabel(change)(draft);
     };
     const updated = await ifServed(run, "writes", kind, () => run.cluster.client.update(kind, ref, checkedChange));
     if (!updated) run.dependOn(kind, ref, known);
-    return updated;
+    return updated && withoutOurLabel(updated);
   });
 }
 
@@ -147,14 +148,23 @@ export function updateDeclaredWorkload(
   options?: UpdateWorkloadOptions,
 ): Promise<boolean> {
   return journalled(run, "workloads", kind, given, (ref) =>
-    updateWorkload(run.cluster.client, kind, ref, change, { ...options, workload: strategyOf(run, kind) }),
+    updateWorkload(run.cluster.client, kind, ref, hidingOurLabel(change), {
+      ...options,
+      workload: strategyOf(run, kind),
+    }),
   );
 }
 
 export function reloadDeclaredWorkload(run: Run, kind: Kind, given: Ref, options: ReloadOptions): Promise<boolean> {
   return journalled(run, "workloads", kind, given, (ref) =>
-    reloadWorkload(run.cluster.client, kind, ref, { ...options, workload: strategyOf(run, kind) }),
+    reloadWorkload(run.cluster.client, kind, ref, { ...options, ...runOptions(run, kind, ref) }),
   );
+}
+
+/** A change that waits for a CronJob's running Job is made by the run that the Job's end starts. */
+function runOptions(run: Run, kind: Kind, ref: ObjectRef): UpdateWorkloadOptions {
+  const known = run.cluster.cache(kind).peek(ref);
+  return { workload: strategyOf(run, kind), onJobRunning: () => run.dependOn(kind, ref, known) };
 }
 
 function strategyOf({ definition }: Run, kind: Kind): WorkloadStrategy | undefined {
