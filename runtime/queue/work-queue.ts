@@ -8,6 +8,9 @@ import { exponentialRateLimiter, type RateLimiter } from "./rate-limiters.js";
 /** For the first list and for resyncs, so that live changes go ahead of them. */
 export const BACKLOG_PRIORITY = -100;
 
+/** How many keys in a row may go ahead of the one that has been ready for longest. */
+const MAX_OVERTAKES = 4;
+
 /** Keys are compared by value, so they are strings or numbers. */
 export type QueueKey = string | number;
 
@@ -23,7 +26,7 @@ export interface WorkQueueOptions {
 
 /** Options of `queue.add`. */
 export interface AddOptions {
-  /** Higher goes first. Default: 0. */
+  /** Higher goes first, but at least every fifth turn is for the key that has waited longest. Default: 0. */
   readonly priority?: number | undefined;
   readonly delayMs?: number | undefined;
 }
@@ -37,13 +40,23 @@ export interface Taken<K> {
 interface Entry<K> extends HeapItem {
   readonly key: K;
   priority: number;
-  ready: boolean;
   /** When it became ready, or will. */
   dueMs: number;
   arrival: number;
+  /** Set once it is ready. */
+  age: Age<K> | undefined;
 }
 
-/** Hands out keys by priority and then arrival, each to one worker at a time. Get one from `createWorkQueue`. */
+/** An entry's place among all that are ready. A rise in priority does not change it. */
+interface Age<K> extends HeapItem {
+  readonly entry: Entry<K>;
+  readonly arrival: number;
+}
+
+/**
+ * Hands out keys by priority and then arrival, each to one worker at a time. No priority starves: a key that became
+ * ready behind n others is taken within 5 (n + 1) turns. Get one from `createWorkQueue`.
+ */
 export class WorkQueue<K extends QueueKey> {
   readonly name: string;
   /** @internal */
@@ -55,6 +68,8 @@ export class WorkQueue<K extends QueueKey> {
   // A queued key has one entry: in `#waiting`, in `#ready`, or in neither while it is ready but still running.
   readonly #entries = new Map<K, Entry<K>>();
   readonly #ready = new Heap<Entry<K>>((a, b) => (a.priority - b.priority || b.arrival - a.arrival) > 0);
+  /** The same entries as `#ready`, oldest first. */
+  readonly #ages = new Heap<Age<K>>((a, b) => a.arrival < b.arrival);
   readonly #waiting = new Heap<Entry<K>>((a, b) => (a.dueMs - b.dueMs || a.arrival - b.arrival) < 0);
   readonly #runningSince = new Map<K, number>();
   /** What `done` must wait for, by key. */
@@ -63,6 +78,7 @@ export class WorkQueue<K extends QueueKey> {
   readonly #takers = new Fifo<(taken: Taken<K> | undefined) => void>();
   #timer: { readonly dueMs: number; readonly cancel: () => void } | undefined;
   #arrivals = 0;
+  #overtakes = 0;
   #shutDown = false;
 
   /** @internal */
@@ -91,13 +107,13 @@ export class WorkQueue<K extends QueueKey> {
     if (delayed) this.#observed.delayed();
     const dueMs = this.clock.elapsedMs() + (delayed ? delayMs : 0);
     const known = this.#entries.get(key);
-    if (known?.ready && priority <= known.priority) return;
-    const entry = known ?? { key, priority, ready: false, dueMs, arrival: 0, heapIndex: -1 };
+    if (known?.age && priority <= known.priority) return;
+    const entry = known ?? { key, priority, dueMs, arrival: 0, age: undefined, heapIndex: -1 };
     if (known) this.#unlink(known);
     else this.#entries.set(key, entry);
     entry.priority = Math.max(entry.priority, priority);
     entry.dueMs = Math.min(entry.dueMs, dueMs);
-    if (entry.ready || !delayed) this.#makeReady(entry);
+    if (entry.age || !delayed) this.#makeReady(entry);
     else {
       entry.arrival = this.#arrivals;
       this.#arrivals++;
@@ -145,7 +161,7 @@ export class WorkQueue<K extends QueueKey> {
     this.#runningSince.delete(key);
     this.#observed.worked((this.clock.elapsedMs() - sinceMs) / 1000);
     const entry = this.#entries.get(key);
-    if (entry?.ready) this.#ready.push(entry);
+    if (entry?.age) this.#offer(entry.age);
     this.#dispatch();
   }
 
@@ -169,24 +185,33 @@ export class WorkQueue<K extends QueueKey> {
   }
 
   #unlink(entry: Entry<K>): void {
-    (entry.ready ? this.#ready : this.#waiting).remove(entry);
-    if (entry.ready) this.#observed.changeDepth(entry.priority, -1);
+    (entry.age ? this.#ready : this.#waiting).remove(entry);
+    if (!entry.age) return;
+    this.#ages.remove(entry.age);
+    this.#observed.changeDepth(entry.priority, -1);
   }
 
   #makeReady(entry: Entry<K>): void {
-    if (!entry.ready) this.#observed.added();
-    entry.ready = true;
+    if (!entry.age) this.#observed.added();
+    entry.age ??= { entry, arrival: this.#arrivals, heapIndex: -1 };
     entry.arrival = this.#arrivals;
     this.#arrivals++;
     this.#observed.changeDepth(entry.priority, 1);
-    if (!this.#runningSince.has(entry.key)) this.#ready.push(entry);
+    if (!this.#runningSince.has(entry.key)) this.#offer(entry.age);
+  }
+
+  #offer(age: Age<K>): void {
+    this.#ready.push(age.entry);
+    this.#ages.push(age);
   }
 
   #dispatch(): void {
     if (this.#shutDown) return;
     while (this.#takers.length > 0) {
-      const entry = this.#ready.peek();
+      const oldest = this.#ages.peek()?.entry;
+      const entry = this.#overtakes < MAX_OVERTAKES ? this.#ready.peek() : oldest;
       if (!entry) break;
+      this.#overtakes = entry === oldest ? 0 : this.#overtakes + 1;
       const nowMs = this.clock.elapsedMs();
       this.#unlink(entry);
       this.#entries.delete(entry.key);

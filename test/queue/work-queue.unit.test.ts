@@ -9,6 +9,7 @@ class Model {
   running = new Set();
   tick = 0;
   nowMs = 0;
+  overtakes = 0;
 
   add(key, priority, delayMs) {
     const old = this.entries.get(key);
@@ -19,6 +20,7 @@ class Model {
       dueMs,
       priority: Math.max(old?.priority ?? -Infinity, priority),
       ready: dueMs <= this.nowMs,
+      readySince: old?.ready ? old.readySince : this.tick,
       order: this.tick++,
     });
   }
@@ -27,7 +29,7 @@ class Model {
     this.nowMs += ms;
     const due = [...this.entries.values()].filter(({ ready, dueMs }) => !ready && dueMs <= this.nowMs);
     for (const entry of due.sort((a, b) => a.dueMs - b.dueMs || a.order - b.order)) {
-      Object.assign(entry, { ready: true, order: this.tick++ });
+      Object.assign(entry, { ready: true, readySince: this.tick, order: this.tick++ });
     }
   }
 
@@ -38,7 +40,9 @@ class Model {
   }
 
   take() {
-    const [{ key, priority }] = this.ready;
+    const [oldest] = this.ready.sort((a, b) => a.readySince - b.readySince);
+    const { key, priority } = this.overtakes < 4 ? this.ready[0] : oldest;
+    this.overtakes = key === oldest.key ? 0 : this.overtakes + 1;
     this.entries.delete(key);
     this.running.add(key);
     return { key, priority };
