@@ -3,6 +3,7 @@ import { mkdirSync } from "node:fs";
 import { crowdedSuite, listsSuite, pagesSuite } from "./caches.js";
 import { SCRATCH } from "./figures.js";
 import { generatorSuite, growthSuite } from "./generator.js";
+import { keyedListsSuite } from "./keyed-lists.js";
 import { previewSuite } from "./preview.js";
 import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
@@ -15,6 +16,7 @@ const SUITES = new Map(
     children: childrenSuite,
     crowded: crowdedSuite,
     lists: listsSuite,
+    "keyed-lists": keyedListsSuite,
     restart: restartSuite,
     pages: pagesSuite,
     scale: scaleSuite,

@@ -39,11 +39,12 @@ function covers(set: FieldSet | undefined, wanted: unknown, live: unknown): bool
 /** Reordering changes no owner, but it changes what `$(VAR)` means and which init container runs first. */
 function coversItems(set: FieldSet, wanted: readonly unknown[], live: readonly unknown[]): boolean {
   const nodeOf = nodeFinder(set);
-  const liveNodes = live.map(nodeOf);
+  // Of items with one key, the first counts.
+  const places = new Map(live.map((item, place) => [nodeOf(item), place] as const).reverse());
   let lastPlace = -1;
   for (const item of wanted) {
     const node = nodeOf(item);
-    const place = liveNodes.indexOf(node);
+    const place = places.get(node) ?? -1;
     if (!node || place <= lastPlace || !covers(node, item, live[place])) return false;
     lastPlace = place;
   }

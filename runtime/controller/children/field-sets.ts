@@ -1,5 +1,6 @@
 // Reads and edits `metadata.managedFields`, the server's record of which writer set which field. Pure.
-import { isObject, type JsonObject, jsonEqual, own } from "../../core/json.js";
+import { getOrCreate } from "../../core/collections.js";
+import { digest, isObject, type JsonObject, own, valueAt } from "../../core/json.js";
 import type { ObjectMeta } from "../../resource/metadata.js";
 
 /**
@@ -34,7 +35,7 @@ export function isLeaf(set: FieldSet): boolean {
   return Object.keys(set).length === 0;
 }
 
-function ownsNode(set: FieldSet): boolean {
+export function ownsNode(set: FieldSet): boolean {
   return isLeaf(set) || "." in set;
 }
 
@@ -52,15 +53,50 @@ export function subtract(set: FieldSet, taken: FieldSet | undefined): FieldSet |
 
 /** Finds the node of `list` for an item. A key that the item lacks is one that the server fills in, such as a port's protocol. */
 export function nodeFinder(list: FieldSet | undefined): (item: unknown) => FieldSet | undefined {
-  const members = Object.entries(list ?? {})
-    .filter(([key]) => key !== "." && !key.startsWith("f:"))
-    .map(([key, node]) => ({ node, isKeyed: key.startsWith("k:"), identity: JSON.parse(key.slice(2)) as unknown }));
-  return (item) =>
-    members.find(({ isKeyed, identity }) =>
-      isKeyed && isObject(identity) && isObject(item)
-        ? Object.entries(identity).every(([name, value]) => (own(item, name) ?? value) === value)
-        : jsonEqual(identity, item),
-    )?.node;
+  const keyOfItem = memberFinder(list);
+  return (item) => {
+    const key = keyOfItem(item);
+    return key === undefined ? undefined : own(list, key);
+  };
+}
+
+/** The same, but it finds the node's key. Making one takes time in proportion to the list, and a call does not. */
+export function memberFinder(list: FieldSet | undefined): (item: unknown) => string | undefined {
+  const members = Object.keys(list ?? {});
+  const parsed = (prefix: string): (readonly [unknown, string])[] =>
+    members.filter((key) => key.startsWith(prefix)).map((key) => [JSON.parse(key.slice(2)) as unknown, key] as const);
+  const byValue = new Map(parsed("v:").map(([value, key]) => [identityOf(value), key]));
+  const keyed = parsed("k:");
+  const names = [...new Set(keyed.flatMap(([identity]) => Object.keys(identity as JsonObject)))];
+  // One index for each choice of keys that items come with.
+  const indexes = new Map<string, Map<string, string>>();
+  const find = (item: unknown, given: readonly string[]): string | undefined => {
+    const index = getOrCreate(
+      indexes,
+      JSON.stringify(given),
+      () => new Map(keyed.toReversed().map(([identity, key]) => [identityBy(given, identity), key])),
+    );
+    return index.get(identityBy(given, item));
+  };
+  return (item) => {
+    if (keyed.length === 0 || !isObject(item)) return byValue.get(identityOf(item));
+    return find(item, keysGivenIn(item, names));
+  };
+}
+
+/** Those of a list's keys for which the item has a value. */
+export function keysGivenIn(item: unknown, keys: readonly string[]): string[] {
+  return keys.filter((key) => (valueAt(item, [key]) ?? undefined) !== undefined);
+}
+
+/** A text that two items share if they agree in these keys. */
+export function identityBy(keys: readonly string[], item: unknown): string {
+  return JSON.stringify(keys.map((key) => valueAt(item, [key])));
+}
+
+/** A text that only equal values share. */
+export function identityOf(value: unknown): string {
+  return typeof value === "object" ? `#${digest(value)}` : JSON.stringify(value);
 }
 
 /** How the server tells a list's items apart. */

@@ -1,16 +1,23 @@
 // Works out what an apply would make of a live object, as far as `managedFields` tells. Pure.
-// The server shows no merged object when it refuses one, and a repair needs it.
-import { isObject, type JsonObject, jsonEqual, own } from "../../core/json.js";
+// The server shows no merged object when it refuses one, and a repair needs it. The result is only for dry runs: it
+// may order a list otherwise than the server would, and it cannot tell an atomic map.
+import { Fifo, getOrCreate } from "../../core/collections.js";
+import { isObject, type JsonObject, own } from "../../core/json.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { ChildBody } from "./body.js";
 import {
   appliedFields,
   entriesOf,
   type FieldSet,
+  identityBy,
+  identityOf,
+  isApplyOf,
   isLeaf,
+  keysGivenIn,
   type ListType,
   listTypeOf,
   nodeFinder,
+  ownsNode,
 } from "./field-sets.js";
 
 export type Path = readonly (string | number)[];
@@ -21,14 +28,20 @@ export interface Merged {
   readonly foreign: readonly Path[];
 }
 
-/** One place in the object, in the field sets of our last apply and of all writers. */
+/** One place in the object, in the field sets of our last apply and of the other writers. */
 interface Owners {
   readonly ours: FieldSet | undefined;
-  readonly all: readonly FieldSet[];
+  readonly others: readonly FieldSet[];
 }
 
-function descend({ ours, all }: Owners, pick: (set: FieldSet | undefined) => FieldSet | undefined): Owners {
-  return { ours: pick(ours), all: all.flatMap((set) => pick(set) ?? []) };
+function ownersOfField({ ours, others }: Owners, name: string): Owners {
+  const key = `f:${name}`;
+  return { ours: own(ours, key), others: others.flatMap((set) => own(set, key) ?? []) };
+}
+
+function ownersOfItems({ ours, others }: Owners): (item: unknown) => Owners {
+  const [ourNodeOf, finders] = [nodeFinder(ours), others.map(nodeFinder)];
+  return (item) => ({ ours: ourNodeOf(item), others: finders.flatMap((nodeOf) => nodeOf(item) ?? []) });
 }
 
 export function mergeBody(live: StoredObject, body: ChildBody, manager: string): Merged {
@@ -42,10 +55,10 @@ export function mergeBody(live: StoredObject, body: ChildBody, manager: string):
 
   const mergeObjects = (theirs: JsonObject, wanted: JsonObject, owners: Owners, path: Path): JsonObject => {
     const entries = Object.keys({ ...theirs, ...wanted }).map((key) => {
-      const inner = descend(owners, (set) => own(set, `f:${key}`));
+      const inner = ownersOfField(owners, key);
       const value = own(wanted, key) ?? undefined;
       if (value !== undefined) return [key, merge(own(theirs, key), value, inner, [...path, key])] as const;
-      const rest = withoutOurs(own(theirs, key), inner.ours);
+      const rest = withoutOurs(own(theirs, key), inner);
       if (rest !== undefined) foreign.push([...path, key]);
       return [key, rest] as const;
     });
@@ -53,45 +66,64 @@ export function mergeBody(live: StoredObject, body: ChildBody, manager: string):
   };
 
   const mergeLists = (theirs: unknown[], wanted: unknown[], owners: Owners, path: Path): unknown[] => {
-    const type = listTypeOf(owners.all, theirs);
+    const type = listTypeOf(owners.ours ? [owners.ours, ...owners.others] : owners.others, theirs);
     if (type.is === "atomic") return wanted;
-    const unmatched = [...wanted];
+    const [ownersOf, takeMatch] = [ownersOfItems(owners), matcher(type, wanted)];
+    const matched = new Set<number>();
     const items: unknown[] = [];
     for (const item of theirs) {
-      const inner = descend(owners, (set) => nodeFinder(set)(item));
-      const index = unmatched.findIndex((candidate) => isSameItem(type, item, candidate));
-      if (index >= 0) {
-        const [match] = unmatched.splice(index, 1);
-        items.push(merge(item, match, inner, [...path, items.length]));
-      } else if (!inner.ours) {
+      const index = takeMatch(item);
+      if (index !== undefined) {
+        matched.add(index);
+        items.push(merge(item, wanted[index], ownersOf(item), [...path, items.length]));
+      } else if (outlastsUs(ownersOf(item))) {
         foreign.push([...path, items.length]);
         items.push(item);
       }
     }
-    return [...items, ...unmatched];
+    return [...items, ...wanted.filter((_, index) => !matched.has(index))];
   };
 
-  const all = entriesOf(live.metadata).flatMap(({ fieldsV1 }) => fieldsV1 ?? []);
-  const owners = { ours: appliedFields(manager, live.metadata), all };
+  const others = entriesOf(live.metadata).flatMap((entry) => (isApplyOf(manager, entry) ? [] : (entry.fieldsV1 ?? [])));
+  const owners = { ours: appliedFields(manager, live.metadata), others };
   return { object: mergeObjects(live as unknown as JsonObject, body, owners, []), foreign };
 }
 
-function isSameItem(type: ListType, item: unknown, wanted: unknown): boolean {
-  if (type.is !== "keyed" || !isObject(item) || !isObject(wanted)) return jsonEqual(item, wanted);
-  return type.keys.every((key) => (own(wanted, key) ?? own(item, key)) === own(item, key));
+/** Gives the index of a live item's counterpart in `wanted`, each only once. A key that we leave out matches any value. */
+function matcher(type: ListType, wanted: readonly unknown[]): (item: unknown) => number | undefined {
+  const identify = (keys: readonly string[], item: unknown): string =>
+    type.is === "keyed" ? identityBy(keys, item) : identityOf(item);
+  // One group for each choice of keys that our items come with.
+  const groups = new Map<string, { readonly keys: readonly string[]; readonly indexes: Map<string, Fifo<number>> }>();
+  for (const [index, item] of wanted.entries()) {
+    const keys = type.is === "keyed" ? keysGivenIn(item, type.keys) : [];
+    const { indexes } = getOrCreate(groups, JSON.stringify(keys), () => ({ keys, indexes: new Map() }));
+    getOrCreate(indexes, identify(keys, item), () => new Fifo()).push(index);
+  }
+  const strictestFirst = [...groups.values()].sort((a, b) => b.keys.length - a.keys.length);
+  return (item) =>
+    strictestFirst
+      .map(({ keys, indexes }) => indexes.get(identify(keys, item)))
+      .find((candidates) => candidates?.length)
+      ?.shift();
+}
+
+/** Whether a value stays when we stop sending it. */
+function outlastsUs({ ours, others }: Owners): boolean {
+  return !ours || others.some(ownsNode);
 }
 
 /** What stays of a value that we no longer send. Undefined if nothing does. */
-function withoutOurs(value: unknown, ours: FieldSet | undefined): unknown {
-  if (!ours) return value;
-  if (isLeaf(ours)) return undefined;
+function withoutOurs(value: unknown, owners: Owners): unknown {
+  if (!owners.ours) return value;
+  if (isLeaf(owners.ours)) return owners.others.length > 0 ? value : undefined;
   if (Array.isArray(value)) {
-    const ourNodeOf = nodeFinder(ours);
-    const items = value.filter((item) => !ourNodeOf(item));
+    const ownersOf = ownersOfItems(owners);
+    const items = value.filter((item) => outlastsUs(ownersOf(item)));
     return items.length > 0 ? items : undefined;
   }
   const entries = Object.entries(isObject(value) ? value : {})
-    .map(([key, inner]) => [key, withoutOurs(inner, own(ours, `f:${key}`))] as const)
+    .map(([key, inner]) => [key, withoutOurs(inner, ownersOfField(owners, key))] as const)
     .filter(([, inner]) => inner !== undefined);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
