@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { isAlreadyApplied } from "../../runtime/controller/children/already-applied.js";
 import { nodeFinder } from "../../runtime/controller/children/field-sets.js";
-import { mergeBody } from "../../runtime/controller/children/merge.js";
+import { mergeBody } from "../../runtime/controller/children/repair/merge.js";
 import { OnceFields } from "../../runtime/controller/children/once.js";
 import { Widget } from "../support/kinds.js";
 

@@ -2,48 +2,13 @@ import { ConfigMap, Deployment, Secret, Service, StatefulSet } from "kubewright/
 import { expect, test } from "vitest";
 import { explainRefusal, immutableFields } from "../../runtime/controller/children/refusals.js";
 import { ApiError } from "../../runtime/core/errors.js";
+import { applying, CONTAINER, containerOf, deployment, put, replace } from "../support/applying.js";
 import { freshNamespace, kubectl } from "../support/cluster.js";
 import { Terse } from "../support/kinds.js";
 import { eventsIn } from "../support/operators.js";
-import { deploymentSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
+import { runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const a = { name: "a" };
-const CONTAINER = "/spec/template/spec/containers/0";
-const containerOf = ({ spec }) => spec.template.spec.containers[0];
-
-function deployment(container, spec, pod) {
-  const base = deploymentSpec("app", 0);
-  Object.assign(base.template.spec.containers[0], container);
-  Object.assign(base.template.spec, pod);
-  return { spec: { ...base, ...spec } };
-}
-
-/** A Widget that applies the body that its spec holds. */
-async function applying(sandbox, kind, first, options) {
-  const widgets = await runWidgets(sandbox, {
-    owns: [kind],
-    readyCondition: "Ready",
-    reconcile: async ({ spec }, ctx) => void (await ctx.apply(kind, JSON.parse(spec.text), options)),
-  });
-  await widgets.create("a", { text: JSON.stringify(first) });
-  await expect.poll(widgets.ready).toBeDefined();
-  const child = () => sandbox.client.get(kind, a);
-  const settled = async () => {
-    await sandbox.settle();
-    expect(await widgets.ready()).toMatchObject({ status: "True" });
-    return child();
-  };
-  return {
-    ...widgets,
-    child,
-    settled,
-    want: (body) => widgets.edit({ text: JSON.stringify(body) }),
-    tamper: (...body) => sandbox.client.patch(kind, a, { type: "json", body }),
-  };
-}
-
-const put = (path, value) => ({ op: "add", path, value });
-const replace = (path, value) => ({ op: "replace", path, value });
 const quick = { timeoutMs: 30_000 };
 
 sandboxTest(

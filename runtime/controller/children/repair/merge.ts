@@ -1,10 +1,10 @@
 // Works out what an apply would make of a live object, as far as `managedFields` tells. Pure.
 // The server shows no merged object when it refuses one, and a repair needs it. The result is only for dry runs: it
 // may order a list otherwise than the server would, and it cannot tell an atomic map.
-import { Fifo, getOrCreate } from "../../core/collections.js";
-import { isObject, type JsonObject, own } from "../../core/json.js";
-import type { StoredObject } from "../../resource/metadata.js";
-import type { ChildBody } from "./body.js";
+import { Fifo, getOrCreate } from "../../../core/collections.js";
+import { isObject, type JsonObject, own } from "../../../core/json.js";
+import type { StoredObject } from "../../../resource/metadata.js";
+import type { ChildBody } from "../body.js";
 import {
   appliedFields,
   entriesOf,
@@ -18,9 +18,8 @@ import {
   listTypeOf,
   nodeFinder,
   ownsNode,
-} from "./field-sets.js";
-
-export type Path = readonly (string | number)[];
+} from "../field-sets.js";
+import type { Path } from "./parts.js";
 
 export interface Merged {
   readonly object: JsonObject;
