@@ -4,10 +4,12 @@
 // resource's key stays taken until the code has ended.
 import { deferred } from "../core/async.js";
 import { Roster } from "../core/collections.js";
+import { isTerminal } from "../core/errors.js";
 import type { Traced } from "../core/spans.js";
 import type { Result } from "../queue/result.js";
 import { objectId } from "../resource/kind.js";
 import { describe, keyOf, type StoredObject } from "../resource/metadata.js";
+import { recordFailure } from "./failure-event.js";
 import { isShutdown } from "./run/outcome.js";
 import type { RunReport } from "./run/report.js";
 import { Run, type RunEnvironment } from "./run/run.js";
@@ -35,8 +37,8 @@ export class Launcher {
   readonly #tracking: Tracking;
   readonly #options: LaunchOptions;
   readonly #active = new Roster<Run>();
-  /** For each abandoned run that is being waited for, the function that cancels its timer. */
-  readonly #abandoned = new Set<() => void>();
+  /** Each abandoned run that is being waited for, with the function that cancels its timer. */
+  readonly #abandoned = new Map<Run, () => void>();
 
   constructor(env: RunEnvironment, tracking: Tracking, options: LaunchOptions) {
     this.#env = env;
@@ -55,12 +57,18 @@ export class Launcher {
 
   /** Ends the runs in progress at once. */
   haltAll(reason: Error): void {
-    this.#active.forEach((run) => run.scope.halt(reason));
+    this.#active.forEach((run) => {
+      run.log.warn("A run was abandoned before its end", { reason: reason.message });
+      run.scope.halt(reason);
+    });
   }
 
   /** Leaves no timer behind. */
   close(): void {
-    for (const cancelTimer of this.#abandoned) cancelTimer();
+    for (const [run, cancelTimer] of this.#abandoned) {
+      run.log.warn("A run that was abandoned at its timeout has still not ended");
+      cancelTimer();
+    }
   }
 
   async launch(object: StoredObject, work: (run: Run) => Promise<Result>): Promise<Ending> {
@@ -75,6 +83,7 @@ export class Launcher {
     const ending = await this.#attendTraced(run, work);
     if (run.scope.abandoned) queue.overrun(state.key, this.#outlast(run, run.scope.abandoned));
     if (isByChange(trigger)) this.#watchForLoop(run, trigger);
+    this.#watchForFailures(run, ending, startedMs);
     state.endRun();
     this.#options.onRun?.(this.#report(run, trigger, ending, queue.clock.elapsedMs() - startedMs));
     return ending;
@@ -106,16 +115,25 @@ export class Launcher {
   }
 
   /** Resolves when the abandoned code ends, or is no longer waited for. */
-  async #outlast({ log }: Run, code: Promise<unknown>): Promise<void> {
+  async #outlast(run: Run, code: Promise<unknown>): Promise<void> {
     const over = deferred();
     const cancelTimer = this.#tracking.queue.clock.setTimer(ABANDONED_WAIT_MS, () => {
-      log.warn("A run has not ended a minute after its timeout, so this resource goes on without it");
+      run.log.warn("A run has not ended a minute after its timeout, so this resource goes on without it");
       over.resolve();
     });
-    this.#abandoned.add(cancelTimer);
+    this.#abandoned.set(run, cancelTimer);
     await Promise.race([over.promise, code.catch(() => undefined)]);
-    this.#abandoned.delete(cancelTimer);
+    this.#abandoned.delete(run);
     cancelTimer();
+  }
+
+  /** A terminal failure has had its Event. A run that is to be tried again does not show that the failures are over. */
+  #watchForFailures(run: Run, ending: Ending, startedMs: number): void {
+    if (ending.is === "result") {
+      if (!ending.result.requeue) run.state.succeeded();
+    } else if (!isTerminal(ending.error) && !isShutdown(ending.error, run.scope)) {
+      if (run.state.failed(startedMs, this.#tracking.queue.clock.elapsedMs())) recordFailure(run, ending.error);
+    }
   }
 
   #watchForLoop(run: Run, trigger: Trigger): void {

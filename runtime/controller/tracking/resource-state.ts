@@ -6,12 +6,16 @@ import { StatusMemory } from "../../reconcile/status-memory.js";
 import { objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import { AppliedChildren } from "../children/applied-children.js";
+import { StoppedSteps } from "../children/stopped-steps.js";
 import { accountedVersion, type Dependencies, type OwnWrite, type Version } from "./dependencies.js";
+import { FailureStreak } from "./failure-streak.js";
 import { HotLoop, type Loop, type RunRecord } from "./hot-loop.js";
 import { isByChange, TIMER, type Trigger } from "./trigger.js";
 import type { WatchedKind } from "./watched-kind.js";
 
-type Activity = { readonly is: "idle" } | { readonly is: "running"; readonly checks: Map<string, () => void> };
+type Activity =
+  | { readonly is: "idle" }
+  | { readonly is: "running"; readonly object: StoredObject; readonly checks: Map<string, () => void> };
 
 const IDLE: Activity = { is: "idle" };
 
@@ -27,6 +31,8 @@ export class ResourceState {
   #applied: AppliedChildren | undefined;
   #status: StatusMemory | undefined;
   #hotLoop: HotLoop | undefined;
+  #stoppedSteps: StoppedSteps | undefined;
+  #failures: FailureStreak | undefined;
 
   constructor(key: string) {
     this.key = key;
@@ -40,6 +46,11 @@ export class ResourceState {
   get status(): StatusMemory {
     this.#status ??= new StatusMemory();
     return this.#status;
+  }
+
+  get stoppedSteps(): StoppedSteps {
+    this.#stoppedSteps ??= new StoppedSteps();
+    return this.#stoppedSteps;
   }
 
   /** Whether the last run was of this very object, and not of an earlier one of its name. */
@@ -91,7 +102,7 @@ export class ResourceState {
     const trigger = this.#trigger;
     this.#trigger = TIMER;
     this.#uid = object.metadata.uid;
-    this.#activity = { is: "running", checks: new Map() };
+    this.#activity = { is: "running", object, checks: new Map() };
     this.workFrom(object);
     return trigger;
   }
@@ -103,6 +114,7 @@ export class ResourceState {
 
   /** The run's reads take the place of the earlier ones. An unfinished run only adds to them. */
   replaceDependencies(reads: Dependencies | undefined, { finished }: { readonly finished: boolean }): void {
+    if (finished) this.#gotToEnd(reads);
     if (!finished && !reads) return;
     if (!finished && this.#dependencies) reads?.inherit(this.#dependencies);
     this.#dependencies?.release();
@@ -114,6 +126,16 @@ export class ResourceState {
   accountFor(write: OwnWrite): void {
     this.#version = accountedVersion(this.#version, write);
     this.#dependencies?.accountFor(objectId(write.after, write.after.metadata), write);
+  }
+
+  /** Returns whether the failure is to be reported. */
+  failed(startedMs: number, nowMs: number): boolean {
+    this.#failures ??= new FailureStreak(startedMs);
+    return this.#failures.failed(nowMs);
+  }
+
+  succeeded(): void {
+    this.#failures = undefined;
   }
 
   endRun(): void {
@@ -131,6 +153,14 @@ export class ResourceState {
     this.#applied = undefined;
     this.#status = undefined;
     this.#hotLoop = undefined;
+    this.#stoppedSteps = undefined;
+    this.#failures = undefined;
+  }
+
+  /** A run that depends on nothing has no children, and so its resource need not be remembered. */
+  #gotToEnd(reads: Dependencies | undefined): void {
+    const activity = this.#activity;
+    this.#stoppedSteps = reads && activity.is === "running" ? new StoppedSteps(activity.object) : undefined;
   }
 }
 
