@@ -8,6 +8,7 @@ import { installCrds } from "../../runtime/testing/install-crds.js";
 import { verbOf } from "../../runtime/testing/tap.js";
 import { applying, CONTAINER, containerOf, deployment, put, replace } from "../support/applying.js";
 import { freshNamespace, unique } from "../support/cluster.js";
+import { Widget } from "../support/kinds.js";
 import { sandboxTest } from "../support/sandbox.js";
 
 const a = { name: "a" };
@@ -87,8 +88,13 @@ async function refused(kind, first, theirs, next, intercept = () => undefined) {
   const before = await direct.apply(kind, named(theirs), { fieldManager: "them", force: true });
   const refusal = await direct.apply(kind, named(next), { fieldManager: "us", force: true }).catch((error) => error);
   expect(refusal.code).toBe(422);
+  const object = await direct.create(Widget, { metadata: a });
+  const client = direct.derive({ fieldManager: "us" }, { send });
   const parent = {
-    cluster: { client: direct.derive({ fieldManager: "us" }, { send }), cache: () => ({ spec: {} }) },
+    definition: { kind: Widget },
+    object,
+    objectAsWritten: object,
+    cluster: { client, cache: () => ({ spec: {} }), resources: { noteLive: () => undefined } },
     warn: (_, message) => warnings.push(message),
     wroteChild: () => undefined,
   };

@@ -1,12 +1,13 @@
-// Promise: only an object that this resource controls at that moment is deleted, and only for the resource as it now is.
+// Promise: only an object that this resource controls at that moment is deleted, and only if it still asks for that.
 // Race: a child that has just been orphaned keeps its uid, so each delete is guarded by the version too.
 import { isConflict } from "../../core/predicates.js";
 import { type Kind, type ObjectId, objectId } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
 import { Superseded } from "../define/interruptions.js";
+import { isAlike } from "./alike.js";
 import { APPLIED_BY } from "./kinship.js";
 import { MAX_ATTEMPTS, type Parent } from "./parent.js";
-import { assertResourceUnchanged, readResource } from "./resource-checks.js";
+import { assertResourceUnchanged, checkSteps, deleting, readResource } from "./resource-checks.js";
 
 /** Deletes the children of this kind that are not `wanted`. Those that another controller applied are spared. */
 export async function pruneKind(parent: Parent, kind: Kind, wanted: ReadonlySet<ObjectId>): Promise<void> {
@@ -17,27 +18,37 @@ export async function pruneKind(parent: Parent, kind: Kind, wanted: ReadonlySet<
     .filter(({ metadata }) => (metadata.annotations?.[APPLIED_BY] ?? name) === name && !metadata.deletionTimestamp)
     .filter(({ metadata }) => !wanted.has(objectId(kind, metadata)));
   if (unwanted.length === 0) return;
-  assertResourceUnchanged(parent, await readResource(parent));
-  for (const child of unwanted) await deleteChild(parent, kind, child);
+  const steps = unwanted.map((child) => deleting(kind, child));
+  let checked = await readResource(parent);
+  let stop = checkSteps(parent, checked, steps);
+  for (const [index, child] of unwanted.entries()) {
+    const latest = parent.cluster.resources.peek(parent.object.metadata);
+    if (latest?.metadata.resourceVersion !== checked?.metadata.resourceVersion) {
+      if (stop) break;
+      checked = latest;
+      stop = checkSteps(parent, latest, steps.slice(index));
+    }
+    if (!stop?.steps.has(deleting(kind, child))) await deleteChild(parent, kind, child);
+  }
+  if (stop) throw stop.interruption;
 }
 
 async function deleteChild(parent: Parent, kind: Kind, cached: StoredObject): Promise<void> {
   const { cluster, object: resource } = parent;
-  let current: StoredObject | undefined = cached;
+  let current = cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-    if (!current || current.metadata.deletionTimestamp || controllerOf(current)?.uid !== resource.metadata.uid) return;
-    assertResourceUnchanged(
-      parent,
-      attempt === 1 ? cluster.resources.peek(resource.metadata) : await readResource(parent),
-    );
     const { uid, resourceVersion } = current.metadata;
     try {
       await cluster.client.delete(kind, cached.metadata, { preconditions: { uid, resourceVersion } });
       return;
     } catch (error) {
       if (!isConflict(error)) throw error;
-      current = await cluster.client.get(kind, cached.metadata);
     }
+    const live = await cluster.client.get(kind, cached.metadata);
+    if (!live || live.metadata.deletionTimestamp || controllerOf(live)?.uid !== resource.metadata.uid) return;
+    // A new status says nothing about the resource, and reading that would give the status time to change again.
+    if (!isAlike(current, live)) assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));
+    current = live;
   }
   throw new Superseded(`${describe(kind, cached.metadata)} kept changing while it was being pruned`);
 }

@@ -4,11 +4,12 @@
 // owner. The apply then removes them, so the child changes once, to what the server's own merge makes of the body.
 // Race: after a crash between the two writes, the next apply removes the parts.
 import { ApiError } from "../../core/errors.js";
-import { formatPath, type JsonObject, jsonEqual } from "../../core/json.js";
+import { formatPath, type JsonObject } from "../../core/json.js";
 import { isConflict, isInvalid, isNotFound } from "../../core/predicates.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { type Kind, objectId } from "../../resource/kind.js";
-import { contentOf, describe, type StoredObject } from "../../resource/metadata.js";
+import { describe, type StoredObject } from "../../resource/metadata.js";
+import { isAlike } from "./alike.js";
 import type { ChildBody } from "./body.js";
 import { entriesOf, type ManagerEntry } from "./field-sets.js";
 import { MAX_ATTEMPTS, type Parent } from "./parent.js";
@@ -19,6 +20,7 @@ import type { Path } from "./repair/parts.js";
 import { findObstacles } from "./repair/search.js";
 import { entriesAfterTakingOver } from "./repair/take-over.js";
 import { assertNoLimit, assertTrueClash } from "./repair/true-clash.js";
+import { assertResourceUnchanged, readResource } from "./resource-checks.js";
 
 /** The parts of `metadata` that a repair may touch. */
 const REMOVABLE_METADATA = ["labels", "annotations"];
@@ -46,8 +48,10 @@ export async function removeClash(
     const live = await readIfAlike(parent, kind, judged);
     if (!live) return true;
     const clash = await findClash(parent, kind, body, live, refusal);
-    if (clash) await remove(parent, kind, body, live, clash);
-    return clash !== undefined;
+    if (!clash) return false;
+    assertResourceUnchanged(parent, await readResource(parent), removing(kind, live, clash));
+    await remove(parent, kind, body, live, clash);
+    return true;
   } catch (error) {
     if (isConflict(error) || isNotFound(error)) return true;
     const explained = explainRefusal(kind, judged.metadata, refusal);
@@ -61,11 +65,7 @@ export async function removeClash(
 /** The live object, unless it differs from `known` in more than its status. */
 async function readIfAlike({ cluster }: Parent, kind: Kind, known: StoredObject): Promise<StoredObject | undefined> {
   const live = await cluster.client.get(kind, known.metadata);
-  const essence = (object: StoredObject): object => ({
-    ...contentOf(object),
-    metadata: { ...object.metadata, resourceVersion: undefined, managedFields: undefined },
-  });
-  return live && jsonEqual(essence(live), essence(known)) ? live : undefined;
+  return live && isAlike(live, known) ? live : undefined;
 }
 
 async function findClash(
@@ -86,6 +86,11 @@ async function findClash(
   const evidence = { kind, live: { ...live }, merged, obstacles, dryRuns };
   for (const part of obstacles) await assertTrueClash(part, evidence);
   return obstacles.length > 0 ? { merged, parts: obstacles } : undefined;
+}
+
+/** A later run cannot undo a removal, so it is a step of its own. */
+function removing(kind: Kind, child: StoredObject, { parts }: Clash): string {
+  return `remove ${parts.map(formatPath).join(", ")} from ${describe(kind, child.metadata)}`;
 }
 
 function isRemovable([top, inner]: Path): boolean {
