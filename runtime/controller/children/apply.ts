@@ -15,7 +15,7 @@ import type { ChildBody, Wish } from "./body.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
 import { type Child, MAX_ATTEMPTS, type Parent } from "./parent.js";
-import { assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
+import { APPLYING, assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
 import { assertSucceeds, canSucceed, makeWay } from "./recreate.js";
 import { explainRefusal, guardFailed, immutableFields, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
@@ -50,8 +50,8 @@ export async function applyChild(
     // The more likely it is that someone else has written the child, the fresher a look at the resource it takes.
     const cachedResource = cluster.resources.peek(resource.metadata);
     if (comparison === "drifted" || isNewer(current, cached)) {
-      assertResourceUnchanged(parent, await readResource(parent));
-    } else if (current && comparison === "unknown") assertResourceUnchanged(parent, cachedResource);
+      assertResourceUnchanged(parent, await readResource(parent), APPLYING);
+    } else if (current && comparison === "unknown") assertResourceUnchanged(parent, cachedResource, APPLYING);
     else assertResourceStays(parent, cachedResource);
     const earlier = current ?? parent.applied.predecessorOf(child.id);
     const body = earlier ? wish.once.keptIn(wish.body, earlier) : wish.body;
@@ -119,7 +119,7 @@ async function mendOrThrow(
     throw refuseImmutable(kind, body, current, refusal);
   }
   if (current && isInvalid(refusal)) {
-    assertResourceUnchanged(parent, await readResource(parent));
+    assertResourceUnchanged(parent, await readResource(parent), APPLYING);
     if (await removeClash(parent, kind, body, current, refusal)) return;
   }
   throw explainRefusal(kind, ref, refusal);

@@ -4,6 +4,7 @@ import type { Kind, ObjectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
 import type { AppliedChildren } from "./applied-children.js";
+import type { StoppedSteps } from "./stopped-steps.js";
 
 /** How often a guarded write is tried, on ever newer versions of its object. */
 export const MAX_ATTEMPTS = 6;
@@ -31,6 +32,7 @@ export interface Parent {
   /** Its requests end with the run. */
   readonly cluster: Cluster;
   readonly applied: AppliedChildren;
+  readonly stoppedSteps: StoppedSteps;
   /** Checks that the kind is declared, and fills in the resource's own namespace. */
   locate(list: "owns", kind: Kind, ref: string | ObjectRef): ObjectRef;
   /** Makes the resource run again once the child differs from `current`. */

@@ -11,7 +11,7 @@ import type { ChildOptions } from "../define/context-types.js";
 import { Waiting } from "../define/interruptions.js";
 import type { ChildBody } from "./body.js";
 import type { Child, Parent } from "./parent.js";
-import { assertResourceUnchanged, readResource } from "./resource-checks.js";
+import { assertResourceUnchanged, deleting, readResource } from "./resource-checks.js";
 import { refuseReplacement } from "./refusals.js";
 
 const JOB = { apiVersion: "batch/v1", kind: "Job" };
@@ -45,7 +45,7 @@ export async function makeWay(
 ): Promise<void> {
   const { client } = parent.cluster;
   const { uid, resourceVersion, deletionTimestamp } = old.metadata;
-  assertResourceUnchanged(parent, await readResource(parent));
+  assertResourceUnchanged(parent, await readResource(parent), deleting(kind, old));
   await dryRunCreate(client, kind, body).catch((error) => Promise.reject(refuseReplacement(kind, ref, error)));
   parent.applied.replacing(id, old);
   const propagationPolicy = sameKind(kind, STATEFUL_SET) ? "Orphan" : "Background";

@@ -11,6 +11,7 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AppliedChildren } from "../children/applied-children.js";
 import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/parent.js";
+import type { StoppedSteps } from "../children/stopped-steps.js";
 import type { Definition } from "../define/definition.js";
 import { Dependencies, type OwnWrite } from "../tracking/dependencies.js";
 import type { ResourceState } from "../tracking/resource-state.js";
@@ -100,6 +101,10 @@ export class Run implements Parent {
 
   get applied(): AppliedChildren {
     return this.state.applied;
+  }
+
+  get stoppedSteps(): StoppedSteps {
+    return this.state.stoppedSteps;
   }
 
   get log(): Logger {

@@ -12,7 +12,7 @@ import { retryOnConflict } from "../../retry/retry.js";
 import { type ReloadOptions, reloadWorkload } from "../../workloads/reload/reload.js";
 import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
 import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/update.js";
-import { assertResourceUnchanged, readResource } from "../children/resource-checks.js";
+import { assertResourceUnchanged, deleting, readResource } from "../children/resource-checks.js";
 import type { WriteVerb } from "../define/entries.js";
 import { ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
@@ -96,7 +96,7 @@ export async function deleteObject(
     const live = await client.get(kind, ref, { signal: options.signal });
     if (!live) return false;
     if (isOwned && controllerOf(live)?.uid === run.object.metadata.uid) {
-      if (phase === "reconcile") assertResourceUnchanged(run, await readResource(run));
+      if (phase === "reconcile") assertResourceUnchanged(run, await readResource(run), deleting(kind, live));
     } else if (check) {
       check(live);
     } else {
