@@ -83,7 +83,7 @@ export class Launcher {
     const ending = await this.#attendTraced(run, work);
     if (run.scope.abandoned) queue.overrun(state.key, this.#outlast(run, run.scope.abandoned));
     if (isByChange(trigger)) this.#watchForLoop(run, trigger);
-    this.#watchForFailures(run, ending, startedMs);
+    this.#watchForFailures(run, ending);
     state.endRun();
     this.#options.onRun?.(this.#report(run, trigger, ending, queue.clock.elapsedMs() - startedMs));
     return ending;
@@ -128,11 +128,11 @@ export class Launcher {
   }
 
   /** A terminal failure has had its Event. A run that is to be tried again does not show that the failures are over. */
-  #watchForFailures(run: Run, ending: Ending, startedMs: number): void {
+  #watchForFailures(run: Run, ending: Ending): void {
     if (ending.is === "result") {
       if (!ending.result.requeue) run.state.succeeded();
     } else if (!isTerminal(ending.error) && !isShutdown(ending.error, run.scope)) {
-      if (run.state.failed(startedMs, this.#tracking.queue.clock.elapsedMs())) recordFailure(run, ending.error);
+      if (run.state.failed(this.#tracking.queue.clock.elapsedMs())) recordFailure(run, ending.error);
     }
   }
 

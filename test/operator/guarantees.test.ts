@@ -77,7 +77,10 @@ test("a stop gives a run 25 s", async () => {
   expect(logger.lines).toEqual([]);
   clock.advance(1);
   await stopping;
-  expect(logger.lines).toEqual([expect.stringContaining("outlasted the grace period")]);
+  expect(logger.lines).toEqual([
+    expect.stringContaining("outlasted the grace period"),
+    expect.stringMatching(/abandoned before its end.* name=a /),
+  ]);
 });
 
 test("the Lease is left to expire while code that timed out goes on", async () => {

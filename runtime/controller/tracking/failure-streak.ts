@@ -9,7 +9,7 @@ export class FailureStreak {
   readonly #sinceMs: number;
   #nextReportMs: number;
 
-  /** `sinceMs` is when the first of them began. */
+  /** `sinceMs` is when the first of them failed. */
   constructor(sinceMs: number) {
     this.#sinceMs = sinceMs;
     this.#nextReportMs = sinceMs + PATIENCE_MS;

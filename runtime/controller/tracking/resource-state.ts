@@ -129,8 +129,8 @@ export class ResourceState {
   }
 
   /** Returns whether the failure is to be reported. */
-  failed(startedMs: number, nowMs: number): boolean {
-    this.#failures ??= new FailureStreak(startedMs);
+  failed(nowMs: number): boolean {
+    this.#failures ??= new FailureStreak(nowMs);
     return this.#failures.failed(nowMs);
   }
 
