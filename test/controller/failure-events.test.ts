@@ -79,7 +79,10 @@ test("a day of failures is reported ever more seldom, and then every ten minutes
 
 test("a run past its timeout is logged with its resource, and again if it is still on at the stop", async () => {
   let isOn = false;
-  const reconcile = () => ((isOn = true), never());
+  const reconcile = () => {
+    isOn = true;
+    return never();
+  };
   const { clock, logger, reports, operator } = await start({ timeoutMs: 2000, reconcile });
   await expect.poll(() => isOn).toBe(true);
   clock.advance(2000);
@@ -93,7 +96,10 @@ test("a run past its timeout is logged with its resource, and again if it is sti
 
 test("a run that outlasts the grace period is logged with its resource", async () => {
   let isOn = false;
-  const reconcile = () => ((isOn = true), never());
+  const reconcile = () => {
+    isOn = true;
+    return never();
+  };
   const { clock, logger, operator } = await start({ reconcile }, { gracePeriodMs: 2000 });
   await expect.poll(() => isOn).toBe(true);
   const stopping = operator.stop();

@@ -8,10 +8,16 @@ import { Widget } from "../support/kinds.js";
 /** How often `work` looks into a list of `length` hosts, or into the set of their owner. */
 function looks(length, work) {
   let count = 0;
+  const counting =
+    (trap) =>
+    (...args) => {
+      count++;
+      return Reflect[trap](...args);
+    };
   const counted = (target) =>
     new Proxy(target, {
-      get: (...args) => (count++, Reflect.get(...args)),
-      getOwnPropertyDescriptor: (...args) => (count++, Reflect.getOwnPropertyDescriptor(...args)),
+      get: counting("get"),
+      getOwnPropertyDescriptor: counting("getOwnPropertyDescriptor"),
     });
   const names = Array.from({ length }, (_, index) => `host-${index}`);
   const spec = (order) => ({ hosts: order.map((name) => counted({ name })) });

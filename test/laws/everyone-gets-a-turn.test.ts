@@ -59,7 +59,9 @@ test.each(fc.sample(scenarios, { seed: SEED, numRuns: ROUNDS }))(
         number,
         hasReachedEnd,
         edit: (body) => merge(client, Widget, name, body),
-        reachedEnd: () => void (self.hasReachedEnd = true),
+        reachedEnd() {
+          self.hasReachedEnd = true;
+        },
       };
       try {
         return await self.move.run(ctx, turn);
