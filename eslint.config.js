@@ -20,7 +20,7 @@ function forbid(folder, patterns) {
   const forbidden = patterns.join("|");
   const message = `${folder} may import only from the layers before it. See docs/architecture.md.`;
   return {
-    files: [`${folder}/**`],
+    files: [folder.endsWith("*") ? folder : `${folder}/**`],
     rules: {
       "no-restricted-imports": ["error", { patterns: [{ regex: forbidden, message }] }],
       "no-restricted-syntax": [
@@ -38,9 +38,11 @@ function layersAfter(layer) {
 
 const layering = [
   ...layers.map((layer) => forbid(layer, [layersAfter(layer)])),
-  ...controllerParts.map((part, index) => {
+  ...controllerParts.flatMap((part, index) => {
     const later = [...controllerParts.slice(index + 1).map((name) => `${name}/`), "[^/]+$"];
-    return forbid(`runtime/controller/${part}`, [layersAfter("runtime/controller"), `^[.][.]/(${later.join("|")})`]);
+    const from = (folder, up) => forbid(folder, [layersAfter("runtime/controller"), `^${up}(${later.join("|")})`]);
+    // In a folder of the part, the way up is one step longer.
+    return [from(`runtime/controller/${part}`, "[.][.]/"), from(`runtime/controller/${part}/*/*`, "[.][.]/[.][.]/")];
   }),
 ];
 
