@@ -41,6 +41,7 @@ const layering = [
   ...controllerParts.flatMap((part, index) => {
     const later = [...controllerParts.slice(index + 1).map((name) => `${name}/`), "finalize/", "[^/]+$"].join("|");
     const atDepth = (folder, up) => forbid(folder, [layersAfter("runtime/controller"), `^${up}(${later})`]);
+    // In a folder of the part, the way up is one step longer.
     return [
       atDepth(`runtime/controller/${part}`, "[.][.]/"),
       atDepth(`runtime/controller/${part}/*/*`, "[.][.]/[.][.]/"),

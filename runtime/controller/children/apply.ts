@@ -22,7 +22,7 @@ import { deleteForRecreate, findReplacement, successorBody, withOwnersRestored }
 import { awaitsOwners } from "./recreate/successor.js";
 import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./refusals.js";
 import { removeClash } from "./repair.js";
-import { assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
+import { APPLYING, assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
 import { keepRestartMarks } from "./restart-on.js";
 
 /** One call of `ctx.apply`. */
@@ -66,8 +66,8 @@ export async function applyChild(
     // from the server first. For a child that we do not remember, the cached resource will do.
     const cachedResource = cluster.resources.peek(resource.metadata);
     if (comparison === "drifted" || isNewer(current, cached)) {
-      assertResourceUnchanged(parent, await readResource(parent));
-    } else if (current && comparison === "unknown") assertResourceUnchanged(parent, cachedResource);
+      assertResourceUnchanged(parent, await readResource(parent), APPLYING);
+    } else if (current && comparison === "unknown") assertResourceUnchanged(parent, cachedResource, APPLYING);
     else assertResourceStays(parent, cachedResource);
     const applied = await (current ? update(parent, request, current) : create(parent, request));
     if (applied) return applied;
@@ -129,7 +129,7 @@ async function update(parent: Parent, request: Request, judged: StoredObject): P
       return sendOver(parent, request, withStoredImmutablePart(child.kind, body, current, fieldManager), current);
     });
   } catch (error) {
-    if (!guardFailed(error)) await mendOrThrow(error, parent, request, current);
+    if (!guardFailed(error)) await mendOrThrow(error, parent, request, body, current);
     return undefined;
   }
 }
@@ -186,18 +186,21 @@ async function mendOrThrow(
   refusal: unknown,
   parent: Parent,
   { child, wish, options }: Request,
+  body: ChildBody,
   current: StoredObject,
 ): Promise<void> {
   const { kind, ref } = child;
-  const body = withTtlHeld(parent, wish.once.keptIn(wish.body, current), current);
   if (immutableFields(refusal).length > 0) {
-    const mayRecreate = options.recreate && !hasSameImmutablePart(body, current) && keepsSelector(body, current);
-    if (!mayRecreate) throw refuseImmutable(kind, body, current, refusal);
+    const mayRecreate =
+      options.recreate &&
+      !hasSameImmutablePart(body, current) &&
+      keepsSelector(wish.once.keptIn(body, current), current);
+    if (!mayRecreate) throw refuseImmutable(kind, wish.once.keptIn(body, current), current, refusal);
     const old = await withManagedFields(parent, child, current);
     return old && deleteForRecreate(parent, child, forNewChild(parent, wish), old);
   }
   if (isInvalid(refusal)) {
-    assertResourceUnchanged(parent, await readResource(parent));
+    assertResourceUnchanged(parent, await readResource(parent), APPLYING);
     if (await removeClash(parent, kind, body, current, refusal)) return;
   }
   throw explainRefusal(kind, ref, refusal);

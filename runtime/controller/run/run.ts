@@ -11,6 +11,7 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AppliedChildren } from "../children/applied-children.js";
 import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/parent.js";
+import type { StoppedSteps } from "../children/stopped-steps.js";
 import type { Definition } from "../define/definition.js";
 import { keepsRecords, type Records, type ResourceRecord } from "../records/records.js";
 import { Dependencies, type OwnWrite } from "../tracking/dependencies.js";
@@ -106,6 +107,10 @@ export class Run implements Parent {
 
   get record(): ResourceRecord {
     return this.env.records.of(this.#object.metadata);
+  }
+
+  get stoppedSteps(): StoppedSteps {
+    return this.state.stoppedSteps;
   }
 
   get log(): Logger {

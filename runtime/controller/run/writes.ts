@@ -16,7 +16,7 @@ import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/upda
 import { forgetChildren } from "../children/forget.js";
 import { RECREATING } from "../children/recreate/recreate.js";
 import { hidingOurLabel, withoutOurLabel } from "../children/body.js";
-import { assertResourceUnchanged, readResource } from "../children/resource-checks.js";
+import { assertResourceUnchanged, deleting, readResource } from "../children/resource-checks.js";
 import type { WriteVerb } from "../define/entries.js";
 import { Waiting } from "../define/interruptions.js";
 import { ifServed } from "./optional-kinds.js";
@@ -123,7 +123,7 @@ async function deleteDeclared(
     const live = await client.get(kind, ref, { signal: options.signal });
     if (!live) return false;
     if (isOwned && controllerOf(live)?.uid === run.object.metadata.uid) {
-      if (phase === "reconcile") assertResourceUnchanged(run, await readResource(run));
+      if (phase === "reconcile") assertResourceUnchanged(run, await readResource(run), deleting(kind, live));
     } else if (check) {
       check(live);
     } else {

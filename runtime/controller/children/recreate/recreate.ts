@@ -21,7 +21,7 @@ import { APPLIED_HASH, type ChildBody, type Wish } from "../body.js";
 import { OnceFields } from "../once.js";
 import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "../parent.js";
 import { explainRefusal, guardFailed, ONLY_IF_ABSENT } from "../refusals.js";
-import { assertResourceStays, assertResourceUnchanged, readResource } from "../resource-checks.js";
+import { assertResourceStays, assertResourceUnchanged, deleting, readResource } from "../resource-checks.js";
 import { assertCanReplace } from "./checks.js";
 import { disownDependents, ownDependents } from "./dependents.js";
 import type { StoredSet } from "./stateful-set.js";
@@ -40,7 +40,7 @@ const asSet = (object: object): StoredSet => object as StoredSet;
 export async function deleteForRecreate(parent: Parent, child: Child, wish: Wish, old: StoredObject): Promise<void> {
   const { kind, ref } = child;
   const { client } = parent.cluster;
-  assertResourceUnchanged(parent, await readResource(parent));
+  assertResourceUnchanged(parent, await readResource(parent), deleting(kind, old));
   try {
     await deleteOld(parent, child, await recordReplacement(parent, child, wish, old), old);
   } catch (error) {
