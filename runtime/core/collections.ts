@@ -79,3 +79,10 @@ export class Roster<T> {
     for (const member of this.#slots) if (member !== undefined) visit(member);
   }
 }
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<K, T>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) getOrCreate(groups, keyOf(item), () => []).push(item);
+  return groups;
+}

@@ -29,7 +29,7 @@ export async function atOwnVersion(
     throw new BadReview(`This webhook takes a ${kindId(kind)}. Apply the manifests of the release that is running.`);
   }
   const to = (apiVersion: string, object: unknown): unknown =>
-    object && convert(conversion, object as JsonObject, apiVersion, { json });
+    object && convert(conversion, object as JsonObject, apiVersion, json).object;
   const said = await judge({
     ...request,
     object: to(kind.apiVersion, request.object),

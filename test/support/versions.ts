@@ -42,9 +42,9 @@ export function versionedKind(group, storage = "v1") {
     metadata: { name: `apps.${group}` },
     spec: { group, scope: "Namespaced", names: { kind: "App", plural: "apps" }, versions },
   };
-  const [V1, V2, V3] = versionSchemasOf(crd).map(({ apiVersion, schema }) => ({
+  const [V1, V2, V3] = versionSchemasOf(crd).map(({ apiVersion, schema, isStorage }) => ({
     ...{ apiVersion, kind: "App", plural: "apps", scope: "Namespaced", statusShape: { subresource: true } },
-    "~schema": JSON.stringify(schema),
+    "~schema": JSON.stringify({ ...schema, "~storage": isStorage }),
   }));
   const conversion = defineConversion(V2, {
     spokes: [

@@ -23,11 +23,11 @@ const MAX_PARTS = 60;
 const bare = (object: JsonObject): JsonObject => ({ ...object, metadata: { name: "sample" } });
 
 function there({ definition, to }: Trip, object: JsonObject): JsonObject {
-  return convert(definition, object, to.kind.apiVersion);
+  return convert(definition, object, to.kind.apiVersion).object;
 }
 
 function back({ definition, from }: Trip, object: JsonObject): JsonObject {
-  return convert(definition, object, from.kind.apiVersion);
+  return convert(definition, object, from.kind.apiVersion).object;
 }
 
 function declares({ schema }: Version, path: Path, type: string | undefined): boolean {

@@ -1,21 +1,15 @@
 import { cloneJson, isObject, type JsonObject, valueAt } from "../../core/json.js";
-import { checkResource, isError } from "../../schema/check-resource.js";
-import type { VersionSchema } from "../../schema/crd.js";
+import { isError } from "../../schema/check-resource.js";
 import type { Problem } from "../../schema/problem.js";
 import { OBJECT_HEADER } from "../../schema/prune.js";
 import { fieldOf, type JsonSchema, type Path } from "../../schema/schema.js";
 import type { Version } from "../../webhooks/conversion/define.js";
+import { checkAt } from "../../webhooks/conversion/version-rules.js";
 
 const MAX_REPAIRS = 40;
 
-/** The status counts as any other field here. */
-function asVersionSchema({ kind: { apiVersion, kind }, schema }: Version): VersionSchema {
-  const rest = { isServed: true, isStorage: true, isNamespaced: true, hasStatusSubresource: false };
-  return { apiVersion, kind, schema, scale: undefined, deprecation: undefined, ...rest };
-}
-
 export async function errorsIn(object: JsonObject, version: Version): Promise<Problem[]> {
-  return (await checkResource(asVersionSchema(version), object)).problems.filter(isError);
+  return (await checkAt(version, object)).problems.filter(isError);
 }
 
 /** A copy without the value at `path`. */
@@ -39,7 +33,7 @@ function culprit(object: JsonObject, path: Path, required: readonly string[]): P
 export async function madeValid(given: JsonObject, version: Version): Promise<JsonObject | undefined> {
   let object = given;
   for (let repairs = 0; repairs < MAX_REPAIRS; repairs++) {
-    const { stored, problems } = await checkResource(asVersionSchema(version), object);
+    const { stored, problems } = await checkAt(version, object);
     const error = problems.find(isError);
     if (!error) return stored;
     const schema = error.path.reduce<JsonSchema | undefined>(

@@ -1,20 +1,31 @@
 // Converts one object between any two versions, by way of the hub, and loses nothing. Pure.
-import { formatPath, isObject, type JsonObject, own } from "../../core/json.js";
+import type { JsonObject } from "../../core/json.js";
 import type { ObjectMeta, StringMap } from "../../resource/metadata.js";
-import { applyDefaults } from "../../schema/defaults.js";
+import type { Path } from "../../schema/schema.js";
 import { LargeIntegers } from "../large-integers.js";
-import { annotationsFor, readSaved } from "./annotations.js";
-import type { ConversionDefinition, Converter, SpokeVersion, Version } from "./define.js";
-import { fitsSchema, lossesOf, restore } from "./losses.js";
+import { annotationsFor, fits, isMarkedTooLarge, markedTooLarge, readSaved, setAside } from "./annotations.js";
+import type { ConversionDefinition, SpokeVersion, Version } from "./define.js";
+import { fitsSchema } from "./fits-schema.js";
+import { convertBody, type Hop } from "./hop.js";
+import { type Loss, lossesOf } from "./losses.js";
 import { bodyOf, lacksDefaults, type Shape } from "./shape.js";
 
-const MAX_ANNOTATION_BYTES = 256 * 1024;
+/** Up to this size, a list or a map is saved leaf by leaf, unless the object then has no room. */
+const MAX_BYTES_OF_LEAVES = 64 * 1024;
 
-export interface ConvertOptions {
-  /** What the object was parsed with. */
-  readonly json?: LargeIntegers;
-  /** Hears of each saved value that is not restored: the path, or else the annotation's key. */
-  readonly onIgnored?: (what: string) => void;
+/** A saved value that was not put back. */
+export interface NotRestored {
+  /** The version that has the value. */
+  readonly version: Version;
+  /** In that version. For an annotation that cannot be read, it is the annotation's own. */
+  readonly path: Path;
+  /** `conflict`: a client's edit leaves no place for it. `invalid`: it does not fit the version's schema. */
+  readonly reason: "conflict" | "invalid";
+}
+
+export interface Outcome {
+  readonly object: JsonObject;
+  readonly notRestored: readonly NotRestored[];
 }
 
 interface Travelling {
@@ -25,56 +36,49 @@ interface Travelling {
    * dropped would seem to be still there, and would keep its old value.
    */
   readonly isWhole: boolean;
+  readonly notRestored: readonly NotRestored[];
 }
 
-interface Hop {
-  readonly from: Version;
-  readonly to: Version;
-  readonly there: Converter;
-  readonly back: Converter;
+interface Settings {
+  readonly json: LargeIntegers;
+  readonly uid: string;
+  readonly maxBytes: number;
 }
 
-function run(converter: Converter, body: JsonObject, from: Version, to: Version): JsonObject {
-  const given = converter(bodyOf(body, from.shape));
-  if (!isObject(given) || given instanceof Promise) {
-    throw new TypeError(`The converter from ${from.name} to ${to.name} must return an object, and cannot be async.`);
-  }
-  const result = bodyOf(given, to.shape);
-  // `{ spec: { ...spec } }` is no reason for an object to gain a spec.
-  for (const [key, value] of Object.entries(result)) {
-    if (own(body, key) === undefined && isObject(value) && Object.keys(value).length === 0) delete result[key];
-  }
-  return result;
-}
+const plainPath = ({ path }: Loss): Path => path.map((step) => (typeof step === "string" ? step : step.index));
 
-function hop(
-  object: Travelling,
-  { from, to, there, back }: Hop,
-  { json, onIgnored }: Required<ConvertOptions>,
-): Travelling {
+function travel(object: Travelling, hop: Hop, { json, uid, maxBytes }: Settings): Travelling {
+  const { from, to } = hop;
   const saved = readSaved(object.annotations, to.name, json);
-  const unfit = saved.losses.filter((loss) => !fitsSchema(loss, to.schema));
-  for (const key of saved.malformed) onIgnored(key);
-  for (const { path } of unfit) {
-    onIgnored(formatPath(path.map((step) => (typeof step === "string" ? step : step.index))));
-  }
-
   const isWhole = object.isWhole && saved.isComplete;
-  const body = run(there, object.body, from, to);
-  // This is not pruned: during a rollout, the CRD may have fields that this release does not know yet.
-  restore(
-    body,
-    saved.losses.filter((loss) => !unfit.includes(loss)),
-  );
-  if (isWhole && to.shape.holdsDefaults) applyDefaults(body, to.schema);
+  // A copy of an object inherits its annotations, but not its status.
+  const own = saved.losses.filter((loss) => (loss.uid ?? uid) === uid);
+  const unfit = new Set(own.filter((loss) => !fitsSchema(loss, to.schema)));
+  const fitting = own.filter((loss) => !unfit.has(loss));
+  const { body, returned, conflicts } = convertBody(object.body, fitting, hop, isWhole);
 
-  const losses = lossesOf(object.body, run(back, body, to, from), from.schema, isWhole);
-  // Whatever a client copied from another version of this object is outdated.
-  const { others } = readSaved(saved.others, from.name, json);
-  // A part always gets the count, even of 0, or the server would take that key away with the field that it is dropping.
-  const annotations =
-    losses.length > 0 || !isWhole ? { ...others, ...annotationsFor(losses, from.name, json) } : others;
-  return { body, annotations, isWhole };
+  const losses = lossesOf(object.body, returned, from.schema, maxBytes).map((loss) =>
+    loss.path[0] === "status" ? { ...loss, uid } : loss,
+  );
+  const left = new Set([...unfit, ...conflicts.flatMap((it) => it.saved)]);
+  const annotations = {
+    // Whatever a client copied from another version of this object is outdated.
+    ...readSaved(saved.others, from.name, json).others,
+    // A part always gets the count, even of 0, or the server would take that key away with the field that it is dropping.
+    ...((losses.length > 0 || !isWhole) && annotationsFor(losses, from.name, json)),
+    ...(isWhole && left.size > 0 && setAside([...left], to.name, json)),
+  };
+  const invalid = [...saved.malformed.map((key) => ["metadata", "annotations", key]), ...[...unfit].map(plainPath)];
+  const notRestored = [
+    ...object.notRestored,
+    ...invalid.map((path) => ({ version: to, path, reason: "invalid" as const })),
+    ...conflicts.map(({ path }) => ({ version: to, path, reason: "conflict" as const })),
+  ];
+  return { body, annotations, isWhole, notRestored };
+}
+
+export function versionsOf({ hub, spokes }: ConversionDefinition): Version[] {
+  return [hub, ...spokes];
 }
 
 function spokeAt({ hub, spokes, kind }: ConversionDefinition, apiVersion: unknown): SpokeVersion | undefined {
@@ -85,55 +89,58 @@ function spokeAt({ hub, spokes, kind }: ConversionDefinition, apiVersion: unknow
   );
 }
 
-function assertFits(annotations: StringMap, apiVersion: string): void {
-  const bytes = Object.entries(annotations).reduce(
-    (sum, [key, value = ""]) => sum + key.length + Buffer.byteLength(value),
-    0,
+function tooLarge(lacking: Version, holding: Version): Error {
+  return new Error(
+    `What ${lacking.name} cannot hold of this object needs more than the 256 KiB that annotations may take. ${
+      lacking.mayBeStorage
+        ? `Make it smaller, or make ${holding.name} the storage version.`
+        : `Write it through ${holding.name}.`
+    }`,
   );
-  if (bytes > MAX_ANNOTATION_BYTES) {
-    throw new Error(
-      `What ${apiVersion} cannot hold of this object needs more than the 256 KiB that annotations may take. Use another version for it.`,
-    );
-  }
 }
 
 /**
  * The server defaults every real object, though a create then drops its status. A part that lacks no defaulted field
- * passes for whole, which is why versions should share their defaults.
+ * passes for whole, which is why versions must share their defaults.
  */
 function seemsWhole(body: JsonObject, shape: Shape): boolean {
   return !lacksDefaults({ status: null, ...body }, shape);
 }
 
-/** It does not change `object`. */
+/**
+ * It does not change `object`. `json` is what that was parsed with.
+ * An object that is too large for a version that is never stored can be read there, and cannot be converted back.
+ */
 export function convert(
   definition: ConversionDefinition,
   object: JsonObject,
   apiVersion: string,
-  options: ConvertOptions = {},
-): JsonObject {
+  json = new LargeIntegers(),
+): Outcome {
   const { hub } = definition;
   const [source, target] = [spokeAt(definition, object.apiVersion), spokeAt(definition, apiVersion)];
-  if (source === target) return object;
-  const settings = { json: options.json ?? new LargeIntegers(), onIgnored: options.onIgnored ?? (() => undefined) };
-  const { annotations: given, ...metadata } = (object.metadata ?? {}) as ObjectMeta;
-  const { shape } = source ?? hub;
-  const body = bodyOf(object, shape, "keep");
+  if (source === target) return { object, notRestored: [] };
+  const [first, last] = [source ?? hub, target ?? hub];
+  const { annotations: given = {}, ...metadata } = (object.metadata ?? {}) as ObjectMeta;
+  const holding = versionsOf(definition).find(({ name }) => isMarkedTooLarge(given, name));
+  if (holding) throw tooLarge(first, holding);
 
-  let travelling: Travelling = { body, annotations: given ?? {}, isWhole: seemsWhole(body, shape) };
-  if (source) {
-    travelling = hop(travelling, { from: source, to: hub, there: source.toHub, back: source.fromHub }, settings);
+  const hops = [
+    ...(source ? [{ from: source, to: hub, there: source.toHub, back: source.fromHub }] : []),
+    ...(target ? [{ from: hub, to: target, there: target.fromHub, back: target.toHub }] : []),
+  ];
+  const body = bodyOf(object, first.shape, "keep");
+  const start: Travelling = { body, annotations: given, isWhole: seemsWhole(body, first.shape), notRestored: [] };
+  const travelWith = (maxBytes: number): Travelling =>
+    hops.reduce((it, hop) => travel(it, hop, { json, uid: metadata.uid ?? "", maxBytes }), start);
+
+  let end = travelWith(MAX_BYTES_OF_LEAVES);
+  if (!fits(end.annotations)) end = travelWith(0);
+  if (!fits(end.annotations)) {
+    end = { ...end, annotations: markedTooLarge(end.annotations, first.name) };
+    if (last.mayBeStorage || !fits(end.annotations)) throw tooLarge(last, first);
   }
-  if (target) {
-    travelling = hop(travelling, { from: hub, to: target, there: target.fromHub, back: target.toHub }, settings);
-  }
-  const { annotations } = travelling;
-  assertFits(annotations, apiVersion);
-  const hasAnnotations = Object.keys(annotations).length > 0;
-  return {
-    apiVersion,
-    kind: object.kind,
-    metadata: hasAnnotations ? { ...metadata, annotations } : metadata,
-    ...travelling.body,
-  };
+  const { annotations, notRestored } = end;
+  const annotated = Object.keys(annotations).length > 0 ? { ...metadata, annotations } : metadata;
+  return { object: { apiVersion, kind: object.kind, metadata: annotated, ...end.body }, notRestored };
 }

@@ -33,12 +33,17 @@ export interface Spoke<Hub extends Kind> {
   readonly fromHub: Converter;
 }
 
+/** What a class's `~schema` holds. */
+export type ClassSchema = JsonSchema & { readonly "~storage"?: boolean };
+
 export interface Version {
   readonly kind: Kind;
   /** Such as `v1`. */
   readonly name: string;
   readonly schema: JsonSchema;
   readonly shape: Shape;
+  /** False only if its class says that the CRD stores another version. */
+  readonly mayBeStorage: boolean;
 }
 
 export interface SpokeVersion extends Version {
@@ -96,8 +101,8 @@ function versionOf(kind: Kind): Version {
     );
   }
   const name = kind.apiVersion.slice(kind.apiVersion.indexOf("/") + 1);
-  const schema = JSON.parse(kind["~schema"]) as JsonSchema;
-  return { kind, name, schema, shape: bodyShapeOf(schema) };
+  const { "~storage": mayBeStorage = true, ...schema } = JSON.parse(kind["~schema"]) as ClassSchema;
+  return { kind, name, schema, shape: bodyShapeOf(schema), mayBeStorage };
 }
 
 /** Defines how a kind converts between its versions. Each spoke converts to and from the hub, so choose the newest. */

@@ -1,28 +1,47 @@
-// What a round trip would lose of an object, and putting that back.
+// What a round trip would lose of an object.
 //
 // Each lost leaf is a loss of its own, and later an annotation of its own. Server-side apply removes a field by comparing
 // sets of keys at each manager's version, so this is what lets it remove a field that one of those versions lacks.
-import { cloneJson, isObject, type JsonObject, jsonEqual, own, setKey } from "../../core/json.js";
-import { identityOf } from "../../schema/counterpart.js";
-import { applyDefaults } from "../../schema/defaults.js";
+import { isObject, type JsonObject, jsonEqual, own } from "../../core/json.js";
 import { fieldOf, type JsonSchema } from "../../schema/schema.js";
-import { valueFaults } from "../../schema/values.js";
+import { nameOf, uniquelyBy } from "./match-items.js";
 
-/** A key, or the item of a map list that has these keys. Its index only puts restored items in order. */
-export type Step = string | { readonly keys: JsonObject; readonly index: number };
+/** The item of a map list that has these keys. */
+export interface ItemStep {
+  readonly keys: JsonObject;
+  readonly index: number;
+  /** The item's unique name, which finds it if a client has edited its keys. */
+  readonly name?: string | undefined;
+}
 
+export type Step = string | ItemStep;
+
+/** A stored format. One with neither `was` nor `became` stands for a list or a map whose parts have losses of their own. */
 export interface Loss {
   readonly path: readonly Step[];
-  /** How many steps lead to what the other version does hold. If a client deletes that, the rest goes with it. */
+  /** How many steps lead to what the other version does hold. */
   readonly within: number;
   /** Absent if the original had nothing there. */
   readonly was?: unknown;
-  /** What the round trip gave in its place. If a later one gives something else, a client has edited it, and that wins. */
+  /** What the round trip gave in its place. If a later one gives something else, a client has edited it. */
   readonly became?: unknown;
+  /** The identities of a map list's items, if the round trip hides or moves any. */
+  readonly order?: readonly string[] | undefined;
+  /** The object whose status this is. */
+  readonly uid?: string | undefined;
 }
 
-/** A larger part is saved whole, as annotations have little room. */
-const MAX_LEAVES = 100;
+/** The key of an annotation, and the punctuation around it. */
+const BYTES_PER_ANNOTATION = 48;
+
+export function holdsValue({ was, became }: Loss): boolean {
+  return was !== undefined || became !== undefined;
+}
+
+/** Equal for two items of a map list exactly if they have the same keys. */
+export function identityIn(item: unknown, names: readonly string[]): string {
+  return JSON.stringify(names.map((name) => (isObject(item) ? (own(item, name) ?? null) : null)));
+}
 
 interface Part {
   readonly step: Step;
@@ -30,8 +49,10 @@ interface Part {
   readonly schema: JsonSchema;
 }
 
-/** The parts by their identities. Undefined for a value that is only ever replaced whole. */
-function partsOf(value: unknown, schema: JsonSchema): Map<string, Part> | undefined {
+type Parts = Map<string, Part>;
+
+/** The parts by their identities. Undefined for a value whose parts have none. */
+function partsOf(value: unknown, schema: JsonSchema): Parts | undefined {
   if (isObject(value)) {
     return new Map(
       Object.keys(value).map((step) => [step, { step, value: value[step], schema: fieldOf(schema, step) ?? {} }]),
@@ -39,106 +60,68 @@ function partsOf(value: unknown, schema: JsonSchema): Map<string, Part> | undefi
   }
   const names = schema["x-kubernetes-list-map-keys"];
   if (!names || !Array.isArray(value) || !value.every(isObject)) return undefined;
+  const named = names.includes("name") ? undefined : uniquelyBy(value, nameOf);
   const parts = new Map(
     value.map((item, index) => {
       const keys = Object.fromEntries(names.map((name) => [name, own(item, name) ?? null]));
-      return [identityOf(item, names), { step: { keys, index }, value: item, schema: schema.items ?? {} }];
+      const name = named?.has(nameOf(item) ?? "") ? nameOf(item) : undefined;
+      return [identityIn(item, names), { step: { keys, index, name }, value: item, schema: schema.items ?? {} }];
     }),
   );
   return parts.size === value.length ? parts : undefined;
 }
 
-function leavesOf(value: unknown, schema: JsonSchema, path: readonly Step[], within: number): Loss[] {
-  const parts = partsOf(value, schema);
-  if (!parts?.size) return [{ path, within, was: value }];
-  return [...parts.values()].flatMap((part) => leavesOf(part.value, part.schema, [...path, part.step], within));
+/** Undefined if the two can only be compared whole, as when the round trip changes the keys of a list's items. */
+function pairedParts(was: unknown, became: unknown, schema: JsonSchema): [before: Parts, after: Parts] | undefined {
+  const before = partsOf(was, schema);
+  if (became === undefined) return before?.size ? [before, new Map()] : undefined;
+  const after = before && partsOf(became, schema);
+  if (!before || !after || Array.isArray(was) !== Array.isArray(became)) return undefined;
+  return Array.isArray(was) && [...after.keys()].some((identity) => !before.has(identity)) ? undefined : [before, after];
 }
 
-function isDefault(value: unknown, schema: JsonSchema): boolean {
-  if (schema.default === undefined) return false;
-  const filled = cloneJson(schema.default);
-  applyDefaults(filled, schema);
-  return jsonEqual(value, filled);
+/** Whether the schema leaves the number of parts open. */
+function isCollection({ properties, "x-kubernetes-preserve-unknown-fields": preserves }: JsonSchema): boolean {
+  return !properties || preserves === true;
 }
 
-/** `willDefault`: a value that its default gives back need not be saved. */
-export function lossesOf(original: JsonObject, returned: JsonObject, root: JsonSchema, willDefault: boolean): Loss[] {
-  function compare(was: unknown, became: unknown, schema: JsonSchema, path: readonly Step[]): Loss[] {
-    if (jsonEqual(was, became)) return [];
-    const whole = [{ path, within: path.length - 1, was, became }];
-    if (became === undefined) {
-      if (willDefault && isDefault(was, schema)) return [];
-      const leaves = leavesOf(was, schema, path, path.length - 1);
-      return leaves.length <= MAX_LEAVES ? leaves : whole;
-    }
-    const [before, after] = [partsOf(was, schema), partsOf(became, schema)];
-    if (!before || !after || Array.isArray(was) !== Array.isArray(became)) return whole;
-    if (Array.isArray(was) && !jsonEqual([...before.keys()], [...after.keys()])) return whole;
-    return [...new Map([...after, ...before])].flatMap(([identity, part]) =>
-      compare(before.get(identity)?.value, after.get(identity)?.value, part.schema, [...path, part.step]),
-    );
-  }
-  return compare(original, returned, root, []);
+function bytesOf(losses: readonly Loss[]): number {
+  return JSON.stringify(losses).length + losses.length * BYTES_PER_ANNOTATION;
 }
 
-function childOf(holder: unknown, step: Step): unknown {
-  if (typeof step === "string") return isObject(holder) ? own(holder, step) : undefined;
-  const hasKeys = (item: unknown): boolean =>
-    isObject(item) && Object.entries(step.keys).every(([name, value]) => (own(item, name) ?? null) === value);
-  return Array.isArray(holder) ? holder.find(hasKeys) : undefined;
+interface Place {
+  readonly schema: JsonSchema;
+  readonly path: readonly Step[];
+  /** Set inside a part that the round trip loses whole. */
+  readonly within: number | undefined;
+  /** A list or a map whose losses take more bytes than this is saved whole, if that is shorter. */
+  readonly maxBytes: number;
 }
 
-/** Makes the child of `holder` that `next` can be looked for in. Undefined if `holder` cannot have one. */
-function addChild(holder: unknown, step: Step, next: Step): unknown {
-  if (typeof step === "string" && isObject(holder)) setKey(holder, step, typeof next === "string" ? {} : []);
-  if (typeof step !== "string" && Array.isArray(holder)) {
-    holder.push(Object.fromEntries(Object.entries(step.keys).filter(([, value]) => value !== null)));
-  }
-  return childOf(holder, step);
-}
+function compare(was: unknown, became: unknown, place: Place): Loss[] {
+  if (jsonEqual(was, became)) return [];
+  const { schema, path } = place;
+  const within = place.within ?? path.length - 1;
+  const whole = [{ path, within, was, became }];
+  const paired = pairedParts(was, became, schema);
+  if (!paired) return whole;
 
-function restoreOne(body: JsonObject, { path, within, was, became }: Loss): void {
-  const key = path.at(-1);
-  let holder: unknown = body;
-  for (const [depth, step] of path.slice(0, -1).entries()) {
-    holder = childOf(holder, step) ?? (depth < within ? undefined : addChild(holder, step, path[depth + 1] as Step));
-  }
-  if (typeof key !== "string" || !isObject(holder) || !jsonEqual(own(holder, key), became)) return;
-  if (was === undefined) delete holder[key];
-  else setKey(holder, key, was);
-}
-
-function inListOrder(a: Loss, b: Loss): number {
-  const [first = [], second = []] = [a, b].map(({ path }) =>
-    path.flatMap((step) => (typeof step === "string" ? [] : [step.index])),
+  const [before, after] = paired;
+  const mayBeWhole = place.maxBytes < Infinity && path.length > 0 && isCollection(schema);
+  const inner = {
+    within: became === undefined ? within : undefined,
+    maxBytes: mayBeWhole ? Infinity : place.maxBytes,
+  };
+  const losses = [...new Map([...after, ...before])].flatMap(([identity, { step, schema }]) =>
+    compare(before.get(identity)?.value, after.get(identity)?.value, { ...inner, schema, path: [...path, step] }),
   );
-  return (
-    first.map((index, depth) => index - (second[depth] ?? -1)).find((difference) => difference !== 0) ??
-    first.length - second.length
-  );
+  const isRearranged = Array.isArray(became) && !jsonEqual([...before.keys()], [...after.keys()]);
+  // Both forms have an annotation at this path, or an apply that crosses the limit would drop the whole.
+  if (mayBeWhole || isRearranged) losses.unshift({ path, within, order: isRearranged ? [...before.keys()] : undefined });
+  return mayBeWhole && bytesOf(losses) > Math.max(place.maxBytes, bytesOf(whole)) ? whole : losses;
 }
 
-/** Edits `body`. */
-export function restore(body: JsonObject, losses: readonly Loss[]): void {
-  for (const loss of losses.toSorted(inListOrder)) restoreOne(body, loss);
-}
-
-/** Anyone can edit an annotation, and the server checks nothing that a converter returns. */
-export function fitsSchema({ path, was }: Loss, root: JsonSchema): boolean {
-  let schema: JsonSchema | undefined = root;
-  for (const step of path) {
-    const needed = typeof step === "string" ? "object" : "array";
-    if (schema?.["x-kubernetes-int-or-string"] || (schema?.type ?? needed) !== needed) return false;
-    schema = typeof step === "string" ? schema && fieldOf(schema, step) : schema?.items;
-    if (typeof step !== "string" && !keysFit(step.keys, schema)) return false;
-  }
-  return was === undefined || !schema || !hasError(was, schema);
-}
-
-function hasError(value: unknown, schema: JsonSchema): boolean {
-  return valueFaults(value, schema).some(({ severity }) => severity === "error");
-}
-
-function keysFit(keys: JsonObject, item: JsonSchema = {}): boolean {
-  return Object.entries(keys).every(([name, value]) => value === null || !hasError(value, fieldOf(item, name) ?? {}));
+/** The paths start at the two values. */
+export function lossesOf(original: unknown, returned: unknown, schema: JsonSchema, maxBytes = Infinity): Loss[] {
+  return compare(original, returned, { schema, path: [], within: undefined, maxBytes });
 }

@@ -1,11 +1,14 @@
 // The `ConversionReview` on the wire.
 import { messageOf } from "../../core/errors.js";
-import { isObject, type JsonObject, valueAt } from "../../core/json.js";
+import { formatPath, isObject, type JsonObject, valueAt } from "../../core/json.js";
 import type { Logger } from "../../core/logger.js";
 import { BadReview } from "../bad-review.js";
 import type { LargeIntegers } from "../large-integers.js";
 import { convert } from "./convert.js";
 import type { ConversionDefinition } from "./define.js";
+
+/** For one object. */
+const MAX_LOGGED = 5;
 
 export function answerConversion(
   review: unknown,
@@ -30,10 +33,12 @@ export function answerConversion(
   for (const object of objects) {
     const [namespace, name] = ["namespace", "name"].map((key) => valueAt(object.metadata, [key]));
     const fields = { webhook: definition.name, namespace, name };
-    const onIgnored = (field: string): void =>
-      logger.warn("A saved value does not fit its version, and was not restored", { ...fields, field });
     try {
-      convertedObjects.push(convert(definition, object, desiredAPIVersion, { json, onIgnored }));
+      const { object: converted, notRestored } = convert(definition, object, desiredAPIVersion, json);
+      convertedObjects.push(converted);
+      for (const { version, path, reason } of notRestored.slice(0, MAX_LOGGED)) {
+        logger.warn("A saved value was not restored", { ...fields, version: version.name, field: formatPath(path), reason });
+      }
     } catch (error) {
       logger.error("A conversion failed", { ...fields, error });
       const message = `${definition.kind.kind} ${[namespace, name].filter(Boolean).join("/")}: ${messageOf(error)}`;

@@ -60,24 +60,39 @@ export function bodyShapeOf(schema: JsonSchema): Shape {
   return { ...shape, defaulted: shape.defaulted.filter((key) => !OBJECT_HEADER.includes(key)) };
 }
 
-/** A copy as JSON, without the nulls that the server would drop. With no shape for `undeclared` fields, it prunes those. */
-function copyOf(value: unknown, shape: Shape, undeclared: Shape | undefined): unknown {
+interface Copying {
+  /** With no shape for undeclared fields, they are pruned. */
+  readonly undeclared: Shape | undefined;
+  readonly keysOf: (value: object) => string[];
+}
+
+const PRUNED: Copying = { undeclared: undefined, keysOf: Object.keys };
+const KEPT: Copying = { undeclared: ANYTHING, keysOf: Object.keys };
+const SORTED: Copying = { undeclared: undefined, keysOf: (value) => Object.keys(value).sort() };
+
+/** A copy as JSON, without the nulls that the server would drop. */
+function copyOf(value: unknown, shape: Shape, how: Copying): unknown {
   if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => copyOf(item, shape.items ?? NO_FIELDS, undeclared) ?? null);
+  if (Array.isArray(value)) return value.map((item) => copyOf(item, shape.items ?? NO_FIELDS, how) ?? null);
   if (value instanceof Date) return value.toJSON();
   const copy: JsonObject = {};
-  for (const key in value) {
+  for (const key of how.keysOf(value)) {
     const item = (value as JsonObject)[key];
-    const field = shape.fields.get(key) ?? shape.others ?? undeclared;
+    const field = shape.fields.get(key) ?? shape.others ?? how.undeclared;
     if (!field || item === undefined || Number.isNaN(item) || (item === null && !field.isNullable)) continue;
-    setKey(copy, key, copyOf(item, field, undeclared));
+    setKey(copy, key, copyOf(item, field, how));
   }
   return copy;
 }
 
 export function bodyOf(object: JsonObject, shape: Shape, undeclared: "prune" | "keep" = "prune"): JsonObject {
   const { apiVersion: _apiVersion, kind: _kind, metadata: _metadata, ...body } = object;
-  return copyOf(body, shape, undeclared === "keep" ? ANYTHING : undefined) as JsonObject;
+  return copyOf(body, shape, undeclared === "keep" ? KEPT : PRUNED) as JsonObject;
+}
+
+/** A pruned copy for a converter. Its keys are sorted, as the server sorts them, so no result depends on their order. */
+export function sortedBodyOf(body: JsonObject, shape: Shape): JsonObject {
+  return copyOf(body, shape, SORTED) as JsonObject;
 }
 
 export function lacksDefaults(value: unknown, shape: Shape | undefined): boolean {

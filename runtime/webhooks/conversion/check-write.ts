@@ -1,0 +1,131 @@
+// Whether a write through one version harms what the others hold.
+//
+// A conversion cannot refuse this itself. A write at the storage version is not converted, and its next read must not fail.
+import { messageOf } from "../../core/errors.js";
+import { firstDifference, formatPath, type JsonObject, jsonEqual } from "../../core/json.js";
+import type { ObjectMeta, StringMap } from "../../resource/metadata.js";
+import { isError } from "../../schema/check-resource.js";
+import { describeProblem } from "../../schema/problem.js";
+import type { LargeIntegers } from "../large-integers.js";
+import { countKey, DISCARD, hasLostSome, savedIn, withoutSaved } from "./annotations.js";
+import { absentAppliedItems, hasMovedManager } from "./applied-items.js";
+import { convert, type NotRestored, type Outcome, versionsOf } from "./convert.js";
+import type { ConversionDefinition, Version } from "./define.js";
+import { checkAt } from "./version-rules.js";
+
+export interface Write {
+  readonly object: JsonObject;
+  /** Undefined for a create. */
+  readonly old: JsonObject | undefined;
+}
+
+type Result = Outcome | { readonly failure: string };
+
+/** The write, as one other version sees it. */
+interface View extends Write {
+  readonly version: Version;
+  convert(object: JsonObject): Result;
+}
+
+const annotationsOf = (object: JsonObject | undefined): StringMap =>
+  (object?.metadata as ObjectMeta | undefined)?.annotations ?? {};
+
+function withSaved(object: JsonObject, saved: StringMap): JsonObject {
+  const annotations = { ...withoutSaved(annotationsOf(object)), ...saved };
+  return { ...object, metadata: { ...(object.metadata as ObjectMeta), annotations } };
+}
+
+function discarding({ name }: Version): string {
+  return `Write it through ${name}, or set the annotation ${countKey(name)} to "${DISCARD}" to give up all that only ${name} holds.`;
+}
+
+/** What the stored object had already lost is no reason to refuse. */
+function newlyLost(after: Outcome, before: Result | undefined): string | undefined {
+  const idOf = ({ version, path, reason }: NotRestored): string => JSON.stringify([version.name, path, reason]);
+  const known = new Set(before && "notRestored" in before ? before.notRestored.map(idOf) : []);
+  const lost = after.notRestored.find((it) => !known.has(idOf(it)));
+  if (!lost) return undefined;
+  const { version, path, reason } = lost;
+  return reason === "conflict"
+    ? `This edit would lose data in ${formatPath(path)} that only ${version.name} shows. ${discarding(version)}`
+    : `An annotation gives ${formatPath(path)} a value that ${version.name} does not allow. Write it through ${version.name}.`;
+}
+
+/** Compares the result with what it would be had the client left the annotations alone. */
+function changedAnnotations(view: View, after: Outcome, before: Result | undefined): string | undefined {
+  const { object, old, version } = view;
+  const [given, stored] = [annotationsOf(object), annotationsOf(old)];
+  if (jsonEqual(savedIn(given), savedIn(stored)) || given[countKey(version.name)] === DISCARD) return undefined;
+  if (old && hasMovedManager(object, old)) return undefined;
+  const untouched = view.convert(withSaved(object, savedIn(stored)));
+  if ("failure" in untouched) return untouched.failure;
+
+  const [intended, actual] = [untouched, after].map((it) => ({ ...it.object, metadata: undefined }) as JsonObject);
+  const changed = firstDifference(intended, actual);
+  if (changed && hasLostSome(stored, given, version.name)) {
+    return `This write removes the annotations that hold ${formatPath(changed)} of ${version.name}. Keep them. ${discarding(version)}`;
+  }
+  if (version.kind.statusShape?.subresource && !jsonEqual(intended?.status, actual?.status)) {
+    return `Its ${countKey(version.name)} annotations would change the status in ${version.name}. Leave them as they are stored, or out of a new object.`;
+  }
+  // An apply that went through the other version comes back with new annotations, which no longer hold what it lost.
+  return newlyLost(untouched, before);
+}
+
+/** The server checks a write only by the rules of its own version. */
+async function brokenRule(view: View, after: Result, before: Result | undefined): Promise<string | undefined> {
+  const { object, old, version } = view;
+  if ([object, old].every((it) => Object.keys(savedIn(annotationsOf(it))).length === 0)) return undefined;
+  async function errorsIn(now: Result, then: Result | undefined): Promise<string[]> {
+    if ("failure" in now) return [];
+    const { problems } = await checkAt(version, now.object, then && "object" in then ? then.object : undefined);
+    return problems.filter(isError).map(describeProblem);
+  }
+  const errors = await errorsIn(after, before);
+  if (errors.length === 0) return undefined;
+  const bare = (it: JsonObject): Result => view.convert(withSaved(it, {}));
+  const regardless = new Set(await errorsIn(bare(object), old && bare(old)));
+  const error = errors.find((it) => !regardless.has(it));
+  return error && `With what only ${version.name} shows, it breaks a rule of ${version.name}: ${error}. Write it through ${version.name}.`;
+}
+
+async function refusalAt(view: View): Promise<string | undefined> {
+  const after = view.convert(view.object);
+  const before = view.old && view.convert(view.old);
+  if ("failure" in after) {
+    // An object that already fails can still be mended in steps, or deleted.
+    return before && "failure" in before ? undefined : `It cannot be converted to ${view.version.name}: ${after.failure}`;
+  }
+  return newlyLost(after, before) ?? changedAnnotations(view, after, before) ?? brokenRule(view, after, before);
+}
+
+/** Why the write must be refused. Undefined if it harms nothing. */
+export async function checkWrite(
+  definition: ConversionDefinition,
+  write: Write,
+  json?: LargeIntegers,
+): Promise<string | undefined> {
+  const { object, old } = write;
+  for (const version of versionsOf(definition)) {
+    const { apiVersion } = version.kind;
+    if (apiVersion === object.apiVersion) continue;
+    const refusal = await refusalAt({
+      ...write,
+      version,
+      convert(given) {
+        try {
+          return convert(definition, given, apiVersion, json);
+        } catch (error) {
+          return { failure: messageOf(error) };
+        }
+      },
+    });
+    if (refusal) return refusal;
+  }
+  const known = new Set(old && absentAppliedItems(old));
+  const vanished = old && absentAppliedItems(object).find((it) => !known.has(it));
+  return (
+    vanished &&
+    `This apply would lose ${vanished} on its way through the version of another field manager. Make the change with a patch, or move that manager to ${String(object.apiVersion)}.`
+  );
+}
