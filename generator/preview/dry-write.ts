@@ -235,11 +235,10 @@ function contentOf(object: StoredObject): JsonObject {
   return { ...object, metadata: { ...object.metadata, managedFields: null }, status: null };
 }
 
-/** Finalizers, or the owners of fields with the annotation that held them. */
+/** Finalizers, or the owners of fields and the annotation that held them. */
 function differsOnlyInBookkeeping(before: Whole, after: Whole): boolean {
   const { finalizers, managedFields, annotations } = after.metadata;
-  const owners = jsonEqual(managedFields, before.metadata.managedFields) ? {} : { managedFields, annotations };
-  return jsonEqual({ ...before, metadata: { ...before.metadata, finalizers, ...owners } }, after);
+  return jsonEqual({ ...before, metadata: { ...before.metadata, finalizers, managedFields, annotations } }, after);
 }
 
 function scaled(object: StoredObject, scale: Whole): Whole {

@@ -22,7 +22,11 @@ function rulesOf(kind, options) {
 const nodes = { apiGroups: [""], resources: ["nodes"], verbs: ["get"] };
 
 test.each([
-  ["a finalizer", { finalizer: "example.com/a", finalize: nothing }, ["watched widgets: get,list,watch,patch"]],
+  [
+    "a finalizer",
+    { finalizer: "example.com/a", finalize: nothing },
+    ["watched widgets: get,list,watch,patch", "own configmaps: get,list,create,update,delete"],
+  ],
   ["writes", { writes: [ConfigMap] }, ["watched configmaps: get,list,watch,create,update,delete"]],
   ["a Deployment in workloads", { workloads: [Deployment] }, ["watched deployments: get,list,watch,patch"]],
   [
@@ -33,7 +37,12 @@ test.each([
   [
     "a CronJob in workloads",
     { workloads: [CronJob] },
-    ["watched cronjobs: get,list,watch,patch", "watched cronjobs/finalizers: update", "watched jobs: create"],
+    [
+      "watched cronjobs: get,list,watch,patch",
+      "watched cronjobs/finalizers: update",
+      "watched cronjobs/status: patch",
+      "watched jobs: get,create",
+    ],
   ],
   ["a rule in rbac", { rbac: [nodes] }, ["watched nodes: get"]],
   ["a clusterWide rule in rbac", { rbac: [{ ...nodes, clusterWide: true }] }, ["cluster nodes: get"]],

@@ -16,6 +16,7 @@ afterAll(() => fs.rmSync(folder, { recursive: true, force: true }));
 
 test("the package holds only what is needed, and passes publint and attw", async () => {
   expect([...new Set(packed.files.map(({ path }) => path.split("/")[0]))].sort()).toEqual([
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "dist",

@@ -8,7 +8,9 @@ import { APPLIED_HASH } from "../../controller/children/body.js";
 import { JOB_TTL, ttlMarkOf } from "../../controller/children/finished-jobs.js";
 import { IMMUTABLE_HASH, specOf } from "../../controller/children/immutable.js";
 import { APPLIED_BY, CHILD_OF } from "../../controller/children/kinship.js";
-import { cloneJson, formatPath, type JsonObject } from "../../core/json.js";
+import { OWNED_FOR } from "../../controller/children/recreate/dependents.js";
+import { MANAGED_FIELDS } from "../../controller/children/recreate/successor.js";
+import { cloneJson, formatPath, type JsonObject, valueAt } from "../../core/json.js";
 import { isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import type { ObjectMeta, ObjectRef, StoredObject, StringMap } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
@@ -61,7 +63,7 @@ interface Target {
   readonly query: URLSearchParams;
 }
 
-const OUR_MARKS = [APPLIED_BY, CHILD_OF, APPLIED_HASH, IMMUTABLE_HASH, JOB_TTL];
+const OUR_MARKS = [APPLIED_BY, CHILD_OF, APPLIED_HASH, IMMUTABLE_HASH, JOB_TTL, MANAGED_FIELDS];
 
 function json(code: number, body: unknown): HttpReply {
   return { code, headers: { "content-type": "application/json" }, text: JSON.stringify(body) };
@@ -103,6 +105,11 @@ function asWritten(body: StoredObject & { data?: StringMap }): RecordedObject {
     metadata: { ...metadata, labels: unmarked(labels), annotations: unmarked(annotations) },
     stringData,
   });
+}
+
+/** Whether it is a patch by which a replaced child's successor gets the old one's pods, or its fields' managers. */
+function movesOwners(patch: unknown): boolean {
+  return [OWNED_FOR, MANAGED_FIELDS].some((key) => valueAt(patch, ["metadata", "annotations", key]) !== undefined);
 }
 
 export class Recorder {
@@ -182,9 +189,8 @@ export class Recorder {
     if (outcome.errors.length > 0) return invalid(asked, outcome.errors);
     const stored = this.#objects.put(kind, outcome.stored);
     // The patches of our finalizers name no field manager, and those of the status have no other part.
-    const isBookkeeping =
-      verb === "patch" &&
-      (!query.has("fieldManager") || (stored.metadata.uid === this.#resource.metadata.uid && "status" in body));
+    const isOfStatus = stored.metadata.uid === this.#resource.metadata.uid && "status" in body;
+    const isBookkeeping = verb === "patch" && (!query.has("fieldManager") || isOfStatus || movesOwners(body));
     if (verb === "apply") this.asked.applied.push(asWritten(body));
     else if (!isBookkeeping) this.#record(verb === "create" ? this.asked.created : this.asked.updated, stored);
     return json(200, stored);

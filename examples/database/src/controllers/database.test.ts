@@ -68,7 +68,8 @@ test("more storage reaches the claim template, and restarts no pod", () =>
     expect((await uids(sandbox)).slice(0, 2)).toEqual(before);
     const claim = await sandbox.client.get(PersistentVolumeClaim, { name: "data-orders-2" });
     expect(claim?.spec.resources?.requests).toEqual({ storage: "2Gi" });
-    expect(await ready(sandbox)).toMatchObject({ status: "True" });
+    // Nothing binds claims in a sandbox, so the first two cannot grow.
+    expect(await ready(sandbox)).toMatchObject({ status: "False", reason: "ClaimTooSmall" });
   }));
 
 test("a paused database is left alone, and does not claim to be up to date", () =>

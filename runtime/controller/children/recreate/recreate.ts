@@ -146,8 +146,9 @@ export async function continueReplacements(parent: Parent, mayBeRetried: boolean
     const child = { kind, ref: { name, namespace }, id: objectId(kind, { name, namespace }) };
     const isOwned = parent.definition.owns.some((owned) => sameKind(owned, kind));
     try {
-      if (!isOwned || (await advance(parent, child, replacement, mayBeRetried)) === "over")
+      if (!isOwned || (await advance(parent, child, replacement, mayBeRetried)) === "over") {
         await store(parent, child, undefined);
+      }
     } catch (error) {
       throw guardFailed(error) ? new Superseded(`${describe(kind, child.ref)} changed while it was made again`) : error;
     }
@@ -173,8 +174,9 @@ async function advance(
   if (isOld && deletionTimestamp) {
     // Others may still write to a child that finalizers hold.
     const wish = { body: replacement.body, once: new OnceFields(kind, replacement.once as never) };
-    if (isSet && !isAsRecorded)
+    if (isSet && !isAsRecorded) {
       await deleteOld(parent, child, await recordReplacement(parent, child, wish, live), live);
+    }
     parent.notReady(RECREATING, `the old ${describe(kind, ref)} is still being deleted`);
     return "open";
   }

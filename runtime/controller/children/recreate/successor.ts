@@ -16,7 +16,7 @@ import { mergeBody } from "../repair/merge.js";
 import { everyonesFields, ownedPart, ownershipOfField, union } from "../owned-fields.js";
 import { ordinalOf, podsOf, type StoredSet } from "./stateful-set.js";
 
-const MANAGED_FIELDS = "kubewright.dev/managed-fields";
+export const MANAGED_FIELDS = "kubewright.dev/managed-fields";
 
 export type Successor = Replacement["successor"];
 
