@@ -9,7 +9,7 @@ import { hasHad, passesFilter } from "./finalize/finalize-records.js";
 import { MissedFinalize, type MissedFinalizeParts } from "./finalize/missed-finalize.js";
 import { type Ending, resultOf } from "./launcher.js";
 import { entriesFor, isRecord } from "./records/format.js";
-import { failOnFilter, perform, replaceRetiredFinalizers } from "./run/perform.js";
+import { failOnFilter, failOnRecord, perform, replaceRetiredFinalizers } from "./run/perform.js";
 import type { Run } from "./run/run.js";
 
 /** The reason of the Event on a deleted resource that may be another installation's. */
@@ -37,6 +37,7 @@ export class Dispatcher {
 
   async dispatch(key: string): Promise<Result> {
     const { env, tracking, launcher, store } = this.#parts;
+    if (store.isOutdated(key)) await this.#missed.refresh(key);
     if (this.#missed.isDue(key)) return this.#missed.settle(key);
 
     const object = env.cluster.resources.peek(refOf(key));
@@ -61,7 +62,7 @@ export class Dispatcher {
     const { object } = run;
     try {
       const recording = finalizeRecords.beforeReconcile(object);
-      if (recording) await recording;
+      if (recording) await recording.catch((error: unknown) => failOnRecord(run, error));
       return await perform(run, async () => {
         await finalizeRecords.settled(object);
         tracking.departures.finalized(object);

@@ -14,19 +14,18 @@ import type { EventHandler } from "../informer/options.js";
 import type { Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY, createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
-import { type Kind, kindId, sameKind } from "../resource/kind.js";
-import { StatefulSet } from "../resource/kinds.generated.js";
+import { type Kind, kindId } from "../resource/kind.js";
 import { describe, keyOf, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import { formatSelector, type Selector } from "../resource/selector.js";
 import { superviseWorkloads } from "../workloads/supervise.js";
-import type { Definition } from "./define/definition.js";
+import { type Definition, holdsOurFinalizer } from "./define/definition.js";
 import { Dispatcher } from "./dispatcher.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
 import { findLeftSelector, strandedTest } from "./finalize/left-selector.js";
 import { Launcher, type LaunchOptions } from "./launcher.js";
 import { loadRecords } from "./records/load-records.js";
 import { RecordStore } from "./records/record-store.js";
-import { keepsRecords } from "./records/records.js";
+import { keepsRecords, recordsChildren } from "./records/records.js";
 import { reportResources } from "./resource-metrics.js";
 import type { RunEnvironment } from "./run/run.js";
 import { Departures } from "./tracking/departures.js";
@@ -206,11 +205,14 @@ export class ControllerRunner {
 
   /** Hands the caches' events to the triggers. Returns the function that stops that. */
   #listen(records: RecordStore): () => void {
-    // A resource can come from another shard in the middle of a replacement.
-    const mayBringRecord =
-      this.#resources.spec.labelSelector && this.definition.owns.some((it) => sameKind(it, StatefulSet));
+    // A resource can come from another shard, which has written its record since we listed them.
+    const { definition } = this;
+    const mayBringRecord = this.#resources.spec.labelSelector && keepsRecords(definition);
     const arrived: EventHandler<StoredObject> = {
-      add: ({ metadata }, { initial }) => initial || records.markOutdated(keyOf(metadata)),
+      add(object, { initial }) {
+        const mayHaveRecord = recordsChildren(definition) || holdsOurFinalizer(definition, object);
+        if (!initial && mayHaveRecord) records.markOutdated(keyOf(object.metadata));
+      },
     };
     const removals = [
       ...(mayBringRecord ? [this.#resources.on(arrived)] : []),

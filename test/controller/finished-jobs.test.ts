@@ -1,8 +1,8 @@
-import { Job } from "kubewright/kinds";
+import { ConfigMap, Job } from "kubewright/kinds";
 import { expect } from "vitest";
 import { Widget } from "../support/kinds.js";
 import { recordsIn, restoreRecords } from "../support/operators.js";
-import { jobSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
+import { jobSpec, runWidgets, sandboxTest, times } from "../support/sandbox.js";
 
 const a = { name: "a" };
 
@@ -104,3 +104,120 @@ for (const [how, runs] of [
     expect([job.uids.size, (await job.ready()).status]).toEqual([runs, "True"]);
   });
 }
+
+/** A Widget with a Job for each of its names. The text "pause" ends the run before it has applied any. */
+async function withJobs(sandbox, names) {
+  const uids = new Set();
+  const widgets = await runWidgets(sandbox, {
+    owns: [Job],
+    readyCondition: "Ready",
+    async reconcile({ spec }, ctx) {
+      if (spec.text === "pause") return;
+      const body = (name) => ({ metadata: { name }, spec: { ...jobSpec("one"), ttlSecondsAfterFinished: 0 } });
+      for (const name of spec.names) uids.add((await ctx.apply(Job, body(name))).metadata.uid);
+    },
+  });
+  const removed = async () => {
+    const { client, namespace } = sandbox;
+    await sandbox.settle();
+    await sandbox.waitFor(async () => (await client.list(Job, { namespace })).items.length === 0);
+    await sandbox.settle();
+  };
+  await widgets.create("a", { names });
+  await removed();
+  return { ...widgets, uids, removed };
+}
+
+sandboxTest("a run that returns early forgets no Job, however many there are", async (sandbox) => {
+  const jobs = await withJobs(sandbox, await times(105, (index) => `step-${index}`));
+  for (const text of ["pause", "go"]) {
+    await jobs.edit({ text });
+    await jobs.removed();
+  }
+  expect(jobs.uids.size).toBe(105);
+});
+
+sandboxTest("a full record gives up the Jobs that runs have not applied for longest", async (sandbox) => {
+  const { client, recordsNamespace: namespace } = sandbox;
+  const jobs = await withJobs(sandbox, ["init"]);
+  await jobs.stop();
+  const [{ metadata }] = (await client.list(ConfigMap, { namespace, labelSelector: "kubewright.dev/record" })).items;
+  await client.update(ConfigMap, metadata, ({ data }) => {
+    const record = JSON.parse(data["record.json"]);
+    const [[id, job]] = Object.entries(record.entries.finishedJobs);
+    const count = Math.floor((1024 * 1024 - 1000) / JSON.stringify({ [`${id}-0000`]: job }).length);
+    for (let n = 1; n < count; n++) record.entries.finishedJobs[`${id}-${String(n).padStart(4, "0")}`] = job;
+    data["record.json"] = JSON.stringify(record);
+  });
+  await sandbox.run(jobs.controller);
+  for (const spec of [{ names: ["init", "b", "c", "d", "e", "f", "g"] }, { text: "pause" }, { text: "go" }]) {
+    await jobs.edit(spec);
+    await jobs.removed();
+  }
+  const [{ finishedJobs }] = await recordsIn(client, namespace);
+  const has = (suffix) => Object.keys(finishedJobs).some((id) => id.endsWith(suffix));
+  expect([jobs.uids.size, has("init"), has("init-0001"), has("init-1000")]).toEqual([7, true, false, true]);
+});
+
+sandboxTest("a Job runs again for a body that it once had, if another has started since", async (sandbox) => {
+  const widgets = await runWidgets(sandbox, {
+    owns: [Job],
+    readyCondition: "Ready",
+    async reconcile({ spec }, ctx) {
+      const body = { spec: { ...jobSpec(spec.text), ttlSecondsAfterFinished: 0 } };
+      ctx.readyWhen(await ctx.apply(Job, body, { recreate: true }));
+    },
+  });
+  const image = async () => (await sandbox.client.get(Job, a))?.spec.template.spec.containers[0].image;
+  await widgets.create("a", { text: "one" });
+  await sandbox.settle();
+  await expect.poll(image).toBeUndefined();
+  await sandbox.setPods("pending");
+  for (const text of ["two", "one"]) {
+    await widgets.edit({ text });
+    await sandbox.settle();
+    expect([await image(), (await widgets.ready()).status]).toEqual([text, "False"]);
+  }
+});
+
+sandboxTest("a finished Job that the code deletes in the foreground runs again", async (sandbox) => {
+  const uids = new Set();
+  const widgets = await runWidgets(sandbox, {
+    owns: [Job],
+    async reconcile({ spec }, ctx) {
+      if (spec.text === "delete") return void (await ctx.delete(Job, "a", { propagationPolicy: "Foreground" }));
+      uids.add((await ctx.apply(Job, { spec: { ...jobSpec("one"), ttlSecondsAfterFinished: 3600 } })).metadata.uid);
+    },
+  });
+  await widgets.create("a", { text: "run" });
+  await sandbox.settle();
+  await widgets.edit({ text: "delete" });
+  await expect.poll(() => sandbox.client.get(Job, a)).toBeUndefined();
+  await widgets.edit({ text: "run" });
+  await sandbox.settle();
+  expect(uids.size).toBe(2);
+});
+
+sandboxTest("a Job whose TTL another writer has set runs once for each body", async (sandbox) => {
+  const uids = new Set();
+  const widgets = await runWidgets(sandbox, {
+    owns: [Job],
+    reconcile: async ({ spec }, ctx) =>
+      void uids.add((await ctx.apply(Job, { spec: jobSpec(spec.text) })).metadata.uid),
+  });
+  const setTtl = (ttlSecondsAfterFinished) =>
+    sandbox.client.patch(Job, a, { type: "merge", body: { spec: { ttlSecondsAfterFinished } } });
+  await widgets.create("a", { text: "one" });
+  await sandbox.settle();
+  for (const seconds of [3600, 0]) {
+    await setTtl(seconds);
+    await sandbox.settle();
+  }
+  await widgets.stop();
+  await sandbox.run(widgets.controller);
+  await sandbox.settle();
+  expect([uids.size, await sandbox.client.get(Job, a)]).toEqual([1, undefined]);
+  await widgets.edit({ text: "two" });
+  await sandbox.settle();
+  expect(uids.size).toBe(2);
+});

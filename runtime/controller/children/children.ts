@@ -9,7 +9,7 @@ import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
 import { wishFor, withoutOurLabel } from "./body.js";
 import { recordFinishedJobs, withTtlMark } from "./finished-jobs.js";
-import { forgetChildren, forgetOldJobs } from "./forget.js";
+import { forgetChildren } from "./forget.js";
 import { withImmutableHash } from "./immutable.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import type { Child, Parent } from "./parent.js";
@@ -67,7 +67,6 @@ export class Children {
   async finish(): Promise<void> {
     for (const { kind, ref } of this.#keptOrphans) await takeBack(this.#parent, kind, ref);
     await this.continueRecorded();
-    await forgetOldJobs(this.#parent, (id) => !this.#wanted.has(id));
     for (const set of this.#recreatableSets) await this.#checkClaims(set);
   }
 
@@ -75,7 +74,7 @@ export class Children {
   async continueRecorded(): Promise<void> {
     if (this.#appliesOnTheirWay > 0) return;
     await continueReplacements(this.#parent, this.#hasFailedApply);
-    await recordFinishedJobs(this.#parent);
+    await recordFinishedJobs(this.#parent, (id) => this.#wanted.has(id));
   }
 
   async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {

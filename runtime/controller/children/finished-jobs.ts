@@ -1,14 +1,15 @@
 // Promise: a Job that its TTL has removed is not made again until its body changes.
 // Race: a Job can finish and be removed while no operator runs. So it is made with a TTL that never ends, and gets its
-// own only once its outcome is in the resource's record.
+// own only once its outcome is in the resource's record. A TTL that another writer has set is not ours to hold back.
 import { deepFreeze, digest, own } from "../../core/json.js";
 import { isConflict, isNotFound } from "../../core/predicates.js";
-import { type Kind, objectId, sameKind, type Stored } from "../../resource/kind.js";
+import { type Kind, type ObjectId, objectId, sameKind, type Stored } from "../../resource/kind.js";
 import { Job } from "../../resource/kinds.generated.js";
-import type { StoredObject } from "../../resource/metadata.js";
+import { controllerOf, type StoredObject } from "../../resource/metadata.js";
 import { rolloutStatus } from "../../workloads/rollout-status.js";
 import { type Entries, type FinishedJob, withEntry } from "../records/format.js";
 import { APPLIED_HASH, type ChildBody, type Wish } from "./body.js";
+import { jobsThatFit } from "./forget.js";
 import { hasSameImmutablePart, IMMUTABLE_HASH, specOf, withAnnotation } from "./immutable.js";
 import { APPLIED_BY } from "./kinship.js";
 import type { Child, Parent } from "./parent.js";
@@ -53,22 +54,62 @@ export function withTtlHeld(parent: Parent, body: ChildBody, job: StoredObject |
 
 /** The Job as it ended, if it ran with this body and has been removed, or is being removed. */
 export async function removedJob(
-  { record }: Parent,
-  { ref }: Child,
+  { record, object }: Parent,
+  { kind, ref }: Child,
   body: ChildBody,
   current: StoredObject | undefined,
 ): Promise<StoredObject | undefined> {
+  if (!sameKind(kind, Job)) return undefined;
+  const id = objectId(Job, ref);
+  // The apply may delete this Job, which is all that shows that the recorded one was not the last to run.
+  if (current && controllerOf(current)?.uid === object.metadata.uid) {
+    await record.change((entries) =>
+      isOvertaken(entries, current)
+        ? { ...entries, finishedJobs: withEntry(entries.finishedJobs, id, undefined) }
+        : entries,
+    );
+  }
+  if (current && !current.metadata.deletionTimestamp) return undefined;
   const mark = ttlMarkOf(body);
-  if (!mark || (current && !current.metadata.deletionTimestamp)) return undefined;
   const find = ({ finishedJobs }: Entries): FinishedJob | undefined => {
-    const job = own(finishedJobs, objectId(Job, ref));
-    return job?.body === mark.body ? job : undefined;
+    const job = own(finishedJobs, id);
+    return job && [mark?.body, body.metadata.annotations?.[APPLIED_HASH]].includes(job.body) ? job : undefined;
   };
-  const finished = find(record.known()) ?? find(await record.read());
+  const finished = find(record.known()) ?? (mark && find(await record.read()));
   if (!finished || (current && current.metadata.uid !== finished.uid)) return undefined;
   const { uid, creationTimestamp, status } = finished;
   const metadata = { ...body.metadata, ...ref, uid, creationTimestamp, resourceVersion: "" };
   return deepFreeze({ ...body, apiVersion: Job.apiVersion, kind: Job.kind, metadata, status });
+}
+
+/** Whether the record tells of an earlier Job of this one's name. */
+function isOvertaken({ finishedJobs }: Entries, { metadata }: StoredObject): boolean {
+  const recorded = own(finishedJobs, objectId(Job, metadata));
+  return recorded !== undefined && recorded.uid !== metadata.uid;
+}
+
+/** Undefined unless the Job has finished and has a TTL. If that is another writer's, its applied hash names its body. */
+function outcomeOf(job: StoredJob): FinishedJob | undefined {
+  const { uid, creationTimestamp, annotations } = job.metadata;
+  const hasTtl = job.spec.ttlSecondsAfterFinished !== undefined;
+  const body = ttlMarkOf(job)?.body ?? (hasTtl ? annotations?.[APPLIED_HASH] : undefined);
+  return body !== undefined && hasFinished(job) ? { body, uid, creationTimestamp, status: job.status } : undefined;
+}
+
+function withOutcomes(entries: Entries, jobs: readonly StoredJob[], isWanted: (id: ObjectId) => boolean): Entries {
+  const news = jobs.flatMap((job) => {
+    const id = objectId(Job, job.metadata);
+    const outcome = outcomeOf(job);
+    const isNews = isOvertaken(entries, job) || (outcome && outcome.body !== own(entries.finishedJobs, id)?.body);
+    return isNews ? [{ id, outcome }] : [];
+  });
+  if (news.length === 0) return entries;
+  const finishedJobs = new Map(Object.entries(entries.finishedJobs ?? {}));
+  for (const { id, outcome } of news) {
+    finishedJobs.delete(id);
+    if (outcome) finishedJobs.set(id, outcome);
+  }
+  return { ...entries, finishedJobs: jobsThatFit(Object.fromEntries(finishedJobs), isWanted) };
 }
 
 /** The Job's change starts another run. */
@@ -76,25 +117,24 @@ function unlessChanged(error: unknown): void {
   if (!isConflict(error) && !isNotFound(error)) throw error;
 }
 
-/** Records each Job that has finished, and then lets its TTL count. The run need not have applied it. */
-export async function recordFinishedJobs(parent: Parent): Promise<void> {
+/** Records the Jobs that have finished in one write, and then lets their TTLs count. The run need not have applied them. */
+export async function recordFinishedJobs(parent: Parent, isWanted: (id: ObjectId) => boolean): Promise<void> {
   const { cluster, definition, object, record } = parent;
   const kind = definition.owns.find((owned) => sameKind(owned, Job));
   if (!kind) return;
   const cache = cluster.cache(kind);
+  const jobs: StoredJob[] = [];
   for (const { metadata: ref } of cache.controlledBy(object.metadata.uid)) {
     const job = (await cache.load(ref)) as StoredJob | undefined;
-    const mark = job && ttlMarkOf(job);
-    if (!job || !mark || job.metadata.annotations?.[APPLIED_BY] !== definition.name || !hasFinished(job)) continue;
-    const { uid, creationTimestamp, resourceVersion } = job.metadata;
-    const finished = { body: mark.body, uid, creationTimestamp, status: job.status };
-    await record.change((entries) => {
-      const earlier = own(entries.finishedJobs, objectId(Job, ref));
-      if (earlier?.uid === uid && earlier.body === mark.body) return entries;
-      return { ...entries, finishedJobs: withEntry(entries.finishedJobs, objectId(Job, ref), finished) };
-    });
-    if (job.spec.ttlSecondsAfterFinished !== ENDLESS_TTL || mark.seconds === ENDLESS_TTL) continue;
-    const body = { metadata: { resourceVersion }, spec: { ttlSecondsAfterFinished: mark.seconds } };
-    await cluster.client.patch(kind, ref, { type: "merge", body }).catch(unlessChanged);
+    if (job?.metadata.annotations?.[APPLIED_BY] === definition.name) jobs.push(job);
+  }
+  if (jobs.length === 0) return;
+  await record.change((entries) => withOutcomes(entries, jobs, isWanted));
+  for (const job of jobs.filter(hasFinished)) {
+    const seconds = ttlMarkOf(job)?.seconds ?? ENDLESS_TTL;
+    if (job.spec.ttlSecondsAfterFinished !== ENDLESS_TTL || seconds === ENDLESS_TTL) continue;
+    const { resourceVersion } = job.metadata;
+    const body = { metadata: { resourceVersion }, spec: { ttlSecondsAfterFinished: seconds } };
+    await cluster.client.patch(kind, job.metadata, { type: "merge", body }).catch(unlessChanged);
   }
 }

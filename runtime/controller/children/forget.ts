@@ -1,10 +1,11 @@
 // Takes children out of the resource's record. An apply then makes them as new ones.
+import { TerminalError } from "../../core/errors.js";
 import type { ObjectId } from "../../resource/kind.js";
-import type { Entries } from "../records/format.js";
+import type { Entries, FinishedJob } from "../records/format.js";
 import type { Parent } from "./parent.js";
 
-/** A controller that never prunes would otherwise fill its record. */
-const MAX_UNWANTED_JOBS = 100;
+/** A ConfigMap holds 1 MiB, and the rest is for the record's other entries. */
+const MAX_JOBS_BYTES = 768 * 1024;
 
 type Test = (id: ObjectId) => boolean;
 
@@ -24,9 +25,22 @@ export async function forgetChildren({ record }: Parent, isForgotten: Test): Pro
   }));
 }
 
-/** Spares the newest, since a run that returned early may want them yet. */
-export async function forgetOldJobs(parent: Parent, isUnwanted: Test): Promise<void> {
-  const unwanted = (Object.keys(parent.record.known().finishedJobs ?? {}) as ObjectId[]).filter(isUnwanted);
-  const oldest = new Set(unwanted.slice(0, -MAX_UNWANTED_JOBS));
-  await forgetChildren(parent, (id) => oldest.has(id));
+/**
+ * As many of the Jobs as a record has room for. A run that returned early may want any of them yet, so those that it
+ * wants move to the end, and only lack of room takes any from the front.
+ */
+export function jobsThatFit(jobs: Readonly<Record<string, FinishedJob>>, isWanted: Test): Entries["finishedJobs"] {
+  const all = Object.entries(jobs) as [ObjectId, FinishedJob][];
+  const ordered = [...all.filter(([id]) => !isWanted(id)), ...all.filter(([id]) => isWanted(id))];
+  let bytes = 0;
+  const lastTooMany = ordered.findLastIndex((job) => {
+    bytes += Buffer.byteLength(JSON.stringify(job));
+    return bytes > MAX_JOBS_BYTES;
+  });
+  const [id] = ordered[lastTooMany] ?? [];
+  if (id !== undefined && isWanted(id)) {
+    const fix = "Spread them over several resources, or give them no ttlSecondsAfterFinished.";
+    throw new TerminalError(`The run applies more finished Jobs than the resource's record has room for. ${fix}`);
+  }
+  return ordered.length > 0 ? Object.fromEntries(ordered.slice(lastTooMany + 1)) : undefined;
 }

@@ -87,8 +87,13 @@ export class FinalizeRecords {
 
   /** `finalize` has finished, or is given up. */
   async settled(object: StoredObject): Promise<void> {
-    if (!this.#store.of(object.metadata).known().finalize) return;
-    await this.#tryChange(object, (entries) => ({ ...entries, finalize: undefined }));
+    const { finalize, passedFilter } = this.#store.of(object.metadata).known();
+    if (!finalize && !passedFilter) return;
+    await this.#tryChange(object, (entries) => ({
+      ...entries,
+      finalize: undefined,
+      finalized: entries.passedFilter && true,
+    }));
   }
 
   async #endRace(key: string): Promise<Result> {

@@ -8,7 +8,7 @@ import { describe, refOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../launcher.js";
-import { entriesFor, type StoredRecord } from "../records/format.js";
+import { type Entries, entriesFor, type State, type StoredRecord } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/records.js";
 import { finalizeLastState } from "../run/perform.js";
@@ -48,23 +48,25 @@ export class MissedFinalize {
     this.#parts = parts;
   }
 
+  /** Reads a record of which the server may know more. One that cannot be read fails whatever needs it. */
+  async refresh(key: string): Promise<void> {
+    const { tracking, store } = this.#parts;
+    // A departure compares the record as it was known with the server's.
+    if (tracking.departures.next(key)) return;
+    await store.readIfAvailable(key).catch((error: unknown) => isTerminal(error) || this.#cannotTell(key, error));
+  }
+
   /** Whether an earlier resource of this name may have to be dealt with first. */
   isDue(key: string): boolean {
     const { tracking, store } = this.#parts;
-    if (tracking.departures.next(key) || store.isOutdated(key)) return true;
+    if (tracking.departures.next(key)) return true;
     const record = store.peek(key);
     return record !== undefined && record.resource.uid !== this.#cached(key)?.metadata.uid;
   }
 
   async settle(key: string): Promise<Result> {
-    const { env, tracking } = this.#parts;
-    const step = await this.#step(key).catch((error: unknown) => {
-      const object = describe(env.definition.kind, refOf(key));
-      if (!findCause(error, "Superseded")) {
-        env.logger.warn("Cannot tell yet what is owed to a resource", { object, error });
-      }
-      throw error;
-    });
+    const { tracking } = this.#parts;
+    const step = await this.#step(key).catch((error: unknown) => this.#cannotTell(key, error));
     if (step.is !== "settled") {
       if (step === LEFT_ALONE) tracking.states.forget(key);
       return resultOf(step);
@@ -72,6 +74,13 @@ export class MissedFinalize {
     tracking.states.track(key).request({ is: "created" });
     tracking.queue.add(key);
     return Done;
+  }
+
+  #cannotTell(key: string, error: unknown): never {
+    const { definition, logger } = this.#parts.env;
+    const object = describe(definition.kind, refOf(key));
+    if (!findCause(error, "Superseded")) logger.warn("Cannot tell yet what is owed to a resource", { object, error });
+    throw error;
   }
 
   async #step(key: string): Promise<Step> {
@@ -128,7 +137,7 @@ export class MissedFinalize {
 
   async #afterRecord(key: string, record: StoredRecord): Promise<Step> {
     const { env, store, finalizeRecords } = this.#parts;
-    const { client, resources } = env.cluster;
+    const { client } = env.cluster;
     const live = await client.get(env.definition.kind, record.resource);
     if (live?.metadata.uid === record.resource.uid) return LEFT_ALONE;
     const { finalize } = record.entries;
@@ -142,13 +151,13 @@ export class MissedFinalize {
     }
     if (!finalize || env.definition.finalize === undefined) {
       if (finalize) this.#reportGivingUp(finalize.state.object, "the controller no longer has a finalize");
+      else this.#reportIfNeverFinalized(record.entries);
       await store.remove(record);
       return SETTLED;
     }
 
     const { object: lastState, isWhole } = finalize.state;
-    const isSelected = selectorMatcher(resources.spec.labelSelector)(lastState.metadata.labels);
-    if (!isSelected || !wasOurs(env.definition, finalize.state)) {
+    if (!this.#wasServed(finalize.state)) {
       const error = new Error("another shard or installation has had it");
       return (await this.#holdSuccessor(key, error)) ? { is: "result", result: Done } : LEFT_ALONE;
     }
@@ -193,6 +202,19 @@ export class MissedFinalize {
     await reportRefusal(new Run(env, new ResourceState(key), successor), "EarlierNotFinalized", what, error);
     tracking.queue.add(key, { delayMs: PATIENCE_MS });
     return true;
+  }
+
+  #wasServed(state: State): boolean {
+    const { cluster, definition } = this.#parts.env;
+    const selects = selectorMatcher(cluster.resources.spec.labelSelector);
+    return selects(state.object.metadata.labels) && wasOurs(definition, state);
+  }
+
+  /** The recorded state may be old, and a person may have removed the finalizer to keep the data. So nothing runs. */
+  #reportIfNeverFinalized({ passedFilter = [], finalized }: Entries): void {
+    const state = passedFilter.findLast((it) => this.#wasServed(it));
+    if (!state || finalized || this.#parts.env.definition.finalize === undefined) return;
+    this.#reportGivingUp(state.object, "another installation or a person has removed its finalizer");
   }
 
   #reportGivingUp(lastState: StoredObject, why: string): void {

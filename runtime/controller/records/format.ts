@@ -18,7 +18,7 @@ const MAX_STATE_BYTES = 128 * 1024;
 /** The server stamps a create's two times a moment apart, with admission in between. */
 const STAMP_SLACK_MS = 60_000;
 
-/** The resource at one moment. One that is not whole lacks a Secret's data, or all but the metadata of a large resource. */
+/** The resource at one moment. One that is not whole lacks a Secret's data and annotations, or all but the metadata of a large resource. */
 export interface State {
   readonly object: StoredObject;
   readonly isWhole: boolean;
@@ -49,9 +49,11 @@ export interface Entries {
   readonly finalize?: { readonly owed: "if-gone" | "now"; readonly state: State } | undefined;
   /** States in which the resource passed a filter, and so was some installation's. */
   readonly passedFilter?: readonly State[] | undefined;
+  /** Beside `passedFilter`: `finalize` has finished, or is given up. */
+  readonly finalized?: true | undefined;
   /** By the child's `ObjectId`. */
   readonly replacements?: Readonly<Record<string, Replacement>> | undefined;
-  /** By the Job's `ObjectId`. */
+  /** By the Job's `ObjectId`. Those that runs have applied last come last. */
   readonly finishedJobs?: Readonly<Record<string, FinishedJob>> | undefined;
 }
 
@@ -103,11 +105,13 @@ export function stateOf(resource: StoredObject): State {
   const { managedFields: _fields, annotations: all, ...bare } = resource.metadata;
   const { [LAST_APPLIED]: _copy, ...annotations } = all ?? {};
   const { data, ...withoutData } = resource as StoredObject & JsonObject;
-  const object = { ...(isSecret(resource) ? withoutData : resource), metadata: { ...bare, annotations } };
+  // Many tools keep a copy of what they applied in an annotation of their own.
+  if (isSecret(resource) && data !== undefined) return { object: { ...withoutData, metadata: bare }, isWhole: false };
+  const object = { ...resource, metadata: { ...bare, annotations } };
   if (Buffer.byteLength(JSON.stringify(object)) > MAX_STATE_BYTES) {
     return { object: { apiVersion: resource.apiVersion, kind: resource.kind, metadata: bare }, isWhole: false };
   }
-  return { object, isWhole: !isSecret(resource) || data === undefined };
+  return { object, isWhole: true };
 }
 
 export function encodeRecord(

@@ -3,7 +3,7 @@
 // Race: another leader or shard may have written a record since it was read. Each write is guarded, and starts again.
 import type { Client } from "../../client/client.js";
 import { listAllPages } from "../../client/list-watch.js";
-import { messageOf } from "../../core/errors.js";
+import { findApiError, messageOf } from "../../core/errors.js";
 import { jsonEqual } from "../../core/json.js";
 import { isAlreadyExists, isConflict, isForbidden, isNotFound } from "../../core/predicates.js";
 import type { Stored } from "../../resource/kind.js";
@@ -16,6 +16,7 @@ import {
   encodeRecord,
   type Entries,
   entriesFor,
+  RECORD,
   recordName,
   recordSelector,
   type StoredRecord,
@@ -24,6 +25,8 @@ import {
 import { type Records, RecordsUnavailable, type ResourceRecord } from "./records.js";
 
 const MAX_ATTEMPTS = 6;
+/** What a webhook and an admission policy answer by default. */
+const DENIAL_CODES = [400, 422];
 
 export class RecordStore implements Records {
   readonly #definition: Definition;
@@ -131,7 +134,7 @@ export class RecordStore implements Records {
         return false;
       }
       // The write may have landed.
-      if (!isForbidden(error) && !isNotFound(error)) this.#outdated.add(key);
+      if (this.#fixFor(error) === undefined) this.#outdated.add(key);
       return this.#explain(error);
     }
   }
@@ -162,10 +165,10 @@ export class RecordStore implements Records {
   }
 
   #remember(key: string, configMap: Stored<typeof ConfigMap> | undefined): void {
+    this.#outdated.delete(key);
     const record = configMap && decodeRecord(this.#definition, this.#client.parts.fieldManager, configMap);
     if (record) this.#known.set(key, record);
     else this.#known.delete(key);
-    this.#outdated.delete(key);
   }
 
   /** The run that needs such a record meets it again, and fails. */
@@ -178,11 +181,17 @@ export class RecordStore implements Records {
     }
   }
 
+  /** Undefined unless the server has refused the request, and would do so again. */
+  #fixFor(error: unknown): string | undefined {
+    if (isNotFound(error)) return `Create it: kubectl create namespace ${this.#namespace}`;
+    if (isForbidden(error)) return "Apply the RBAC that kubewright manifests writes";
+    const isDenied = DENIAL_CODES.includes(findApiError(error)?.code ?? 0);
+    return isDenied ? `Have admission allow ConfigMaps with the label ${RECORD} there` : undefined;
+  }
+
   readonly #explain = (error: unknown): never => {
-    if (!isForbidden(error) && !isNotFound(error)) throw error;
-    const fix = isNotFound(error)
-      ? `Create it: kubectl create namespace ${this.#namespace}`
-      : "Apply the RBAC that kubewright manifests writes";
+    const fix = this.#fixFor(error);
+    if (fix === undefined) throw error;
     throw new RecordsUnavailable(
       `The operator cannot keep its records in the namespace ${this.#namespace}: ${messageOf(error)}. ${fix}`,
     );

@@ -17,13 +17,17 @@ export interface Records {
   of(resource: Subject): ResourceRecord;
 }
 
-/** The operator may not use its namespace's ConfigMaps, or that namespace does not exist. */
+/** RBAC or admission keeps the operator from its namespace's ConfigMaps, or that namespace does not exist. */
 export class RecordsUnavailable extends Error {
   override readonly name = "RecordsUnavailable";
 }
 
-export function keepsRecords({ finalizer, owns }: Definition): boolean {
-  return finalizer !== undefined || owns.some((kind) => sameKind(kind, Job) || sameKind(kind, StatefulSet));
+export function recordsChildren({ owns }: Definition): boolean {
+  return owns.some((kind) => sameKind(kind, Job) || sameKind(kind, StatefulSet));
+}
+
+export function keepsRecords(definition: Definition): boolean {
+  return definition.finalizer !== undefined || recordsChildren(definition);
 }
 
 /** For one run that must store nothing. It reads `real`, if there is one, and keeps its changes to itself. */

@@ -58,6 +58,12 @@ export async function failOnFilter(run: Run, error: unknown): Promise<Result> {
   throw error;
 }
 
+/** For a record that could not be written before the run. A terminal failure is not retried, so it must show. */
+export async function failOnRecord(run: Run, error: unknown): Promise<never> {
+  if (isTerminal(error)) await reportRefusal(run, "RecordUnreadable", "The resource was not reconciled", error);
+  throw error;
+}
+
 /** For a resource that fails the filter. Where the controller has a finalizer, that takes the retired ones' place. */
 export function replaceRetiredFinalizers(run: Run): Promise<Result> {
   const { kind, finalizer, retiredFinalizers: retired } = run.definition;
