@@ -195,3 +195,21 @@ sandboxTest("what admission added to a Job is no change of ours, and what others
   expect(successor.metadata).toMatchObject({ uid: expect.not.stringMatching(uid), annotations: { team: "blue" } });
   expect((await jobAfter(widgets.edit({ size: 3 }))).metadata.annotations.team).toBe("blue");
 });
+
+sandboxTest(
+  "another serviceName is refused unless the pods are replaced too, as they keep their DNS name",
+  async (sandbox) => {
+    const more = { serviceName: "old" };
+    const set = await withSet(sandbox, more);
+    const subdomains = async () => (await set.all(Pod)).map(({ spec }) => spec.subdomain);
+    more.serviceName = "new";
+    await set.edit({ text: "renamed" });
+    await sandbox.settle();
+    expect([await subdomains(), await set.ready()]).toMatchObject([
+      ["old", "old"],
+      { status: "False", message: expect.stringMatching(/spec.serviceName/) },
+    ]);
+    await set.edit({ text: "mounted" });
+    await expect.poll(subdomains).toEqual(["new", "new"]);
+  },
+);

@@ -1,4 +1,5 @@
 // What a run may ask of its resource's record, and which controllers have any.
+import { jsonEqual } from "../../core/json.js";
 import { sameKind } from "../../resource/kind.js";
 import { Job, StatefulSet } from "../../resource/kinds.generated.js";
 import type { Definition } from "../define/definition.js";
@@ -39,7 +40,13 @@ export function dryRecords(real?: Records): Records {
       return {
         known,
         read: async () => changed.get(resource.uid) ?? (await real?.of(resource).read()) ?? {},
-        change: (edit) => Promise.resolve(void changed.set(resource.uid, edit(known()))),
+        change(edit) {
+          const before = known();
+          const after = edit(before);
+          // An edit that changes nothing must not hide what a later read would find.
+          if (!jsonEqual(before, after)) changed.set(resource.uid, after);
+          return Promise.resolve();
+        },
       };
     },
   };

@@ -48,8 +48,17 @@ async function rolloutProblem(client: Client, set: StoredSet, old: StoredObject)
   if (unbacked) {
     return `a container mounts "${unbacked.name}", which is in neither spec.volumeClaimTemplates nor the pod's volumes.`;
   }
+  const pods = await podsOf(client, set);
+  const { serviceName, template } = set.spec;
+  const renamesOnly = jsonEqual(template, specOf(old)?.template) && serviceName !== specOf(old)?.serviceName;
+  // Only a new template makes its controller replace a pod.
+  const misnamed = renamesOnly && pods.find(({ spec }) => (spec.subdomain ?? "") !== (serviceName ?? ""));
+  if (misnamed) {
+    const fix = "Change the pod template too, so that the pods are replaced, or scale it to 0 first.";
+    return `spec.serviceName changes, and the running pod ${misnamed.metadata.name} would keep its old DNS name. ${fix}`;
+  }
   // Its controller would try for ever to add the claim to the running pod, which the server refuses.
-  for (const { metadata, spec } of await podsOf(client, set)) {
+  for (const { metadata, spec } of pods) {
     const claimNames = spec.volumes?.map(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName) ?? [];
     const added = claims.find((claim) => !claimNames.includes(`${claim}-${metadata.name}`));
     if (added === undefined) continue;
