@@ -26,8 +26,9 @@ async function withSet(sandbox, more = {}, rbac = []) {
       if (spec.text === "throw") throw new Error("the user's code fails");
       const volumeClaimTemplates = spec.names.map((name) => claim(name, spec.size));
       const body = { spec: { ...deploymentSpec(), volumeClaimTemplates, ...more } };
-      if (spec.text === "mounted")
+      if (spec.text === "mounted") {
         body.spec.template.spec.containers[0].volumeMounts = [{ name: "data", mountPath: "/d" }];
+      }
       if (spec.text !== "none") await ctx.apply(StatefulSet, body, { recreate: "orphan", once: ["spec.replicas"] });
       await ctx.prune();
     },
@@ -62,8 +63,9 @@ sandboxTest(
     await set.stop();
     await sandbox.client.delete(Widget, a);
     await letGo();
-    for (const kind of [Pod, ControllerRevision, PersistentVolumeClaim])
+    for (const kind of [Pod, ControllerRevision, PersistentVolumeClaim]) {
       await expect.poll(() => set.all(kind)).toEqual([]);
+    }
     await sandbox.run(set.controller);
     await expect.poll(() => recordsIn(sandbox.client, sandbox.recordsNamespace)).toEqual([]);
   },
@@ -87,8 +89,9 @@ sandboxTest("the successor is made though the code now throws, with a scale that
     volumeClaimTemplates: [claim("data", 2)],
   });
   expect(await set.uids(Pod)).toEqual(expect.arrayContaining(pods));
-  for (const { metadata } of await set.all(Pod))
+  for (const { metadata } of await set.all(Pod)) {
     expect(metadata.ownerReferences).toMatchObject([{ kind: "StatefulSet" }]);
+  }
 });
 
 sandboxTest("a replacement that lacks a right names it, and is dropped when the spec goes back", async (sandbox) => {
