@@ -1,4 +1,5 @@
 // What a run may ask of its resource's record, and which controllers have any.
+import { jsonEqual } from "../../core/json.js";
 import { sameKind } from "../../resource/kind.js";
 import { Job, StatefulSet } from "../../resource/kinds.generated.js";
 import type { Definition } from "../define/definition.js";
@@ -17,13 +18,17 @@ export interface Records {
   of(resource: Subject): ResourceRecord;
 }
 
-/** The operator may not use its namespace's ConfigMaps, or that namespace does not exist. */
+/** RBAC or admission keeps the operator from its namespace's ConfigMaps, or that namespace does not exist. */
 export class RecordsUnavailable extends Error {
   override readonly name = "RecordsUnavailable";
 }
 
-export function keepsRecords({ finalizer, owns }: Definition): boolean {
-  return finalizer !== undefined || owns.some((kind) => sameKind(kind, Job) || sameKind(kind, StatefulSet));
+export function recordsChildren({ owns }: Definition): boolean {
+  return owns.some((kind) => sameKind(kind, Job) || sameKind(kind, StatefulSet));
+}
+
+export function keepsRecords(definition: Definition): boolean {
+  return definition.finalizer !== undefined || recordsChildren(definition);
 }
 
 /** For one run that must store nothing. It reads `real`, if there is one, and keeps its changes to itself. */
@@ -35,7 +40,13 @@ export function dryRecords(real?: Records): Records {
       return {
         known,
         read: async () => changed.get(resource.uid) ?? (await real?.of(resource).read()) ?? {},
-        change: (edit) => Promise.resolve(void changed.set(resource.uid, edit(known()))),
+        change(edit) {
+          const before = known();
+          const after = edit(before);
+          // An edit that changes nothing must not hide what a later read would find.
+          if (!jsonEqual(before, after)) changed.set(resource.uid, after);
+          return Promise.resolve();
+        },
       };
     },
   };
