@@ -26,8 +26,9 @@ async function withSet(sandbox, more = {}, rbac = []) {
       if (spec.text === "throw") throw new Error("the user's code fails");
       const volumeClaimTemplates = spec.names.map((name) => claim(name, spec.size));
       const body = { spec: { ...deploymentSpec(), volumeClaimTemplates, ...more } };
-      if (spec.text === "mounted")
+      if (spec.text === "mounted") {
         body.spec.template.spec.containers[0].volumeMounts = [{ name: "data", mountPath: "/d" }];
+      }
       if (spec.text !== "none") await ctx.apply(StatefulSet, body, { recreate: "orphan", once: ["spec.replicas"] });
       await ctx.prune();
     },
@@ -62,8 +63,9 @@ sandboxTest(
     await set.stop();
     await sandbox.client.delete(Widget, a);
     await letGo();
-    for (const kind of [Pod, ControllerRevision, PersistentVolumeClaim])
+    for (const kind of [Pod, ControllerRevision, PersistentVolumeClaim]) {
       await expect.poll(() => set.all(kind)).toEqual([]);
+    }
     await sandbox.run(set.controller);
     await expect.poll(() => recordsIn(sandbox.client, sandbox.recordsNamespace)).toEqual([]);
   },
@@ -87,8 +89,9 @@ sandboxTest("the successor is made though the code now throws, with a scale that
     volumeClaimTemplates: [claim("data", 2)],
   });
   expect(await set.uids(Pod)).toEqual(expect.arrayContaining(pods));
-  for (const { metadata } of await set.all(Pod))
+  for (const { metadata } of await set.all(Pod)) {
     expect(metadata.ownerReferences).toMatchObject([{ kind: "StatefulSet" }]);
+  }
 });
 
 sandboxTest("a replacement that lacks a right names it, and is dropped when the spec goes back", async (sandbox) => {
@@ -195,3 +198,21 @@ sandboxTest("what admission added to a Job is no change of ours, and what others
   expect(successor.metadata).toMatchObject({ uid: expect.not.stringMatching(uid), annotations: { team: "blue" } });
   expect((await jobAfter(widgets.edit({ size: 3 }))).metadata.annotations.team).toBe("blue");
 });
+
+sandboxTest(
+  "another serviceName is refused unless the pods are replaced too, as they keep their DNS name",
+  async (sandbox) => {
+    const more = { serviceName: "old" };
+    const set = await withSet(sandbox, more);
+    const subdomains = async () => (await set.all(Pod)).map(({ spec }) => spec.subdomain);
+    more.serviceName = "new";
+    await set.edit({ text: "renamed" });
+    await sandbox.settle();
+    expect([await subdomains(), await set.ready()]).toMatchObject([
+      ["old", "old"],
+      { status: "False", message: expect.stringMatching(/spec.serviceName/) },
+    ]);
+    await set.edit({ text: "mounted" });
+    await expect.poll(subdomains).toEqual(["new", "new"]);
+  },
+);
