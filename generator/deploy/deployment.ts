@@ -29,8 +29,10 @@ export interface DeploymentModel {
 }
 
 /** Is on all of a project's pods, and on nothing else. */
+export const PROJECT_LABEL = "kubewright.dev/operator";
+
 export function projectLabel(project: string): StringMap {
-  return { "kubewright.dev/operator": project };
+  return { [PROJECT_LABEL]: project };
 }
 
 /** A tag can move, so it is pulled anew. `localhost/` is no registry: such an image was loaded onto the node. */

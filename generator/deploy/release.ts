@@ -3,13 +3,13 @@ import type { JsonObject } from "../../runtime/core/json.js";
 import { type ObjectMeta, withoutServerFields } from "../../runtime/resource/metadata.js";
 import type { Crd } from "../crd/model.js";
 import type { Reporter } from "../crd/read-crds.js";
-import { warnOfDataLoss } from "../diff/version-gaps.js";
 import { configuredCrds } from "../project/configured-crds.js";
 import type { Project } from "../project/project.js";
 import { type Component, controllersComponent } from "./component.js";
 import { imageOf, readPushedImages } from "./pushed-images.js";
 import { unitsOf } from "./units.js";
 import { userRoles } from "./user-roles.js";
+import { assertVersionsAgree } from "./version-checks.js";
 import { WebhookManifests } from "./webhook-manifests.js";
 
 export interface Release {
@@ -41,14 +41,14 @@ export async function releaseOf(
   const { root, config } = project;
   const own = await ownCrds(project, reporter);
   const webhooks = new WebhookManifests(project, namespace, own);
-  for (const crd of own.filter((it) => !webhooks.converts(it))) warnOfDataLoss(crd, reporter);
+  for (const crd of own) assertVersionsAgree(crd, webhooks.converts(crd), config);
   const pushed = readPushedImages(root);
   const units = unitsOf(project, combined).map((unit) => ({ unit, image: imageOf(pushed, config, unit, reporter) }));
   return {
     crds: new Map(own.map((crd) => [crd.name, webhooks.withConversion(crd, withoutExportedFields(crd.manifest))])),
     components: units.flatMap(({ unit, image }) => [
       ...(unit.controllers.length > 0 ? [controllersComponent(config, namespace, unit, image)] : []),
-      ...(unit.webhooks.length > 0 ? [webhooks.component(unit.name, image, reporter)] : []),
+      ...(unit.webhooks.length > 0 ? [webhooks.component(unit.name, image)] : []),
     ]),
     images: new Map(units.map(({ unit, image }) => [unit.name, image])),
     userRoles: config.userRoles ? userRoles(config.name, own) : [],

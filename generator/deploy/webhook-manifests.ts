@@ -28,13 +28,13 @@ import {
 } from "../../runtime/webhooks/registration.js";
 import { conversionSchemas } from "../crd/conversion-schema.js";
 import type { Crd } from "../crd/model.js";
-import type { Reporter } from "../crd/read-crds.js";
 import type { Project } from "../project/project.js";
 import { certManagerObjects, injectionAnnotation } from "./cert-manager.js";
 import type { Component } from "./component.js";
 import { operatorDeployment } from "./deployment.js";
+import { isNotOurs } from "./own-objects.js";
 
-const SCALABLE = ["deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers"];
+export const SYSTEM_NAMESPACE = "kube-system";
 
 function assertConvertible(conversion: ConversionDefinition, crd: Crd | undefined): void {
   if (!crd) {
@@ -89,14 +89,13 @@ export class WebhookManifests {
   }
 
   /** The configurations come last, as they block writes until a replica is ready. */
-  component(unit: string, image: string, reporter: Reporter): Component {
+  component(unit: string, image: string): Component {
     const { name, namespace, labels } = this.#account;
     const metadata = { name, namespace, labels };
     const [mutating, validating] = [mutatingEntries, validatingEntries].map((entries) =>
       entries(this.#definitions, this.#placement),
     );
     const configuration = this.#trusting({ name, labels });
-    this.#warnOfScale(reporter);
     const objects = [
       ...(this.#issuer === "self" ? [new Secret({ metadata })] : certManagerObjects(name, namespace, labels)),
       new Service({
@@ -117,19 +116,25 @@ export class WebhookManifests {
       unit,
       runs: "webhooks",
       account: this.#account,
-      permissions: serverPermissions(this.#definitions, name, this.#issuer),
+      permissions: serverPermissions(this.#definitions, name, this.#issuer, this.#placement.lacksScale),
       objects,
     };
   }
 
   get #placement(): Placement {
     const { name, namespace } = this.#account;
-    // A webhook on others' kinds, such as Pods, must not keep its own pods or the cluster's from starting.
-    const spared = (kind: Kind): string[] => (this.#crdOf(kind) ? [] : [namespace, "kube-system"]);
+    const { name: project, namespaces = [], deployment } = this.#config;
+    const accounts = deployment?.podTemplate?.spec?.serviceAccountName ?? project;
+    // A webhook on others' kinds, such as Pods, must not keep the cluster's own from starting.
+    const spared = (kind: Kind): string[] => (this.#crdOf(kind) || namespaces.includes(SYSTEM_NAMESPACE) ? [] : [SYSTEM_NAMESPACE]);
     return {
       clientConfigFor: (path) => ({ service: { name, namespace, path, port: this.#port } }),
-      namespacesFor: (kind) =>
-        namespaceRequirements(kind.scope === "Namespaced" ? this.#config.namespaces : [], spared(kind)),
+      namespacesFor: (kind) => namespaceRequirements(kind.scope === "Namespaced" ? namespaces : [], spared(kind)),
+      conditionFor: (kind) => isNotOurs(kind, { project, namespace, service: name, accounts }),
+      lacksScale: (kind) => {
+        const crd = this.#crdOf(kind);
+        return crd !== undefined && !versionSchemasOf(crd.manifest).some(({ scale }) => scale);
+      },
     };
   }
 
@@ -160,19 +165,5 @@ export class WebhookManifests {
       strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } },
     };
     return operatorDeployment(model, this.#config);
-  }
-
-  #warnOfScale(reporter: Reporter): void {
-    for (const { name, kind } of this.#definitions.admissions.filter(({ validate }) => validate)) {
-      const crd = this.#crdOf(kind);
-      const canScale = crd
-        ? versionSchemasOf(crd.manifest).some(({ scale }) => scale)
-        : SCALABLE.includes(resourceName(kind));
-      if (canScale) {
-        reporter.warn(
-          `kubectl scale and autoscalers get past the webhook "${name}", as ${kind.kind} has a scale subresource. Do not rely on it to limit replicas.`,
-        );
-      }
-    }
   }
 }

@@ -36,7 +36,7 @@ function typeFits(from: string, to: string): boolean {
   return from === to || to === "any" || (own(SUBTYPES, to)?.includes(from) ?? false);
 }
 
-function gapsFrom(source: NamedSchema, target: NamedSchema): Gap[] {
+export function gapsFrom(source: NamedSchema, target: NamedSchema): Gap[] {
   const gaps: Gap[] = [];
   const add = (field: string, reason: string): void => void gaps.push({ version: source.name, field, reason });
   const missing = `is in ${source.name} but not in ${target.name}`;
@@ -78,18 +78,24 @@ export function gapsAround(storage: NamedSchema, others: readonly NamedSchema[])
 
 export const GAP_FIX = "Give the versions the same fields, or convert between them: kubewright add conversion KIND";
 
-/** Warns once if objects of this CRD would lose data between its versions. */
-export function warnOfDataLoss(crd: Crd, reporter: Reporter): void {
-  if (isConverted(crd)) return;
+/** The versions that are served or stored, with the storage version first. */
+export function versionsInUse(crd: Crd): NamedSchema[] {
   const listed = valueAt(crd.manifest, ["spec", "versions"]) as { name: string; served?: boolean; storage?: boolean }[];
-  const inUse = listed.filter(({ served, storage }) => served || storage);
-  const storage = inUse.find((version) => version.storage) ?? inUse[0];
-  if (!storage) return;
-  const withSchema = (version: { name: string }): NamedSchema => ({
+  return [...listed.filter((it) => it.storage), ...listed.filter((it) => it.served && !it.storage)].map((version) => ({
     name: version.name,
     schema: valueAt(version, ["schema", "openAPIV3Schema"]) as JsonSchema,
-  });
-  const gaps = gapsAround(withSchema(storage), inUse.filter((version) => version !== storage).map(withSchema));
+  }));
+}
+
+/** What objects of this CRD lose between its versions, unless its manifest names a conversion. */
+export function lossesOf(crd: Crd): Gap[] {
+  const [storage, ...others] = versionsInUse(crd);
+  return storage && !isConverted(crd) ? gapsAround(storage, others) : [];
+}
+
+/** Warns once if objects of this CRD would lose data between its versions, other than at the `intended` fields. */
+export function warnOfDataLoss(crd: Crd, reporter: Reporter, intended: readonly string[] = []): void {
+  const gaps = lossesOf(crd).filter(({ field }) => !intended.includes(field));
   if (gaps.length === 0) return;
   const lines = [
     `${crd.name} has no conversion, so data will be lost between its versions:`,

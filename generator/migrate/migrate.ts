@@ -3,6 +3,7 @@ import type { Client } from "../../runtime/client/client.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { isForbidden } from "../../runtime/core/predicates.js";
 import { keyOf } from "../../runtime/resource/metadata.js";
+import { assertLossesAreVisible } from "./losses.js";
 import { pagesOf } from "./pages.js";
 import { rewrite } from "./rewrite.js";
 import { trimStoredVersions, untilStorageIsTakenUp } from "./stored-versions.js";
@@ -58,6 +59,7 @@ export function explainRefusal(error: unknown): string {
 export async function migrate(client: Client, target: Target, options: MigrateOptions): Promise<Migration> {
   const tally = new Tally();
   try {
+    assertLossesAreVisible(target);
     await untilStorageIsTakenUp(client, target);
     await rewriteAll(client, target, options, tally);
     if (tally.failed > 0) return { tally, problem: describeFailures(tally) };

@@ -3,6 +3,7 @@ import type { Client } from "../../runtime/client/client.js";
 import { entriesOf } from "../../runtime/controller/children/field-sets.js";
 import { isConflict, isNotFound } from "../../runtime/core/predicates.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
+import { assertNothingIsLost } from "./losses.js";
 import { cleanEntries, type Disowned } from "./managed-fields.js";
 import type { Target } from "./target.js";
 
@@ -41,7 +42,10 @@ async function rewriteOnce(client: Client, target: Target, metadata: Metadata, d
   // If the server cannot convert to an entry's version, it accepts the write and erases all entries.
   const apiVersions = new Set(entries.map(({ apiVersion }) => String(apiVersion)));
   const otherApiVersions = [...apiVersions].filter((it) => it !== kind.apiVersion);
-  if ((dryRun || otherApiVersions.length > 0) && (await erases(true))) {
+  const wouldErase = (dryRun || otherApiVersions.length > 0) && (await erases(true));
+  // With no conversion to be down, a value that does not fit is the cause of that too.
+  if (!wouldErase || !target.isConverted) await assertNothingIsLost(client, target, metadata);
+  if (wouldErase) {
     const versions = [...apiVersions].join(" and ");
     throw new Error(`a write would erase its managedFields, as the conversion to ${versions} is down or wrong`);
   }

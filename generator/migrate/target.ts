@@ -16,6 +16,7 @@ export interface Target {
   readonly kind: Kind;
   readonly schema: JsonSchema;
   readonly hasStatus: boolean;
+  readonly isConverted: boolean;
   readonly servedApiVersions: readonly string[];
 }
 
@@ -32,6 +33,7 @@ export function targetOf(crd: InstalledCrd): Target {
     kind: { apiVersion: `${group}/${used.name}`, kind: names.kind, plural: names.plural, scope } as Kind,
     schema: (used.schema?.openAPIV3Schema ?? {}) as JsonSchema,
     hasStatus: used.subresources?.status !== undefined,
+    isConverted: crd.spec.conversion?.strategy === "Webhook",
     servedApiVersions: served.map(({ name }) => `${group}/${name}`),
   };
 }

@@ -50,6 +50,10 @@ const SHAPE = {
   name: label,
   crds: texts,
   readCrds: texts,
+  intendedDifferences: is(
+    "lists of fields by the name of their CRD",
+    (value) => isObject(value) && Object.values(value).every((fields) => !texts(fields)),
+  ),
   namespaces: is("a list of namespace names", (value) => Array.isArray(value) && value.every(isLabel)),
   labelSelector: selector,
   shards,

@@ -16,6 +16,8 @@ export interface Config {
   readonly crds?: readonly string[];
   /** CRDs that someone else controls and installs. They get types and no stub. */
   readonly readCrds?: readonly string[];
+  /** By a CRD's name, the fields that its versions may lose, or default differently. `manifests` refuses any other. */
+  readonly intendedDifferences?: Readonly<Record<string, readonly string[]>>;
   /** The namespaces to watch. Default: all. */
   readonly namespaces?: readonly string[];
   /** Reconciles only the resources that match. */

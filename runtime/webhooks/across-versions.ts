@@ -3,15 +3,13 @@
 import jsonPatch from "fast-json-patch";
 import type { JsonObject } from "../core/json.js";
 import { kindId, sameKind } from "../resource/kind.js";
-import type { AdmissionRequest, Said } from "./admission/context.js";
+import type { AdmissionRequest } from "./admission/context.js";
 import type { AdmissionDefinition } from "./admission/define.js";
-import type { Mutated } from "./admission/judge.js";
+import type { Judge, Verdict } from "./admission/judge.js";
 import { BadReview } from "./bad-review.js";
 import { convert } from "./conversion/convert.js";
 import type { Definitions } from "./definitions.js";
 import type { LargeIntegers } from "./large-integers.js";
-
-type Judge = (request: AdmissionRequest) => Promise<Said | Mutated>;
 
 export async function atOwnVersion(
   request: AdmissionRequest,
@@ -19,7 +17,7 @@ export async function atOwnVersion(
   { conversions }: Definitions,
   json: LargeIntegers,
   judge: Judge,
-): Promise<Said | Mutated> {
+): Promise<Verdict> {
   const given = (request.object ?? request.oldObject) as JsonObject & { apiVersion: string; kind: string };
   if (kindId(given) === kindId(kind)) return judge(request);
   const conversion = conversions.find(
@@ -35,6 +33,7 @@ export async function atOwnVersion(
     object: to(kind.apiVersion, request.object),
     oldObject: to(kind.apiVersion, request.oldObject),
   });
-  if (!("patch" in said) || said.patch.length === 0) return said;
-  return { ...said, patch: jsonPatch.compare(given, to(given.apiVersion, said.object) as object) };
+  if (!("patch" in said)) return said;
+  const object = said.patch.length === 0 ? given : (to(given.apiVersion, said.object) as object);
+  return { ...said, object, patch: jsonPatch.compare(given, object) };
 }

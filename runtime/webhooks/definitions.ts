@@ -43,6 +43,11 @@ export function pathOf(action: "mutate" | "validate" | "convert", { name }: Defi
   return `/${action}/${name}`;
 }
 
+/** The route for the paths of an action that have none of their own. */
+export function fallbackPathOf(action: string): string {
+  return `/${action}/*`;
+}
+
 /** Of the Service, the Secret, the account, the Deployment and both configurations. */
 export function serviceNameOf(project: string): string {
   return `${project}-webhooks`;

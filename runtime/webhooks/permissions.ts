@@ -1,17 +1,32 @@
 import type { Permissions } from "../operator/permissions.js";
-import { groupOf, type Kind, kindId } from "../resource/kind.js";
+import { groupOf, type Kind, kindId, resourceName } from "../resource/kind.js";
 import type { PolicyRule } from "../resource/kinds.generated.js";
+import { handlesUpdates } from "./admission/define.js";
+import { mayHaveCrd } from "./admission/installed-crd.js";
+import { mayMeetScale } from "./admission/scale.js";
 import type { Definitions } from "./definitions.js";
-import { trustersOf } from "./registration.js";
+import { type Placement, trustersOf } from "./registration.js";
 
-/** What the handlers read. */
-export function readPermissions({ admissions }: Definitions): Permissions {
-  const kinds = [...new Map(admissions.flatMap(({ reads }) => reads.map((kind) => [kindId(kind), kind]))).values()];
-  const rulesFor = (scope: Kind["scope"]): PolicyRule[] =>
-    kinds
-      .filter((kind) => kind.scope === scope)
-      .map((kind) => ({ apiGroups: [groupOf(kind)], resources: [kind.plural], verbs: ["get", "list"] }));
-  return { watched: rulesFor("Namespaced"), cluster: rulesFor("Cluster"), own: [], fallback: [] };
+const CRDS = { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"] };
+
+function rulesFor(kinds: readonly Kind[], scope: Kind["scope"], verbs: readonly string[]): PolicyRule[] {
+  return [...new Map(kinds.map((kind) => [kindId(kind), kind])).values()]
+    .filter((kind) => kind.scope === scope)
+    .map((kind) => ({ apiGroups: [groupOf(kind)], resources: [kind.plural], verbs }));
+}
+
+/** What the handlers read, what is scaled, and the CRDs that say where the replicas are and what cannot change. */
+export function readPermissions({ admissions }: Definitions, lacksScale?: Placement["lacksScale"]): Permissions {
+  const read = admissions.flatMap(({ reads }) => reads);
+  const scaled = admissions.filter((it) => mayMeetScale(it) && !lacksScale?.(it.kind)).map(({ kind }) => kind);
+  const mutated = admissions.filter((it) => it.mutate && handlesUpdates(it)).map(({ kind }) => kind);
+  const resourceNames = [...new Set([...scaled, ...mutated].filter(mayHaveCrd).map(resourceName))];
+  const rulesIn = (scope: Kind["scope"]): PolicyRule[] => [
+    ...rulesFor(read, scope, ["get", "list"]),
+    ...rulesFor(scaled, scope, ["get"]),
+  ];
+  const crds = resourceNames.length > 0 ? [{ ...CRDS, resourceNames, verbs: ["get"] }] : [];
+  return { watched: rulesIn("Namespaced"), cluster: [...rulesIn("Cluster"), ...crds], own: [], fallback: [] };
 }
 
 function named(
@@ -29,15 +44,18 @@ export function serverPermissions(
   definitions: Definitions,
   name: string,
   issuer: "self" | "cert-manager",
+  lacksScale?: Placement["lacksScale"],
 ): Permissions {
-  const reads = readPermissions(definitions);
-  if (issuer === "cert-manager") return { ...reads, own: named("", "secrets", [name], []) };
-  const { mutating, validating, crds } = trustersOf(definitions);
+  const reads = readPermissions(definitions, lacksScale);
+  // A webhook that reads must tell whether its caller is a pod.
+  const checksCallers = definitions.admissions.some((it) => it.reads.length > 0);
+  const looks = [...reads.cluster, ...(checksCallers ? [{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }] : [])];
+  if (issuer === "cert-manager") return { ...reads, cluster: looks, own: named("", "secrets", [name], []) };
   const cluster = [
-    ...reads.cluster,
-    ...named("admissionregistration.k8s.io", "mutatingwebhookconfigurations", mutating ? [name] : [], ["patch"]),
-    ...named("admissionregistration.k8s.io", "validatingwebhookconfigurations", validating ? [name] : [], ["patch"]),
-    ...named("apiextensions.k8s.io", "customresourcedefinitions", crds, ["patch"]),
+    ...looks,
+    ...named("admissionregistration.k8s.io", "mutatingwebhookconfigurations", [name], ["patch"]),
+    ...named("admissionregistration.k8s.io", "validatingwebhookconfigurations", [name], ["patch"]),
+    ...named("apiextensions.k8s.io", "customresourcedefinitions", trustersOf(definitions).crds, ["patch"]),
   ];
   return { ...reads, cluster, own: named("", "secrets", [name], ["update"]) };
 }

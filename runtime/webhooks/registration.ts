@@ -1,8 +1,9 @@
 // What tells an API server of webhooks. Pure: manifests, `dev` and sandboxes differ only in the address.
-import { groupOf, type Kind } from "../resource/kind.js";
+import { groupOf, type Kind, resourceName } from "../resource/kind.js";
 import type { MutatingWebhook, ValidatingWebhook } from "../resource/kinds.generated.js";
 import type { LabelSelector, LabelSelectorRequirement } from "../resource/selector.js";
 import type { AdmissionDefinition } from "./admission/define.js";
+import { mayMeetScale } from "./admission/scale.js";
 import type { ConversionDefinition } from "./conversion/define.js";
 import { type Definitions, mutators, pathOf, validators } from "./definitions.js";
 
@@ -12,8 +13,10 @@ export interface Placement {
   clientConfigFor(path: string): ClientConfig;
   /** What a namespace must be for its objects of this kind to be sent, beyond the webhook's own selector. */
   namespacesFor(kind: Kind): readonly LabelSelectorRequirement[];
-  /** A CEL expression that a request must meet too. */
-  readonly condition?: string | undefined;
+  /** A CEL expression that a request for this kind must meet too. */
+  readonly conditionFor?: ((kind: Kind) => string | undefined) | undefined;
+  /** Whether the kind is known to have no scale subresource. */
+  readonly lacksScale?: ((kind: Kind) => boolean) | undefined;
 }
 
 const NAMESPACE_NAME = "kubernetes.io/metadata.name";
@@ -41,6 +44,9 @@ const CHANGES_CONTENT = [
   `oldObject.exists(key, ${IS_CONTENT} && !(key in object))`,
 ].join(" || ");
 
+/** They change a Pod's spec, and carry the whole Pod. */
+const POD_SUBRESOURCES = ["ephemeralcontainers", "resize"];
+
 function selectorOf(requirements: readonly LabelSelectorRequirement[]): LabelSelector | undefined {
   return requirements.length > 0 ? { matchExpressions: requirements } : undefined;
 }
@@ -51,10 +57,12 @@ function entryOf(
   operations: readonly string[],
   placement: Placement,
 ): ValidatingWebhook {
-  const { name, kind, subresources } = definition;
+  const { name, kind } = definition;
+  const subresources = new Set([...definition.subresources, ...(resourceName(kind) === "pods" ? POD_SUBRESOURCES : [])]);
+  const condition = placement.conditionFor?.(kind);
   // One version only: the server converts writes of the others to it.
   const target = { apiGroups: [groupOf(kind)], apiVersions: [kind.apiVersion.split("/").at(-1) ?? ""] };
-  const inner = operations.includes("UPDATE") ? subresources.map((it) => `${kind.plural}/${it}`) : [];
+  const inner = operations.includes("UPDATE") ? [...subresources].map((it) => `${kind.plural}/${it}`) : [];
   return {
     name: `${name}.${action}.kubewright.dev`,
     admissionReviewVersions: ["v1"],
@@ -66,7 +74,7 @@ function entryOf(
     matchPolicy: "Equivalent",
     matchConditions: [
       { name: "changes-content", expression: CHANGES_CONTENT },
-      ...(placement.condition ? [{ name: "in-scope", expression: placement.condition }] : []),
+      ...(condition ? [{ name: "in-scope", expression: condition }] : []),
     ],
     objectSelector: selectorOf(definition.objectRequirements),
     namespaceSelector: selectorOf([...definition.namespaceRequirements, ...placement.namespacesFor(kind)]),
@@ -76,22 +84,42 @@ function entryOf(
   };
 }
 
+/** A Scale has no labels, so it needs an entry with no `objectSelector`. Any version may be the one that has it. */
+function scaleEntries(
+  definitions: readonly AdmissionDefinition[],
+  action: "mutate" | "validate",
+  placement: Placement,
+): ValidatingWebhook[] {
+  return definitions
+    .filter((it) => it[action] && mayMeetScale(it) && !placement.lacksScale?.(it.kind))
+    .map((it) => ({
+      ...entryOf(it, action, ["UPDATE"], placement),
+      name: `${it.name}.scale.${action}.kubewright.dev`,
+      rules: [
+        { apiGroups: [groupOf(it.kind)], apiVersions: ["*"], resources: [`${it.kind.plural}/scale`], operations: ["UPDATE"] },
+      ],
+      objectSelector: undefined,
+    }));
+}
+
 export function mutatingEntries(definitions: Definitions, placement: Placement): MutatingWebhook[] {
-  return mutators(definitions).map((it) => ({
-    ...entryOf(it, "mutate", ["CREATE", "UPDATE"], placement),
-    reinvocationPolicy: "IfNeeded",
-  }));
+  const all = mutators(definitions);
+  return [
+    ...all.map((it) => entryOf(it, "mutate", it.operations, placement)),
+    ...scaleEntries(all, "mutate", placement),
+  ].map((entry) => ({ ...entry, reinvocationPolicy: "IfNeeded" }));
 }
 
 export function validatingEntries(definitions: Definitions, placement: Placement): ValidatingWebhook[] {
-  return validators(definitions).map((it) =>
-    entryOf(
-      it,
-      "validate",
-      [...(it.validate ? ["CREATE", "UPDATE"] : []), ...(it.validateDelete ? ["DELETE"] : [])],
-      placement,
-    ),
-  );
+  const all = validators(definitions);
+  const operationsOf = ({ validate, validateDelete, operations }: AdmissionDefinition): string[] => [
+    ...(validate ? operations : []),
+    ...(validateDelete ? ["DELETE"] : []),
+  ];
+  return [
+    ...all.map((it) => entryOf(it, "validate", operationsOf(it), placement)),
+    ...scaleEntries(all, "validate", placement),
+  ];
 }
 
 /** A CRD's `spec.conversion`. */
@@ -103,22 +131,14 @@ export function conversionEntry(
   return { strategy: "Webhook", webhook: { conversionReviewVersions: ["v1"], clientConfig } };
 }
 
-/** What must trust the webhooks' certificate. */
+/** What must trust the webhooks' certificate, beside both configurations. */
 export interface Trusters {
-  /** Whether there is a MutatingWebhookConfiguration of the service's name. */
-  readonly mutating: boolean;
-  /** The same, for a ValidatingWebhookConfiguration. */
-  readonly validating: boolean;
   /** The names of the CRDs that are converted. */
   readonly crds: readonly string[];
 }
 
 export function trustersOf(definitions: Definitions): Trusters {
-  return {
-    mutating: mutators(definitions).length > 0,
-    validating: validators(definitions).length > 0,
-    crds: definitions.conversions.map(({ name }) => name),
-  };
+  return { crds: definitions.conversions.map(({ name }) => name) };
 }
 
 /** Says so if a CRD lists a version that cannot be converted. */

@@ -6,11 +6,14 @@ import type { Traced } from "../core/spans.js";
 import { atOwnVersion } from "./across-versions.js";
 import type { Surroundings } from "./admission/context.js";
 import type { AdmissionDefinition } from "./admission/define.js";
-import { mutate, mutateTwice, validate } from "./admission/judge.js";
-import { answerTo, requestIn } from "./admission/review.js";
+import { updatable } from "./admission/immutable/updatable.js";
+import { installedCrd } from "./admission/installed-crd.js";
+import { type Judge, mutate, mutateTwice, validate } from "./admission/judge.js";
+import { answerTo, requestIn, reviewWith } from "./admission/review.js";
+import { asUpdate } from "./admission/scale.js";
 import { BadReview } from "./bad-review.js";
 import { answerConversion } from "./conversion/review.js";
-import { type Definitions, mutators, pathOf, validators } from "./definitions.js";
+import { type Definitions, fallbackPathOf, mutators, pathOf, validators } from "./definitions.js";
 import { LargeIntegers } from "./large-integers.js";
 
 export interface Answer {
@@ -20,18 +23,20 @@ export interface Answer {
   readonly hasFailed?: boolean;
 }
 
-/** It never throws. */
-export type Route = (text: string, signal: () => AbortSignal) => Promise<Answer>;
+/** It never throws. `caller` is the address that the request came from, unless that is this pod's own. */
+export type Route = (text: string, signal: () => AbortSignal, caller?: string) => Promise<Answer>;
 
 export interface RouteOptions {
   readonly reader: Surroundings["reader"];
   readonly logger: Logger;
   /** Runs each `mutate` a second time, and fails if that changes anything. */
   readonly checksIdempotence: boolean;
+  /** Tells whether an address is a pod's. A server on loopback needs none. */
+  readonly isPod?: ((address: string) => Promise<boolean>) | undefined;
   readonly traced?: Traced | undefined;
 }
 
-type Reviewer = (review: unknown, json: LargeIntegers, signal: () => AbortSignal) => MaybePromise<Answer>;
+type Reviewer = (review: unknown, json: LargeIntegers, signal: () => AbortSignal, caller: string | undefined) => MaybePromise<Answer>;
 
 function parse(text: string, json: LargeIntegers): unknown {
   try {
@@ -43,10 +48,10 @@ function parse(text: string, json: LargeIntegers): unknown {
 }
 
 function guarded(webhook: string, logger: Logger, reviewer: Reviewer): Route {
-  return async (text, signal) => {
+  return async (text, signal, caller) => {
     const json = new LargeIntegers();
     try {
-      return await reviewer(parse(text, json), json, signal);
+      return await reviewer(parse(text, json), json, signal, caller);
     } catch (error) {
       if (error instanceof BadReview) return { code: 400, text: error.message };
       logger.error("A webhook failed", { webhook, error });
@@ -56,21 +61,47 @@ function guarded(webhook: string, logger: Logger, reviewer: Reviewer): Route {
   };
 }
 
+const mutatingWith =
+  (run: typeof mutate): typeof mutate =>
+  async (definition, request, surroundings) => {
+    const { kind } = definition;
+    return updatable(await run(definition, request, surroundings), kind, request, async () => {
+      const crd = await installedCrd(kind, surroundings);
+      return crd?.versions.find(({ apiVersion }) => apiVersion === kind.apiVersion)?.schema;
+    });
+  };
+
+/** A release's configurations change before its pods do. Until then, a write fares as it did before that release. */
+const admitAsBefore: Reviewer = (review) => {
+  const warnings = ["A webhook was skipped, as the replica that was asked is of a release that does not have it."];
+  return { code: 200, text: reviewWith({ uid: requestIn(review).uid, allowed: true, warnings }) };
+};
+
 export function routesOf(
   definitions: Definitions,
-  { reader, logger, checksIdempotence, traced }: RouteOptions,
+  { reader, logger, checksIdempotence, isPod, traced }: RouteOptions,
 ): Map<string, Route> {
   const admitting = (definition: AdmissionDefinition, judge: typeof validate): Route =>
-    guarded(definition.name, logger, async (review, json, signal) => {
+    guarded(definition.name, logger, async (review, json, signal, caller) => {
+      // Even whether a write is allowed can tell what was read.
+      if (definition.reads.length > 0 && caller !== undefined && (await isPod?.(caller))) {
+        return { code: 403, text: `This webhook answers only the API server, and ${caller} is a pod.` };
+      }
       const request = requestIn(review);
-      const said = await atOwnVersion(request, definition, definitions, json, (it) =>
-        judge(definition, it, { reader, logger, signal }),
-      );
+      const surroundings = { reader, logger, signal };
+      const judgeObject: Judge = (given) =>
+        atOwnVersion(given, definition, definitions, json, (it) => judge(definition, it, surroundings));
+      const said = await (request.subResource === "scale"
+        ? asUpdate(request, definition, surroundings, judgeObject)
+        : judgeObject(request));
       return { code: 200, text: answerTo(request, said, definition, json) };
     });
   const routes = new Map<string, Route>();
+  for (const action of ["mutate", "validate"]) {
+    routes.set(fallbackPathOf(action), guarded(action, logger, admitAsBefore));
+  }
   for (const it of mutators(definitions)) {
-    routes.set(pathOf("mutate", it), admitting(it, checksIdempotence ? mutateTwice : mutate));
+    routes.set(pathOf("mutate", it), admitting(it, mutatingWith(checksIdempotence ? mutateTwice : mutate)));
   }
   for (const it of validators(definitions)) routes.set(pathOf("validate", it), admitting(it, validate));
   for (const it of definitions.conversions) {
@@ -82,7 +113,7 @@ export function routesOf(
     code !== 200 || hasFailed ? "the webhook failed" : undefined;
   const inSpan =
     (path: string, route: Route): Route =>
-    (text, signal) =>
-      traced(path, {}, () => route(text, signal), failureOf);
+    (...call) =>
+      traced(path, {}, () => route(...call), failureOf);
   return new Map([...routes].map(([path, route]) => [path, inSpan(path, route)]));
 }

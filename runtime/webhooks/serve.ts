@@ -2,6 +2,7 @@
 import type { Client } from "../client/client.js";
 import { settlesWithin, sleep } from "../core/clock.js";
 import { type ServedWebhooks, type ServeOptions, type Webhook, WEBHOOK_PORT } from "../operator/webhooks.js";
+import { Callers } from "./callers.js";
 import { IssuedElsewhere } from "./certificates/issued-elsewhere.js";
 import { SelfIssued } from "./certificates/self-issued.js";
 import { definitionsOf, serviceNameOf } from "./definitions.js";
@@ -16,8 +17,10 @@ export async function serveInCluster(
 ): Promise<ServedWebhooks> {
   const { logger, metrics, clock } = client;
   const definitions = definitionsOf(webhooks);
+  const callers = new Callers(client);
+  const isPod = (address: string): Promise<boolean> => callers.isPod(address);
   const server = new WebhookServer(
-    routesOf(definitions, { reader: client, logger, checksIdempotence: false, traced: options.traced }),
+    routesOf(definitions, { reader: client, logger, checksIdempotence: false, isPod, traced: options.traced }),
     metrics,
   );
   const port = await server.listen(options.port ?? WEBHOOK_PORT, options.host);

@@ -7,6 +7,7 @@ import { messageOf } from "../core/errors.js";
 import type { Metrics } from "../core/metrics.js";
 import type { KeyPair } from "../core/x509/issue.js";
 import { Bodies, type Body, MAX_BODY_BYTES } from "./bodies.js";
+import { fallbackPathOf } from "./definitions.js";
 import { RouteMetrics } from "./route-metrics.js";
 import type { Answer, Route } from "./routes.js";
 
@@ -91,13 +92,16 @@ export class WebhookServer {
 
   async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const [path = ""] = request.url?.split("?", 1) ?? [];
-    const found = this.#routes.get(path);
+    const found = this.#routes.get(path) ?? this.#routes.get(fallbackPathOf(path.split("/")[1] ?? ""));
     if (!found) return this.#send(response, { code: 404, text: "This release has no webhook at that path." });
     if (request.method !== "POST") return this.#send(response, { code: 405, text: "Use POST." });
+    // The proxy of a service mesh connects from this pod's own address.
+    const { remoteAddress = "", localAddress } = request.socket;
+    const caller = remoteAddress === localAddress ? undefined : remoteAddress;
     const startedMs = performance.now();
     found.metrics.began();
     const body = await this.#bodies.read(request);
-    const answer = body.was === "read" ? await found.route(body.text, lazySignal(response)) : UNREAD[body.was];
+    const answer = body.was === "read" ? await found.route(body.text, lazySignal(response), caller) : UNREAD[body.was];
     found.metrics.ended(answer.hasFailed ? 500 : answer.code, performance.now() - startedMs);
     this.#send(response, answer);
   }

@@ -23,6 +23,8 @@ const root = await webhookProject({
     ...awkwardCrd,
     metadata: { ...awkwardCrd.metadata, annotations: { note: AWKWARD } },
   }),
+  "src/webhooks/pod.ts": `import { defineAdmission } from "kubewright/webhooks"; import { Pod } from "kubewright/kinds";
+    export default defineAdmission(Pod, { namespaceSelector: "team", validate() {} });`,
   "src/controllers/node.ts": `import { defineController } from "kubewright"; import { Node, Secret } from "kubewright/kinds";
     export default defineController(Node, { reads: [Secret], reconcile() {} });`,
 });
@@ -90,6 +92,7 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
       { namespaces: ["ops", "default", "b"] },
       "ops",
     ],
+    ["kube-system watched", {}, { watchNamespaces: ["kube-system"] }, { namespaces: ["kube-system"] }, "ops"],
     ["no watchNamespaces", { namespaces: ["a"] }, { watchNamespaces: [] }, { namespaces: [] }, "ops"],
     [
       "secure metrics",

@@ -111,7 +111,7 @@ test("each missing right is named, and nothing is trimmed without it", async () 
   await kubectl(["create", "serviceaccount", account.name, "-n", namespace]);
   const token = await requestToken(client, account);
   const grant = async (verb, resource) => {
-    const name = `${namespace}-${resource.replace("/", "-")}`;
+    const name = `${namespace}-${verb}-${resource.replace("/", "-")}`;
     const rules = [{ apiGroups: [crd.spec.group], resources: [resource], verbs: [verb] }];
     const role = await client.create(ClusterRole, { metadata: { name }, rules });
     const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: role.metadata.name };
@@ -126,6 +126,8 @@ test("each missing right is named, and nothing is trimmed without it", async () 
   await grant("list", "apps");
   await expect.poll(problem).toMatch(/3 could not be rewritten:\n.*cannot patch resource "apps\/status"/);
   await grant("patch", "apps/status");
+  await expect.poll(problem).toContain('cannot get resource "apps"');
+  await grant("get", "apps");
   await expect.poll(problem).toContain('cannot get resource "customresourcedefinitions"');
   expect(await storedVersions()).toEqual(["v1", "v2"]);
 });
@@ -139,4 +141,22 @@ test("it mends server-side apply after a version was removed too soon", async ()
   const { tally } = await run();
   expect(tally.disowned).toEqual(new Map([["user", new Set(["spec.size"])]]));
   expect((await apply()).spec).toEqual({ replicas: 3, tier: "silver" });
+});
+
+test("a rewrite that would prune a stored value is refused, in a dry run too", async () => {
+  const { client, endpoint, V1, release, installed, storedVersions } = await evolvingKind();
+  await client.create(V1, { metadata: { name: "a" }, spec: { size: 3, legacy: "private" } });
+  await release({ v1: SERVED, v2: STORED });
+  const run = async (dryRun) =>
+    migrate(connect(endpoint, { clock: hasty }), targetOf(await installed()), { dryRun, onProgress: () => undefined });
+  for (const dryRun of [true, false]) {
+    const { problem } = await run(dryRun);
+    expect(problem).toContain("/a: storing it as v2 would lose spec.legacy, spec.size, which it has as v1");
+    expect(problem).not.toContain("private");
+  }
+  await release({ v1: UNSERVED, v2: STORED });
+  expect((await run(false)).problem).toMatch(/spec.size is in v1 but not in v2.*Serve v1/s);
+  await release({ v1: SERVED, v2: STORED });
+  expect((await client.get(V1, { name: "a" })).spec).toEqual({ size: 3, legacy: "private" });
+  expect(await storedVersions()).toEqual(["v1", "v2"]);
 });

@@ -37,7 +37,7 @@ async function install(certificates = "self") {
     namespace,
     [own],
   );
-  const objects = objectsOf(manifests.component("webhooks", "image", quiet)).filter(
+  const objects = objectsOf(manifests.component("webhooks", "image")).filter(
     (it) => it.kind !== "Deployment" && it.apiVersion !== "cert-manager.io/v1",
   );
   const apply = async (verb = ["apply", "--server-side"], kinds = /./) => {

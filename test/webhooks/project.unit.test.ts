@@ -40,6 +40,8 @@ test("webhooks get a Deployment and an account of their own, with rights by name
   ]);
   const rules = [...named("ClusterRole").rules, ...named("Role").rules];
   expect(rules.map(({ resources, resourceNames = "*", verbs }) => `${resources} ${resourceNames} ${verbs}`)).toEqual([
+    "customresourcedefinitions webapps.example.kubewright.dev get",
+    "pods * list",
     "mutatingwebhookconfigurations shop-webhooks get,list,watch,patch",
     "validatingwebhookconfigurations shop-webhooks get,list,watch,patch",
     "customresourcedefinitions webapps.example.kubewright.dev get,list,watch,patch",
@@ -51,7 +53,7 @@ test("webhooks get a Deployment and an account of their own, with rights by name
   expect(warnings).toEqual([]);
 });
 
-test("others' kinds spare the operator's namespace, and scaling gets a warning", async () => {
+test("others' kinds spare kube-system unless it is watched by name, and only what can be scaled is registered for that", async () => {
   const root = await webhookProject({
     "src/webhooks/deployment.ts": builtIn("Deployment"),
     ...config({ namespaces: ["team"] }),
@@ -61,8 +63,41 @@ test("others' kinds spare the operator's namespace, and scaling gets a warning",
     (it) => it.namespaceSelector.matchExpressions,
   );
   expect(own).toMatchObject([{ operator: "In", values: ["team"] }]);
-  expect(others).toMatchObject([{ values: ["team"] }, { operator: "NotIn", values: ["shop-system", "kube-system"] }]);
-  expect(warnings).toEqual([expect.stringMatching(/^kubectl scale and autoscalers get past the webhook "deployment"/)]);
+  expect(others).toMatchObject([{ values: ["team"] }, { operator: "NotIn", values: ["kube-system"] }]);
+  expect(named("ValidatingWebhookConfiguration").webhooks.flatMap(({ rules }) => rules[0].resources)).toEqual([
+    "webapps",
+    "deployments",
+    "deployments/scale",
+  ]);
+  expect(warnings).toEqual([]);
+  writeFiles(root, config({ namespaces: ["kube-system"] }));
+  const [, watching] = (await manifests(root)).named("ValidatingWebhookConfiguration").webhooks;
+  expect(watching.namespaceSelector.matchExpressions).toMatchObject([{ operator: "In", values: ["kube-system"] }]);
+});
+
+test("manifests refuses versions that lose data, but for the fields that the config names", async () => {
+  const root = await webhookProject({ "src/webhooks/conversion.ts": "" });
+  const intending = (...fields) =>
+    writeFiles(root, config({ intendedDifferences: { "webapps.example.kubewright.dev": fields } }));
+  await expect(manifests(root)).rejects.toThrow(/spec.instances is in v2 but not in v1.*intendedDifferences/s);
+  intending("spec.instances");
+  await expect(manifests(root)).rejects.toThrow("spec.replicas is in v1 but not in v2");
+  intending("spec.instances", "spec.replicas");
+  expect((await manifests(root)).warnings).toEqual([]);
+  expect(await kubewright(root, ["generate"])).toMatchObject({ code: 0, stderr: expect.not.stringContaining("lost") });
+});
+
+test("manifests refuses uneven defaults in served versions, even with a conversion", async () => {
+  const uneven = (v2) => {
+    const crd = twoVersionCrd(v2);
+    crd.spec.versions[1].schema.openAPIV3Schema.properties.spec.properties.image.default = "nginx";
+    return webhookProject({ "crds/webapp.json": JSON.stringify(crd) });
+  };
+  const root = await uneven();
+  await expect(manifests(root)).rejects.toThrow('spec.image has no default in v1 but the default "nginx" in v2');
+  writeFiles(root, config({ intendedDifferences: { "webapps.example.kubewright.dev": ["spec.image"] } }));
+  expect((await manifests(root)).warnings).toEqual([]);
+  expect((await manifests(await uneven({ served: false }))).warnings).toEqual([]);
 });
 
 test("with cert-manager, the replicas may write nothing, and all callers ask for the CA", async () => {

@@ -56,10 +56,10 @@ test("during a rollout, admission takes a request at another version through the
     mutate: ({ spec }) => void Object.assign(spec, { size: 4 }),
     validate: ({ spec }, ctx) => ctx.warn(`from ${ctx.old.spec.size} to ${spec.size}`),
   });
-  const routes = routesOf(definitionsOf([admission, conversion]), { logger: console });
+  const routes = routesOf(definitionsOf([admission, conversion]), { logger: console, reader: { get: () => undefined } });
   const [object, oldObject] = [3, 2].map((replicas) => app(V2, { replicas, tier: "gold" }));
   const review = JSON.stringify({ request: { uid: "1", operation: "UPDATE", object, oldObject } });
-  const answer = async (path) => JSON.parse((await routes.get(path)(review)).text).response;
+  const answer = async (path) => JSON.parse((await routes.get(path)(review, () => undefined)).text).response;
   expect(JSON.parse(atob((await answer("/mutate/app")).patch))).toEqual([
     { op: "replace", path: "/spec/replicas", value: 4 },
   ]);
@@ -107,7 +107,9 @@ test.each([
   [() => defineAdmission(Widget, {}), "it needs one of mutate, validate, validateDelete"],
   [() => defineAdmission(Widget, { validate, selector: "a" }), '"selector" is not an option'],
   [() => defineAdmission(Widget, { validate, timeoutMs: 10 }), "timeoutMs must be whole seconds"],
-  [() => defineAdmission(Widget, { validate, subresources: ["scale"] }), '"scale" does not carry a Widget'],
+  [() => defineAdmission(Widget, { validate, subresources: ["eviction"] }), '"eviction" does not carry a Widget'],
+  [() => defineAdmission(Widget, { validate, subresources: ["scale"] }), '"scale" is judged as an update already'],
+  [() => defineAdmission(Widget, { validate, operations: ["DELETE"] }), "For deletes, give validateDelete"],
 ])("a wrong definition is refused: %#", (define, message) => {
   expect(define).toThrow(message);
 });

@@ -12,7 +12,7 @@ import type { Component } from "../component.js";
 import { metricsService, secureMetricsBinding, secureMetricsRoles, serviceMonitor } from "../metrics.js";
 import { releaseOf } from "../release.js";
 import { dashboard, prometheusRule } from "./monitoring.js";
-import { accountName, crdWithValues, RELEASE_NAMESPACE, WATCHED, withValues } from "./overlays.js";
+import { accountName, crdWithValues, RELEASE_NAMESPACE, sharedAccountOr, WATCHED, withValues } from "./overlays.js";
 import { codeOf, Expression, templateOf, when } from "./template.js";
 import { valuesOf, valuesSchema, valuesYaml } from "./values.js";
 
@@ -99,7 +99,11 @@ export async function chartOf(
   reporter: Reporter,
 ): Promise<Map<string, Buffer>> {
   const { config } = project;
-  const open = { ...config, namespaces: [WATCHED], metrics: {} };
+  const { podTemplate } = config.deployment ?? {};
+  // The webhooks know the operator's pods by how the name of their account starts.
+  const spec = { ...podTemplate?.spec, serviceAccountName: sharedAccountOr(config.name) };
+  const deployment = { ...config.deployment, podTemplate: { ...podTemplate, spec } };
+  const open = { ...config, namespaces: [WATCHED], metrics: {}, deployment };
   const release = await releaseOf({ ...project, config: open }, RELEASE_NAMESPACE, combined, reporter);
   const { crds, components, userRoles } = release;
   warnOfOverridden(project, reporter);

@@ -10,6 +10,7 @@ import {
 import type { ObjectMeta } from "../../../runtime/resource/metadata.js";
 import type { Component } from "../component.js";
 import { SECURE_METRICS } from "../deployment.js";
+import { SYSTEM_NAMESPACE } from "../webhook-manifests.js";
 import { codeOf, Expression, standIn } from "./template.js";
 
 export const RELEASE_NAMESPACE = standIn(".Release.Namespace");
@@ -25,12 +26,16 @@ function mergedList(ours: unknown, theirs: string, key: string): Expression {
   return new Expression(`${included("mergeList", [ours, value(theirs), key]).code} | fromJsonArray`);
 }
 
-function andIf(condition: string, always: readonly unknown[], more: readonly unknown[]): Expression {
+function andIf(condition: string, always: readonly unknown[] | Expression, more: readonly unknown[]): Expression {
   return new Expression(`concat ${codeOf(always)} (ternary ${codeOf(more)} (list) ${condition}) | default (list)`);
 }
 
+export function sharedAccountOr(name: string): string {
+  return standIn(`(.Values.serviceAccount.name | default ${codeOf(name)})`);
+}
+
 export function accountName({ account }: Component): string {
-  return standIn(`(.Values.serviceAccount.name | default ${codeOf(account.name)})`);
+  return sharedAccountOr(account.name);
 }
 
 function containerWithValues(container: Container, unit: string): object {
@@ -73,10 +78,12 @@ function entryWithValues(entry: ValidatingWebhook): object {
   const all = entry.namespaceSelector?.matchExpressions ?? [];
   const limit = all.find(({ values }) => values?.includes(WATCHED));
   if (!limit) return entry;
-  const others = all.filter((it) => it !== limit);
-  const matchExpressions = andIf("(not (empty .Values.watchNamespaces))", others, [
+  // The last requirement spares kube-system, unless that is watched by name.
+  const spared = all.slice(all.indexOf(limit) + 1);
+  const limited = andIf("(not (empty .Values.watchNamespaces))", all.slice(0, all.indexOf(limit)), [
     { ...limit, values: value("watchNamespaces") },
   ]);
+  const matchExpressions = andIf(`(not (has ${codeOf(SYSTEM_NAMESPACE)} .Values.watchNamespaces))`, limited, spared);
   return { ...entry, namespaceSelector: { matchExpressions } };
 }
 

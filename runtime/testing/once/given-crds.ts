@@ -7,6 +7,7 @@ import { type VersionSchema, versionSchemasOf } from "../../schema/crd.js";
 import { applyDefaults } from "../../schema/defaults.js";
 import { UNKNOWN_FIELD } from "../../schema/faults.js";
 import { describeProblem, type Problem } from "../../schema/problem.js";
+import type { JsonSchema } from "../../schema/schema.js";
 import { definitionsIn } from "../install-crds.js";
 
 interface WriteOf {
@@ -78,6 +79,10 @@ export class GivenCrds {
     }
     for (const problem of problems) this.#note(`${kind.kind}: ${describeProblem(problem)}`);
     return stored as unknown as StoredObject;
+  }
+
+  schemaOf(kind: Kind): JsonSchema | undefined {
+    return this.#versionOf(kind)?.schema;
   }
 
   #versionOf({ apiVersion, kind }: Kind): VersionSchema | undefined {

@@ -66,6 +66,7 @@ export async function admit<K extends Kind>(
   options: NoInfer<AdmitOptions<K>> = {},
 ): Promise<AdmitRecord<K>> {
   const { mutateTwice, validate } = await import("../../webhooks/admission/judge.js");
+  const { updatable } = await import("../../webhooks/admission/immutable/updatable.js");
   const { kind } = definition;
   const logs: string[] = [];
   const logger = loggerFrom((level, message, fields) =>
@@ -109,7 +110,9 @@ export async function admit<K extends Kind>(
     kind: kind.kind,
     metadata: { ...given.metadata, namespace },
   });
-  const mutated = await mutateTwice(definition, { ...request, object: crds.defaulted(kind, sent) }, surroundings);
+  const write = { ...request, object: crds.defaulted(kind, sent) };
+  const asked = await mutateTwice(definition, write, surroundings);
+  const mutated = await updatable(asked, kind, write, () => Promise.resolve(crds.schemaOf(kind)));
   if (errorsIn(mutated).length > 0) return record(mutated.object, errorsIn(mutated), mutated.warnings);
   const checked = await crds.write(kind, objects.completed(kind, mutated.object), {
     old,

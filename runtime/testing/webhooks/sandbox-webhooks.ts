@@ -59,7 +59,7 @@ export async function serveInSandbox(
   const grant = await grantAccess(admin, { name, namespace }, readPermissions(definitions), []);
   const reader = connectTo({ ...endpoint, token: grant.token, namespace });
   const release = (): Promise<void> => reader.close().then(() => grant.revoke());
-  const scope = { namespacesFor: () => [], condition: inSandbox(namespace, label) };
+  const scope = { namespacesFor: () => [], conditionFor: () => inSandbox(namespace, label) };
   const served = await serveLocally(definitions, { name, admin, reader, logger, scope }).catch(
     async (error: unknown) => {
       await release();

@@ -8,7 +8,7 @@ import type { PathIn } from "./field-path.js";
 
 type Readable<C, Reads> = C & NoInfer<Reads | "declare this kind in reads">;
 
-/** Who is writing. The API server says so, but anyone who can reach the webhook's port could too. */
+/** Who is writing, as the API server says. */
 export interface User {
   readonly username: string;
   readonly groups: readonly string[];

@@ -1,5 +1,6 @@
 // The `ctx` of one call of a handler, and what the handler said through it.
 import type { Client } from "../../client/client.js";
+import { deepFreeze } from "../../core/json.js";
 import type { Logger } from "../../core/logger.js";
 import { type Kind, kindId } from "../../resource/kind.js";
 import type { ObjectRef } from "../../resource/metadata.js";
@@ -12,6 +13,8 @@ export interface AdmissionRequest {
   readonly uid: string;
   readonly operation: string;
   readonly kind?: { readonly group: string; readonly version: string; readonly kind: string };
+  readonly resource?: { readonly version: string } | undefined;
+  readonly subResource?: string | undefined;
   readonly name?: string | undefined;
   readonly namespace?: string | undefined;
   readonly userInfo?: Partial<User> | undefined;
@@ -37,6 +40,8 @@ export interface Said {
   readonly denials: string[];
   readonly warnings: string[];
 }
+
+export const NOTHING_SAID: Said = deepFreeze({ problems: [], denials: [], warnings: [] });
 
 export async function call(
   handler: Handler,

@@ -21,7 +21,9 @@ export interface AdmissionOptions<K extends Kind, Reads extends Kind> {
   readonly labelSelector?: Selector;
   /** Only objects in namespaces whose labels match it are sent. */
   readonly namespaceSelector?: Selector;
-  /** Also admits updates through these, such as `status`. Each must carry the kind itself, which `scale` does not. */
+  /** The writes that `mutate` and `validate` are called for. Default: both. */
+  readonly operations?: readonly ("CREATE" | "UPDATE")[] | undefined;
+  /** Also admits updates through these, such as `status`. Those that change a spec, such as `scale`, need no mention. */
   readonly subresources?: readonly string[] | undefined;
   /** Edits an object that is being created or updated. It can run twice, and must then change nothing more. */
   readonly mutate?: ((object: MutableObject<K>, ctx: MutateContext<K, Reads>) => MaybePromise<void>) | undefined;
@@ -42,6 +44,7 @@ export interface AdmissionDefinition {
   readonly timeoutMs: number;
   readonly objectRequirements: readonly LabelSelectorRequirement[];
   readonly namespaceRequirements: readonly LabelSelectorRequirement[];
+  readonly operations: readonly ("CREATE" | "UPDATE")[];
   readonly subresources: readonly string[];
   readonly mutate: Handler | undefined;
   readonly validate: Handler | undefined;
@@ -56,6 +59,7 @@ export interface Admission<K extends Kind = Kind> extends Webhook {
 }
 
 const HANDLERS = ["mutate", "validate", "validateDelete"] as const;
+const OPERATIONS = ["CREATE", "UPDATE"] as const;
 const OPTIONS = [
   "name",
   "reads",
@@ -63,14 +67,15 @@ const OPTIONS = [
   "timeoutMs",
   "labelSelector",
   "namespaceSelector",
+  "operations",
   "subresources",
   ...HANDLERS,
 ];
 /** Their requests carry an object of another kind. */
-const FOREIGN_SUBRESOURCES = ["scale", "eviction", "binding", "exec", "attach", "portforward", "proxy", "log", "token"];
+const FOREIGN_SUBRESOURCES = ["eviction", "binding", "exec", "attach", "portforward", "proxy", "log", "token"];
 
 function mistakeIn(definition: AdmissionDefinition, given: object): string | undefined {
-  const { name, reads, failurePolicy, timeoutMs, subresources } = definition;
+  const { name, reads, failurePolicy, timeoutMs, operations, subresources } = definition;
   const stray = Object.keys(given).find((key) => !OPTIONS.includes(key));
   if (stray) return `"${stray}" is not an option. The options: ${OPTIONS.join(", ")}`;
   if (!isDnsLabel(name)) return "its name must be up to 63 lower-case letters, digits and hyphens";
@@ -80,8 +85,16 @@ function mistakeIn(definition: AdmissionDefinition, given: object): string | und
   if (timeoutMs % 1000 !== 0 || timeoutMs < 1000 || timeoutMs > 30_000) {
     return "timeoutMs must be whole seconds, from 1000 to 30000";
   }
+  if (operations.length === 0 || !operations.every((it) => OPERATIONS.includes(it))) {
+    return 'operations must list "CREATE", "UPDATE" or both. For deletes, give validateDelete';
+  }
+  if (subresources.includes("scale")) return 'the subresource "scale" is judged as an update already, so leave it out';
   const foreign = subresources.find((it) => FOREIGN_SUBRESOURCES.includes(it) || !isDnsLabel(it));
   return foreign && `the subresource "${foreign}" does not carry a ${definition.kind.kind}`;
+}
+
+export function handlesUpdates({ mutate, validate, operations }: AdmissionDefinition): boolean {
+  return (mutate ?? validate) !== undefined && operations.includes("UPDATE");
 }
 
 /** Defines how writes of a kind are changed and judged before the server stores them. */
@@ -95,6 +108,7 @@ export function defineAdmission<K extends Kind, const Reads extends Kind = never
     reads = [],
     failurePolicy = "Fail",
     timeoutMs = 10_000,
+    operations = OPERATIONS,
     subresources = [],
   } = options;
   const definition: AdmissionDefinition = {
@@ -104,6 +118,7 @@ export function defineAdmission<K extends Kind, const Reads extends Kind = never
     reads,
     failurePolicy,
     timeoutMs,
+    operations,
     subresources,
     objectRequirements: requirementsOf(selectorIn(options)),
     namespaceRequirements: requirementsOf(selectorIn(options, "namespaceSelector")),

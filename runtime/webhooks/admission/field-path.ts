@@ -37,26 +37,41 @@ export type PathIn<T, Path extends string> = string extends Path
     ? Verdict
     : Path;
 
-/** What is left of `path` if it starts with this key, after a dot or in brackets. */
-function pathAfter(key: string, path: string): string | undefined {
-  const step = [`.${key}`, `[${key}]`, `["${key}"]`, `['${key}']`].find(
-    (it) => path.startsWith(it) && ["", ".", "["].includes(path.charAt(it.length)),
-  );
-  return step === undefined ? undefined : path.slice(step.length);
+/** For each object that has been looked into, the lengths of its keys, longest first. */
+export type KeyLengths = Map<object, readonly number[]>;
+
+const KEY_FORMS = [
+  [".", ""],
+  ["[", "]"],
+  ['["', '"]'],
+  ["['", "']"],
+] as const;
+
+/** The keys of this length that `path` may start with, after a dot or in brackets, and what is then left of it. */
+function stepsOf(path: string, length: number): { key: string; rest: string }[] {
+  return KEY_FORMS.flatMap(([open, close]) => {
+    const end = open.length + length;
+    const next = end + close.length;
+    const fits = next <= path.length && path.startsWith(open) && path.startsWith(close, end);
+    return fits && ["", ".", "["].includes(path.charAt(next))
+      ? { key: path.slice(open.length, end), rest: path.slice(next) }
+      : [];
+  });
 }
 
-function follow(value: unknown, path: string): unknown {
+function follow(value: unknown, path: string, known: KeyLengths): unknown {
   if (path === "") return value;
   if (Array.isArray(value)) {
     const index = /^[.[](\d+)/.exec(path)?.[1] ?? "";
-    const rest = Object.hasOwn(value, index) ? pathAfter(index, path) : undefined;
-    return rest === undefined ? value : follow(value[Number(index)], rest);
+    const [step] = Object.hasOwn(value, index) ? stepsOf(path, index.length) : [];
+    return step ? follow(value[Number(index)], step.rest, known) : value;
   }
   if (!isObject(value)) return value;
-  const longestFirst = Object.entries(value).sort(([a], [b]) => b.length - a.length);
-  for (const [key, child] of longestFirst) {
-    const rest = pathAfter(key, path);
-    if (rest !== undefined) return follow(child, rest);
+  const lengths = known.get(value) ?? [...new Set(Object.keys(value).map((key) => key.length))].sort((a, b) => b - a);
+  known.set(value, lengths);
+  for (const length of lengths) {
+    const step = stepsOf(path, length).find(({ key }) => Object.hasOwn(value, key));
+    if (step) return follow(value[step.key], step.rest, known);
   }
   return undefined;
 }
@@ -65,6 +80,6 @@ function follow(value: unknown, path: string): unknown {
  * The value at a path. A key that holds dots is found by trying the longest key first. A list stands for an item that is
  * not named by its index, so that a change to that item is never missed.
  */
-export function valueAtPath(root: unknown, path: string): unknown {
-  return follow(root, `.${path}`);
+export function valueAtPath(root: unknown, path: string, known: KeyLengths = new Map()): unknown {
+  return follow(root, `.${path}`, known);
 }

@@ -1,13 +1,27 @@
 // Runs an admission webhook's handlers on one request. A throw is a bug, and is left to the failure policy.
 import jsonPatch, { type Operation } from "fast-json-patch";
 import { cloneJson, deepFreeze, firstDifference, formatPath, jsonEqual } from "../../core/json.js";
-import { type AdmissionRequest, call, type FieldProblem, type Said, type Surroundings } from "./context.js";
-import type { AdmissionDefinition } from "./define.js";
-import { valueAtPath } from "./field-path.js";
+import { type AdmissionRequest, call, type Said, type Surroundings } from "./context.js";
+import type { AdmissionDefinition, Handler } from "./define.js";
+import { alsoAmong, atUnchangedFields } from "./old-faults.js";
 
 export interface Mutated extends Said {
   readonly object: object;
   readonly patch: readonly Operation[];
+}
+
+export type Verdict = Said | Mutated;
+export type Judge = (request: AdmissionRequest) => Promise<Verdict>;
+
+/** While a release rolls out, a replica can be asked about an operation that its own code does not take. */
+function handlerFor(
+  definition: AdmissionDefinition,
+  action: "mutate" | "validate",
+  { operation }: AdmissionRequest,
+): Handler {
+  const isAsked = definition.operations.some((it) => it === operation);
+  const handler = isAsked ? definition[action] : undefined;
+  return (action === "validate" && operation === "DELETE" ? definition.validateDelete : handler) ?? (() => undefined);
 }
 
 /** The patch is the difference to an edited copy, so it touches only what the handler touched. */
@@ -19,7 +33,7 @@ export async function mutate(
   const given = request.object as object;
   deepFreeze(request.oldObject);
   const draft = cloneJson(given);
-  const said = await call(definition.mutate ?? (() => undefined), draft, definition, request, surroundings);
+  const said = await call(handlerFor(definition, "mutate", request), draft, definition, request, surroundings);
   if (jsonEqual(draft, given)) return { ...said, object: given, patch: [] };
   const object = cloneJson(draft);
   return { ...said, object, patch: jsonPatch.compare(given, object) };
@@ -42,10 +56,6 @@ export async function mutateTwice(
   );
 }
 
-function isSame(a: FieldProblem, b: FieldProblem): boolean {
-  return a.field === b.field && a.message === b.message;
-}
-
 export async function validate(
   definition: AdmissionDefinition,
   request: AdmissionRequest,
@@ -54,18 +64,18 @@ export async function validate(
   // An edit here would be lost in silence.
   const [object, old] = [deepFreeze(request.object), deepFreeze(request.oldObject)];
   const isDelete = request.operation === "DELETE";
-  const handler = (isDelete ? definition.validateDelete : definition.validate) ?? (() => undefined);
+  const handler = handlerFor(definition, "validate", request);
   const said = await call(handler, isDelete ? old : object, definition, request, surroundings);
   if (request.operation !== "UPDATE") return said;
 
-  const untouched = said.problems.filter(({ field }) => jsonEqual(valueAtPath(object, field), valueAtPath(old, field)));
+  const untouched = atUnchangedFields(said.problems, object, old);
   if (untouched.length === 0) return said;
   // An unchanged field is not enough: a change to another field may be what made it wrong.
   const before = await call(handler, old, definition, { ...request, object: old }, surroundings).catch(() => undefined);
-  const tolerated = untouched.filter((problem) => before?.problems.some((it) => isSame(it, problem)));
+  const tolerated = alsoAmong(untouched, before?.problems ?? []);
   return {
-    problems: said.problems.filter((problem) => !tolerated.includes(problem)),
+    problems: said.problems.filter((problem) => !tolerated.has(problem)),
     denials: said.denials,
-    warnings: [...said.warnings, ...tolerated.map(({ field, message }) => `${field}: ${message}`)],
+    warnings: [...said.warnings, ...[...tolerated].map(({ field, message }) => `${field}: ${message}`)],
   };
 }

@@ -48,5 +48,9 @@ export function answerTo(
     patchType: hasPatch ? "JSONPatch" : undefined,
     patch: hasPatch ? Buffer.from(json.stringify(said.patch)).toString("base64") : undefined,
   };
+  return reviewWith(response);
+}
+
+export function reviewWith(response: object): string {
   return JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response });
 }

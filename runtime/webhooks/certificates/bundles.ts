@@ -40,8 +40,9 @@ export class Bundles {
     this.#client = client;
     this.#service = service;
     this.#watches = [
-      ...(trusters.mutating ? [watch(MutatingWebhookConfiguration, service)] : []),
-      ...(trusters.validating ? [watch(ValidatingWebhookConfiguration, service)] : []),
+      // The next release may add the first entry to either, and that must trust this replica too.
+      watch(MutatingWebhookConfiguration, service),
+      watch(ValidatingWebhookConfiguration, service),
       ...trusters.crds.map((name) => watch(CustomResourceDefinition, name)),
     ];
   }
