@@ -126,7 +126,8 @@ export class WebhookManifests {
     const { name: project, namespaces = [], deployment } = this.#config;
     const accounts = deployment?.podTemplate?.spec?.serviceAccountName ?? project;
     // A webhook on others' kinds, such as Pods, must not keep the cluster's own from starting.
-    const spared = (kind: Kind): string[] => (this.#crdOf(kind) || namespaces.includes(SYSTEM_NAMESPACE) ? [] : [SYSTEM_NAMESPACE]);
+    const spared = (kind: Kind): string[] =>
+      this.#crdOf(kind) || namespaces.includes(SYSTEM_NAMESPACE) ? [] : [SYSTEM_NAMESPACE];
     return {
       clientConfigFor: (path) => ({ service: { name, namespace, path, port: this.#port } }),
       namespacesFor: (kind) => namespaceRequirements(kind.scope === "Namespaced" ? namespaces : [], spared(kind)),

@@ -48,7 +48,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
 }
 
 async function render(
-  { root, controlled, onlyRead }: Inputs,
+  { root, config, controlled, onlyRead }: Inputs,
   scaffolding: Scaffolding | undefined,
   reporter: Reporter,
 ): Promise<Rendered> {
@@ -63,7 +63,7 @@ async function render(
     if (isConverted(crd)) tree.add(withAllVersions(crd, source.name), conversionSchemas(crd));
     else tree.add(crd);
     if (onlyRead.includes(source)) continue;
-    if (!isConverted(crd)) warnOfDataLoss(crd, reporter);
+    if (!isConverted(crd)) warnOfDataLoss(crd, reporter, config?.intendedDifferences?.[crd.name]);
     if (!scaffolding) continue;
     const stub = scaffolding.stubModel(crd);
     if (stub) stubs.push(stub);

@@ -5,7 +5,8 @@ import { valueAt } from "../core/json.js";
 /** An address passes from one pod to another, so an answer is not kept for long. */
 const REMEMBER_MS = 5000;
 /** A pod on its node's network has the node's address, and one in kube-system may be the API server's tunnel. */
-const ORDINARY_PODS = "spec.hostNetwork=false,metadata.namespace!=kube-system,status.phase!=Succeeded,status.phase!=Failed";
+const ORDINARY_PODS =
+  "spec.hostNetwork=false,metadata.namespace!=kube-system,status.phase!=Succeeded,status.phase!=Failed";
 
 export class Callers {
   readonly #client: Client;

@@ -49,7 +49,10 @@ export function serverPermissions(
   const reads = readPermissions(definitions, lacksScale);
   // A webhook that reads must tell whether its caller is a pod.
   const checksCallers = definitions.admissions.some((it) => it.reads.length > 0);
-  const looks = [...reads.cluster, ...(checksCallers ? [{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }] : [])];
+  const looks = [
+    ...reads.cluster,
+    ...(checksCallers ? [{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }] : []),
+  ];
   if (issuer === "cert-manager") return { ...reads, cluster: looks, own: named("", "secrets", [name], []) };
   const cluster = [
     ...looks,

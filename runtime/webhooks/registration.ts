@@ -58,7 +58,10 @@ function entryOf(
   placement: Placement,
 ): ValidatingWebhook {
   const { name, kind } = definition;
-  const subresources = new Set([...definition.subresources, ...(resourceName(kind) === "pods" ? POD_SUBRESOURCES : [])]);
+  const subresources = new Set([
+    ...definition.subresources,
+    ...(resourceName(kind) === "pods" ? POD_SUBRESOURCES : []),
+  ]);
   const condition = placement.conditionFor?.(kind);
   // One version only: the server converts writes of the others to it.
   const target = { apiGroups: [groupOf(kind)], apiVersions: [kind.apiVersion.split("/").at(-1) ?? ""] };
@@ -96,7 +99,12 @@ function scaleEntries(
       ...entryOf(it, action, ["UPDATE"], placement),
       name: `${it.name}.scale.${action}.kubewright.dev`,
       rules: [
-        { apiGroups: [groupOf(it.kind)], apiVersions: ["*"], resources: [`${it.kind.plural}/scale`], operations: ["UPDATE"] },
+        {
+          apiGroups: [groupOf(it.kind)],
+          apiVersions: ["*"],
+          resources: [`${it.kind.plural}/scale`],
+          operations: ["UPDATE"],
+        },
       ],
       objectSelector: undefined,
     }));

@@ -36,7 +36,12 @@ export interface RouteOptions {
   readonly traced?: Traced | undefined;
 }
 
-type Reviewer = (review: unknown, json: LargeIntegers, signal: () => AbortSignal, caller: string | undefined) => MaybePromise<Answer>;
+type Reviewer = (
+  review: unknown,
+  json: LargeIntegers,
+  signal: () => AbortSignal,
+  caller: string | undefined,
+) => MaybePromise<Answer>;
 
 function parse(text: string, json: LargeIntegers): unknown {
   try {

@@ -1,6 +1,13 @@
 import { once } from "node:events";
 import https from "node:https";
-import { ConfigMap, Deployment, MutatingWebhookConfiguration, Pod, Secret, ValidatingWebhookConfiguration } from "kubewright/kinds";
+import {
+  ConfigMap,
+  Deployment,
+  MutatingWebhookConfiguration,
+  Pod,
+  Secret,
+  ValidatingWebhookConfiguration,
+} from "kubewright/kinds";
 import { defineAdmission } from "kubewright/webhooks";
 import { expect, onTestFinished, test } from "vitest";
 import { objectsOf } from "../../generator/deploy/component.js";
@@ -32,7 +39,9 @@ async function operator() {
     const objects = objectsOf(component, config.namespaces);
     const isRouted = await client.get(Secret, account);
     const applied = objects.filter(({ kind }) => kind !== "Deployment" && !(isRouted && kind === "Service"));
-    expect(await kubectl(["apply", "--server-side", "-f", "-"], { input: formatObjects(applied) })).toMatchObject({ code: 0 });
+    expect(await kubectl(["apply", "--server-side", "-f", "-"], { input: formatObjects(applied) })).toMatchObject({
+      code: 0,
+    });
     await routeToLoopback(client, account);
     return objects.find(({ kind }) => kind === "Deployment");
   }
@@ -108,7 +117,10 @@ test.runIf(process.platform === "linux")("a pod learns nothing that a webhook re
   ];
   const note = { note: "private" };
   await client.create(ConfigMap, { metadata: { name: "settings" }, data: note });
-  const scaled = await client.create(Deployment, { metadata: { name: "a", annotations: note }, spec: deploymentSpec() });
+  const scaled = await client.create(Deployment, {
+    metadata: { name: "a", annotations: note },
+    spec: deploymentSpec(),
+  });
   for (const [phase, podIP] of Object.entries({ Running: "127.0.0.71", Succeeded: "127.0.0.72" })) {
     const { metadata } = await client.create(Pod, { metadata: { generateName: "p" }, spec: podSpec });
     await client.patch(Pod, metadata, { type: "merge", subresource: "status", body: { status: { phase, podIP } } });

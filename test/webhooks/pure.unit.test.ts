@@ -56,7 +56,10 @@ test("during a rollout, admission takes a request at another version through the
     mutate: ({ spec }) => void Object.assign(spec, { size: 4 }),
     validate: ({ spec }, ctx) => ctx.warn(`from ${ctx.old.spec.size} to ${spec.size}`),
   });
-  const routes = routesOf(definitionsOf([admission, conversion]), { logger: console, reader: { get: () => undefined } });
+  const routes = routesOf(definitionsOf([admission, conversion]), {
+    logger: console,
+    reader: { get: () => undefined },
+  });
   const [object, oldObject] = [3, 2].map((replicas) => app(V2, { replicas, tier: "gold" }));
   const review = JSON.stringify({ request: { uid: "1", operation: "UPDATE", object, oldObject } });
   const answer = async (path) => JSON.parse((await routes.get(path)(review, () => undefined)).text).response;
