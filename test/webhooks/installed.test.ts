@@ -103,7 +103,8 @@ test("a replica of the last release admits what a new webhook or a first mutate 
   await start(next);
   await old.stop();
   await expect.poll(() => outcome(Secret, { metadata: { name: "a" } })).toMatch("No.");
-  expect((await client.create(ConfigMap, { metadata: { name: "a" } })).metadata.labels).toEqual({ seen: "yes" });
+  const create = () => client.create(ConfigMap, { metadata: { name: "a" } }, { dryRun: true });
+  await expect.poll(create).toMatchObject({ metadata: { labels: { seen: "yes" } } });
 });
 
 test.runIf(process.platform === "linux")("a pod learns nothing that a webhook reads", async () => {
