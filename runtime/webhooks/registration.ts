@@ -4,6 +4,7 @@ import type { MutatingWebhook, ValidatingWebhook } from "../resource/kinds.gener
 import type { LabelSelector, LabelSelectorRequirement } from "../resource/selector.js";
 import type { AdmissionDefinition } from "./admission/define.js";
 import { mayMeetScale } from "./admission/scale.js";
+import { countKey } from "./conversion/annotations.js";
 import type { ConversionDefinition } from "./conversion/define.js";
 import { type Definitions, mutators, pathOf, validators } from "./definitions.js";
 
@@ -118,6 +119,40 @@ export function mutatingEntries(definitions: Definitions, placement: Placement):
   ].map((entry) => ({ ...entry, reinvocationPolicy: "IfNeeded" }));
 }
 
+/** Sends each write of a converted kind as the client wrote it, in whatever namespace, as its conversion holds there too. */
+function versionsEntries(definition: ConversionDefinition, placement: Placement): ValidatingWebhook[] {
+  const { name, kind, hub, spokes } = definition;
+  const entry = {
+    admissionReviewVersions: ["v1"],
+    clientConfig: placement.clientConfigFor(pathOf("validate", definition)),
+    rules: [
+      {
+        apiGroups: [groupOf(kind)],
+        apiVersions: [hub, ...spokes].map((version) => version.name),
+        resources: [kind.plural, `${kind.plural}/status`],
+        operations: ["CREATE", "UPDATE"],
+      },
+    ],
+    matchPolicy: "Exact",
+    sideEffects: "None",
+    timeoutSeconds: 5,
+  };
+  const counts = JSON.stringify([hub, ...spokes].map((version) => countKey(version.name)));
+  const has = (object: string): string => `${object}.metadata.?annotations[?key].hasValue()`;
+  const expression = `oldObject != null && ${counts}.exists(key, ${has("oldObject")} && !${has("object")})`;
+  // Writes at the storage version go on while the pods are down, since what they conflict with is set aside later.
+  // One that removes the annotations would leave nothing to set aside, so it must wait.
+  return [
+    { ...entry, name: `${name}.versions.kubewright.dev`, failurePolicy: "Ignore" },
+    {
+      ...entry,
+      name: `${name}.annotations.kubewright.dev`,
+      failurePolicy: "Fail",
+      matchConditions: [{ name: "removes-saved-values", expression }],
+    },
+  ];
+}
+
 export function validatingEntries(definitions: Definitions, placement: Placement): ValidatingWebhook[] {
   const all = validators(definitions);
   const operationsOf = ({ validate, validateDelete, operations }: AdmissionDefinition): string[] => [
@@ -127,6 +162,7 @@ export function validatingEntries(definitions: Definitions, placement: Placement
   return [
     ...all.map((it) => entryOf(it, "validate", operationsOf(it), placement)),
     ...scaleEntries(all, "validate", placement),
+    ...definitions.conversions.flatMap((it) => versionsEntries(it, placement)),
   ];
 }
 

@@ -1,6 +1,7 @@
 // Gives each webhook its path, and turns a request's text into the answer.
 import type { MaybePromise } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
+import { isObject, type JsonObject } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { Traced } from "../core/spans.js";
 import { atOwnVersion } from "./across-versions.js";
@@ -12,6 +13,7 @@ import { type Judge, mutate, mutateTwice, validate } from "./admission/judge.js"
 import { answerTo, requestIn, reviewWith } from "./admission/review.js";
 import { asUpdate } from "./admission/scale.js";
 import { BadReview } from "./bad-review.js";
+import type { ConversionDefinition } from "./conversion/define.js";
 import { answerConversion } from "./conversion/review.js";
 import { type Definitions, fallbackPathOf, mutators, pathOf, validators } from "./definitions.js";
 import { LargeIntegers } from "./large-integers.js";
@@ -82,6 +84,16 @@ const admitAsBefore: Reviewer = (review) => {
   return { code: 200, text: reviewWith({ uid: requestIn(review).uid, allowed: true, warnings }) };
 };
 
+const checkingWrites =
+  (definition: ConversionDefinition): Reviewer =>
+  async (review, json) => {
+    const { uid, object, oldObject } = requestIn(review);
+    const write = { object: object as JsonObject, old: isObject(oldObject) ? oldObject : undefined };
+    const message = await definition.checkWrite(write, json);
+    const status = message && { code: 403, reason: "Forbidden", message };
+    return { code: 200, text: reviewWith({ uid, allowed: !status, status }) };
+  };
+
 export function routesOf(
   definitions: Definitions,
   { reader, logger, checksIdempotence, isPod, traced }: RouteOptions,
@@ -112,6 +124,7 @@ export function routesOf(
   for (const it of definitions.conversions) {
     const reviewer: Reviewer = (review, json) => ({ code: 200, ...answerConversion(review, it, json, logger) });
     routes.set(pathOf("convert", it), guarded(it.name, logger, reviewer));
+    routes.set(pathOf("validate", it), guarded(it.name, logger, checkingWrites(it)));
   }
   if (!traced) return routes;
   const failureOf = ({ code, hasFailed }: Answer): string | undefined =>

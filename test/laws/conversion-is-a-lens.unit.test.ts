@@ -3,7 +3,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { applyDefaults } from "../../runtime/schema/defaults.js";
-import { checkWrite } from "../../runtime/webhooks/conversion/check-write.js";
 import { convert } from "../../runtime/webhooks/conversion/convert.js";
 import { HOLDERS, kindOf, overTheWire } from "./lens-kinds.js";
 import { LENSES } from "./lenses.js";
@@ -20,17 +19,24 @@ function serverFor({ kinds, definition }, storage) {
   const read = (version) => as(version, defaulted(stored, storage));
   async function write(version, given) {
     const object = defaulted({ ...given, apiVersion: kinds[version].apiVersion }, version);
-    const refusal = await checkWrite(definition, { object, old: stored && read(version) });
+    const refusal = await definition.checkWrite({ object, old: stored && read(version) });
     if (!refusal) stored = as(storage, object);
     return { written: object, refusal };
   }
   return { read, write };
 }
 
-const part = fc.tuple(fc.constantFrom(...Object.keys(LENSES)), fc.constantFrom(...Object.keys(HOLDERS))).chain(([lens, holder]) =>
-  fc.record({ lensName: fc.constant(lens), holderName: fc.constant(holder), value: LENSES[lens].value }),
-);
-const move = fc.record({ through: fc.constantFrom("v1", "v3", "v2"), part: fc.nat(3), edit: fc.nat(9), pick: fc.nat(9) });
+const part = fc
+  .tuple(fc.constantFrom(...Object.keys(LENSES)), fc.constantFrom(...Object.keys(HOLDERS)))
+  .chain(([lens, holder]) =>
+    fc.record({ lensName: fc.constant(lens), holderName: fc.constant(holder), value: LENSES[lens].value }),
+  );
+const move = fc.record({
+  through: fc.constantFrom("v1", "v3", "v2"),
+  part: fc.nat(3),
+  edit: fc.nat(9),
+  pick: fc.nat(9),
+});
 const scenario = fc.record({
   drawn: fc.array(part, { minLength: 1, maxLength: 4 }),
   storage: fc.constantFrom("v1", "v2", "v3"),
@@ -75,7 +81,8 @@ async function play({ drawn, storage, moves }, tally) {
     expect({ ...actual, [key]: undefined }).toEqual({ ...expected, [key]: undefined });
     const meaningIn = (it) => (lens.meaning ?? overTheWire)(holder.open(it[key]));
     expect(meaningIn(actual)).toEqual(meaningIn(expected));
-    const withoutLegacy = (version) => JSON.stringify(read(version).spec, (field, it) => (field === "legacy" ? undefined : it));
+    const withoutLegacy = (version) =>
+      JSON.stringify(read(version).spec, (field, it) => (field === "legacy" ? undefined : it));
     expect(withoutLegacy("v1")).toBe(withoutLegacy("v3"));
   }
 }

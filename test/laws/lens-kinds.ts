@@ -52,4 +52,3 @@ export function kindOf(parts, storage) {
   );
   return { kinds, specOf, definition: defineConversion(kinds.v2, { spokes }).definition };
 }
-

@@ -34,7 +34,12 @@ export function versionedKind(group, storage = "v1") {
     served: true,
     storage: name === storage,
     subresources: { status: {} },
-    schema: { openAPIV3Schema: object({ spec: object(spec), status: object({ note: text }) }) },
+    schema: {
+      openAPIV3Schema: object({
+        spec: object(spec),
+        status: object({ note: text, ...(name === "v2" && { bucket: text }) }),
+      }),
+    },
   }));
   const crd = {
     apiVersion: "apiextensions.k8s.io/v1",
@@ -51,7 +56,10 @@ export function versionedKind(group, storage = "v1") {
       // The spreads carry fields that the other version does not declare.
       spoke(V1, V2, {
         toHub: ({ spec: { size, ...spec } = {}, status }) => ({ spec: { ...spec, replicas: size }, status }),
-        fromHub: ({ spec: { replicas, ...spec } = {}, status }) => ({ spec: { ...spec, size: replicas }, status }),
+        fromHub: ({ spec: { replicas, ports, ...spec } = {}, status }) => ({
+          spec: { ...spec, size: replicas, ports: ports?.filter(({ protocol }) => protocol !== "SCTP") },
+          status,
+        }),
       }),
       spoke(V3, V2, {
         toHub: ({ spec, status }) => ({ spec: { image: spec?.image, replicas: spec?.scale?.count }, status }),

@@ -1,10 +1,13 @@
-import { CustomResourceDefinition } from "kubewright/kinds";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { CustomResourceDefinition, ValidatingWebhookConfiguration } from "kubewright/kinds";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { connectTo } from "../../runtime/testing/endpoint.js";
 import { installCrds } from "../../runtime/testing/install-crds.js";
 import { serveLocally } from "../../runtime/testing/webhooks/local-webhooks.js";
 import { definitionsOf } from "../../runtime/webhooks/definitions.js";
+import { validatingEntries } from "../../runtime/webhooks/registration.js";
 import { freshNamespace, kubectl, recordingLogger, unique } from "../support/cluster.js";
 import { versionedKind } from "../support/versions.js";
 
@@ -39,7 +42,8 @@ describe.each(["v1", "v2"])("stored as %s", (storage) => {
     await vi.waitUntil(async () => !(await admin.get(CustomResourceDefinition, crd.metadata)), { timeout: 60_000 });
     await served.stop();
     await admin.close();
-    expect(logger.lines).toEqual([]);
+    // Only the writes that are refused below may be logged.
+    expect(logger.lines.filter((line) => !/field=spec.ports reason=conflict|the 256 KiB/.test(line))).toEqual([]);
   });
 
   async function start(spec = SPEC) {
@@ -108,13 +112,87 @@ describe.each(["v1", "v2"])("stored as %s", (storage) => {
     expect((await read()).spec).toEqual({ replicas: 1, image: "app:1", tier: "gold" });
   });
 
-  test("an object of v1 gets v2's defaults, and needs no annotation", async () => {
+  test("an object of v1 gets v2's defaults", async () => {
     const { client } = await freshNamespace();
     await client.create(V1, { metadata: ref, spec: { size: 2 } });
     const [old, hub] = await Promise.all([client.get(V1, ref), client.get(V2, ref)]);
     expect(hub.spec).toEqual({ replicas: 2, tier: "silver" });
     expect(hub.metadata.annotations).toBeUndefined();
-    expect(old.metadata.annotations).toBeUndefined();
+    expect(old.spec).toEqual({ size: 2 });
+  });
+
+  test("a replace that drops the annotations is refused, unless it gives their values up", async () => {
+    const { client, read } = await start();
+    const { metadata, ...object } = await read(V1);
+    const replace = (annotations) => client.replace(V1, { ...object, metadata: { ...metadata, annotations } });
+    await expect(replace({})).rejects.toThrow(/removes the annotations that hold spec\..* Write it through v2/);
+    expect((await read()).spec).toEqual(SPEC);
+    await replace({ "conversion.kubewright.dev/v2": "discard" });
+    expect((await read()).spec.quota).toBeUndefined();
+  });
+
+  test("while its pods are down, only a write that removes the annotations is refused", async () => {
+    const { client, read } = await start({ tier: "silver" });
+    const down = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
+    await once(down, "listening");
+    const placement = { clientConfigFor: (path) => ({ url: `https://127.0.0.1:${down.address().port}${path}` }) };
+    const metadata = { name: unique("down") };
+    const webhooks = validatingEntries(definitionsOf([conversion]), placement);
+    await admin.create(ValidatingWebhookConfiguration, { metadata, webhooks });
+    onTestFinished(() => down.close());
+    try {
+      const object = await read(V1);
+      const bare = { ...object, metadata: { ...object.metadata, annotations: {} } };
+      const replace = () => client.replace(V1, bare, { dryRun: true }).then(() => "stored", String);
+      await expect.poll(replace).toContain("failed calling webhook");
+      expect((await client.patch(V1, ref, { type: "merge", body: { spec: { size: 2 } } })).spec.size).toBe(2);
+    } finally {
+      await admin.delete(ValidatingWebhookConfiguration, metadata);
+    }
+  });
+
+  test("a status that v1 lacks goes into no copy, and no annotation can set it", async () => {
+    const { client, read } = await start();
+    await client.patch(V2, ref, { type: "merge", subresource: "status", body: { status: { bucket: "of-a" } } });
+    const { spec, metadata } = await read(V1);
+    await client.create(V1, { metadata: { name: "copy", annotations: metadata.annotations }, spec });
+    const copy = await client.get(V2, { name: "copy" });
+    expect([copy.spec, copy.status?.bucket]).toEqual([SPEC, undefined]);
+
+    const annotations = JSON.parse(JSON.stringify(metadata.annotations).replace("of-a", "of-b"));
+    const forging = client.patch(V1, ref, { type: "merge", body: { metadata: { annotations } } });
+    await expect(forging).rejects.toThrow("would change the status in v2");
+    expect((await read()).status.bucket).toBe("of-a");
+  });
+
+  test("an object that is too large for v1 fails no list, and loses nothing", async () => {
+    const { client, read, apply } = await start();
+    const backup = { schedule: "x".repeat(300_000) };
+    const growing = apply(V2, "new", { ...SPEC, backup });
+    if (storage === "v1") await expect(growing).rejects.toThrow("make v2 the storage version");
+    else {
+      await growing;
+      const editing = client.patch(V1, ref, { type: "merge", body: { spec: { size: 4 } } });
+      await expect(editing).rejects.toThrow("Write it through v2");
+      const replacing = client.update(V1, ref, ({ metadata }) => void delete metadata.annotations);
+      await expect(replacing).rejects.toThrow("Write it through v2");
+    }
+    expect((await client.list(V1, { namespace: client.namespace })).items[0].spec.size).toBe(3);
+    expect((await read()).spec).toEqual(storage === "v1" ? SPEC : { ...SPEC, backup });
+  });
+
+  test("an apply at v1 cannot lose a hidden item, and one at v2 cannot lose an item that it uncovers", async () => {
+    const hidden = { name: "dns", port: 53, protocol: "SCTP" };
+    const spec = { ...SPEC, ports: [hidden, ...SPEC.ports] };
+    const { apply, read } = await start(spec);
+    await apply(V1, "old", { legacy: "x", ports: [{ name: "extra", port: 1 }] });
+    await expect(apply(V1, "old", { legacy: "x", ports: [{ name: "dns", port: 1 }] })).rejects.toThrow("through v2");
+    await apply(V1, "old", { legacy: "x" });
+    expect((await read()).spec).toEqual(spec);
+
+    const uncovering = apply(V2, "new", { ...SPEC, ports: [{ name: "dns", port: 53 }, ...SPEC.ports] });
+    await expect(uncovering).rejects.toThrow('This apply would lose spec.ports[{"name":"dns"}]');
+    expect((await read()).spec).toEqual(spec);
   });
 
   test("edits at three versions, and a status, all survive", async () => {

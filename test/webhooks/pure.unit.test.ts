@@ -2,7 +2,6 @@ import { ConfigMap, Secret } from "kubewright/kinds";
 import { admit } from "kubewright/testing";
 import { defineAdmission, defineConversion, spoke } from "kubewright/webhooks";
 import { expect, test } from "vitest";
-import { convert } from "../../runtime/webhooks/conversion/convert.js";
 import { definitionsOf } from "../../runtime/webhooks/definitions.js";
 import { LargeIntegers } from "../../runtime/webhooks/large-integers.js";
 import { routesOf } from "../../runtime/webhooks/routes.js";
@@ -16,41 +15,6 @@ const app = ({ apiVersion }, spec, annotations) => ({
   metadata: { name: "a", annotations },
   spec,
 });
-const to = (kind, object, options) => convert(conversion.definition, object, kind.apiVersion, options);
-const saved = (loss) => ({
-  "conversion.kubewright.dev/v2.x": typeof loss === "string" ? loss : JSON.stringify({ within: 1, ...loss }),
-});
-
-test.each([
-  ["is not JSON", "{", "conversion.kubewright.dev/v2.x"],
-  ["names metadata", { path: ["metadata", "name"], was: "b", became: "a" }, "conversion.kubewright.dev/v2.x"],
-  ["has the wrong type", { path: ["spec", "quota"], was: "many" }, "spec.quota"],
-  ["breaks a bound", { path: ["spec", "backup", "keep"], was: 0 }, "spec.backup.keep"],
-  ["goes through a number", { path: ["spec", "quota", "a"], was: 1 }, "spec.quota.a"],
-  [
-    "has a key of the wrong type",
-    { path: ["spec", "users", { keys: { name: 1 }, index: 0 }, "role"], was: "x" },
-    "spec.users[0].role",
-  ],
-])("a saved value that %s is reported, and not restored", (_, loss, reported) => {
-  const ignored = [];
-  const result = to(V2, app(V1, { size: 1 }, saved(loss)), { onIgnored: (what) => ignored.push(what) });
-  expect(result).toEqual(app(V2, { replicas: 1, tier: "silver" }));
-  expect(ignored).toEqual([reported]);
-});
-
-test("a saved value cannot reach a prototype", () => {
-  const result = to(V2, app(V1, { size: 1 }, saved({ path: ["spec", "__proto__", "polluted"], was: true })));
-  expect(result.spec.polluted).toBeUndefined();
-  expect({}.polluted).toBeUndefined();
-});
-
-test("a field that the CRD has gained since this release survives, and reaches no other version", () => {
-  const hub = app(V2, { replicas: 1, tier: "silver", added: { deep: 1 } });
-  expect(to(V1, hub).spec).toEqual({ size: 1 });
-  expect(to(V2, to(V1, hub))).toEqual(hub);
-});
-
 test("during a rollout, admission takes a request at another version through the conversion", async () => {
   const admission = defineAdmission(V1, {
     mutate: ({ spec }) => void Object.assign(spec, { size: 4 }),
@@ -67,36 +31,6 @@ test("during a rollout, admission takes a request at another version through the
     { op: "replace", path: "/spec/replicas", value: 4 },
   ]);
   expect((await answer("/validate/app")).warnings).toEqual(["from 2 to 3"]);
-});
-
-test("what a client deletes at v1 does not come back with what was saved inside it", () => {
-  const old = to(V1, app(V2, { replicas: 1, tier: "gold", ports: [{ name: "web", protocol: "UDP" }] }));
-  expect(to(V2, { ...old, spec: { size: 1, ports: [] } }).spec).toEqual({ replicas: 1, tier: "gold", ports: [] });
-  expect(to(V2, { ...old, spec: undefined })).not.toHaveProperty("spec");
-});
-
-test("a null spec reaches no converter, and the object gains none", () => {
-  expect(to(V3, app(V1, null))).toEqual(app(V3));
-});
-
-test("a large part takes one annotation, and one that cannot fit fails instead of being lost", () => {
-  const users = Array.from({ length: 200 }, (_, index) => ({ name: `user-${index}`, role: "reader" }));
-  const hub = app(V2, { replicas: 1, tier: "silver", users });
-  expect(Object.keys(to(V1, hub).metadata.annotations)).toHaveLength(2);
-  expect(to(V2, to(V1, hub))).toEqual(hub);
-  expect(() => to(V1, app(V2, { ...hub.spec, backup: { schedule: "x".repeat(300_000) } }))).toThrow(
-    "more than the 256 KiB",
-  );
-});
-
-test("a version with no spoke, and an async converter, are named", () => {
-  expect(() => to({ apiVersion: "example.com/v4" }, app(V1, {}))).toThrow("no spoke for example.com/v4 App");
-  const { definition } = defineConversion(V2, {
-    spokes: [spoke(V1, V2, { toHub: async (it) => it, fromHub: (it) => it })],
-  });
-  expect(() => convert(definition, app(V1, {}), V2.apiVersion)).toThrow(
-    "from v1 to v2 must return an object, and cannot be async",
-  );
 });
 
 const same = { toHub: (it) => it, fromHub: (it) => it };

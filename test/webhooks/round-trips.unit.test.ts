@@ -69,3 +69,20 @@ test("the failing object is shrunk, and a field can be excepted", async () => {
   );
   await expect(checkRoundTrips(lossy, { ignore: ["spec.image"], cases: 30 })).resolves.toBeUndefined();
 });
+
+test("it finds an edit that takes with it what the edited version cannot show", async () => {
+  const kindWith = (kind, properties) => ({
+    ...kind,
+    "~schema": JSON.stringify({ type: "object", properties: { spec: { type: "object", properties } } }),
+  });
+  const Old = kindWith(V1, { isOn: { type: "boolean" } });
+  const backup = { type: "object", properties: { bucket: { type: "string" } } };
+  const New = kindWith(V2, { backup });
+  const converters = {
+    toHub: ({ spec }) => ({ spec: spec && { backup: spec.isOn ? {} : undefined } }),
+    fromHub: ({ spec }) => ({ spec: spec && { isOn: spec.backup !== undefined } }),
+  };
+  const switched = defineConversion(New, { spokes: [spoke(Old, New, converters)] });
+  await expect(checkRoundTrips(switched)).rejects.toThrow("Setting spec.isOn to false at v1 loses spec.backup.bucket");
+  await expect(checkRoundTrips(switched, { ignore: ["spec.backup"] })).resolves.toBeUndefined();
+});

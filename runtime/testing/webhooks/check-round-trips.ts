@@ -47,7 +47,7 @@ async function checkTrip(trip: Trip, { cases = 100, seed = 1 }: RoundTripOptions
 
 /**
  * Converts random valid objects both ways between the hub and each spoke. It rejects with the smallest object for which a
- * converter throws, gives an invalid result, or forgets a field.
+ * converter throws, gives an invalid result or forgets a field, or for which an edit loses something else.
  */
 export async function checkRoundTrips({ definition }: Conversion, options: RoundTripOptions = {}): Promise<void> {
   const { hub, spokes } = definition;

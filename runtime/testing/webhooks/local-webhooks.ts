@@ -50,7 +50,7 @@ export async function serveLocally(
   const stop = (): Promise<void> => unregisterAdmissions(admin, name).finally(() => server.halt());
   try {
     for (const conversion of definitions.conversions) await registerConversion(admin, conversion, placement, canary.id);
-    if (definitions.admissions.length === 0) await unregisterAdmissions(admin, name);
+    if (definitions.admissions.length + definitions.conversions.length === 0) await unregisterAdmissions(admin, name);
     else await registerAdmissions(admin, name, definitions, placement, canary);
   } catch (error) {
     await stop();

@@ -1,8 +1,17 @@
 // What can be wrong with the conversion of one object to one other version.
 import { messageOf } from "../../core/errors.js";
-import { firstDifference, formatPath, type JsonObject, jsonEqual, valueAt } from "../../core/json.js";
+import {
+  cloneJson,
+  firstDifference,
+  formatPath,
+  type JsonObject,
+  jsonEqual,
+  setKey,
+  valueAt,
+} from "../../core/json.js";
 import { applyDefaults } from "../../schema/defaults.js";
 import { describeProblem } from "../../schema/problem.js";
+import { OBJECT_HEADER } from "../../schema/prune.js";
 import type { Path } from "../../schema/schema.js";
 import { findNodes } from "../../schema/walk.js";
 import { convert } from "../../webhooks/conversion/convert.js";
@@ -19,6 +28,24 @@ export interface Trip {
 
 /** Each case is converted again for each of these, so a large object is only sampled. */
 const MAX_PARTS = 60;
+const MAX_EDITS = 8;
+
+function sampleOf<T>(all: readonly T[], most: number): T[] {
+  const stride = Math.ceil(all.length / most);
+  return all.filter((_, index) => index % stride === 0);
+}
+
+function nodesOf(object: JsonObject, { schema }: Version): ReturnType<typeof findNodes> {
+  return findNodes(object, schema, () => true).filter(
+    ({ path }) => path.length > 0 && !OBJECT_HEADER.includes(String(path[0])),
+  );
+}
+
+function scalarsOf(object: JsonObject, version: Version): Path[] {
+  return nodesOf(object, version).flatMap(({ path, value }) => (typeof value === "object" ? [] : [path]));
+}
+
+const nameOf = (path: Path): string => formatPath(path).replace(/\[\d+\]/g, "[]");
 
 const bare = (object: JsonObject): JsonObject => ({ ...object, metadata: { name: "sample" } });
 
@@ -56,21 +83,53 @@ function forgottenField(trip: Trip, object: JsonObject, path: Path, type: string
 }
 
 function partFault(trip: Trip, object: JsonObject): string | undefined {
-  const nodes = findNodes(object, trip.from.schema, () => true).filter(
-    ({ path }) => path.length > 0 && path[0] !== "metadata",
-  );
-  const stride = Math.ceil(nodes.length / MAX_PARTS);
-  for (const { path, value, schema } of nodes.filter((_, index) => index % stride === 0)) {
-    if (path[0] === "apiVersion" || path[0] === "kind") continue;
+  for (const { path, value, schema } of sampleOf(nodesOf(object, trip.from), MAX_PARTS)) {
     try {
       there(trip, without(object, path));
     } catch (error) {
       return `It throws without ${formatPath(path)}, and the server does send such parts: ${messageOf(error)}`;
     }
-    const name = formatPath(path).replace(/\[\d+\]/g, "[]");
-    const isIgnored = trip.ignore.some((it) => name === it || name.startsWith(`${it}.`) || name.startsWith(`${it}[`));
-    const fault = typeof value === "object" || isIgnored ? undefined : forgottenField(trip, object, path, schema.type);
-    if (fault) return `${fault} If that is meant, list ${JSON.stringify(name)} in ignore.`;
+    const isExempt = typeof value === "object" || isIgnored(trip, path);
+    const fault = isExempt ? undefined : forgottenField(trip, object, path, schema.type);
+    if (fault) return `${fault} If that is meant, list ${JSON.stringify(nameOf(path))} in ignore.`;
+  }
+  return undefined;
+}
+
+function isIgnored({ ignore }: Trip, path: Path): boolean {
+  const name = nameOf(path);
+  return ignore.some((it) => name === it || name.startsWith(`${it}.`) || name.startsWith(`${it}[`));
+}
+
+/** What only `from` holds must outlast an edit of something else. Items can move, so lists are left to the runtime. */
+function lostByEdit(trip: Trip, object: JsonObject, converted: JsonObject, result: JsonObject): Path | undefined {
+  const shown = back(trip, bare(converted));
+  return scalarsOf(object, trip.from).find(
+    (path) =>
+      path.every((step) => typeof step === "string") &&
+      valueAt(shown, path) === undefined &&
+      valueAt(result, path) === undefined &&
+      !isIgnored(trip, path),
+  );
+}
+
+/** A client of the other version sets one value after another to that of `donor`. An edit may be refused. */
+async function editFault(trip: Trip, object: JsonObject, donor: JsonObject): Promise<string | undefined> {
+  const { definition, to } = trip;
+  const converted = there(trip, object);
+  for (const path of sampleOf(scalarsOf(converted, to), MAX_EDITS)) {
+    const value = valueAt(donor, path);
+    if (value === undefined || value === valueAt(converted, path)) continue;
+    const edited = cloneJson(converted);
+    setKey(valueAt(edited, path.slice(0, -1)) as JsonObject, String(path.at(-1)), value);
+    if ((await errorsIn(edited, to)).length > 0) continue;
+    if (await definition.checkWrite({ object: edited, old: converted })) continue;
+    const result = back(trip, edited);
+    const edit = `Setting ${formatPath(path)} to ${JSON.stringify(value)} at ${to.name}`;
+    if (!jsonEqual(bare(edited), bare(there(trip, result)))) return `${edit} does not read back.`;
+    const lost = lostByEdit(trip, object, converted, result);
+    if (lost)
+      return `${edit} loses ${formatPath(lost)}. If that is meant, list ${JSON.stringify(nameOf(lost))} in ignore.`;
   }
   return undefined;
 }
@@ -84,10 +143,10 @@ export async function faultOf(trip: Trip, object: JsonObject, edit: JsonObject):
   }
   const [error] = await errorsIn(converted, to);
   if (error) return `The result is not a valid ${to.name}: ${describeProblem(error)}`;
-  const lost = firstDifference(object, back(trip, converted));
+  const lost = firstDifference(bare(object), bare(back(trip, converted)));
   if (lost) return `The round trip changes ${formatPath(lost)}.`;
   // A client of the other version replaces the contents, and keeps the annotations.
   const undone = firstDifference(bare(edit), bare(there(trip, back(trip, { ...edit, metadata: converted.metadata }))));
   if (undone) return `An edit of ${formatPath(undone)} at ${to.name} does not survive: ${JSON.stringify(edit)}`;
-  return partFault(trip, object);
+  return partFault(trip, object) ?? editFault(trip, object, edit);
 }

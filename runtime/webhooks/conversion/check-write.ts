@@ -30,6 +30,8 @@ interface View extends Write {
 const annotationsOf = (object: JsonObject | undefined): StringMap =>
   (object?.metadata as ObjectMeta | undefined)?.annotations ?? {};
 
+const contentOf = (object: JsonObject): JsonObject => ({ ...object, metadata: savedIn(annotationsOf(object)) });
+
 function withSaved(object: JsonObject, saved: StringMap): JsonObject {
   const annotations = { ...withoutSaved(annotationsOf(object)), ...saved };
   return { ...object, metadata: { ...(object.metadata as ObjectMeta), annotations } };
@@ -84,9 +86,13 @@ async function brokenRule(view: View, after: Result, before: Result | undefined)
   const errors = await errorsIn(after, before);
   if (errors.length === 0) return undefined;
   const bare = (it: JsonObject): Result => view.convert(withSaved(it, {}));
-  const regardless = new Set(await errorsIn(bare(object), old && bare(old)));
+  const earlier = before ? await errorsIn(before, undefined) : [];
+  const regardless = new Set([...earlier, ...(await errorsIn(bare(object), old && bare(old)))]);
   const error = errors.find((it) => !regardless.has(it));
-  return error && `With what only ${version.name} shows, it breaks a rule of ${version.name}: ${error}. Write it through ${version.name}.`;
+  return (
+    error &&
+    `With what only ${version.name} shows, it breaks a rule of ${version.name}: ${error}. Write it through ${version.name}.`
+  );
 }
 
 async function refusalAt(view: View): Promise<string | undefined> {
@@ -94,7 +100,9 @@ async function refusalAt(view: View): Promise<string | undefined> {
   const before = view.old && view.convert(view.old);
   if ("failure" in after) {
     // An object that already fails can still be mended in steps, or deleted.
-    return before && "failure" in before ? undefined : `It cannot be converted to ${view.version.name}: ${after.failure}`;
+    return before && "failure" in before
+      ? undefined
+      : `It cannot be converted to ${view.version.name}: ${after.failure}`;
   }
   return newlyLost(after, before) ?? changedAnnotations(view, after, before) ?? brokenRule(view, after, before);
 }
@@ -106,6 +114,7 @@ export async function checkWrite(
   json?: LargeIntegers,
 ): Promise<string | undefined> {
   const { object, old } = write;
+  if (old && jsonEqual(contentOf(object), contentOf(old))) return undefined;
   for (const version of versionsOf(definition)) {
     const { apiVersion } = version.kind;
     if (apiVersion === object.apiVersion) continue;

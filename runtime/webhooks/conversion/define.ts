@@ -3,8 +3,10 @@ import type { JsonObject } from "../../core/json.js";
 import type { Webhook } from "../../operator/webhooks.js";
 import { type Init, type Kind, kindId, resourceName, sameKind } from "../../resource/kind.js";
 import type { JsonSchema } from "../../schema/schema.js";
+import type { LargeIntegers } from "../large-integers.js";
 import { serve } from "../lazy-serve.js";
 import type { Incomplete, Unchecked } from "../unchecked.js";
+import { checkWrite, type Write } from "./check-write.js";
 import { bodyShapeOf, type Shape } from "./shape.js";
 
 /** An object without its `apiVersion`, `kind` and `metadata`. */
@@ -58,6 +60,8 @@ export interface ConversionDefinition {
   readonly kind: Kind;
   readonly hub: Version;
   readonly spokes: readonly SpokeVersion[];
+  /** Why a write must be refused. Only an image with a conversion holds that code, and the CEL that it needs. */
+  checkWrite(write: Write, json?: LargeIntegers): Promise<string | undefined>;
 }
 
 /** A conversion webhook. Make it the default export of a file in `src/webhooks`. */
@@ -115,5 +119,13 @@ export function defineConversion<Hub extends Kind>(
   if (mistake) throw new TypeError(`The conversion of ${hub.kind} is not valid: ${mistake}.`);
   const spokes = options.spokes.map(({ kind, toHub, fromHub }) => ({ ...versionOf(kind), toHub, fromHub }));
   const name = resourceName(hub);
-  return { name, kind: hub, definition: { type: "conversion", name, kind: hub, hub: versionOf(hub), spokes }, serve };
+  const definition: ConversionDefinition = {
+    type: "conversion",
+    name,
+    kind: hub,
+    hub: versionOf(hub),
+    spokes,
+    checkWrite: (write, json) => checkWrite(definition, write, json),
+  };
+  return { name, kind: hub, definition, serve };
 }

@@ -77,7 +77,9 @@ function pairedParts(was: unknown, became: unknown, schema: JsonSchema): [before
   if (became === undefined) return before?.size ? [before, new Map()] : undefined;
   const after = before && partsOf(became, schema);
   if (!before || !after || Array.isArray(was) !== Array.isArray(became)) return undefined;
-  return Array.isArray(was) && [...after.keys()].some((identity) => !before.has(identity)) ? undefined : [before, after];
+  return Array.isArray(was) && [...after.keys()].some((identity) => !before.has(identity))
+    ? undefined
+    : [before, after];
 }
 
 /** Whether the schema leaves the number of parts open. */
@@ -117,7 +119,8 @@ function compare(was: unknown, became: unknown, place: Place): Loss[] {
   );
   const isRearranged = Array.isArray(became) && !jsonEqual([...before.keys()], [...after.keys()]);
   // Both forms have an annotation at this path, or an apply that crosses the limit would drop the whole.
-  if (mayBeWhole || isRearranged) losses.unshift({ path, within, order: isRearranged ? [...before.keys()] : undefined });
+  if (mayBeWhole || isRearranged)
+    losses.unshift({ path, within, order: isRearranged ? [...before.keys()] : undefined });
   return mayBeWhole && bytesOf(losses) > Math.max(place.maxBytes, bytesOf(whole)) ? whole : losses;
 }
 

@@ -33,7 +33,12 @@ export function unmatched(
 }
 
 /** Adds the matches of the items that are still free, and that this tells apart in both lists. */
-function matchUniquely(first: readonly unknown[], second: readonly unknown[], identify: Identify, matches: Matches): void {
+function matchUniquely(
+  first: readonly unknown[],
+  second: readonly unknown[],
+  identify: Identify,
+  matches: Matches,
+): void {
   const taken = new Set(matches.values());
   const inFirst = uniquelyBy(first, identify);
   for (const [identity, index] of uniquelyBy(second, identify)) {

@@ -117,7 +117,8 @@ function restoreMapList(site: Site, now: readonly unknown[], attempt: Attempt): 
     if (losses.every(({ within }) => within <= depth)) {
       const change = { path, saved: origin ?? losses, kind: "data", rank: rank ?? step.index } as const;
       if (indexes.has(identity)) attempt.lose(change);
-      else if (attempt.propose(change)) hidden.push({ value: assembleItem(step, losses, depth + 1), rank: change.rank });
+      else if (attempt.propose(change))
+        hidden.push({ value: assembleItem(step, losses, depth + 1), rank: change.rank });
       continue;
     }
     const namesake = step.name === undefined ? undefined : named.get(step.name);

@@ -37,7 +37,12 @@ export function answerConversion(
       const { object: converted, notRestored } = convert(definition, object, desiredAPIVersion, json);
       convertedObjects.push(converted);
       for (const { version, path, reason } of notRestored.slice(0, MAX_LOGGED)) {
-        logger.warn("A saved value was not restored", { ...fields, version: version.name, field: formatPath(path), reason });
+        logger.warn("A saved value was not restored", {
+          ...fields,
+          version: version.name,
+          field: formatPath(path),
+          reason,
+        });
       }
     } catch (error) {
       logger.error("A conversion failed", { ...fields, error });
