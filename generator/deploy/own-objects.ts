@@ -1,5 +1,6 @@
 // What an operator needs in order to start is not sent to its webhooks, which could otherwise never recover.
 import { groupOf, type Kind, resourceName } from "../../runtime/resource/kind.js";
+import { trustedRoleName } from "../../runtime/webhooks/trusted-role.js";
 import { PROJECT_LABEL } from "./deployment.js";
 
 export interface Installation {
@@ -37,7 +38,7 @@ function testFor(kind: Kind, installation: Installation): string | undefined {
   const resource = resourceName(kind);
   const isByUs = `request.userInfo.username.startsWith('system:serviceaccount:${namespace}:${accounts}')`;
   const isOurState = `${isByUs} && ${NAME}.startsWith('kubewright-')`;
-  if (NAMED_AS_SERVICE.includes(resource)) return `${NAME} == '${service}'`;
+  if (NAMED_AS_SERVICE.includes(resource)) return `${NAME} in ['${service}', '${trustedRoleName(service)}']`;
   if (groupOf(kind) === "cert-manager.io") return `${NAME}.startsWith('${service}')`;
   switch (resource) {
     case "pods":

@@ -11,6 +11,7 @@ import {
   PodDisruptionBudget,
   Secret,
   Service,
+  type ValidatingWebhook,
   ValidatingWebhookConfiguration,
 } from "../../runtime/resource/kinds.generated.js";
 import type { ObjectMeta, StringMap } from "../../runtime/resource/metadata.js";
@@ -26,6 +27,7 @@ import {
   type Placement,
   validatingEntries,
 } from "../../runtime/webhooks/registration.js";
+import { isTrusted, trustedRoleObjects } from "../../runtime/webhooks/trusted-role.js";
 import { conversionSchemas } from "../crd/conversion-schema.js";
 import type { Crd } from "../crd/model.js";
 import type { Project } from "../project/project.js";
@@ -93,11 +95,13 @@ export class WebhookManifests {
     const { name, namespace, labels } = this.#account;
     const metadata = { name, namespace, labels };
     const [mutating, validating] = [mutatingEntries, validatingEntries].map((entries) =>
-      entries(this.#definitions, this.#placement),
+      entries(this.#definitions, this.#placement).map((entry) => this.#onceTrusted(entry)),
     );
     const configuration = this.#trusting({ name, labels });
     const objects = [
-      ...(this.#issuer === "self" ? [new Secret({ metadata })] : certManagerObjects(name, namespace, labels)),
+      ...(this.#issuer === "self"
+        ? [new Secret({ metadata }), ...trustedRoleObjects(name, namespace, labels)]
+        : certManagerObjects(name, namespace, labels)),
       new Service({
         metadata,
         spec: { selector: labels, ports: [{ name: WEBHOOKS, port: this.#port, targetPort: WEBHOOKS }] },
@@ -137,6 +141,12 @@ export class WebhookManifests {
         return crd !== undefined && !versionSchemasOf(crd.manifest).some(({ scale }) => scale);
       },
     };
+  }
+
+  #onceTrusted(entry: ValidatingWebhook): ValidatingWebhook {
+    if (this.#issuer !== "self") return entry;
+    const expression = isTrusted(entry.name, this.#account.name, this.#account.namespace);
+    return { ...entry, matchConditions: [...(entry.matchConditions ?? []), { name: "is-trusted", expression }] };
   }
 
   #crdOf(kind: Kind): Crd | undefined {

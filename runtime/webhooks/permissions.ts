@@ -6,6 +6,7 @@ import { mayHaveCrd } from "./admission/installed-crd.js";
 import { mayMeetScale } from "./admission/scale.js";
 import type { Definitions } from "./definitions.js";
 import { type Placement, trustersOf } from "./registration.js";
+import { CALL_RULE, trustedRoleName } from "./trusted-role.js";
 
 const CRDS = { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"] };
 
@@ -60,5 +61,10 @@ export function serverPermissions(
     ...named("admissionregistration.k8s.io", "validatingwebhookconfigurations", [name], ["patch"]),
     ...named("apiextensions.k8s.io", "customresourcedefinitions", trustersOf(definitions).crds, ["patch"]),
   ];
-  return { ...reads, cluster, own: named("", "secrets", [name], ["update"]) };
+  const own = [
+    ...named("", "secrets", [name], ["update"]),
+    ...named("rbac.authorization.k8s.io", "roles", [trustedRoleName(name)], ["update"]),
+    CALL_RULE,
+  ];
+  return { ...reads, cluster, own };
 }

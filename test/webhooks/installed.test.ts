@@ -5,6 +5,7 @@ import {
   Deployment,
   MutatingWebhookConfiguration,
   Pod,
+  Role,
   Secret,
   ValidatingWebhookConfiguration,
 } from "kubewright/kinds";
@@ -16,7 +17,7 @@ import { formatObjects } from "../../runtime/manifest/parse.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { freshNamespace, kubectl, unique } from "../support/cluster.js";
 import { deploymentSpec } from "../support/sandbox.js";
-import { readinessRelay, routeToLoopback, startReplica } from "../support/webhook-replicas.js";
+import { readiness, readinessRelay, routeToLoopback, startReplica } from "../support/webhook-replicas.js";
 
 const podSpec = { containers: [{ name: "app", image: "app" }] };
 const refusing = (kind, options) => defineAdmission(kind, { validate: (_, ctx) => ctx.deny("No."), ...options });
@@ -34,11 +35,13 @@ async function operator() {
     }
   });
   /** Applies a release's manifests, and gives its Deployment instead of applying that. */
-  async function release(allWebhooks) {
+  async function release(allWebhooks, kinds = /./) {
     const component = new WebhookManifests({ config, allWebhooks }, namespace, []).component("webhooks", "image");
     const objects = objectsOf(component, config.namespaces);
     const isRouted = await client.get(Secret, account);
-    const applied = objects.filter(({ kind }) => kind !== "Deployment" && !(isRouted && kind === "Service"));
+    const applied = objects.filter(
+      ({ kind }) => kinds.test(kind) && kind !== "Deployment" && !(isRouted && kind === "Service"),
+    );
     expect(await kubectl(["apply", "--server-side", "-f", "-"], { input: formatObjects(applied) })).toMatchObject({
       code: 0,
     });
@@ -61,7 +64,7 @@ async function operator() {
     return { code: reply.statusCode, text: (await reply.toArray()).join("") };
   }
   const outcome = (kind, object) => client.create(kind, object, { dryRun: true }).then(() => "admitted", String);
-  return { client, namespace, release, start, post, outcome };
+  return { client, namespace, account, release, start, post, outcome };
 }
 
 test("the operator's own objects get past its webhooks, and the rest of its namespace does not", async () => {
@@ -91,7 +94,7 @@ test("a replica of the last release admits what a new webhook or a first mutate 
   const first = defineAdmission(ConfigMap, { validate });
   await release([first]);
   const old = await start([first]);
-  const mutate = ({ metadata }) => void (metadata.labels = { seen: "yes" });
+  const mutate = ({ metadata }) => void Object.assign(metadata, { labels: { seen: "yes" } });
   const next = [defineAdmission(ConfigMap, { mutate, validate }), refusing(Secret)];
   await release(next);
 
@@ -105,6 +108,34 @@ test("a replica of the last release admits what a new webhook or a first mutate 
   await expect.poll(() => outcome(Secret, { metadata: { name: "a" } })).toMatch("No.");
   const create = () => client.create(ConfigMap, { metadata: { name: "a" } }, { dryRun: true });
   await expect.poll(create).toMatchObject({ metadata: { labels: { seen: "yes" } } });
+});
+
+test("a new webhook is not called until it trusts the replicas, and one that was called goes on failing closed", async () => {
+  const { client, account, release, start, outcome } = await operator();
+  const [first, second] = [refusing(Pod), refusing(ConfigMap)];
+  const write = () => outcome(ConfigMap, { metadata: { name: "a" } });
+  await release([first]);
+  await (await start([first])).stop();
+
+  // With no replica, the moment before the caBundle lasts. The first webhook's new rule shows that the release is in force.
+  await release([refusing(Secret, { name: "pod" }), second]);
+  await expect.poll(() => outcome(Secret, { metadata: { name: "a" } })).toMatch("failed calling webhook");
+  expect(await write()).toBe("admitted");
+
+  const replica = await start([first, second]);
+  await expect.poll(write).toMatch("No.");
+  await release([first]);
+  const trusted = async () => (await client.get(Role, { name: `${account.name}-trusted` })).rules[0].resourceNames;
+  await expect.poll(trusted).not.toContain("configmap.validate.kubewright.dev");
+  expect(await trusted()).toContain("pod.validate.kubewright.dev");
+
+  // A replica that cannot list a new webhook goes on serving the others.
+  const { rules } = await client.get(Role, account);
+  const readOnly = rules.map((it) => (it.resources[0] === "roles" ? { ...it, verbs: ["get", "list", "watch"] } : it));
+  await client.patch(Role, account, { type: "merge", body: { rules: readOnly } });
+  await release([first, second], /WebhookConfiguration/);
+  await expect.poll(() => replica.lines.join()).toMatch("cannot update");
+  expect(await readiness(replica)).toBe("ok\n");
 });
 
 test.runIf(process.platform === "linux")("a pod learns nothing that a webhook reads", async () => {

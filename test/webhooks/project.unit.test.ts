@@ -47,6 +47,8 @@ test("webhooks get a Deployment and an account of their own, with rights by name
     "customresourcedefinitions webapps.example.kubewright.dev get,list,watch,patch",
     "configmaps * get,list",
     "secrets shop-webhooks get,list,watch,update",
+    "roles shop-webhooks-trusted get,list,watch,update",
+    "webhooks * call",
   ]);
   expect(named("Secret").data).toBeUndefined();
   expect(JSON.stringify(objects)).not.toContain("caBundle");

@@ -34,7 +34,13 @@ test.each([
 ])("old faults at %s cost a fixed number of reads each", async (_, pathOf) => {
   async function readsFor(count) {
     let reads = 0;
-    const counted = (value) => new Proxy(value, { get: (target, key) => (reads++, target[key]) });
+    const counted = (value) =>
+      new Proxy(value, {
+        get(target, key) {
+          reads++;
+          return target[key];
+        },
+      });
     const names = Array.from({ length: count }, (_, index) => `k${index}`);
     const made = () => ({
       spec: { env: counted(Object.fromEntries(names.map((it) => [it, ""]))), ports: counted([...names]) },

@@ -37,7 +37,7 @@ for (const scalable of [["v1", "v2"], ["v2"]]) {
     const { Jar, group } = await jars(client, { properties: { size: { type: "integer" } } }, scalable);
     const seen = [];
     const webhook = defineAdmission(Jar, {
-      mutate: ({ spec }) => void (spec.size = Math.min(spec.size, 9)),
+      mutate: ({ spec }) => void Object.assign(spec, { size: Math.min(spec.size, 9) }),
       validate({ spec }, ctx) {
         seen.push([ctx.old?.spec.size, spec.size]);
         if (spec.size < 3) ctx.invalid("spec.size", "A quorum needs 3.");

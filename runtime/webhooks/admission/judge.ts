@@ -19,9 +19,9 @@ function handlerFor(
   action: "mutate" | "validate",
   { operation }: AdmissionRequest,
 ): Handler {
-  const isAsked = definition.operations.some((it) => it === operation);
-  const handler = isAsked ? definition[action] : undefined;
-  return (action === "validate" && operation === "DELETE" ? definition.validateDelete : handler) ?? (() => undefined);
+  const isLeftOut = (operation === "CREATE" || operation === "UPDATE") && !definition.operations.includes(operation);
+  const handler = action === "validate" && operation === "DELETE" ? definition.validateDelete : definition[action];
+  return (isLeftOut ? undefined : handler) ?? (() => undefined);
 }
 
 /** The patch is the difference to an edited copy, so it touches only what the handler touched. */

@@ -14,6 +14,8 @@ import { NamedWatch } from "./named-watch.js";
 
 interface Slot {
   readonly pointer: string;
+  /** The name of its entry in a configuration. Undefined in a CRD. */
+  readonly entry: string | undefined;
   readonly bundle: string | undefined;
 }
 
@@ -56,9 +58,11 @@ export class Bundles {
     return this.#watches.flatMap((watch) => watch.problems());
   }
 
-  /** Why a leaf of this authority could be refused. */
-  distrustOf(cert: string): string[] {
-    const lacking = this.callers().filter(({ slots }) => !slots.every(({ bundle }) => bundleHolds(bundle, cert)));
+  /** Why a leaf of this authority could be refused. An entry that is not called refuses none. */
+  distrustOf(cert: string, isCalled: (entry: string) => boolean = () => true): string[] {
+    const refuses = ({ entry, bundle }: Slot): boolean =>
+      (entry === undefined || isCalled(entry)) && !bundleHolds(bundle, cert);
+    const lacking = this.callers().filter(({ slots }) => slots.some(refuses));
     return [
       ...this.unread(),
       ...lacking.map(({ kind, object }) => `The ${kind.kind} ${object.metadata.name} does not trust our CA yet.`),
@@ -77,7 +81,8 @@ export class Bundles {
     return clientConfigPaths(object).flatMap((path) => {
       const config = valueAt(object, path) as ClientConfig | undefined;
       const isOurs = config?.service?.name === this.#service && config.service.namespace === this.#client.namespace;
-      return isOurs ? { pointer: `/${path.join("/")}/caBundle`, bundle: config.caBundle } : [];
+      const entry = valueAt(object, [...path.slice(0, -1), "name"]) as string | undefined;
+      return isOurs ? { pointer: `/${path.join("/")}/caBundle`, entry, bundle: config.caBundle } : [];
     });
   }
 }

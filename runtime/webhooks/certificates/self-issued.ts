@@ -20,6 +20,7 @@ import {
 import { Bundles } from "./bundles.js";
 import { type CertificateKeeper, type KeeperOptions, reportExpiry } from "./keeper.js";
 import { NamedWatch } from "./named-watch.js";
+import { TrustedEntries } from "./trusted-entries.js";
 
 const DAY_MS = 24 * 3_600_000;
 const AUTHORITY_LIFETIME_MS = 3650 * DAY_MS;
@@ -37,6 +38,7 @@ export class SelfIssued implements CertificateKeeper {
   readonly #rotation: typeof ROTATION;
   readonly #secret: NamedWatch<typeof Secret>;
   readonly #bundles: Bundles;
+  readonly #entries: TrustedEntries;
   /** As last read. They are written back if the Secret is emptied. */
   #authorities: Authorities | undefined;
   #leaf: { readonly authority: string; readonly issuedMs: number } | undefined;
@@ -53,6 +55,7 @@ export class SelfIssued implements CertificateKeeper {
     this.#rotation = options.rotation ?? ROTATION;
     this.#secret = new NamedWatch(client, Secret, name, wake, signal);
     this.#bundles = new Bundles(client, name, trusters, wake, signal);
+    this.#entries = new TrustedEntries(client, name, this.#bundles, wake, signal);
     signal.addEventListener("abort", wake);
     reportExpiry(client, () => this.#authorities && expiryOf(this.#authorities.current.cert));
     void this.#run();
@@ -60,7 +63,10 @@ export class SelfIssued implements CertificateKeeper {
 
   problems(): string[] {
     const found = this.#leaf
-      ? this.#bundles.distrustOf(this.#leaf.authority)
+      ? [
+          ...this.#bundles.distrustOf(this.#leaf.authority, (entry) => this.#entries.isCalled(entry)),
+          ...this.#entries.problems(),
+        ]
       : ["There is no certificate yet.", ...this.#secret.problems(), ...this.#bundles.unread()];
     return found.length > 0 && this.#failure ? [...found, this.#failure] : found;
   }
@@ -91,6 +97,7 @@ export class SelfIssued implements CertificateKeeper {
     this.#renewLeaf();
     if (!secret) {
       await this.#repairBundles();
+      await this.#entries.update(this.#options.signal);
       throw new Error(`The Secret ${this.#options.name} does not exist. Apply the manifests again.`);
     }
     if (!stored) return this.#save(secret, this.#stillValid() ?? this.#firstAuthorities(), "Wrote the webhooks' CA");
@@ -104,6 +111,7 @@ export class SelfIssued implements CertificateKeeper {
     }
     await this.#repairBundles();
     await this.#rotate(secret, stored);
+    await this.#entries.update(this.#options.signal);
   }
 
   /** Other replicas may still be serving under a CA that the Secret has lost. */

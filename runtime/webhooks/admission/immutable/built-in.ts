@@ -39,8 +39,9 @@ const PATHS: Readonly<Record<string, readonly string[]>> = {
 
 /** Those that only the state of the stored object fixes. */
 function pathsByState(resource: string, old: unknown): string[] {
-  if (resource === "services")
+  if (resource === "services") {
     return valueAt(old, ["spec", "type"]) === "LoadBalancer" ? inSpec("loadBalancerClass") : [];
+  }
   const isSealed = ["secrets", "configmaps"].includes(resource) && valueAt(old, ["immutable"]) === true;
   return isSealed ? ["immutable", "data", "binaryData", "stringData"] : [];
 }
