@@ -40,7 +40,8 @@ function listEdits({ isShown = () => true, add, mayRefuse = [] }) {
       (hub.list ??= []).splice(index < 0 ? hub.list.length : index, 0, add(serial));
     },
     remove: ofItem((list, index) => list.splice(index, 1)),
-    change: (old, hub, pick, serial) => ofItem((list, index) => (list[index].port = 100 + serial))(old, hub, pick),
+    change: (old, hub, pick, serial) =>
+      ofItem((list, index) => Object.assign(list[index], { port: 100 + serial }))(old, hub, pick),
     reverse(old, hub) {
       old.list?.reverse();
       hub.list?.reverse();
@@ -61,7 +62,12 @@ export const LENSES = {
     hub: { shared: integer, policy: { ...text, default: "b" }, backup: object({ schedule: text, keep: integer }) },
     ...same,
     value: record({ shared: small, policy: word, backup: record({ schedule: word, keep: small }) }),
-    edits: { set: (old, hub, pick) => (old.shared = hub.shared = pick) },
+    edits: {
+      set(old, hub, pick) {
+        old.shared = pick;
+        hub.shared = pick;
+      },
+    },
   },
   removed: {
     old: { legacy: text, shared: integer },
@@ -69,7 +75,7 @@ export const LENSES = {
     ...same,
     value: record({ shared: small }),
     edits: {
-      set: (old, hub, pick) => (old.legacy = `${pick}`),
+      set: (old, hub, pick) => Object.assign(old, { legacy: `${pick}` }),
       unset: (old) => delete old.legacy,
     },
   },
@@ -79,7 +85,12 @@ export const LENSES = {
     up: ({ size }) => ({ replicas: size }),
     down: ({ replicas }) => ({ size: replicas }),
     value: record({ replicas: small }),
-    edits: { set: (old, hub, pick) => (old.size = hub.replicas = pick) },
+    edits: {
+      set(old, hub, pick) {
+        old.size = pick;
+        hub.replicas = pick;
+      },
+    },
   },
   move: {
     old: { host: text },
@@ -88,7 +99,10 @@ export const LENSES = {
     down: ({ network }) => ({ host: network?.host }),
     value: record({ network: record({ host: word, timeout: small }) }),
     edits: {
-      set: (old, hub, pick) => (old.host = (hub.network ??= {}).host = `${pick}`),
+      set(old, hub, pick) {
+        old.host = `${pick}`;
+        hub.network = { ...hub.network, host: old.host };
+      },
       unset: (old, hub) => delete old.host && delete hub.network?.host,
     },
     meaning: ({ network }) => ({ ...network }),
@@ -133,7 +147,7 @@ export const LENSES = {
       },
       change(old, hub, pick) {
         const item = hub.list?.[pick % hub.list.length];
-        if (item) old.env[item.name] = item.port = pick;
+        if (item) [old.env[item.name], item.port] = [pick, pick];
       },
       remove(old, hub, pick) {
         if (hub.list?.length) delete old.env[hub.list.splice(pick % hub.list.length, 1)[0].name];

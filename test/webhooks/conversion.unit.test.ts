@@ -138,7 +138,9 @@ describe("an edit through an old version", () => {
       list: { ...LENSES["keyed filter"][side].list, "x-kubernetes-list-map-keys": ["port"] },
     }));
     const list = [{ name: "web", port: 80, auth: "required" }];
-    expect(await edited({ like: "keyed filter", old, hub }, { list }, (it) => (it.list[0].port = 81))).toMatchObject({
+    expect(
+      await edited({ like: "keyed filter", old, hub }, { list }, (it) => Object.assign(it.list[0], { port: 81 })),
+    ).toMatchObject({
       value: { list: [{ name: "web", port: 81, auth: "required" }] },
       refusal: undefined,
     });
@@ -153,7 +155,9 @@ describe("an edit through an old version", () => {
 
   test("of one of 3,000 items keeps the others", async () => {
     const list = Array.from({ length: 3000 }, (_, index) => ({ name: `${index}`, auth: "a" }));
-    const { value, refusal } = await edited({ like: "named filter" }, { list }, (it) => (it.list[7].port = 1));
+    const { value, refusal } = await edited({ like: "named filter" }, { list }, (it) =>
+      Object.assign(it.list[7], { port: 1 }),
+    );
     expect(refusal).toBeUndefined();
     expect(value.list).toEqual(list.with(7, { ...list[7], port: 1 }));
   });

@@ -128,8 +128,9 @@ async function editFault(trip: Trip, object: JsonObject, donor: JsonObject): Pro
     const edit = `Setting ${formatPath(path)} to ${JSON.stringify(value)} at ${to.name}`;
     if (!jsonEqual(bare(edited), bare(there(trip, result)))) return `${edit} does not read back.`;
     const lost = lostByEdit(trip, object, converted, result);
-    if (lost)
+    if (lost) {
       return `${edit} loses ${formatPath(lost)}. If that is meant, list ${JSON.stringify(nameOf(lost))} in ignore.`;
+    }
   }
   return undefined;
 }

@@ -23,8 +23,9 @@ function absentItems(fields: unknown, value: unknown, path: Path): string[] {
   let items: Map<string, unknown> | undefined;
   return Object.entries(fields).flatMap(([key, inner]) => {
     const name = key.slice(2);
-    if (key.startsWith("f:"))
+    if (key.startsWith("f:")) {
       return absentItems(inner, isObject(value) ? own(value, name) : undefined, [...path, name]);
+    }
     if (!key.startsWith("k:")) return [];
     const keys = JSON.parse(name) as JsonObject;
     const names = Object.keys(keys);

@@ -62,7 +62,7 @@ function changedAnnotations(view: View, after: Outcome, before: Result | undefin
   const untouched = view.convert(withSaved(object, savedIn(stored)));
   if ("failure" in untouched) return untouched.failure;
 
-  const [intended, actual] = [untouched, after].map((it) => ({ ...it.object, metadata: undefined }) as JsonObject);
+  const [intended, actual] = [untouched, after].map((it): JsonObject => ({ ...it.object, metadata: undefined }));
   const changed = firstDifference(intended, actual);
   if (changed && hasLostSome(stored, given, version.name)) {
     return `This write removes the annotations that hold ${formatPath(changed)} of ${version.name}. Keep them. ${discarding(version)}`;

@@ -119,8 +119,9 @@ function compare(was: unknown, became: unknown, place: Place): Loss[] {
   );
   const isRearranged = Array.isArray(became) && !jsonEqual([...before.keys()], [...after.keys()]);
   // Both forms have an annotation at this path, or an apply that crosses the limit would drop the whole.
-  if (mayBeWhole || isRearranged)
+  if (mayBeWhole || isRearranged) {
     losses.unshift({ path, within, order: isRearranged ? [...before.keys()] : undefined });
+  }
   return mayBeWhole && bytesOf(losses) > Math.max(place.maxBytes, bytesOf(whole)) ? whole : losses;
 }
 

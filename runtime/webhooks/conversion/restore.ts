@@ -6,7 +6,7 @@ import { fieldOf, type JsonSchema, type Path } from "../../schema/schema.js";
 import { arrange, type Item } from "./arrange.js";
 import type { Attempt, Change } from "./attempt.js";
 import { holdsValue, identityIn, type ItemStep, type Loss, lossesOf } from "./losses.js";
-import { matchItems, matchRoundTrip, nameOf, uniquelyBy, unmatched } from "./match-items.js";
+import { type Matches, matchItems, matchRoundTrip, nameOf, uniquelyBy, unmatched } from "./match-items.js";
 
 /** One value of the converted object, and the losses at and below it. */
 interface Site {
@@ -117,8 +117,9 @@ function restoreMapList(site: Site, now: readonly unknown[], attempt: Attempt): 
     if (losses.every(({ within }) => within <= depth)) {
       const change = { path, saved: origin ?? losses, kind: "data", rank: rank ?? step.index } as const;
       if (indexes.has(identity)) attempt.lose(change);
-      else if (attempt.propose(change))
+      else if (attempt.propose(change)) {
         hidden.push({ value: assembleItem(step, losses, depth + 1), rank: change.rank });
+      }
       continue;
     }
     const namesake = step.name === undefined ? undefined : named.get(step.name);
@@ -130,32 +131,36 @@ function restoreMapList(site: Site, now: readonly unknown[], attempt: Attempt): 
   return arrange(shown, hidden, placeOf(site), attempt);
 }
 
-/** Of a list that was saved whole: whether an item that has no match may still be there, edited, and would lose something. */
-function losesItem(
-  { schema }: Site,
-  [was, became, now]: readonly (readonly unknown[])[] & { length: 3 },
-  originals: ReadonlyMap<number, number>,
-  [gone, added]: readonly [number[], number[]],
-): boolean {
-  const originalOf = (index: number): unknown => was?.[originals.get(index) ?? -1] ?? became?.[index];
-  if (added.length > 0 && !schema["x-kubernetes-list-map-keys"]) {
-    if (gone.some((index) => !defaultsGive(originalOf(index), became?.[index], schema.items ?? {}))) return true;
+/** A list that was saved whole, in its three states. */
+interface Lists {
+  readonly was: readonly unknown[];
+  readonly became: readonly unknown[];
+  readonly now: readonly unknown[];
+}
+
+/** Whether an item that has no match may still be there, and would lose what was saved of it. */
+function losesItem(schema: JsonSchema, { was, became, now }: Lists, originals: Matches, matches: Matches): boolean {
+  const [gone, added] = unmatched(became, now, matches);
+  const originalOf = (index: number): unknown => was[originals.get(index) ?? -1] ?? became[index];
+  const mayBeEdited = added.length > 0 && !schema["x-kubernetes-list-map-keys"];
+  if (mayBeEdited && gone.some((index) => !defaultsGive(originalOf(index), became[index], schema.items ?? {}))) {
+    return true;
   }
   // Of items that look alike, nothing says which one the client has deleted.
-  const remaining = new Set(now?.map((item) => digest(item)));
-  const alike = groupBy(became?.keys() ?? [], (index) => digest(became?.[index]));
-  const thinned = new Set(gone.map((index) => digest(became?.[index])).filter((content) => remaining.has(content)));
+  const remaining = new Set(now.map((item) => digest(item)));
+  const alike = groupBy(became.keys(), (index) => digest(became[index]));
+  const thinned = new Set(gone.map((index) => digest(became[index])).filter((content) => remaining.has(content)));
   return [...thinned].some((content) => new Set(alike.get(content)?.map((it) => digest(originalOf(it)))).size > 1);
 }
 
-function restoreWholeList(site: Site, lists: [unknown[], unknown[], unknown[]], attempt: Attempt): unknown[] {
-  const [was, became, now] = lists;
+function restoreWholeList(site: Site, lists: Lists, attempt: Attempt): unknown[] {
+  const { was, became, now } = lists;
   const names = site.schema["x-kubernetes-list-map-keys"];
   const keysOf = names && ((item: unknown): string => identityIn(item, names));
   const originals = matchRoundTrip(was, became, keysOf);
   const matches = matchItems(became, now, keysOf);
   const place = placeOf(site);
-  if (losesItem(site, lists, originals, unmatched(became, now, matches))) attempt.lose(place);
+  if (losesItem(site.schema, lists, originals, matches)) attempt.lose(place);
 
   const shown = now.map((item, index): Item => {
     const match = matches.get(index);
@@ -189,7 +194,7 @@ function restoreValue(site: Site, { was, became }: Loss, attempt: Attempt): unkn
   }
   const [before = [], current = []] = [became, now];
   if (!Array.isArray(was) || !Array.isArray(before) || !Array.isArray(current)) return now;
-  return unlessEmpty(restoreWholeList(site, [was, before, current], attempt), now);
+  return unlessEmpty(restoreWholeList(site, { was, became: before, now: current }, attempt), now);
 }
 
 function restoreSite(site: Site, attempt: Attempt): unknown {
