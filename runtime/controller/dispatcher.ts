@@ -5,7 +5,7 @@ import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
 import { withoutOurLabel } from "./children/body.js";
 import { holdsOurFinalizer, holdsRetiredFinalizer, ourFinalizersOn } from "./define/definition.js";
-import { hasHad, passesFilter } from "./finalize/finalize-records.js";
+import { passesFilter } from "./finalize/finalize-records.js";
 import { MissedFinalize, type MissedFinalizeParts } from "./finalize/missed-finalize.js";
 import { type Ending, resultOf } from "./launcher.js";
 import { entriesFor, isRecord } from "./records/format.js";
@@ -50,7 +50,7 @@ export class Dispatcher {
     if (need.is === "retired-finalizers") return resultOf(await launcher.launch(object, replaceRetiredFinalizers));
     if (need.is === "finalize-if-ours") {
       const entries = entriesFor(await store.readIfAvailable(key), object.metadata.uid);
-      if (!hasHad(env.definition, entries)) return this.#leaveToOthers(object);
+      if (!this.#parts.finalizeRecords.hasHad(entries)) return this.#leaveToOthers(object);
     }
     const ending = await launcher.launch(object, (run) => this.#perform(key, run));
     this.#scheduleResync(key, ending);

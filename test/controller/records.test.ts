@@ -1,4 +1,5 @@
 // Records that are refused, damaged, or shared with another process.
+import { randomBytes } from "node:crypto";
 import { findCondition } from "kubewright";
 import { ConfigMap, Secret } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
@@ -118,4 +119,82 @@ test("an installation that was down while another removed their finalizer tells 
     [],
     [expect.stringMatching(/^error .*is given up.*Widget .*\/a/)],
   ]);
+});
+
+const incompressible = randomBytes(200_000).toString("base64");
+
+// Each row gives a kind, the fields that put a resource in a zone, and how a filter reads that.
+for (const [what, kind, inZone, zoneOf] of [
+  ["a Secret's label", Secret, (zone) => ({ metadata: { labels: { zone } } }), (it) => it.metadata.labels.zone],
+  [
+    "a Secret's annotation",
+    Secret,
+    (zone) => ({ metadata: { annotations: { zone } } }),
+    (it) => it.metadata.annotations.zone,
+  ],
+  ["a Secret's data", Secret, (zone) => ({ data: { zone: btoa(zone) } }), (it) => atob(it.data.zone)],
+  ["a large resource", ConfigMap, (zone) => ({ data: { zone, incompressible } }), (it) => it.data.zone],
+]) {
+  /** The resource has passed the filter of "east", and fails every filter now. */
+  async function afterLeavingEast() {
+    const { client, endpoint } = await freshNamespace();
+    const finalized = [];
+    const start = (zone) =>
+      operate(endpoint, kind, {
+        finalizer,
+        filter: (it) => zoneOf(it) === zone,
+        finalize: () => void finalized.push(zone),
+      });
+    const { metadata, ...fields } = inZone("east");
+    await client.create(kind, { metadata: { ...a, ...metadata }, data: { key: "aHVzaA==" }, ...fields });
+    const east = await start("east");
+    await expect.poll(() => east.reports).not.toEqual([]);
+    await merge(client, kind, "a", inZone("none"));
+    return { client, start, east, finalized };
+  }
+
+  test(`an installation that shares the records does not finalize what another had by ${what}`, async () => {
+    const { client, start, east, finalized } = await afterLeavingEast();
+    await east.operator.stop();
+    await client.delete(kind, a);
+    const west = await start("west");
+    const hasRead = () => west.requests.some(({ path }) => path.includes("/kubewright-record-"));
+    await expect.poll(hasRead).toBe(true);
+    await expect.poll(() => west.operator.inspect().controllers[0].queue.busyKeys(0)).toEqual([]);
+    expect(finalized).toEqual([]);
+  });
+
+  test(`an installation finalizes what it had by ${what}`, async () => {
+    const { client, start, east, finalized } = await afterLeavingEast();
+    // No record holds a Secret's data, so only the process that saw it pass can tell.
+    if (what !== "a Secret's data") await east.operator.stop().then(() => start("east"));
+    await client.delete(kind, a);
+    await expect.poll(() => finalized).toEqual(["east"]);
+  });
+}
+
+test("a filter that looks at every annotation of a Secret puts no copy of the data in the record", async () => {
+  const { client, endpoint } = await freshNamespace();
+  const annotations = { "kapp.k14s.io/original": JSON.stringify({ stringData: { key: "old-hush" } }), copy: "hush" };
+  await client.create(Secret, { metadata: { ...a, annotations }, stringData: { key: "hush" } });
+  const filter = (secret) => JSON.stringify(secret).length > 0;
+  await operate(endpoint, Secret, { finalizer, finalize: () => undefined, filter });
+  await expect.poll(() => recordsIn(client)).toHaveLength(1);
+  expect(JSON.stringify(await recordsIn(client))).not.toMatch(/hush|aHVzaA/);
+});
+
+test("the finalize that a large resource is owed survives a restart", async () => {
+  const { client, endpoint } = await freshNamespace();
+  const texts = [];
+  const definition = { finalizer, finalize: ({ data }) => void texts.push(data.text) };
+  const text = Array.from({ length: 20_000 }, (_, index) => `setting-${index} = on`).join("\n");
+  await client.create(ConfigMap, { metadata: a, data: { text } });
+  const { operator, reports } = await operate(endpoint, ConfigMap, definition);
+  await expect.poll(() => reports).not.toEqual([]);
+  await operator.stop();
+  await merge(client, ConfigMap, "a", { metadata: { finalizers: null } });
+  await client.delete(ConfigMap, a);
+  await operate(endpoint, ConfigMap, definition);
+  await expect.poll(() => recordsIn(client)).toEqual([]);
+  expect(texts.map((it) => it === text)).toEqual([true]);
 });

@@ -2,6 +2,7 @@
 // Promise: whoever leads next can tell that a resource went with our finalizer, and that it once passed our filter.
 // Race: a DELETE that read the resource with no finalizer can land after the patch that adds ours, and the resource is
 // then gone at once. So its state is recorded before that patch, and stays until no such DELETE can be on its way.
+import { randomUUID } from "node:crypto";
 import { findCause } from "../../core/errors.js";
 import { Done, requeueAfter, type Result } from "../../queue/result.js";
 import { createWorkQueue, type WorkQueue } from "../../queue/work-queue.js";
@@ -9,8 +10,9 @@ import { runWorkers } from "../../queue/workers.js";
 import { keyOf, type StoredObject } from "../../resource/metadata.js";
 import { withoutOurLabel } from "../children/body.js";
 import { type Definition, holdsOurFinalizer } from "../define/definition.js";
-import { type Entries, type State, stateOf } from "../records/format.js";
+import type { Entries } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
+import { type State, stateOf, verdictOn } from "../records/state.js";
 import type { RunEnvironment } from "../run/run.js";
 
 /** The API server ends every request within this time. */
@@ -27,21 +29,14 @@ export function passesFilter({ filter }: Definition, object: StoredObject): bool
   }
 }
 
-/** The filter is asked again, since two installations that share a namespace share its records too. */
-export function wasOurs(definition: Definition, { object, isWhole }: State): boolean {
-  return !isWhole || passesFilter(definition, object);
-}
-
-export function hasHad(definition: Definition, { passedFilter = [] }: Entries): boolean {
-  return passedFilter.some((state) => wasOurs(definition, state));
-}
-
 export class FinalizeRecords {
   readonly #env: RunEnvironment;
   readonly #store: RecordStore;
   readonly #races: WorkQueue<string>;
   /** When the race of each key is over. */
   readonly #raceEndsMs = new Map<string, number>();
+  /** Tells the states that this leader has recorded from all others. */
+  readonly #id = randomUUID();
   #hasWarned = false;
 
   constructor(env: RunEnvironment, store: RecordStore) {
@@ -55,15 +50,27 @@ export class FinalizeRecords {
     return runWorkers(this.#races, (key) => this.#endRace(key), { concurrency: 2, logger: this.#env.logger, signal });
   }
 
+  /**
+   * The filter is asked again, since two installations that share a namespace share its records too. Undefined if the
+   * state lacks what the filter looks at.
+   */
+  wasOurs(state: State): boolean | undefined {
+    return state.seenBy === this.#id || verdictOn({ ...state, object: withoutOurLabel(state.object) }, this.#passes);
+  }
+
+  hasHad({ passedFilter = [] }: Entries): boolean {
+    return passedFilter.some((state) => this.wasOurs(state) === true);
+  }
+
   /** For a resource that passes the filter. Undefined if there is nothing to write. */
   beforeReconcile(object: StoredObject): Promise<unknown> | undefined {
     const { definition } = this.#env;
     if (definition.finalizer === undefined || object.metadata.deletionTimestamp) return undefined;
     const isAdding = !holdsOurFinalizer(definition, object);
-    const isNews = (entries: Entries): boolean => definition.filter !== undefined && !hasHad(definition, entries);
+    const isNews = (entries: Entries): boolean => definition.filter !== undefined && !this.hasHad(entries);
     if (!isAdding && !isNews(this.#store.of(object.metadata).known())) return undefined;
     if (isAdding) this.raceBegan(keyOf(object.metadata));
-    const state = stateOf(object);
+    const state = this.#stateOf(object);
     return this.#tryChange(object, (entries) => ({
       ...entries,
       ...(isAdding && { finalize: { owed: "if-gone", state } }),
@@ -78,7 +85,7 @@ export class FinalizeRecords {
 
   /** The resource has gone, and `finalize` has yet to run. False if that could not be recorded. */
   owe(lastState: StoredObject): Promise<boolean> {
-    const finalize = { owed: "now", state: stateOf(lastState) } as const;
+    const finalize = { owed: "now", state: this.#stateOf(lastState) } as const;
     return this.#tryChange(lastState, (entries) => ({ ...entries, finalize })).catch((error: unknown) => {
       if (findCause(error, "Superseded")) return false;
       throw error;
@@ -94,6 +101,15 @@ export class FinalizeRecords {
       finalize: undefined,
       finalized: entries.passedFilter && true,
     }));
+  }
+
+  readonly #passes = (object: StoredObject): boolean => passesFilter(this.#env.definition, object);
+
+  /** Our label is hidden beforehand, as that copies every field and so would count as the filter's look. A selector may need it. */
+  #stateOf(object: StoredObject): State {
+    const state = stateOf(withoutOurLabel(object), this.#passes, this.#id);
+    const metadata = { ...state.object.metadata, labels: object.metadata.labels };
+    return { ...state, object: { ...state.object, metadata } };
   }
 
   async #endRace(key: string): Promise<Result> {

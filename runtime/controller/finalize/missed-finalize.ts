@@ -8,16 +8,17 @@ import { describe, refOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../launcher.js";
-import { type Entries, entriesFor, type State, type StoredRecord } from "../records/format.js";
+import { type Entries, entriesFor, type StoredRecord } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/records.js";
+import { type State, wholeOf } from "../records/state.js";
 import { finalizeLastState } from "../run/perform.js";
 import { Run, type RunEnvironment } from "../run/run.js";
 import { reportRefusal } from "../run/status.js";
 import type { Departure } from "../tracking/departures.js";
 import { ResourceState } from "../tracking/resource-state.js";
 import type { Tracking } from "../tracking/triggers.js";
-import { type FinalizeRecords, hasHad, passesFilter, wasOurs } from "./finalize-records.js";
+import { type FinalizeRecords, passesFilter } from "./finalize-records.js";
 import { reportLeftSelector } from "./left-selector.js";
 
 /** How long `finalize` is retried where no record lets a person end that. A waiting resource is retried this often. */
@@ -107,7 +108,7 @@ export class MissedFinalize {
     const { lastState, evidence } = departure;
     const { uid, deletionTimestamp } = lastState.metadata;
     const [known, entries] = [entriesFor(before, uid), entriesFor(record, uid)];
-    const isOurs = passesFilter(env.definition, lastState) || [known, entries].some((it) => hasHad(env.definition, it));
+    const isOurs = passesFilter(env.definition, lastState) || [known, entries].some((it) => finalizeRecords.hasHad(it));
     const wasDropped = known.finalize?.owed === "now" && !entries.finalize;
     if (!isOurs || !isConfined(lastState) || wasDropped) return SETTLED;
 
@@ -156,14 +157,15 @@ export class MissedFinalize {
       return SETTLED;
     }
 
-    const { object: lastState, isWhole } = finalize.state;
+    const { object: lastState } = finalize.state;
     if (!this.#wasServed(finalize.state)) {
       const error = new Error("another shard or installation has had it");
       return (await this.#holdSuccessor(key, error)) ? { is: "result", result: Done } : LEFT_ALONE;
     }
     const isReplaced = live !== undefined && holdsOurFinalizer(env.definition, live);
-    if (isWhole && !isReplaced) return this.#finalize(key, cachedForm(env.definition.kind, lastState), "recorded");
-    const why = isWhole ? "a new resource of its name has been reconciled" : "its record holds only a part of it";
+    const whole = wholeOf(finalize.state);
+    if (whole && !isReplaced) return this.#finalize(key, cachedForm(env.definition.kind, whole), "recorded");
+    const why = whole ? "a new resource of its name has been reconciled" : "its record holds only a part of it";
     this.#reportGivingUp(lastState, why);
     await finalizeRecords.settled(lastState);
     return SETTLED;
@@ -204,10 +206,11 @@ export class MissedFinalize {
     return true;
   }
 
+  /** True in doubt, which only a part of a resource can leave. A part is reported, and never finalized. */
   #wasServed(state: State): boolean {
-    const { cluster, definition } = this.#parts.env;
-    const selects = selectorMatcher(cluster.resources.spec.labelSelector);
-    return selects(state.object.metadata.labels) && wasOurs(definition, state);
+    const { env, finalizeRecords } = this.#parts;
+    const selects = selectorMatcher(env.cluster.resources.spec.labelSelector);
+    return selects(state.object.metadata.labels) && finalizeRecords.wasOurs(state) !== false;
   }
 
   /** The recorded state may be old, and a person may have removed the finalizer to keep the data. So nothing runs. */

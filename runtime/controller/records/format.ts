@@ -1,10 +1,11 @@
 // What a record holds, and how it is stored in a ConfigMap. Later releases must read this format. Pure.
 import { TerminalError } from "../../core/errors.js";
 import { digest, isObject, type JsonObject } from "../../core/json.js";
-import { groupOf, type Init, isSecret, type Stored } from "../../resource/kind.js";
+import { groupOf, type Init, type Stored } from "../../resource/kind.js";
 import type { ConfigMap, JobStatus } from "../../resource/kinds.generated.js";
-import { keyOf, LAST_APPLIED, type ObjectMeta, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { keyOf, type ObjectMeta, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
+import type { State } from "./state.js";
 
 /** A label on each record. Its value is the format's version. */
 export const RECORD = "kubewright.dev/record";
@@ -13,16 +14,8 @@ export const RECORD_OF = "kubewright.dev/record-of";
 
 const FORMAT = "v1";
 const DATA_KEY = "record.json";
-/** A ConfigMap holds 1 MiB, and a record may hold several states. */
-const MAX_STATE_BYTES = 128 * 1024;
 /** The server stamps a create's two times a moment apart, with admission in between. */
 const STAMP_SLACK_MS = 60_000;
-
-/** The resource at one moment. One that is not whole lacks a Secret's data and annotations, or all but the metadata of a large resource. */
-export interface State {
-  readonly object: StoredObject;
-  readonly isWhole: boolean;
-}
 
 /** A child that is deleted in order to be made again. */
 export interface Replacement {
@@ -99,19 +92,6 @@ export function withEntry<T>(
   const { [key]: _old, ...others } = map ?? {};
   const next = value === undefined ? others : { ...others, [key]: value };
   return Object.keys(next).length > 0 ? next : undefined;
-}
-
-export function stateOf(resource: StoredObject): State {
-  const { managedFields: _fields, annotations: all, ...bare } = resource.metadata;
-  const { [LAST_APPLIED]: _copy, ...annotations } = all ?? {};
-  const { data, ...withoutData } = resource as StoredObject & JsonObject;
-  // Many tools keep a copy of what they applied in an annotation of their own.
-  if (isSecret(resource) && data !== undefined) return { object: { ...withoutData, metadata: bare }, isWhole: false };
-  const object = { ...resource, metadata: { ...bare, annotations } };
-  if (Buffer.byteLength(JSON.stringify(object)) > MAX_STATE_BYTES) {
-    return { object: { apiVersion: resource.apiVersion, kind: resource.kind, metadata: bare }, isWhole: false };
-  }
-  return { object, isWhole: true };
 }
 
 export function encodeRecord(
