@@ -1,3 +1,4 @@
+import { TerminalError } from "kubewright";
 import { ConfigMap, Job } from "kubewright/kinds";
 import { expect } from "vitest";
 import { Widget } from "../support/kinds.js";
@@ -221,3 +222,89 @@ sandboxTest("a Job whose TTL another writer has set runs once for each body", as
   await sandbox.settle();
   expect(uids.size).toBe(2);
 });
+
+sandboxTest("a Job whose TTL another writer has set does not run again after a restore", async (sandbox) => {
+  const uids = new Set();
+  const widgets = await runWidgets(sandbox, {
+    owns: [Job],
+    reconcile: async (_, ctx) => void uids.add((await ctx.apply(Job, { spec: jobSpec("one") })).metadata.uid),
+  });
+  await widgets.create("a", {});
+  await sandbox.settle();
+  for (const ttlSecondsAfterFinished of [3600, 0]) {
+    await sandbox.client.patch(Job, a, { type: "merge", body: { spec: { ttlSecondsAfterFinished } } });
+    await sandbox.settle();
+  }
+  await widgets.stop();
+  await sandbox.client.delete(Widget, a);
+  await widgets.create("a", {});
+  await restoreRecords(sandbox.client, sandbox.recordsNamespace);
+  await sandbox.run(widgets.controller);
+  await sandbox.settle();
+  expect(uids.size).toBe(1);
+});
+
+/** A Widget with a Job for each of its names. Each takes two fifths of a record. The text ends the run early. */
+async function withLargeJobs(sandbox) {
+  const uids = new Set();
+  const widgets = await runWidgets(sandbox, {
+    owns: [Job],
+    readyCondition: "Ready",
+    async reconcile({ spec }, ctx) {
+      if (spec.text === "returns") return;
+      const body = (name) => ({ metadata: { name }, spec: { ...jobSpec("one"), ttlSecondsAfterFinished: 3600 } });
+      for (const name of spec.names) {
+        uids.add((await ctx.apply(Job, body(name))).metadata.uid);
+        if (spec.text === "throws") throw new TerminalError("thrown");
+      }
+    },
+  });
+  await widgets.create("a", { names: ["x", "y", "z"] });
+  await sandbox.settle();
+  const finish = async (name) => {
+    const now = (await sandbox.client.get(Job, { name })).status.startTime;
+    const message = "m".repeat(150 * 1024);
+    const conditions = ["SuccessCriteriaMet", "Complete"].map((type) => ({ type, status: "True", message }));
+    const status = { completionTime: now, succeeded: 1, active: 0, ready: 0, conditions };
+    await sandbox.client.patch(Job, { name }, { type: "merge", subresource: "status", body: { status } });
+    await sandbox.settle();
+  };
+  for (const name of ["x", "y", "z"]) await finish(name);
+  /** Deletes the Jobs whose TTL counts, and names the others. */
+  const left = async () => {
+    const { items } = await sandbox.client.list(Job, { namespace: sandbox.namespace });
+    const expired = items.filter(({ spec }) => spec.ttlSecondsAfterFinished === 3600);
+    for (const { metadata } of expired) await sandbox.client.delete(Job, metadata);
+    await sandbox.settle();
+    return items.filter((job) => !expired.includes(job)).map(({ metadata }) => metadata.name);
+  };
+  return { ...widgets, uids, left };
+}
+
+sandboxTest(
+  "a run that applies more finished Jobs than fit fails, until it applies fewer",
+  async (sandbox) => {
+    const jobs = await withLargeJobs(sandbox);
+    expect(await jobs.ready()).toMatchObject({ status: "False", message: expect.stringMatching(/has room for/) });
+    expect(await jobs.left()).toEqual(["z"]);
+    await jobs.edit({ names: ["y", "z"] });
+    await sandbox.settle();
+    expect([jobs.uids.size, (await jobs.ready()).status, await jobs.left()]).toEqual([3, "True", []]);
+  },
+  { pods: "pending" },
+);
+
+for (const how of ["throws", "returns"]) { sandboxTest(
+  `a run that ${how} early takes no Job out of a full record`,
+  async (sandbox) => {
+    const jobs = await withLargeJobs(sandbox);
+    for (const text of [how, "go"]) {
+      await jobs.left();
+      await jobs.edit({ text });
+      await sandbox.settle();
+    }
+    expect([jobs.uids.size, await jobs.left()]).toEqual([3, ["z"]]);
+  },
+  { pods: "pending" },
+);
+}

@@ -3,7 +3,7 @@
 // any child, so `prune` is then refused.
 import { TerminalError } from "../../core/errors.js";
 import { type Kind, kindId, type ObjectId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
-import { StatefulSet } from "../../resource/kinds.generated.js";
+import { Job, StatefulSet } from "../../resource/kinds.generated.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
@@ -66,15 +66,16 @@ export class Children {
   /** What is left when the user's code has returned. `keep` cannot wait for a write, and that code may grow claims. */
   async finish(): Promise<void> {
     for (const { kind, ref } of this.#keptOrphans) await takeBack(this.#parent, kind, ref);
-    await this.continueRecorded();
+    const wantsAJob = [...this.#wanted].some((id) => id.startsWith(`${kindId(Job)} `));
+    await this.continueRecorded(wantsAJob ? this.#wanted : undefined);
     for (const set of this.#recreatableSets) await this.#checkClaims(set);
   }
 
-  /** What earlier runs began. It goes on even if the user's code has thrown. */
-  async continueRecorded(): Promise<void> {
+  /** What earlier runs began. It goes on even if the user's code has thrown, though it is then unknown what that wanted. */
+  async continueRecorded(wanted?: ReadonlySet<ObjectId>): Promise<void> {
     if (this.#appliesOnTheirWay > 0) return;
     await continueReplacements(this.#parent, this.#hasFailedApply);
-    await recordFinishedJobs(this.#parent, (id) => this.#wanted.has(id));
+    await recordFinishedJobs(this.#parent, wanted);
   }
 
   async prune(options: { readonly persistentVolumeClaims?: boolean | undefined } = {}): Promise<void> {

@@ -9,21 +9,27 @@ import { controllerOf, type StoredObject } from "../../resource/metadata.js";
 import { rolloutStatus } from "../../workloads/rollout-status.js";
 import { type Entries, type FinishedJob, withEntry } from "../records/format.js";
 import { APPLIED_HASH, type ChildBody, type Wish } from "./body.js";
-import { jobsThatFit } from "./forget.js";
+import { haveRoom, jobsThatFit } from "./forget.js";
 import { hasSameImmutablePart, IMMUTABLE_HASH, specOf, withAnnotation } from "./immutable.js";
 import { APPLIED_BY } from "./kinship.js";
 import type { Child, Parent } from "./parent.js";
 
-/** `<seconds>:<digest>`: the Job's own TTL, and a digest of its body. */
+/** `<seconds>:<digest>`: the Job's own TTL or `none`, and a digest of its body. */
 export const JOB_TTL = "kubewright.dev/ttl";
 
 const ENDLESS_TTL = 2 ** 31 - 1;
 
 type StoredJob = Stored<typeof Job>;
+/** The children that a run wants. Undefined if it does not show which Jobs runs have stopped applying. */
+type Wanted = ReadonlySet<ObjectId> | undefined;
 
-export function ttlMarkOf({ metadata }: Pick<ChildBody, "metadata">): { seconds: number; body: string } | undefined {
-  const [, seconds, body] = /^(\d+):(\w+)$/.exec(metadata.annotations?.[JOB_TTL] ?? "") ?? [];
-  return body === undefined ? undefined : { seconds: Number(seconds), body };
+export function ttlMarkOf({ metadata }: Pick<ChildBody, "metadata">): { seconds: number } | undefined {
+  const [, seconds] = /^(\d+):\w+$/.exec(metadata.annotations?.[JOB_TTL] ?? "") ?? [];
+  return seconds === undefined ? undefined : { seconds: Number(seconds) };
+}
+
+function markedDigest({ metadata }: Pick<ChildBody, "metadata">): string | undefined {
+  return metadata.annotations?.[JOB_TTL]?.split(":")[1];
 }
 
 function hasFinished(job: StoredJob): boolean {
@@ -38,9 +44,11 @@ function digestOf({ body, once }: Wish): string {
   return digest([spec, steady.metadata.labels, annotations], 22);
 }
 
+/** Every Job gets the mark, as another writer may give it a TTL. */
 export function withTtlMark(kind: Kind, wish: Wish): Wish {
-  const seconds = sameKind(kind, Job) ? specOf(wish.body)?.ttlSecondsAfterFinished : undefined;
-  if (typeof seconds !== "number" || !Number.isInteger(seconds) || seconds < 0) return wish;
+  if (!sameKind(kind, Job)) return wish;
+  const ttl = specOf(wish.body)?.ttlSecondsAfterFinished;
+  const seconds = typeof ttl === "number" && Number.isInteger(ttl) && ttl >= 0 ? ttl : "none";
   return { ...wish, body: withAnnotation(wish.body, JOB_TTL, `${seconds}:${digestOf(wish)}`) };
 }
 
@@ -73,7 +81,7 @@ export async function removedJob(
   const mark = ttlMarkOf(body);
   const find = ({ finishedJobs }: Entries): FinishedJob | undefined => {
     const job = own(finishedJobs, id);
-    return job && [mark?.body, body.metadata.annotations?.[APPLIED_HASH]].includes(job.body) ? job : undefined;
+    return job && [markedDigest(body), body.metadata.annotations?.[APPLIED_HASH]].includes(job.body) ? job : undefined;
   };
   const finished = find(record.known()) ?? (mark && find(await record.read()));
   if (!finished || (current && current.metadata.uid !== finished.uid)) return undefined;
@@ -88,15 +96,17 @@ function isOvertaken({ finishedJobs }: Entries, { metadata }: StoredObject): boo
   return recorded !== undefined && recorded.uid !== metadata.uid;
 }
 
-/** Undefined unless the Job has finished and has a TTL. If that is another writer's, its applied hash names its body. */
+/** Undefined unless the Job has finished and has a TTL. One from before 0.3 has only its applied hash. */
 function outcomeOf(job: StoredJob): FinishedJob | undefined {
   const { uid, creationTimestamp, annotations } = job.metadata;
   const hasTtl = job.spec.ttlSecondsAfterFinished !== undefined;
-  const body = ttlMarkOf(job)?.body ?? (hasTtl ? annotations?.[APPLIED_HASH] : undefined);
-  return body !== undefined && hasFinished(job) ? { body, uid, creationTimestamp, status: job.status } : undefined;
+  const body = markedDigest(job) ?? annotations?.[APPLIED_HASH];
+  if (body === undefined || !(hasTtl || ttlMarkOf(job)) || !hasFinished(job)) return undefined;
+  return { body, uid, creationTimestamp, status: job.status };
 }
 
-function withOutcomes(entries: Entries, jobs: readonly StoredJob[], isWanted: (id: ObjectId) => boolean): Entries {
+/** Undefined if there is no room, and the run may make none. */
+function withOutcomes(entries: Entries, jobs: readonly StoredJob[], wanted: Wanted): Entries | undefined {
   const news = jobs.flatMap((job) => {
     const id = objectId(Job, job.metadata);
     const outcome = outcomeOf(job);
@@ -109,7 +119,9 @@ function withOutcomes(entries: Entries, jobs: readonly StoredJob[], isWanted: (i
     finishedJobs.delete(id);
     if (outcome) finishedJobs.set(id, outcome);
   }
-  return { ...entries, finishedJobs: jobsThatFit(Object.fromEntries(finishedJobs), isWanted) };
+  const all = Object.fromEntries(finishedJobs);
+  if (!wanted && !haveRoom(all)) return undefined;
+  return { ...entries, finishedJobs: jobsThatFit(all, (id) => wanted?.has(id) ?? false) };
 }
 
 /** The Job's change starts another run. */
@@ -118,7 +130,7 @@ function unlessChanged(error: unknown): void {
 }
 
 /** Records the Jobs that have finished in one write, and then lets their TTLs count. The run need not have applied them. */
-export async function recordFinishedJobs(parent: Parent, isWanted: (id: ObjectId) => boolean): Promise<void> {
+export async function recordFinishedJobs(parent: Parent, wanted: Wanted): Promise<void> {
   const { cluster, definition, object, record } = parent;
   const kind = definition.owns.find((owned) => sameKind(owned, Job));
   if (!kind) return;
@@ -129,7 +141,10 @@ export async function recordFinishedJobs(parent: Parent, isWanted: (id: ObjectId
     if (job?.metadata.annotations?.[APPLIED_BY] === definition.name) jobs.push(job);
   }
   if (jobs.length === 0) return;
-  await record.change((entries) => withOutcomes(entries, jobs, isWanted));
+  let recorded: Entries | undefined;
+  await record.change((entries) => (recorded = withOutcomes(entries, jobs, wanted)) ?? entries);
+  // A Job whose TTL is held stays, and so cannot be made again.
+  if (!recorded) return;
   for (const job of jobs.filter(hasFinished)) {
     const seconds = ttlMarkOf(job)?.seconds ?? ENDLESS_TTL;
     if (job.spec.ttlSecondsAfterFinished !== ENDLESS_TTL || seconds === ENDLESS_TTL) continue;

@@ -25,6 +25,12 @@ export async function forgetChildren({ record }: Parent, isForgotten: Test): Pro
   }));
 }
 
+const bytesOf = (job: [string, FinishedJob]): number => Buffer.byteLength(JSON.stringify(job));
+
+export function haveRoom(jobs: Readonly<Record<string, FinishedJob>>): boolean {
+  return Object.entries(jobs).reduce((bytes, job) => bytes + bytesOf(job), 0) <= MAX_JOBS_BYTES;
+}
+
 /**
  * As many of the Jobs as a record has room for. A run that returned early may want any of them yet, so those that it
  * wants move to the end, and only lack of room takes any from the front.
@@ -34,7 +40,7 @@ export function jobsThatFit(jobs: Readonly<Record<string, FinishedJob>>, isWante
   const ordered = [...all.filter(([id]) => !isWanted(id)), ...all.filter(([id]) => isWanted(id))];
   let bytes = 0;
   const lastTooMany = ordered.findLastIndex((job) => {
-    bytes += Buffer.byteLength(JSON.stringify(job));
+    bytes += bytesOf(job);
     return bytes > MAX_JOBS_BYTES;
   });
   const [id] = ordered[lastTooMany] ?? [];
