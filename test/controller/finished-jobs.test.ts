@@ -294,17 +294,18 @@ sandboxTest(
   { pods: "pending" },
 );
 
-for (const how of ["throws", "returns"]) { sandboxTest(
-  `a run that ${how} early takes no Job out of a full record`,
-  async (sandbox) => {
-    const jobs = await withLargeJobs(sandbox);
-    for (const text of [how, "go"]) {
-      await jobs.left();
-      await jobs.edit({ text });
-      await sandbox.settle();
-    }
-    expect([jobs.uids.size, await jobs.left()]).toEqual([3, ["z"]]);
-  },
-  { pods: "pending" },
-);
+for (const how of ["throws", "returns"]) {
+  sandboxTest(
+    `a run that ${how} early takes no Job out of a full record`,
+    async (sandbox) => {
+      const jobs = await withLargeJobs(sandbox);
+      for (const text of [how, "go"]) {
+        await jobs.left();
+        await jobs.edit({ text });
+        await sandbox.settle();
+      }
+      expect([jobs.uids.size, await jobs.left()]).toEqual([3, ["z"]]);
+    },
+    { pods: "pending" },
+  );
 }

@@ -105,7 +105,7 @@ export class FinalizeRecords {
 
   readonly #passes = (object: StoredObject): boolean => passesFilter(this.#env.definition, object);
 
-  /** Our label is hidden beforehand, as that copies every field and so would count as the filter's look. A selector may need it. */
+  /** Hiding our label copies every field, so it comes before the filter is watched. The state keeps it for selectors. */
   #stateOf(object: StoredObject): State {
     const state = stateOf(withoutOurLabel(object), this.#passes, this.#id);
     const metadata = { ...state.object.metadata, labels: object.metadata.labels };

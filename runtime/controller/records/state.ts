@@ -52,7 +52,9 @@ export function wholeOf({ object, packed, omitted }: State): StoredObject | unde
 
 /** Undefined if `filter` looks at a field that the state lacks. */
 export function verdictOn(state: State, filter: Filter): boolean | undefined {
-  const { passes, seen } = watchFilter(wholeOf(state) ?? state.object, state.omitted ?? [], filter);
+  const whole = wholeOf(state);
+  if (whole) return filter(whole);
+  const { passes, seen } = watchFilter(state.object, state.omitted ?? [], filter);
   return seen.size === 0 ? passes : undefined;
 }
 
