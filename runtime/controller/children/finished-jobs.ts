@@ -142,7 +142,10 @@ export async function recordFinishedJobs(parent: Parent, wanted: Wanted): Promis
   }
   if (jobs.length === 0) return;
   let recorded: Entries | undefined;
-  await record.change((entries) => (recorded = withOutcomes(entries, jobs, wanted)) ?? entries);
+  await record.change((entries) => {
+    recorded = withOutcomes(entries, jobs, wanted);
+    return recorded ?? entries;
+  });
   // A Job whose TTL is held stays, and so cannot be made again.
   if (!recorded) return;
   for (const job of jobs.filter(hasFinished)) {
