@@ -16,7 +16,7 @@ import {
   type WorkloadEntry,
   type WriteEntry,
 } from "./entries.js";
-import type { ControllerOptions, FinalizerPair, OrMistaken, RbacRule, SetupContext } from "./options.js";
+import type { ControllerOptions, FinalizerPair, OrMistaken, RbacRule, SetupContext, TakesOver } from "./options.js";
 
 /** The options with their defaults, and without their type parameters. */
 export interface Definition extends KindLists {
@@ -27,6 +27,7 @@ export interface Definition extends KindLists {
   readonly readyCondition?: string;
   readonly finalizer?: string;
   readonly retiredFinalizers: readonly string[];
+  readonly takesOver?: TakesOver;
   readonly concurrency: number;
   readonly timeoutMs: number;
   readonly resyncMs?: number;

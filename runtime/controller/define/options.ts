@@ -62,6 +62,14 @@ type ListOf<Entry, Valid, Fix, Inferred> = readonly (unknown extends Inferred
   ? Entry
   : NoInfer<Checked<Entry, Valid, Fix>>)[];
 
+/** What identifies the operator that a controller replaces. */
+export interface TakesOver {
+  /** The fields that these managers own in a child count as the controller's own, so those that it does not send go. */
+  readonly fieldManagers?: readonly string[] | undefined;
+  /** That operator's Lease, which is held beside our own. A bare name is in the namespace of our own Leases. */
+  readonly lease?: string | { readonly name: string; readonly namespace?: string | undefined } | undefined;
+}
+
 /** The options of `defineController`. Write `setup` before `reconcile`, so that `ctx.deps` gets its type. */
 export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred> {
   /** Names its field manager, Lease, metrics and image. Default: the kind, in lower case. */
@@ -86,6 +94,8 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
   readonly finalizer?: string;
   /** Finalizers that this controller once used. They are removed, so that no object is stranded. */
   readonly retiredFinalizers?: readonly string[];
+  /** The operator, written with something else, that this controller replaces. */
+  readonly takesOver?: TakesOver;
   /** The most resources to reconcile at once. Default: 10. */
   readonly concurrency?: number;
   /** A longer run fails, and can write no more. Default: 10 minutes. */
