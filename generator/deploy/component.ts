@@ -1,7 +1,6 @@
 import type { Config } from "../../runtime/operator/config.js";
-import { leaseTiming } from "../../runtime/operator/leader-election.js";
+import { leaseTiming } from "../../runtime/operator/election/options.js";
 import { shardSelector } from "../../runtime/operator/main.js";
-import { leaseName } from "../../runtime/operator/options.js";
 import { type Permissions, permissionsOf } from "../../runtime/operator/permissions.js";
 import { type Account, rbacObjects } from "../../runtime/operator/rbac.js";
 import { variableFor } from "../../runtime/operator/settings.js";
@@ -49,11 +48,10 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
     shard,
     labelSelector: shardSelector(config, shard) ?? "",
   }));
-  const leases = scopes.flatMap((scope) => controllers.map((controller) => leaseName(controller, scope)));
   const account = { name, namespace, labels };
   const permissions = permissionsOf(
     unit.controllers.map(({ controller }) => controller.definition),
-    leases,
+    { isElected: true },
   );
   const objects = scopes.map(({ shard, labelSelector }): Deployment => {
     const identity = shard

@@ -35,7 +35,6 @@ export function taggedImage(
 export function declaredDigest({ controllers, webhooks }: Unit): string {
   const permissions = permissionsOf(
     controllers.map(({ controller }) => controller.definition),
-    [],
   );
   const definitions = definitionsOf(webhooks.map(({ webhook }) => webhook));
   return digest({

@@ -20,6 +20,9 @@ export interface CrdPaths {
   readonly read: readonly string[];
 }
 
+/** In a real cluster, a controller must be able to see that the operator there is leading. */
+const FIND_LEADER = { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["list"] };
+
 interface Backend {
   readonly admin: Client;
   readonly address: Pick<Endpoint, "server" | "proxyUrl" | "tls">;
@@ -108,7 +111,8 @@ export class DevCluster {
       await grant?.revoke();
       for (const name of throwaway ? namespaces : []) await admin.apply(Namespace, { metadata: { name } });
       const account = { name: `${this.#namespace}-${controller}-${++this.#accounts}`, namespace: this.#namespace };
-      grant = { ...(await grantAccess(admin, account, permissions, namespaces)), wanted };
+      const granted = throwaway ? permissions : { ...permissions, cluster: [...permissions.cluster, FIND_LEADER] };
+      grant = { ...(await grantAccess(admin, account, granted, namespaces)), wanted };
       this.#grants.set(controller, grant);
     }
     const endpoint = { ...address, token: grant.token, namespace: this.#namespace };

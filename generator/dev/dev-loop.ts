@@ -5,7 +5,7 @@ import { watch } from "chokidar";
 import { build } from "esbuild";
 import { abortable } from "../../runtime/core/async.js";
 import { messageOf } from "../../runtime/core/errors.js";
-import type { Config } from "../../runtime/operator/config.js";
+import { type Config, operatorNamespace } from "../../runtime/operator/config.js";
 import { WEBHOOKS } from "../../runtime/operator/webhooks.js";
 import { selectorText } from "../../runtime/resource/selector.js";
 import type { Endpoint } from "../../runtime/testing/endpoint.js";
@@ -170,7 +170,9 @@ export class DevLoop {
       await this.#cluster.keepConversions(converted);
       const webhooks = await this.#cluster.webhookAccess(webhookReads, namespaces);
       if (webhookReads && !webhooks) this.#output.warn(WEBHOOKS_SKIPPED);
-      await abortable(worker.ask({ type: "start", endpoints, webhooks, namespaces, labelSelector }), signal);
+      const yieldsToLeaderIn = this.#cluster.backend.throwaway ? undefined : operatorNamespace(this.#config);
+      const start = { type: "start", endpoints, webhooks, namespaces, labelSelector, yieldsToLeaderIn } as const;
+      await abortable(worker.ask(start), signal);
       this.#running = worker;
       return [...Object.keys(endpoints), ...(webhooks ? [WEBHOOKS] : [])];
     } finally {

@@ -19,6 +19,8 @@ export type ToWorker =
       readonly webhooks: WebhookAccess | undefined;
       readonly namespaces: readonly string[] | undefined;
       readonly labelSelector: string;
+      /** In a real cluster, the namespace of the project's own operator. */
+      readonly yieldsToLeaderIn: string | undefined;
     };
 
 export type FromWorker =

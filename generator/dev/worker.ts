@@ -49,12 +49,12 @@ try {
   const hasWebhooks = definitions.admissions.length + definitions.conversions.length > 0;
   tell({
     type: "loaded",
-    permissions: Object.fromEntries(controllers.map(({ name, definition }) => [name, permissionsOf([definition], [])])),
+    permissions: Object.fromEntries(controllers.map(({ name, definition }) => [name, permissionsOf([definition])])),
     webhookReads: hasWebhooks ? readPermissions(definitions) : undefined,
     converted: definitions.conversions.map(({ name }) => name),
   });
 
-  const { endpoints, webhooks, namespaces, labelSelector } = await next<"start">();
+  const { endpoints, webhooks, namespaces, labelSelector, yieldsToLeaderIn } = await next<"start">();
   if (webhooks) {
     const { serveLocally } = await import("../../runtime/testing/webhooks/local-webhooks.js");
     const scope = {
@@ -73,6 +73,7 @@ try {
         client,
         namespaces,
         labelSelector,
+        yieldsToLeaderIn,
         logger,
         onRun,
         cacheSyncTimeoutMs: 15_000,

@@ -4,8 +4,10 @@ import { messageOf } from "../../runtime/core/errors.js";
 import { compareText } from "../../runtime/core/json.js";
 import { isForbidden } from "../../runtime/core/predicates.js";
 import { InputError, show } from "../../runtime/manifest/input-error.js";
-import { shardSelector } from "../../runtime/operator/main.js";
-import { leaseName } from "../../runtime/operator/options.js";
+import { claimOf, competes, seemsHeld, statedScope } from "../../runtime/operator/election/claim.js";
+import { listLeases } from "../../runtime/operator/election/find-leader.js";
+import { mayOverlap, scopeOf } from "../../runtime/operator/election/scope.js";
+import { allShardSelectors, shardSelector } from "../../runtime/operator/main.js";
 import { type Kind, resourceName, type Stored } from "../../runtime/resource/kind.js";
 import { CoreEvent, Lease } from "../../runtime/resource/kinds.generated.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
@@ -74,29 +76,23 @@ async function eventsOf({ client }: OpenStage, { metadata }: StoredObject): Prom
 
 async function leaderOf(
   { client, project: { config }, operatorNamespace }: OpenStage,
-  { name }: Definition,
+  definition: Definition,
   object: StoredObject,
 ): Promise<Leader> {
   const shard = Object.keys(config.shards ?? {}).find((it) =>
     selectorMatcher(shardSelector(config, it))(object.metadata.labels),
   );
-  const lease = leaseName(name, { shard, labelSelector: shardSelector(config, shard) ?? "" });
-  const isHeld = ({ spec }: Stored<typeof Lease>): boolean =>
-    Boolean(spec?.holderIdentity) &&
-    Date.parse(spec?.renewTime ?? "") + 2000 * (spec?.leaseDurationSeconds ?? 15) > client.clock.now();
-  const expected = await client.get(Lease, { name: lease, namespace: operatorNamespace });
-  // A chart can be installed in any namespace.
-  const leases =
-    expected && isHeld(expected)
-      ? [expected]
-      : (
-          await client
-            .list(Lease, { fieldSelector: `metadata.name=${lease}` })
-            .catch((error: unknown) => (expected ? { items: [expected] } : Promise.reject(error)))
-        ).items;
-  const { holderIdentity = "", renewTime = "" } = leases.find(isHeld)?.spec ?? {};
+  const { namespace, labels = {} } = object.metadata;
+  const claim = claimOf(definition, { shard, shardSelectors: config.shards && allShardSelectors(config), labelSelector: shardSelector(config, shard) ?? "" });
+  const covers = (lease: Stored<typeof Lease>): boolean => {
+    const scope = statedScope(lease);
+    const isInScope = !scope || (selectorMatcher(scope.labelSelector)(labels) && mayOverlap(scope, scopeOf(definition.kind, namespace ? [namespace] : [])));
+    return isInScope && competes(claim, lease);
+  };
+  const leases = (await listLeases(client, operatorNamespace)).filter(covers);
+  const { holderIdentity = "", renewTime = "" } = leases.find((it) => seemsHeld(it, client.clock.now()))?.spec ?? {};
   if (holderIdentity) return { is: "leading", holder: holderIdentity, renewedMs: Date.parse(renewTime) };
-  return { is: "nobody", lease, namespace: leases[0]?.metadata.namespace ?? operatorNamespace };
+  return { is: "nobody", lease: claim.leaseName, namespace: leases[0]?.metadata.namespace ?? operatorNamespace };
 }
 
 function childFinder({ snapshot }: OpenStage, unread: Unread): FindChildren {

@@ -33,8 +33,8 @@ export function shardSelector({ labelSelector, shards }: Scope, shard: string | 
   return [labelSelector, shard && own(shards, shard)].map(selectorText).filter(Boolean).join(",") || undefined;
 }
 
-function allShardSelectors(scope: Scope): string[] {
-  return Object.keys(scope.shards ?? {}).map((shard) => shardSelector(scope, shard) ?? "");
+export function allShardSelectors(scope: Scope): Record<string, string> {
+  return Object.fromEntries(Object.keys(scope.shards ?? {}).map((shard) => [shard, shardSelector(scope, shard) ?? ""]));
 }
 
 function logRun(logger: Logger, report: RunReport): void {
@@ -72,7 +72,10 @@ export function resolveSettings(
   }
   const level = checked("log-level", LOG_LEVELS);
   const logger = createLogger(level, checked("log-format", ["json", "text"] as const));
-  const isElected = (checked("leader-elect", ["true", "false"]) ?? String(inPod)) === "true";
+  const asked = checked("leader-elect", ["true", "false"]);
+  const isElected = (asked ?? String(inPod)) === "true";
+  // A chart can put a pod in any namespace.
+  const home = inPod || !scope.name ? undefined : operatorNamespace({ ...scope, name: scope.name });
   const timing = {
     leaseDurationMs: number("lease-duration-ms") ?? scope.leaderElection?.leaseDurationMs,
     renewDeadlineMs: number("renew-deadline-ms") ?? scope.leaderElection?.renewDeadlineMs,
@@ -90,8 +93,9 @@ export function resolveSettings(
     shard,
     shardSelectors: shard && own(scope.shards, shard) ? allShardSelectors(scope) : undefined,
     leaderElection: isElected && (Object.values(timing).some((it) => it !== undefined) ? timing : true),
-    // A chart can put a pod in any namespace.
-    recordsNamespace: inPod || !scope.name ? undefined : operatorNamespace({ ...scope, name: scope.name }),
+    podName: inPod ? env.HOSTNAME : undefined,
+    yieldsToLeaderIn: asked === "false" ? undefined : home,
+    recordsNamespace: home,
     port: number("port") ?? (inPod ? 8080 : undefined),
     secureMetricsPort: number("secure-metrics-port"),
     host: text("host"),

@@ -2,14 +2,18 @@ import { CacheSet } from "../cache/cache-set.js";
 import type { WatchView } from "../cache/namespace-cache.js";
 import type { Client } from "../client/client.js";
 import { createClient } from "../client/create-client.js";
+import type { RequestOptions } from "../client/requester.js";
 import { ControllerRunner, type ControllerView } from "../controller/runner.js";
 import { Lineages } from "../controller/tracking/lineages.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { settlesWithin } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { selectorIn } from "../resource/selector.js";
-import { LeaderElector } from "./leader-election.js";
-import { assertDistinctNames, leaseName, type OperatorOptions, otherShardTest } from "./options.js";
+import { claimOf } from "./election/claim.js";
+import { LeaderElector } from "./election/elector.js";
+import { LeaderGuard } from "./election/find-leader.js";
+import { isTerminating } from "./election/terminating.js";
+import { assertDistinctNames, type OperatorOptions, otherShardTest } from "./options.js";
 import type { ProbeServer } from "./probe-server.js";
 import type { PrometheusMetrics } from "./prometheus.js";
 import type { ServedWebhooks } from "./webhooks.js";
@@ -62,11 +66,12 @@ export class Operator {
       isInOtherShard: otherShardTest(options),
     };
     this.#runners = options.controllers.map(({ definition }) => new ControllerRunner(definition, shared));
+    const mayLead = (limits: RequestOptions): Promise<boolean> => this.#mayLead(limits);
     this.#electors = new Map(
       election
         ? this.#runners.map((runner) => [
             runner,
-            new LeaderElector(client, leaseName(runner.definition.name, options), election),
+            new LeaderElector(client, claimOf(runner.definition, options), { ...election, mayLead }),
           ])
         : [],
     );
@@ -141,6 +146,7 @@ export class Operator {
     onAbort(this.#halted.signal, unlink);
     try {
       await this.#serveWebhooks();
+      await this.#yieldToLeader();
       const syncing = this.#syncCaches();
       if (!(await settlesWithin(syncing, cacheSyncTimeoutMs, this.#client.clock))) {
         throw new Error(`The caches did not sync within ${cacheSyncTimeoutMs / 1000} s. ${this.problems().join(" ")}`);
@@ -171,6 +177,24 @@ export class Operator {
     });
     if (this.#draining.signal.aborted) await served.stop();
     else this.#webhooks = served;
+  }
+
+  async #yieldToLeader(): Promise<void> {
+    const { yieldsToLeaderIn, controllers, leaderElection } = this.#options;
+    if (yieldsToLeaderIn === undefined || controllers.length === 0) return;
+    const claims = controllers.map(({ definition }) => claimOf(definition, this.#options));
+    const contendsIn = leaderElection ? this.#client.namespace : undefined;
+    const guard = new LeaderGuard(this.#client, claims, { expectedIn: yieldsToLeaderIn, contendsIn });
+    await guard.assertNoLeader(this.#draining.signal);
+    guard.watch(this.#halted.signal).catch((error) => this.#fail(error));
+  }
+
+  async #mayLead(limits: RequestOptions): Promise<boolean> {
+    const { podName } = this.#options;
+    if (podName === undefined || !(await isTerminating(this.#client, podName, limits))) return true;
+    this.#client.logger.info("Shutting down, as this pod is terminating");
+    void this.stop();
+    return false;
   }
 
   async #syncCaches(): Promise<void> {

@@ -2,11 +2,11 @@ import type { Client } from "../client/client.js";
 import type { ClientOptions } from "../client/options.js";
 import type { Controller } from "../controller/define/definition.js";
 import type { RunReport } from "../controller/run/report.js";
-import { digest, own } from "../core/json.js";
+import { own } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { StoredObject } from "../resource/metadata.js";
-import { formatSelector, requirementsOf, type Selector, selectorMatcher, selectorText } from "../resource/selector.js";
-import type { LeaderElectionOptions } from "./leader-election.js";
+import { requirementsOf, type Selector, selectorMatcher } from "../resource/selector.js";
+import type { LeaderElectionOptions } from "./election/options.js";
 import type { Tracing } from "./tracing.js";
 import type { Webhook, WebhookServerOptions } from "./webhooks.js";
 
@@ -25,7 +25,7 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly labelSelector?: Selector;
   /** Ends the names of the Leases. Default: a digest of `labelSelector`, if there is one. */
   readonly shard?: string | undefined;
-  /** Each controller works only while it holds its Lease. Default: off. */
+  /** Each controller works only while no other process leads for any of its resources. Default: off. */
   readonly leaderElection?: boolean | LeaderElectionOptions | undefined;
   /** Where the records are kept. Only the operator may write ConfigMaps there. Default: where the Leases are. */
   readonly recordsNamespace?: string | undefined;
@@ -45,21 +45,16 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly signal?: AbortSignal | undefined;
   /** @internal */
   readonly tracing?: Tracing | undefined;
-  /** @internal The selectors of all shards, if the config lists them. */
-  readonly shardSelectors?: readonly string[] | undefined;
+  /** @internal The selectors of all shards by their names, if the config lists them. */
+  readonly shardSelectors?: Readonly<Record<string, string>> | undefined;
+  /** @internal The pod that this process runs in. It takes no Lease once that is terminating. */
+  readonly podName?: string | undefined;
+  /** @internal It refuses to work beside a leader that it does not contend with, who is expected in this namespace. */
+  readonly yieldsToLeaderIn?: string | undefined;
   /** @internal */
   readonly onRun?: ((report: RunReport) => void) | undefined;
   /** @internal Resources that fail it are not touched at all. */
   readonly confine?: ((object: StoredObject) => boolean) | undefined;
-}
-
-/** Processes with different selectors never share a Lease, which would leave one of them idle for ever. */
-export function leaseName(
-  controller: string,
-  { shard, labelSelector }: Pick<OperatorOptions, "shard" | "labelSelector">,
-): string {
-  const suffix = shard || (selectorText(labelSelector) && digest(formatSelector(labelSelector), 8));
-  return `kubewright-${controller}${suffix ? `.${suffix}` : ""}`;
 }
 
 /**
@@ -72,7 +67,7 @@ export function otherShardTest({
   labelSelector = "",
 }: OperatorOptions): (object: StoredObject) => boolean {
   if (shardSelectors) {
-    const matchers = shardSelectors.map(selectorMatcher);
+    const matchers = Object.values(shardSelectors).map(selectorMatcher);
     return ({ metadata }) => matchers.some((matches) => matches(metadata.labels));
   }
   const keys = requirementsOf(labelSelector).map(({ key }) => key);

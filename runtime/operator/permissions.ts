@@ -11,6 +11,7 @@ import {
   type PolicyRule,
   StatefulSet,
 } from "../resource/kinds.generated.js";
+import { takenOverLease } from "./election/claim.js";
 
 /** Rules by where they must hold. */
 export interface Permissions {
@@ -24,6 +25,7 @@ export interface Permissions {
   readonly fallback: readonly PolicyRule[];
 }
 
+const LEASES = { group: "coordination.k8s.io", resource: "leases" };
 const WATCH = ["list", "watch"];
 export const RECORD_VERBS = ["get", "list", "create", "update", "delete"];
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
@@ -55,8 +57,8 @@ class Rules {
   }
 }
 
-/** The least that these controllers need. `leases` names the Leases that they may hold. */
-export function permissionsOf(definitions: readonly Definition[], leases: readonly string[]): Permissions {
+/** The least that these controllers need. */
+export function permissionsOf(definitions: readonly Definition[], { isElected = false } = {}): Permissions {
   const [watched, cluster, own, fallback] = [new Rules(), new Rules(), new Rules(), new Rules()];
   const allow = (kind: Kind, verbs: readonly string[], subresource = ""): void =>
     (kind.scope === "Cluster" ? cluster : watched).allow(groupOf(kind), kind.plural + subresource, verbs);
@@ -95,15 +97,15 @@ export function permissionsOf(definitions: readonly Definition[], leases: readon
       (clusterWide || rule.nonResourceURLs ? cluster : watched).others.push(rule);
     }
   }
-  if (leases.length > 0) {
-    // A rule with names cannot cover a create.
-    own.allow("coordination.k8s.io", "leases", ["create"]);
-    own.others.push({
-      apiGroups: ["coordination.k8s.io"],
-      resources: ["leases"],
-      resourceNames: leases,
-      verbs: ["get", "update"],
-    });
+  if (isElected) {
+    // A leader takes the Leases of other scopes that have expired, whatever their names.
+    own.allow(LEASES.group, LEASES.resource, ["get", "list", "create", "update"]);
+    own.allow("", "pods", ["get"]);
+    const elsewhere = definitions.flatMap((it) => takenOverLease(it) ?? []).filter(({ namespace }) => namespace);
+    const resourceNames = [...new Set(elsewhere.map(({ name }) => name))];
+    // A Role could not be installed once the other operator's namespace has gone.
+    const rule = { apiGroups: [LEASES.group], resources: [LEASES.resource], resourceNames, verbs: ["get", "update"] };
+    if (resourceNames.length > 0) cluster.others.push(rule);
   }
   return { watched: watched.list(), cluster: cluster.list(), own: own.list(), fallback: fallback.list() };
 }

@@ -6,8 +6,8 @@ import { deferred } from "../core/async.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import type { Logger } from "../core/logger.js";
+import { claimOf } from "../operator/election/claim.js";
 import { type Operator, startOperator } from "../operator/operator.js";
-import { leaseName } from "../operator/options.js";
 import { describe, keyOf, refOf, type StoredObject } from "../resource/metadata.js";
 import { connectTo, type Endpoint } from "./endpoint.js";
 import { Tap, type TapHooks } from "./tap.js";
@@ -22,8 +22,7 @@ export interface Hosting extends Omit<TapHooks, "onCrash"> {
   readonly endpoint: Endpoint;
   readonly namespaces: readonly string[];
   readonly recordsNamespace: string;
-  /** The Leases that it contends for. With none, it works with no election. */
-  readonly leases: readonly string[];
+  readonly isElected: boolean;
   readonly logger: Logger;
   readonly watchLagMs: number;
   readonly onRun: (report: RunReport) => void;
@@ -55,8 +54,11 @@ function mortalClock(): Clock & { die(): void } {
   };
 }
 
-export function leasesOf(controllers: readonly Controller[]): string[] {
-  return controllers.map(({ name }) => leaseName(name, {}));
+function isOfElection(lease: string, controllers: readonly Controller[]): boolean {
+  return controllers.some(({ definition }) => {
+    const { leaseName, takenOver } = claimOf(definition, {});
+    return lease === leaseName || lease === takenOver?.name;
+  });
 }
 
 interface Life {
@@ -147,7 +149,7 @@ export class HostedOperator {
   }
 
   #begin(): Life {
-    const { controllers, endpoint, namespaces, recordsNamespace, leases, logger, watchLagMs, confine } = this.#hosting;
+    const { controllers, endpoint, namespaces, recordsNamespace, isElected, logger, watchLagMs, confine } = this.#hosting;
     const clock = mortalClock();
     const crash = deferred();
     const onCrash = (): void => {
@@ -158,7 +160,7 @@ export class HostedOperator {
       this.#life = this.#begin();
     };
     const onWrite: TapHooks["onWrite"] = (write, path, answer) => {
-      const isElection = write.resource === "leases" && leases.includes(write.name);
+      const isElection = isElected && write.resource === "leases" && isOfElection(write.name, controllers);
       if (!isElection && write.namespace !== recordsNamespace) this.#hosting.onWrite(write, path, answer);
     };
     const tap = new Tap({ ...this.#hosting, onWrite, onCrash });
@@ -173,7 +175,7 @@ export class HostedOperator {
     const starting = startOperator({
       controllers,
       recordsNamespace,
-      leaderElection: leases.length > 0 && { ...ELECTION, identity: this.#identity },
+      leaderElection: isElected && { ...ELECTION, identity: this.#identity },
       client,
       namespaces,
       logger,

@@ -15,7 +15,7 @@ import { Namespace } from "../resource/kinds.generated.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { type ClusterHandle, sharedClusterOnDemand, type TestCluster } from "./cluster.js";
 import { connectTo } from "./endpoint.js";
-import { HostedOperator, leasesOf } from "./hosted-operator.js";
+import { HostedOperator } from "./hosted-operator.js";
 import type { ExecHandler } from "./kubelet/exec-handler.js";
 import { PodSimulator, type PodState } from "./pods.js";
 import { createSample } from "./samples.js";
@@ -149,13 +149,12 @@ export class Sandbox {
 
   /** @internal Starts an operator. Until it is among `operators`, nothing waits for it or stops it. */
   async host(controllers: readonly Controller[], { elected, onWrite }: HostOptions): Promise<HostedOperator> {
-    const leases = elected ? leasesOf(controllers) : [];
     const clusterWide = this.#clusterWide || controllers.some(({ kind }) => kind.scope === "Cluster");
     const namespaces = clusterWide ? [] : [this.namespace];
     const account = { name: `${this.namespace}-${this.#grants.length}`, namespace: this.namespace };
     const definitions = controllers.map(({ definition }) => definition);
     const [grant] = await Promise.all([
-      grantAccess(this.#admin, account, permissionsOf(definitions, leases), namespaces),
+      grantAccess(this.#admin, account, permissionsOf(definitions, { isElected: elected }), namespaces),
       definitions.some(keepsRecords) && this.#allowRecords(account),
     ]);
     this.#grants.push(grant);
@@ -166,7 +165,7 @@ export class Sandbox {
       endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
       namespaces,
       recordsNamespace: this.recordsNamespace,
-      leases,
+      isElected: elected,
       logger: this.#logger,
       watchLagMs: this.faults.watchLagMs ?? 0,
       faultFor: (target) =>

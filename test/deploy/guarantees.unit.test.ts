@@ -4,7 +4,7 @@ import { ConfigMap, CronJob, Deployment, Job } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { operatorDeployment } from "../../generator/deploy/deployment.js";
 import { parseObjects } from "../../runtime/manifest/parse.js";
-import { leaseName } from "../../runtime/operator/options.js";
+import { claimOf } from "../../runtime/operator/election/claim.js";
 import { permissionsOf } from "../../runtime/operator/permissions.js";
 import { kubewright } from "../support/files.js";
 import { Flat, Widget } from "../support/kinds.js";
@@ -14,7 +14,7 @@ const nothing = () => undefined;
 /** Each rule as `<where> <resource>: <verbs>`. */
 function rulesOf(kind, options) {
   const { definition } = defineController(kind, { reconcile: nothing, ...options });
-  return Object.entries(permissionsOf([definition], [])).flatMap(([where, rules]) =>
+  return Object.entries(permissionsOf([definition])).flatMap(([where, rules]) =>
     rules.map(({ resources, verbs }) => `${where} ${resources}: ${verbs}`),
   );
 }
@@ -55,17 +55,11 @@ test("a kind with no status subresource may be patched itself", () => {
   expect(rulesOf(Flat)).toEqual(["watched events: create,patch", "watched flats: get,list,watch,patch"]);
 });
 
-test("processes share a Lease if they differ in namespaces, and not if they differ in selector", () => {
-  const nameOf = (options) => leaseName("shop", options);
-  expect(nameOf({ namespaces: ["a"] })).toBe(nameOf({ namespaces: ["b"] }));
-  expect(nameOf({ labelSelector: "a=1" })).not.toBe(nameOf({ labelSelector: "a=2" }));
-});
-
 test.each([
   ["tier=web", "kubewright-shop.871e7878"],
   ["b in (y,x), a", "kubewright-shop.ee2bb6db"],
 ])("the Lease for %s has the name that 0.1.0 gave it", (labelSelector, name) => {
-  expect(leaseName("shop", { labelSelector })).toBe(name);
+  expect(claimOf({ name: "shop", kind: Widget }, { labelSelector }).leaseName).toBe(name);
 });
 
 function podOf(config) {

@@ -95,7 +95,7 @@ test("namespaces give Roles, shards give Deployments, and each rule is the least
   expect(Object.fromEntries(of("Role").map((role) => [role.metadata.namespace, rulesOf(role)]))).toEqual({
     a: watched,
     b: watched,
-    "shop-system": ["leases: create", "leases(kubewright-pod.one,kubewright-pod.two): get,update"],
+    "shop-system": ["pods: get", "leases: get,list,create,update"],
   });
   const summary = ({ metadata, spec }) => [
     metadata.name,

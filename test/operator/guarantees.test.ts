@@ -1,6 +1,6 @@
 // What docs/deploying.md promises of a running operator, where no test of a wider subject shows it.
 import { TerminalError } from "kubewright";
-import { ConfigMap, Lease } from "kubewright/kinds";
+import { ConfigMap, Lease, Pod } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
 import { flush, ManualClock } from "../support/clock.js";
@@ -38,6 +38,9 @@ test("a leader renews its Lease every 2 s", async () => {
   const clock = new ManualClock();
   const { client, endpoint } = await freshNamespace();
   const { logger } = await operate(endpoint, Widget, {}, { clock, leaderElection: true });
+  // A first leader waits for a deleted Lease to be made again.
+  await expect.poll(() => clock.pending[0]).toBeLessThanOrEqual(2000);
+  clock.advance(3001);
   await expect.poll(() => logger.lines).toEqual([expect.stringContaining("Leading")]);
   expect(clock.pending[0]).toBe(2000);
   clock.advance(2000);
@@ -195,4 +198,29 @@ test("/metrics counts panics, terminal errors and timeouts", async () => {
     'controller_runtime_reconcile_timeouts_total{controller="widget"} 1',
     'controller_runtime_terminal_reconcile_errors_total{controller="widget"} 1',
   ]);
+});
+
+test("a pod that is terminating takes no Lease, and stops", async () => {
+  const { client, endpoint, namespace } = await freshNamespace();
+  const spec = { containers: [{ name: "app", image: "app" }] };
+  await client.create(Pod, { metadata: { name: "us", finalizers: ["example.com/hold"] }, spec });
+  await client.delete(Pod, { name: "us" });
+  const { operator } = await operate(endpoint, Widget, {}, { leaderElection: { retryPeriodMs: 100 }, podName: "us" });
+  await operator.done;
+  expect((await client.list(Lease, { namespace })).items).toEqual([]);
+});
+
+test("a process with no Lease refuses to start beside a leader, and stops when one appears", async () => {
+  const { endpoint, namespace } = await freshNamespace();
+  const clock = new ManualClock();
+  clock.now = () => Date.now();
+  const laptop = { yieldsToLeaderIn: "elsewhere", namespaces: [namespace] };
+  const early = await operate(endpoint, Widget, { name: "guarded" }, { ...laptop, clock });
+  const leaderElection = { identity: "the-pod", retryPeriodMs: 100 };
+  const leader = await operate(endpoint, Widget, { name: "guarded" }, { leaderElection, namespaces: [namespace] });
+  await expect.poll(() => leader.logger.lines).toContainEqual(expect.stringContaining("Leading"));
+  await expect(operate(endpoint, Widget, { name: "guarded" }, laptop)).rejects.toThrow("the-pod leads for Widget");
+  clock.advance(2000);
+  await expect(early.operator.done).rejects.toThrow(`by the Lease ${namespace}/kubewright-guarded`);
+  await operate(endpoint, Widget, { name: "guarded" }, { ...laptop, namespaces: ["kube-public"] });
 });

@@ -1,13 +1,25 @@
 import { spawn } from "node:child_process";
 import { Lease } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { LeaderElector } from "../../runtime/operator/leader-election.js";
+import { claimOf } from "../../runtime/operator/election/claim.js";
+import { LeaderElector } from "../../runtime/operator/election/elector.js";
 import { findBinaries } from "../../runtime/testing/binaries.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { ManualClock } from "../support/clock.js";
-import { connect, freshNamespace, relayTo } from "../support/cluster.js";
+import { connect, freshNamespace as emptyNamespace, recordingLogger, relayTo } from "../support/cluster.js";
+import { Widget } from "../support/kinds.js";
 
-const lock = { name: "lock" };
+const lock = { name: "kubewright-widget" };
+const claimFor = (options = {}, takesOver = undefined) => claimOf({ name: "widget", kind: Widget, takesOver }, options);
+
+/** A namespace with a Lease that a leader has released, so that a candidate takes it at once. */
+async function freshNamespace() {
+  const place = await emptyNamespace();
+  const elector = new LeaderElector(place.client, claimFor(), { retryPeriodMs: 1 });
+  await elector.acquire(untilTestEnds());
+  await elector.release();
+  return place;
+}
 
 function untilTestEnds() {
   const controller = new AbortController();
@@ -16,9 +28,9 @@ function untilTestEnds() {
 }
 
 /** A candidate with the default timings, whose time passes only between its requests. */
-function candidate(endpoint, identity) {
-  const clock = new ManualClock();
-  const elector = new LeaderElector(connect(endpoint, { clock }), lock.name, { identity });
+function candidate(endpoint, identity, claim = claimFor()) {
+  const [clock, logger] = [new ManualClock(), recordingLogger()];
+  const elector = new LeaderElector(connect(endpoint, { clock, logger }), claim, { identity });
   let leading = false;
   elector.acquire(untilTestEnds()).then((acquired) => {
     leading = acquired;
@@ -29,7 +41,7 @@ function candidate(endpoint, identity) {
     for (await idle(); !leading; await idle()) clock.advance(clock.pending[0]);
     return clock.timeMs - startMs;
   };
-  return { clock, elector, idle, timeToLead };
+  return { clock, logger, elector, idle, timeToLead, isLeading: () => leading };
 }
 
 test("a released Lease is taken within 3 s, and a dead leader's after its duration but within two more periods", async () => {
@@ -48,7 +60,7 @@ test("a released Lease is taken within 3 s, and a dead leader's after its durati
   await second.elector.release();
   expect((await client.get(Lease, lock)).spec).toMatchObject({
     holderIdentity: "third",
-    leaseTransitions: 2,
+    leaseTransitions: 3,
     leaseDurationSeconds: 15,
   });
 });
@@ -60,7 +72,7 @@ test("a Lease is released even if an abandoned renewal lands just before the rel
     if (request.method === "PUT") await landRenewal?.();
     return client.parts.connections.send(request, cancellation);
   };
-  const elector = new LeaderElector(client.derive({}, { send }), lock.name, { identity: "a" });
+  const elector = new LeaderElector(client.derive({}, { send }), claimFor(), { identity: "a" });
   await elector.acquire(untilTestEnds());
   landRenewal = () => {
     landRenewal = undefined;
@@ -93,7 +105,7 @@ function candidateWithLateReplies(endpoint) {
     if (request.method !== "GET") clock.advance(4000);
     return reply;
   };
-  return { clock, elector: new LeaderElector(client.derive({}, { send }), lock.name, { identity: "a" }) };
+  return { clock, elector: new LeaderElector(client.derive({}, { send }), claimFor(), { identity: "a" }) };
 }
 
 function expectToLeadUntil(endMs, { clock, elector }) {
@@ -145,7 +157,7 @@ test("a leader that finds another holder gives up at once", async () => {
 test("client-go and we hand one Lease back and forth", async () => {
   const { client, namespace } = await freshNamespace();
   const holder = async () => (await client.get(Lease, lock)).spec.holderIdentity;
-  const elector = new LeaderElector(client, lock.name, {
+  const elector = new LeaderElector(client, claimFor(), {
     identity: "ours",
     leaseDurationMs: 3000,
     renewDeadlineMs: 2000,
@@ -170,5 +182,82 @@ test("client-go and we hand one Lease back and forth", async () => {
   await expect.poll(holder).toMatch(/_/);
   go.kill("SIGKILL");
   await elector.acquire(untilTestEnds());
-  expect((await client.get(Lease, lock)).spec).toMatchObject({ holderIdentity: "ours", leaseTransitions: 2 });
+  expect((await client.get(Lease, lock)).spec).toMatchObject({ holderIdentity: "ours", leaseTransitions: 3 });
+});
+
+/** A Lease as client-go, or release 0.2, writes it. */
+const foreign = (holderIdentity, leaseTransitions = 0) => ({
+  spec: { holderIdentity, leaseDurationSeconds: 15, leaseTransitions },
+});
+const holders = async ({ client, namespace }) =>
+  Object.fromEntries((await client.list(Lease, { namespace })).items.map((it) => [it.metadata.name, it.spec.holderIdentity]));
+
+test("a candidate says for whom it waits, and one of another scope leads beside them", async () => {
+  const { endpoint } = await emptyNamespace();
+  await candidate(endpoint, "web", claimFor({ namespaces: ["a"], labelSelector: "tier=web" })).timeToLead();
+  const all = candidate(endpoint, "all");
+  await all.idle();
+  expect(all.logger.lines).toEqual([expect.stringMatching(/Standing by.*leader=web.*Widget\S* in a with tier=web/)]);
+  const elsewhere = candidate(endpoint, "other", claimFor({ namespaces: ["b"], labelSelector: "tier=web" }));
+  expect(await elsewhere.timeToLead()).toBeLessThan(15_000);
+});
+
+test("a standby waits out the term of a leader whose Lease was deleted", async () => {
+  const { client, endpoint } = await freshNamespace();
+  await candidate(endpoint, "leader").timeToLead();
+  const standby = candidate(endpoint, "standby");
+  await standby.idle();
+  await client.delete(Lease, lock);
+  expect(await standby.timeToLead()).toBeGreaterThanOrEqual(15_000);
+});
+
+test("a scope holds only until another program takes the Lease", async () => {
+  const { client, endpoint } = await emptyNamespace();
+  await candidate(endpoint, "new", claimFor({ namespaces: ["a"] })).timeToLead();
+  await client.patch(Lease, lock, { type: "merge", body: foreign("rolled-back", 1) });
+  const other = candidate(endpoint, "other", claimFor({ namespaces: ["b"] }));
+  expect(await other.timeToLead()).toBeGreaterThanOrEqual(15_000);
+});
+
+test("in an upgrade from 0.2 to two shards, its standbys find their Lease held", async () => {
+  const place = await emptyNamespace();
+  await place.client.create(Lease, { metadata: lock, ...foreign("old") });
+  const shardSelectors = { a: "shard=a", b: "shard!=a" };
+  const [a, b] = Object.entries(shardSelectors).map(([shard, labelSelector]) =>
+    candidate(place.endpoint, shard, claimFor({ shard, labelSelector, shardSelectors })),
+  );
+  await Promise.all([a.idle(), b.idle()]);
+  expect([a.isLeading(), b.isLeading()]).toEqual([false, false]);
+  await place.client.patch(Lease, lock, { type: "merge", body: foreign("") });
+  for (const it of [a, b]) expect(await it.timeToLead()).toBeLessThanOrEqual(2000);
+  await a.elector.release();
+  expect(await holders(place)).toEqual({ [lock.name]: "kubewright", [`${lock.name}.a`]: "", [`${lock.name}.b`]: "b" });
+});
+
+test("a shard does not wait for another shard that 0.2 still runs", async () => {
+  const { client, endpoint } = await emptyNamespace();
+  await client.create(Lease, { metadata: { name: `${lock.name}.b` }, ...foreign("old") });
+  const claim = claimFor({ shard: "a", labelSelector: "shard=a" });
+  expect(await candidate(endpoint, "a", claim).timeToLead()).toBeLessThan(15_000);
+});
+
+test("a Lease that is taken over is waited for and renewed, and its namespace may go", async () => {
+  const [ours, theirs] = await Promise.all([freshNamespace(), emptyNamespace()]);
+  const ref = { name: "f00.example.com", namespace: theirs.namespace };
+  await theirs.client.create(Lease, { metadata: ref, ...foreign("go") });
+  const { clock, elector, timeToLead } = candidate(ours.endpoint, "ours", claimFor({}, { lease: ref }));
+  expect(await timeToLead()).toBeGreaterThanOrEqual(15_000);
+  const holding = expect(elector.hold(untilTestEnds())).rejects.toThrow("leader election lost");
+  clock.advance(2000);
+  await expect.poll(async () => Date.parse((await theirs.client.get(Lease, ref)).spec.renewTime)).toBe(clock.now());
+  await expect.poll(() => clock.pending[0]).toBe(2000);
+  await theirs.client.patch(Lease, ref, { type: "merge", body: foreign("go") });
+  clock.advance(2000);
+  await expect.poll(() => clock.pending[0]).toBe(0);
+  clock.advance(0);
+  await holding;
+
+  await elector.release();
+  const gone = claimFor({}, { lease: { ...ref, namespace: "no-such-namespace" } });
+  expect(await candidate(ours.endpoint, "later", gone).timeToLead()).toBe(0);
 });

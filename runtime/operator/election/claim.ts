@@ -1,0 +1,91 @@
+// What a controller asks to lead, and what a Lease says of its holder. Pure.
+import type { Definition } from "../../controller/define/definition.js";
+import { digest } from "../../core/json.js";
+import type { Stored } from "../../resource/kind.js";
+import type { Lease } from "../../resource/kinds.generated.js";
+import type { ObjectRef, StringMap } from "../../resource/metadata.js";
+import { requirementsOf, type Selector } from "../../resource/selector.js";
+import { isScope, type LeaseScope, mayOverlap, scopeOf } from "./scope.js";
+
+export type StoredLease = Stored<typeof Lease>;
+
+const SCOPE = "kubewright.dev/scope";
+/** All of our leaders hold a Lease under this name if it only keeps another program out. */
+export const SHARED_IDENTITY = "kubewright";
+
+export interface Claim {
+  readonly controller: string;
+  readonly scope: LeaseScope;
+  /** The name that its Lease has, unless a leader of another scope holds that. */
+  readonly leaseName: string;
+  readonly shard: string | undefined;
+  /** The names of all shards, if the config lists them. */
+  readonly shards: readonly string[] | undefined;
+  /** The Lease of the operator that it replaces. */
+  readonly takenOver: ObjectRef | undefined;
+}
+
+export interface ClaimOptions {
+  readonly namespaces?: readonly string[] | undefined;
+  readonly labelSelector?: Selector;
+  readonly shard?: string | undefined;
+  readonly shardSelectors?: Readonly<Record<string, string>> | undefined;
+}
+
+export function takenOverLease({ takesOver }: Pick<Definition, "takesOver">): ObjectRef | undefined {
+  return typeof takesOver?.lease === "string" ? { name: takesOver.lease } : takesOver?.lease;
+}
+
+export function claimOf(definition: Pick<Definition, "name" | "kind" | "takesOver">, options: ClaimOptions): Claim {
+  const { name, kind } = definition;
+  const { shard, shardSelectors } = options;
+  const scope = scopeOf(kind, options.namespaces, options.labelSelector);
+  const suffix = shard || (scope.labelSelector && digest(scope.labelSelector, 8));
+  return {
+    controller: name,
+    scope,
+    leaseName: `kubewright-${name}${suffix && `.${suffix}`}`,
+    shard,
+    shards: shardSelectors && Object.keys(shardSelectors),
+    takenOver: takenOverLease(definition),
+  };
+}
+
+/** The name that no leader of another scope uses. */
+export function secondLeaseName({ leaseName, scope }: Claim): string {
+  return `${leaseName}.${digest(scope, 8)}`;
+}
+
+/** Another program that takes the Lease keeps its annotations, and counts a transition. So a scope holds for one term. */
+export function scopeAnnotation(scope: LeaseScope, leaseTransitions: number): StringMap {
+  return { [SCOPE]: JSON.stringify({ ...scope, leaseTransitions }) };
+}
+
+/** Undefined if its last holder stated none that can be read. */
+export function statedScope({ metadata, spec }: StoredLease): LeaseScope | undefined {
+  try {
+    const { leaseTransitions, ...scope } = JSON.parse(metadata.annotations?.[SCOPE] ?? "{}") as Record<string, unknown>;
+    if (leaseTransitions !== (spec?.leaseTransitions ?? 0) || !isScope(scope)) return undefined;
+    requirementsOf(scope.labelSelector);
+    return scope;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether its holder runs this controller, on resources that may be the claim's too. */
+export function competes(claim: Claim, lease: StoredLease): boolean {
+  const [base, suffix] = lease.metadata.name.split(".");
+  if (base !== `kubewright-${claim.controller}`) return false;
+  const scope = statedScope(lease);
+  if (scope) return mayOverlap(claim.scope, scope);
+  // Release 0.2 states no scope. Only the name of another shard shows that its resources are not ours.
+  if (!claim.shard || suffix === undefined || suffix === claim.shard) return true;
+  return claim.shards ? !claim.shards.includes(suffix) : /^[0-9a-f]{8}$/.test(suffix);
+}
+
+/** For one look, which must go by the holder's clock. An election never does. */
+export function seemsHeld({ spec }: StoredLease, nowMs: number): boolean {
+  if (!spec?.holderIdentity || spec.holderIdentity === SHARED_IDENTITY) return false;
+  return Date.parse(spec.renewTime ?? "") + 2000 * (spec.leaseDurationSeconds ?? 15) > nowMs;
+}

@@ -1,0 +1,213 @@
+// Promise: of the processes whose scopes may overlap, at most one leads.
+// A candidate writes a Lease that states its scope, and then lists the others. It leads only if none of those competes.
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import type { Client } from "../../client/client.js";
+import type { RequestOptions } from "../../client/requester.js";
+import { pause } from "../../core/clock.js";
+import type { Logger } from "../../core/logger.js";
+import { isAlreadyExists, isConflict } from "../../core/predicates.js";
+import { keyOf } from "../../resource/metadata.js";
+import { type Claim, SHARED_IDENTITY, statedScope } from "./claim.js";
+import { HeldLease, vacate } from "./held-lease.js";
+import { type LeaderElectionOptions, leaseTiming, type Timing } from "./options.js";
+import { Rivals } from "./rivals.js";
+import { describeScope } from "./scope.js";
+
+/** A leader whose Lease was deleted makes it again within one period. */
+const PERIODS_TO_REAPPEAR = 1.5;
+
+export interface ElectorOptions extends LeaderElectionOptions {
+  /** Asked just before a Lease is taken. */
+  readonly mayLead?: ((options: RequestOptions) => Promise<boolean>) | undefined;
+}
+
+export class LeaderElector {
+  readonly #client: Client;
+  readonly #logger: Logger;
+  readonly #claim: Claim;
+  readonly #identity: string;
+  readonly #timing: Timing;
+  readonly #mayLead: ElectorOptions["mayLead"];
+  readonly #rivals: Rivals;
+  readonly #countSlowPath: () => void;
+  /** The Lease that it last tried to take. */
+  #own: HeldLease | undefined;
+  #shared: readonly HeldLease[] = [];
+  #leadingUntilMs = -Infinity;
+  #failure: unknown;
+  /** Since when every look has found no Lease at all. */
+  #absentSinceMs: number | undefined;
+  /** The versions of the Leases at `lookAhead`, for as long as all are vacant and every look finds the same. */
+  #vacantVersions: string | undefined;
+
+  constructor(client: Client, claim: Claim, options: ElectorOptions) {
+    const name = claim.leaseName;
+    this.#timing = leaseTiming(options);
+    this.#logger = client.logger.child({ lease: name });
+    const timeoutMs = Math.max(this.#timing.renewDeadlineMs / 2, 1000);
+    this.#client = client.derive({}, { timeoutMs, logger: this.#logger });
+    this.#claim = claim;
+    this.#identity = options.identity || `${hostname()}_${randomUUID()}`;
+    this.#mayLead = options.mayLead;
+    this.#rivals = new Rivals(this.#client, claim, options.namespace ?? client.namespace, this.#identity);
+    client.metrics.gauge("leader_election_master_status", "1 while leading.", { name }, () => Number(this.#leading));
+    this.#countSlowPath = client.metrics.counter("leader_election_slowpath_total", "Renewals that had to re-read.", {
+      name,
+    });
+  }
+
+  /** Why the Leases could not be read or written at the last try. */
+  get failure(): unknown {
+    return this.#failure;
+  }
+
+  get #leading(): boolean {
+    return this.#client.clock.elapsedMs() < this.#leadingUntilMs;
+  }
+
+  /** Goes by the clock and not by a timer, so it holds even for the first instruction after a freeze. */
+  readonly assertLeading = (): void => {
+    if (!this.#leading) throw new Error(`leader election lost: ${this.#claim.leaseName}`);
+  };
+
+  /** Whether another process may have led since `lookAhead`. */
+  get followsAnother(): boolean {
+    return this.#vacantVersions === undefined;
+  }
+
+  /** Call it before the caches are first listed. If nobody leads from now until we do, that list misses no leader's work. */
+  async lookAhead(signal: AbortSignal): Promise<void> {
+    try {
+      await this.#look({ signal, maxRetries: 0 });
+      if (this.#rivals.competing.every(({ spec }) => !spec?.holderIdentity)) this.#vacantVersions = this.#versions;
+    } catch {
+      // `acquire` meets the same failure, and reports it.
+    }
+  }
+
+  /** Waits to become the leader. False if `signal` aborts first. */
+  async acquire(signal: AbortSignal): Promise<boolean> {
+    const { clock } = this.#client;
+    let announced: string | undefined;
+    while (!signal.aborted) {
+      if (await this.#attempt(() => this.#take({ signal }), signal)) return true;
+      const [leader] = this.#rivals.leaders;
+      const holder = leader?.lease.spec?.holderIdentity;
+      if (leader && holder !== announced) {
+        const scope = statedScope(leader.lease);
+        const fields = { leader: holder, holds: keyOf(leader.lease.metadata), scope: scope && describeScope(scope) };
+        this.#logger.info("Standing by", fields);
+        announced = holder;
+      }
+      // client-go waits up to 2.2 periods. Within one period, a released Lease is taken sooner.
+      // While there is none, it looks more often, so as not to miss one that is made again and deleted again.
+      const periods = !leader && clock.elapsedMs() < this.#reappearsByMs ? 0.1 : 0.5 + Math.random() / 2;
+      const waitMs = this.#timing.retryPeriodMs * periods;
+      const untilFreeMs = (leader?.heldUntilMs ?? this.#reappearsByMs) - clock.elapsedMs();
+      await pause(untilFreeMs > 0 ? Math.min(waitMs, untilFreeMs + 1) : waitMs, signal, clock);
+    }
+    return false;
+  }
+
+  /** Renews until `signal` aborts. Rejects once leadership is lost. */
+  async hold(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#client;
+    const { retryPeriodMs, renewDeadlineMs } = this.#timing;
+    const leftMs = (): number => Math.max(0, this.#leadingUntilMs - clock.elapsedMs());
+    const limit = (): RequestOptions => ({ signal, timeoutMs: Math.min(leftMs(), renewDeadlineMs / 2) });
+    let mustLook = false;
+    const renew = async (): Promise<boolean> => {
+      // If this throws, the Lease may have been made again with no word of it.
+      const [wasInDoubt, leases] = [mustLook, this.#own ? [this.#own, ...this.#shared] : []];
+      mustLook = true;
+      const renewals = await Promise.all(leases.map((it) => it.renew(limit)));
+      if (renewals[0] !== "renewed") this.#countSlowPath();
+      const isInDoubt = wasInDoubt || renewals[0] === "recreated";
+      const isLost = renewals.includes("lost") || (isInDoubt && !(await this.#isAlone(limit())));
+      mustLook = false;
+      if (isLost) this.#leadingUntilMs = -Infinity;
+      return !isLost;
+    };
+    for (;;) {
+      await pause(Math.min(retryPeriodMs, leftMs()), signal, clock);
+      if (signal.aborted) return;
+      this.assertLeading();
+      await this.#attempt(renew, signal);
+    }
+  }
+
+  /** Lets a standby take over at once. Call it only after all work has stopped. Shared Leases are left to expire. */
+  async release(): Promise<void> {
+    this.#leadingUntilMs = -Infinity;
+    try {
+      await this.#own?.release();
+    } catch (error) {
+      this.#logger.warn("The Lease was not released, so a standby must wait for it to expire", { error });
+    }
+  }
+
+  get #versions(): string {
+    return this.#rivals.competing.map(({ metadata }) => metadata.resourceVersion).join();
+  }
+
+  get #reappearsByMs(): number {
+    return (this.#absentSinceMs ?? -Infinity) + PERIODS_TO_REAPPEAR * this.#timing.retryPeriodMs;
+  }
+
+  /** Leadership counts from before the request, since others may have seen the write at any time after that. */
+  async #attempt(take: () => Promise<boolean>, signal: AbortSignal): Promise<boolean> {
+    const startedMs = this.#client.clock.elapsedMs();
+    try {
+      const taken = await take();
+      this.#failure = undefined;
+      if (taken) this.#leadingUntilMs = startedMs + this.#timing.renewDeadlineMs;
+      return taken && this.#leading;
+    } catch (error) {
+      if (signal.aborted || isConflict(error) || isAlreadyExists(error)) return false;
+      this.#failure = error;
+      this.#logger.warn("The Lease cannot be read or written", { error });
+      return false;
+    }
+  }
+
+  async #look(options: RequestOptions): Promise<void> {
+    await this.#rivals.look(options);
+    const isAbsent = this.#rivals.competing.length === 0;
+    this.#absentSinceMs = isAbsent ? (this.#absentSinceMs ?? this.#client.clock.elapsedMs()) : undefined;
+  }
+
+  async #isAlone(options: RequestOptions): Promise<boolean> {
+    await this.#look(options);
+    return this.#rivals.leaders.length === 0;
+  }
+
+  async #take(options: RequestOptions): Promise<boolean> {
+    const isFree = await this.#isAlone(options);
+    if (this.#versions !== this.#vacantVersions) this.#vacantVersions = undefined;
+    if (!isFree || this.#client.clock.elapsedMs() < this.#reappearsByMs) return false;
+    if (this.#mayLead && !(await this.#mayLead(options))) return false;
+
+    const { own, toShare } = this.#rivals;
+    const holder = { identity: this.#identity, leaseDurationMs: this.#timing.leaseDurationMs, scope: this.#claim.scope };
+    const together = { ...holder, identity: SHARED_IDENTITY, scope: undefined };
+    this.#own = new HeldLease(this.#client, own.ref, own.lease, holder);
+    this.#shared = toShare.map(({ ref, lease }) => new HeldLease(this.#client, ref, lease, together));
+    await this.#own.write(options);
+    let isConfirmed = false;
+    try {
+      isConfirmed = await this.#confirm(options);
+      return isConfirmed;
+    } finally {
+      if (!isConfirmed) await this.release();
+    }
+  }
+
+  async #confirm(options: RequestOptions): Promise<boolean> {
+    for (const shared of this.#shared) await shared.write(options);
+    if (!(await this.#isAlone(options))) return false;
+    // Otherwise each later candidate would wait out these terms again.
+    for (const lease of this.#rivals.expired) await vacate(this.#client, lease, options);
+    return true;
+  }
+}
