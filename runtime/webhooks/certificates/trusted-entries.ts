@@ -1,5 +1,6 @@
 // Keeps the Role that lists which entries of the configurations the API server may call.
 import type { Client } from "../../client/client.js";
+import { sleep } from "../../core/clock.js";
 import { jsonEqual, valueAt } from "../../core/json.js";
 import {
   CustomResourceDefinition,
@@ -11,6 +12,9 @@ import {
 import { entriesIn, rulesListing, trustedRoleName } from "../trusted-role.js";
 import type { Bundles } from "./bundles.js";
 import { NamedWatch } from "./named-watch.js";
+
+/** Time for every API server to learn of a bundle, and for the requests that began without it to pass the entry. */
+const SETTLE_MS = 1000;
 
 function entriesOf(configurations: readonly unknown[]): ValidatingWebhook[] {
   return configurations.flatMap((it) => (valueAt(it, ["webhooks"]) ?? []) as ValidatingWebhook[]);
@@ -58,7 +62,10 @@ export class TrustedEntries {
     ]);
     // With a configuration gone, the list is emptied, so that every entry is called when it is back.
     const rules = live.includes(undefined) ? undefined : rulesFor(entriesOf(live));
-    if (!jsonEqual(role.rules ?? undefined, rules)) await this.#client.replace(Role, { ...role, rules }, { signal });
+    if (jsonEqual(role.rules ?? undefined, rules)) return;
+    const startsCalls = entriesIn(rules)?.some((name) => !this.isCalled(name));
+    if (startsCalls) await sleep(SETTLE_MS, signal, this.#client.clock);
+    await this.#client.replace(Role, { ...role, rules }, { signal });
   }
 
   #pending(): string[] {
