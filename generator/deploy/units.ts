@@ -33,9 +33,7 @@ export function taggedImage(
 
 /** Changes whenever the unit's code needs other RBAC, or other webhooks registered. */
 export function declaredDigest({ controllers, webhooks }: Unit): string {
-  const permissions = permissionsOf(
-    controllers.map(({ controller }) => controller.definition),
-  );
+  const permissions = permissionsOf(controllers.map(({ controller }) => controller.definition));
   const definitions = definitionsOf(webhooks.map(({ webhook }) => webhook));
   return digest({
     controllers: controllers.map(({ controller }) => controller.name),

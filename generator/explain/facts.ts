@@ -83,10 +83,17 @@ async function leaderOf(
     selectorMatcher(shardSelector(config, it))(object.metadata.labels),
   );
   const { namespace, labels = {} } = object.metadata;
-  const claim = claimOf(definition, { shard, shardSelectors: config.shards && allShardSelectors(config), labelSelector: shardSelector(config, shard) ?? "" });
+  const claim = claimOf(definition, {
+    shard,
+    shardSelectors: config.shards && allShardSelectors(config),
+    labelSelector: shardSelector(config, shard) ?? "",
+  });
   const covers = (lease: Stored<typeof Lease>): boolean => {
     const scope = statedScope(lease);
-    const isInScope = !scope || (selectorMatcher(scope.labelSelector)(labels) && mayOverlap(scope, scopeOf(definition.kind, namespace ? [namespace] : [])));
+    const isInScope =
+      !scope ||
+      (selectorMatcher(scope.labelSelector)(labels) &&
+        mayOverlap(scope, scopeOf(definition.kind, namespace ? [namespace] : [])));
     return isInScope && competes(claim, lease);
   };
   const leases = (await listLeases(client, operatorNamespace)).filter(covers);

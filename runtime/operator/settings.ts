@@ -5,7 +5,10 @@ export const SETTINGS = {
   namespaces: ["a,b", "the namespaces to watch (default: the config's, or all)"],
   "label-selector": ["selector", "reconcile only the resources that match"],
   shard: ["name", "one of the config's shards, or the name for this selector's Leases"],
-  "leader-elect": ["true|false", "default: true in a pod; elsewhere it takes no Lease, and refuses to work beside a leader"],
+  "leader-elect": [
+    "true|false",
+    "default: true in a pod; elsewhere it takes no Lease, and refuses to work beside a leader",
+  ],
   "lease-duration-ms": ["number", "how long others wait for a silent leader (default: the config's, or 15000)"],
   "renew-deadline-ms": ["number", "how long a leader goes on without a renewal (default: the config's, or 10000)"],
   "retry-period-ms": ["number", "between tries at the Lease (default: the config's, or 2000)"],

@@ -149,7 +149,8 @@ export class HostedOperator {
   }
 
   #begin(): Life {
-    const { controllers, endpoint, namespaces, recordsNamespace, isElected, logger, watchLagMs, confine } = this.#hosting;
+    const { controllers, endpoint, namespaces, recordsNamespace, isElected, logger, watchLagMs, confine } =
+      this.#hosting;
     const clock = mortalClock();
     const crash = deferred();
     const onCrash = (): void => {

@@ -185,9 +185,7 @@ sandboxTest("a selector and verbs in writes limit the RBAC, the reads and the wr
     otherVerb: expect.stringContaining('Add "create" to the verbs of ConfigMap'),
   });
   expect(await client.get(ConfigMap, theirs.metadata)).toEqual(theirs);
-  const rule = permissionsOf([controller.definition]).watched.find(
-    ({ resources }) => resources[0] === "configmaps",
-  );
+  const rule = permissionsOf([controller.definition]).watched.find(({ resources }) => resources[0] === "configmaps");
   expect(rule.verbs).toEqual(["get", "list", "watch", "update", "delete"]);
 });
 

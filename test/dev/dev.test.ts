@@ -1,8 +1,9 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { ClusterRoleBinding, Namespace } from "kubewright/kinds";
-import { expect, test } from "vitest";
+import { ClusterRoleBinding, Lease, Namespace } from "kubewright/kinds";
+import { expect, onTestFinished, test } from "vitest";
 import { generate } from "../../generator/project/generate.js";
+import { microTimestamp } from "../../runtime/core/clock.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { freshNamespace, kubectl } from "../support/cluster.js";
 import { quiet } from "../support/compile.js";
@@ -88,6 +89,10 @@ test("a real cluster needs an explicit context, and is left as it was", async ()
   const dev = startDev(root, "--kubeconfig", kubeconfig, "--context", "kubewright");
   await dev.prints(/Running secret/);
   expect([await ours(Namespace), await ours(ClusterRoleBinding)]).toEqual([1, 1]);
+  const spec = { holderIdentity: "the-pod", leaseDurationSeconds: 600, renewTime: microTimestamp(Date.now()) };
+  const lease = await client.create(Lease, { metadata: { name: "kubewright-secret" }, spec });
+  onTestFinished(() => client.delete(Lease, lease.metadata));
+  await dev.prints(/the-pod leads/);
   expect([await dev.interrupt(), await ours(Namespace), await ours(ClusterRoleBinding)]).toEqual([[0, ""], 0, 0]);
 });
 

@@ -20,6 +20,12 @@ async function probe({ port }, path) {
   return `${response.status} ${await response.text()}`;
 }
 
+/** With no Lease at all, a candidate waits for one that was deleted to be made again. */
+async function passFirstWait(clock) {
+  await expect.poll(() => clock.pending[0]).toBe(200);
+  clock.advance(3001);
+}
+
 test("setup runs once, on becoming leader", async () => {
   const { endpoint } = await freshNamespace();
   const setups = [];
@@ -38,9 +44,7 @@ test("a leader renews its Lease every 2 s", async () => {
   const clock = new ManualClock();
   const { client, endpoint } = await freshNamespace();
   const { logger } = await operate(endpoint, Widget, {}, { clock, leaderElection: true });
-  // A first leader waits for a deleted Lease to be made again.
-  await expect.poll(() => clock.pending[0]).toBeLessThanOrEqual(2000);
-  clock.advance(3001);
+  await passFirstWait(clock);
   await expect.poll(() => logger.lines).toEqual([expect.stringContaining("Leading")]);
   expect(clock.pending[0]).toBe(2000);
   clock.advance(2000);
@@ -102,6 +106,7 @@ test("the Lease is left to expire while code that timed out goes on", async () =
     clock,
     leaderElection: { identity: "us" },
   });
+  await passFirstWait(clock);
   await started.promise;
   clock.advance(1000);
   await expect.poll(() => reports).toHaveLength(1);

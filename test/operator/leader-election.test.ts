@@ -190,7 +190,9 @@ const foreign = (holderIdentity, leaseTransitions = 0) => ({
   spec: { holderIdentity, leaseDurationSeconds: 15, leaseTransitions },
 });
 const holders = async ({ client, namespace }) =>
-  Object.fromEntries((await client.list(Lease, { namespace })).items.map((it) => [it.metadata.name, it.spec.holderIdentity]));
+  Object.fromEntries(
+    (await client.list(Lease, { namespace })).items.map((it) => [it.metadata.name, it.spec.holderIdentity]),
+  );
 
 test("a candidate says for whom it waits, and one of another scope leads beside them", async () => {
   const { endpoint } = await emptyNamespace();

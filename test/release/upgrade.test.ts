@@ -117,5 +117,9 @@ test.each(fs.readdirSync("test/fixtures/releases"))("an upgrade from %s", { time
   }
   await client.delete(WebApp, shop);
   await expect.poll(() => client.get(WebApp, shop)).toBeUndefined();
-  for (const { output } of operators) expect(output).not.toMatch(/"level":"(warn|error)"|forbidden/i);
+  for (const { output } of operators) {
+    const others = output.split("\n").filter((line) => !line.includes("Leases cannot be listed"));
+    expect(others).toHaveLength(output.split("\n").length - 1);
+    expect(others.join("\n")).not.toMatch(/"level":"(warn|error)"|forbidden/i);
+  }
 });

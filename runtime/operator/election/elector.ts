@@ -189,7 +189,11 @@ export class LeaderElector {
     if (this.#mayLead && !(await this.#mayLead(options))) return false;
 
     const { own, toShare } = this.#rivals;
-    const holder = { identity: this.#identity, leaseDurationMs: this.#timing.leaseDurationMs, scope: this.#claim.scope };
+    const holder = {
+      identity: this.#identity,
+      leaseDurationMs: this.#timing.leaseDurationMs,
+      scope: this.#claim.scope,
+    };
     const together = { ...holder, identity: SHARED_IDENTITY, scope: undefined };
     this.#own = new HeldLease(this.#client, own.ref, own.lease, holder);
     this.#shared = toShare.map(({ ref, lease }) => new HeldLease(this.#client, ref, lease, together));

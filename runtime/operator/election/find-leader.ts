@@ -11,10 +11,16 @@ import { describeScope } from "./scope.js";
 const LOOK_EVERY_MS = 2000;
 
 /** Those of all namespaces but the nodes', or else of the one where the operator is expected. */
-export async function listLeases(client: Client, namespace: string, options: RequestOptions = {}): Promise<StoredLease[]> {
+export async function listLeases(
+  client: Client,
+  namespace: string,
+  options: RequestOptions = {},
+): Promise<StoredLease[]> {
   const { items } = await client
     .list(Lease, { ...options, fieldSelector: "metadata.namespace!=kube-node-lease" })
-    .catch((error: unknown) => (isForbidden(error) ? client.list(Lease, { ...options, namespace }) : Promise.reject(error)));
+    .catch((error: unknown) =>
+      isForbidden(error) ? client.list(Lease, { ...options, namespace }) : Promise.reject(error),
+    );
   return [...items];
 }
 

@@ -47,7 +47,10 @@ export class HeldLease {
     const old = this.#lease;
     const { scope } = this.#holder;
     const spec = this.#specAfter(old?.spec);
-    const annotations = { ...old?.metadata.annotations, ...(scope && scopeAnnotation(scope, spec.leaseTransitions ?? 0)) };
+    const annotations = {
+      ...old?.metadata.annotations,
+      ...(scope && scopeAnnotation(scope, spec.leaseTransitions ?? 0)),
+    };
     if (old) {
       const metadata = { ...old.metadata, annotations };
       this.#lease = await this.#client.replace(Lease, { ...old, metadata, spec }, options);

@@ -2,7 +2,12 @@
 import { groupBy } from "../../core/collections.js";
 import { isObject } from "../../core/json.js";
 import { groupOf, type Kind } from "../../resource/kind.js";
-import { formatSelector, type LabelSelectorRequirement, requirementsOf, type Selector } from "../../resource/selector.js";
+import {
+  formatSelector,
+  type LabelSelectorRequirement,
+  requirementsOf,
+  type Selector,
+} from "../../resource/selector.js";
 
 /** A stored format. */
 export interface LeaseScope {
