@@ -1,11 +1,11 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { bundleUnit, nodeArguments } from "../generator/deploy/bundle.js";
+import { bundleUnit, nodeArguments } from "../cli/deploy/bundle/bundle.js";
 import { loadProject } from "../generator/project/project.js";
-import { freePort } from "../runtime/testing/control-plane.js";
-import { type Endpoint, kubeconfigFor } from "../runtime/testing/endpoint.js";
-import { untilNothingPending } from "../runtime/testing/wait.js";
+import { freePort } from "../tooling/control-plane/control-plane.js";
+import { type Endpoint, kubeconfigFor } from "../tooling/control-plane/endpoint.js";
+import { untilNothingPending } from "../tooling/control-plane/wait.js";
 import { SCRATCH } from "./figures.js";
 
 export const OURS = "kubewright";

@@ -4,9 +4,9 @@ import type { Client } from "../runtime/client/client.js";
 import type { Kind } from "../runtime/resource/kind.js";
 import { ConfigMap, Namespace } from "../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
-import { startTestCluster, type TestCluster } from "../runtime/testing/cluster.js";
-import { connectTo, type Endpoint } from "../runtime/testing/endpoint.js";
-import { untilNothingPending } from "../runtime/testing/wait.js";
+import { startTestCluster, type TestCluster } from "../tooling/control-plane/cluster.js";
+import { connectTo, type Endpoint } from "../tooling/control-plane/endpoint.js";
+import { untilNothingPending } from "../tooling/control-plane/wait.js";
 
 export const Item = {
   apiVersion: "bench.kubewright.dev/v1",

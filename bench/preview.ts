@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { kubeconfigFor } from "../runtime/testing/endpoint.js";
+import { kubeconfigFor } from "../tooling/control-plane/endpoint.js";
 import { CLI, measure } from "./commands.js";
 import { Contestant, OURS } from "./contestants.js";
 import { Figures, rounds, SCRATCH } from "./figures.js";

@@ -2,13 +2,13 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
-import { readObjects } from "../runtime/manifest/files.js";
-import { formatObjects } from "../runtime/manifest/parse.js";
+import { readObjects } from "../tooling/manifest/files.js";
+import { formatObjects } from "../tooling/manifest/parse.js";
 import type { Kind } from "../runtime/resource/kind.js";
 import { ConfigMap } from "../runtime/resource/kinds.generated.js";
-import { startTestCluster } from "../runtime/testing/cluster.js";
-import { PodSimulator } from "../runtime/testing/pods.js";
-import { untilNothingPending } from "../runtime/testing/wait.js";
+import { startTestCluster } from "../tooling/control-plane/cluster.js";
+import { PodSimulator } from "../tooling/control-plane/pod-simulator.js";
+import { untilNothingPending } from "../tooling/control-plane/wait.js";
 
 const cli = resolve("dist/generator/cli/main.js");
 const example = "examples/webapp";

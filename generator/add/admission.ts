@@ -1,5 +1,5 @@
 // `kubewright add admission`: the files of a new admission webhook.
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
 import * as builtInKinds from "../../runtime/resource/kinds.generated.js";
 import { sampleOf } from "../crd/sample.js";

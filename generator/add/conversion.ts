@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type * as Morph from "ts-morph";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import type { CrdVersion } from "../crd/model.js";
 import { withAllVersions } from "../crd/read-crd.js";
 import type { Reporter } from "../crd/read-crds.js";

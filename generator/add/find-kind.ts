@@ -1,7 +1,7 @@
 // Finds the kind that a user named, and the version of it that the project uses.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { InputError, show } from "../../runtime/manifest/input-error.js";
+import { InputError, show } from "../../tooling/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { suggestion } from "../../runtime/schema/nearest.js";
 import { type Crd, type CrdVersion, preferredVersion } from "../crd/model.js";

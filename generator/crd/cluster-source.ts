@@ -3,7 +3,7 @@ import { createClient } from "../../runtime/client/create-client.js";
 import type { ClientOptions } from "../../runtime/client/options.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import type { JsonObject } from "../../runtime/core/json.js";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import type { Stored } from "../../runtime/resource/kind.js";
 import { CustomResourceDefinition } from "../../runtime/resource/kinds.generated.js";
 import { LAST_APPLIED, withoutServerFields } from "../../runtime/resource/metadata.js";

@@ -2,10 +2,10 @@
 import { execFile } from "node:child_process";
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, posix, resolve } from "node:path";
-import { decode } from "../../runtime/manifest/decode.js";
-import { InputError, show } from "../../runtime/manifest/input-error.js";
-import { MAX_FILE_BYTES, tooLarge } from "../../runtime/manifest/limits.js";
-import { parseObjects } from "../../runtime/manifest/parse.js";
+import { decode } from "../../tooling/manifest/decode.js";
+import { InputError, show } from "../../tooling/manifest/input-error.js";
+import { MAX_FILE_BYTES, tooLarge } from "../../tooling/manifest/limits.js";
+import { parseObjects } from "../../tooling/manifest/parse.js";
 import type { Reporter, Source } from "./read-crds.js";
 
 const LINK_MODE = "120000";

@@ -1,6 +1,6 @@
 import { formatPath, isObject, type JsonObject } from "../../runtime/core/json.js";
-import { InputError, show } from "../../runtime/manifest/input-error.js";
-import { HELM_FIX } from "../../runtime/manifest/yaml-errors.js";
+import { InputError, show } from "../../tooling/manifest/input-error.js";
+import { HELM_FIX } from "../../tooling/manifest/yaml-errors.js";
 
 /** Where a value stands in a CRD. The text is made only for a message. */
 export class Place {

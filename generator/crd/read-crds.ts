@@ -1,7 +1,7 @@
 import { digest, firstDifference, formatPath, type JsonObject, valueAt } from "../../runtime/core/json.js";
-import { findManifestFiles, readLimited, readObjects } from "../../runtime/manifest/files.js";
-import { InputError, show } from "../../runtime/manifest/input-error.js";
-import { parseObjects } from "../../runtime/manifest/parse.js";
+import { findManifestFiles, readLimited, readObjects } from "../../tooling/manifest/files.js";
+import { InputError, show } from "../../tooling/manifest/input-error.js";
+import { parseObjects } from "../../tooling/manifest/parse.js";
 import type { Crd } from "./model.js";
 import { isCrd, readCrd } from "./read-crd.js";
 

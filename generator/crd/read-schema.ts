@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../runtime/core/json.js";
-import { show } from "../../runtime/manifest/input-error.js";
+import { show } from "../../tooling/manifest/input-error.js";
 import type { ObjectSchema, Scalar, ScalarSchema, Schema } from "./model.js";
 import type { Place } from "./place.js";
 

@@ -1,5 +1,5 @@
 import { compareText } from "../../runtime/core/json.js";
-import { show } from "../../runtime/manifest/input-error.js";
+import { show } from "../../tooling/manifest/input-error.js";
 import { compareSchemas } from "./compare-schemas.js";
 import { compareVersion, removedVersion, storedVersionsOf } from "./compare-versions.js";
 import type { Definition, Definitions, Version } from "./definition.js";

@@ -1,6 +1,6 @@
 // The promise: with no error, every value that the old schema accepts is accepted by the new one, and kept whole.
 import { jsonEqual, own } from "../../runtime/core/json.js";
-import { show } from "../../runtime/manifest/input-error.js";
+import { show } from "../../tooling/manifest/input-error.js";
 import { OBJECT_HEADER } from "../../runtime/schema/prune.js";
 import { type JsonSchema, mapValuesOf } from "../../runtime/schema/schema.js";
 import {

@@ -1,6 +1,6 @@
 // The checks that look at one node of a schema, and not at its fields or items.
 import { jsonEqual, own } from "../../runtime/core/json.js";
-import { show } from "../../runtime/manifest/input-error.js";
+import { show } from "../../tooling/manifest/input-error.js";
 import type { JsonSchema, Rule } from "../../runtime/schema/schema.js";
 import { breaking, EVERYONE, notable, type Verdict } from "./finding.js";
 import { sortKeyOf } from "./normal-schema.js";

@@ -1,6 +1,6 @@
 // The verdicts that several checks share.
 import { jsonEqual, type JsonObject, own } from "../../runtime/core/json.js";
-import { show } from "../../runtime/manifest/input-error.js";
+import { show } from "../../tooling/manifest/input-error.js";
 import { breaking, notable, type Verdict } from "./finding.js";
 
 export function changeOf(name: string, old: unknown, next: unknown): string {

@@ -1,6 +1,6 @@
 import Handlebars from "handlebars";
 import { getOrCreate } from "../../runtime/core/collections.js";
-import { formatObjects } from "../../runtime/manifest/parse.js";
+import { formatObjects } from "../../tooling/manifest/parse.js";
 import { type Crd, preferredVersion } from "../crd/model.js";
 import { type Sample, sampleOf } from "../crd/sample.js";
 import { statusModel } from "../crd/status-model.js";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { messageOf } from "../../runtime/core/errors.js";
 import { isObject, own } from "../../runtime/core/json.js";
-import { InputError, show } from "../../runtime/manifest/input-error.js";
+import { InputError, show } from "../../tooling/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { formatSelector, type Selector } from "../../runtime/resource/selector.js";
 import { CONFIG_FILE } from "../emit/layout.js";

@@ -1,7 +1,7 @@
 // Turns the arguments of `diff` into the two sets of CRDs.
 import { resolve } from "node:path";
 import type { ClientOptions } from "../../runtime/client/options.js";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import { gitSources } from "../crd/git-source.js";
 import { fileSources, type Reporter, type Source, STDIN } from "../crd/read-crds.js";
 import { assumeConverted, type Definitions, readDefinitions } from "../diff/definition.js";

@@ -1,6 +1,6 @@
 // `kubewright generate`: chooses the inputs, renders every file in memory, and only then touches the project.
-import { InputError } from "../../runtime/manifest/input-error.js";
-import { formatObjects } from "../../runtime/manifest/parse.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
+import { formatObjects } from "../../tooling/manifest/parse.js";
 import { conversionSchemas } from "../crd/conversion-schema.js";
 import { withAllVersions } from "../crd/read-crd.js";
 import { readCrds, type Reporter } from "../crd/read-crds.js";

@@ -1,7 +1,7 @@
 // Decides which sources a run of `generate` reads, from its arguments and the project's config.
 import { join, resolve } from "node:path";
 import { valueAt } from "../../runtime/core/json.js";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
 import { isCrd } from "../crd/read-crd.js";
 import { fileSources, type Reporter, type Source, STDIN } from "../crd/read-crds.js";

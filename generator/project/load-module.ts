@@ -13,7 +13,7 @@ import {
 } from "esbuild";
 import { messageOf } from "../../runtime/core/errors.js";
 import { own } from "../../runtime/core/json.js";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import { OWN_PACKAGE, PACKAGE_ROOT } from "./own-package.js";
 
 const bundled = (path: string): OnResolveResult => ({ path, sideEffects: false });

@@ -1,7 +1,7 @@
 // Finds a project's controllers and webhooks among its modules.
 import { posix } from "node:path";
 import type { Controller } from "../../runtime/controller/define/definition.js";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import { type Webhook, WEBHOOKS } from "../../runtime/operator/webhooks.js";
 import { definitionsOf, isWebhook } from "../../runtime/webhooks/definitions.js";
 import { CONTROLLERS_DIR, WEBHOOKS_DIR } from "../emit/layout.js";

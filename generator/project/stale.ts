@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 import { isGenerated } from "../emit/layout.js";
 
 /** The files below `folder`, as paths from `root`. Links are not followed. */

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { messageOf } from "../../runtime/core/errors.js";
-import { InputError } from "../../runtime/manifest/input-error.js";
+import { InputError } from "../../tooling/manifest/input-error.js";
 
 export interface Changes {
   /** By path from the root. */

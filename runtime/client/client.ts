@@ -12,9 +12,9 @@ import { describe, type ObjectRef, type StoredObject } from "../resource/metadat
 import { formatSelector, selectorIn } from "../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict, type RetryOptions } from "../retry/retry.js";
-import type { Connections } from "./connections.js";
-import { inDefaultContainer } from "./default-container.js";
-import { type EncodedExecOptions, type ExecOptions, type ExecResult, execInPod } from "./exec.js";
+import type { Connections } from "./transport/connections.js";
+import { inDefaultContainer } from "./pods/default-container.js";
+import { type EncodedExecOptions, type ExecOptions, type ExecResult, execInPod } from "./pods/exec.js";
 import { listAllPages } from "./list-watch.js";
 import type {
   ApplyOptions,
@@ -28,10 +28,10 @@ import type {
   WriteOptions,
 } from "./options.js";
 import { collectionPath, pathSegment, withQuery } from "./paths.js";
-import { type EvictOptions, evictPod, type LogOptions, POD, readLogs } from "./pods.js";
+import { type EvictOptions, evictPod, type LogOptions, POD, readLogs } from "./pods/logs-and-eviction.js";
 import { bodyOf, toHttpRequest } from "./raw-request.js";
-import { type CancelScope, Requester, type RequesterSettings, type RequestOptions } from "./requester.js";
-import type { HttpRequest, Method } from "./transport.js";
+import { type CancelScope, Requester, type RequesterSettings, type RequestOptions } from "./transport/requester.js";
+import type { HttpRequest, Method } from "./transport/transport.js";
 
 /** A write that the server accepted and stored. */
 export interface Write {

@@ -4,11 +4,11 @@ import { type Logger, loggerFrom } from "../core/logger.js";
 import { noMetrics } from "../core/metrics.js";
 import { retryCeiling } from "../retry/retry-after.js";
 import { Client } from "./client.js";
-import { Connections } from "./connections.js";
-import type { ClusterAccess } from "./credentials.js";
-import { findCluster } from "./find-cluster.js";
+import { Connections } from "./transport/connections.js";
+import type { ClusterAccess } from "./auth/credentials.js";
+import { findCluster } from "./auth/find-cluster.js";
 import type { ClientOptions } from "./options.js";
-import { Requester } from "./requester.js";
+import { Requester } from "./transport/requester.js";
 
 /** Keeps problems from going unseen when the caller gives no logger. */
 export const fallbackLogger: Logger = loggerFrom((level, message, fields) => {

@@ -3,10 +3,10 @@ import { isExpired } from "../core/predicates.js";
 import type { Kind } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { formatSelector, selectorIn } from "../resource/selector.js";
-import { ListSplitter } from "./list-splitter.js";
+import { ListSplitter } from "./transport/list-splitter.js";
 import type { ListOptions, Selection } from "./options.js";
 import { collectionPath, type Query, withQuery } from "./paths.js";
-import type { HttpRequest } from "./transport.js";
+import type { HttpRequest } from "./transport/transport.js";
 
 export interface Source extends Selection {
   readonly metadataOnly?: boolean | undefined;

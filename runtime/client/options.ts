@@ -3,7 +3,7 @@ import type { Logger } from "../core/logger.js";
 import type { Metrics } from "../core/metrics.js";
 import type { Selector } from "../resource/selector.js";
 import type { Backoff } from "../retry/backoff.js";
-import type { RequestOptions } from "./requester.js";
+import type { RequestOptions } from "./transport/requester.js";
 
 /** The part of `@kubernetes/client-node`'s `KubeConfig` by which it is recognised. */
 export interface KubeConfigLike {

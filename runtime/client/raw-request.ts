@@ -2,7 +2,7 @@
 import { TerminalError } from "../core/errors.js";
 import { assertNotRounded } from "../core/exact-json.js";
 import type { RawRequest } from "./options.js";
-import { type HttpReply, type HttpRequest, NetworkError } from "./transport.js";
+import { type HttpReply, type HttpRequest, NetworkError } from "./transport/transport.js";
 
 export function toHttpRequest({ method = "GET", path, query = {}, body, headers }: RawRequest): HttpRequest {
   if (!/^\/(?!\/)[!-~]*$/.test(path) || /[#\\]|\/\.\.(\/|\?|$)/.test(path)) {

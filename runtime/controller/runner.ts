@@ -5,7 +5,7 @@ import type { Cluster } from "../cache/cluster.js";
 import type { KindCache } from "../cache/kind-cache.js";
 import { cacheSpecFor } from "../cache/policy.js";
 import type { Client } from "../client/client.js";
-import { cancelScopeOf } from "../client/requester.js";
+import { cancelScopeOf } from "../client/transport/requester.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type Client, unlessNotFound } from "../client/client.js";
-import { NetworkError } from "../client/transport.js";
+import { NetworkError } from "../client/transport/transport.js";
 import { settlesWithin, timestamp } from "../core/clock.js";
 import { Fifo } from "../core/collections.js";
 import { messageOf } from "../core/errors.js";

@@ -1,6 +1,6 @@
 import type { Client } from "../client/client.js";
 import { collectionRequest, listAllPages, listPage } from "../client/list-watch.js";
-import { NetworkError } from "../client/transport.js";
+import { NetworkError } from "../client/transport/transport.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { pause } from "../core/clock.js";
 import type { Logger } from "../core/logger.js";

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
-import { LineSplitter } from "../client/lines.js";
-import { errorFromStatus } from "../client/requester.js";
-import { NetworkError } from "../client/transport.js";
+import { LineSplitter } from "../client/transport/lines.js";
+import { errorFromStatus } from "../client/transport/requester.js";
+import { NetworkError } from "../client/transport/transport.js";
 import type { StoredObject } from "../resource/metadata.js";
 
 export interface WatchEvent {

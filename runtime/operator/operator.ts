@@ -2,7 +2,7 @@ import { CacheSet } from "../cache/cache-set.js";
 import type { WatchView } from "../cache/namespace-cache.js";
 import type { Client } from "../client/client.js";
 import { createClient } from "../client/create-client.js";
-import type { RequestOptions } from "../client/requester.js";
+import type { RequestOptions } from "../client/transport/requester.js";
 import { ControllerRunner, type ControllerView } from "../controller/runner.js";
 import { Lineages } from "../controller/tracking/lineages.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";

@@ -1,5 +1,5 @@
 // What an operator knows of tracing. `runtime/tracing` implements it.
-import type { Send } from "../client/transport.js";
+import type { Send } from "../client/transport/transport.js";
 import type { Logger } from "../core/logger.js";
 import type { Traced } from "../core/spans.js";
 

@@ -6,7 +6,7 @@ import { OTLPTraceExporter as JsonExporter } from "@opentelemetry/exporter-trace
 import { OTLPTraceExporter as ProtobufExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@opentelemetry/sdk-trace-base";
-import type { Send } from "../client/transport.js";
+import type { Send } from "../client/transport/transport.js";
 import { settlesWithin } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";

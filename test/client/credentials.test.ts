@@ -4,9 +4,9 @@ import { KubeConfig } from "@kubernetes/client-node";
 import { createClient } from "kubewright";
 import { Namespace } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { CredentialCache } from "../../runtime/client/credentials.js";
-import { findCluster } from "../../runtime/client/find-cluster.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { CredentialCache } from "../../runtime/client/auth/credentials.js";
+import { findCluster } from "../../runtime/client/auth/find-cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { ManualClock } from "../support/clock.js";
 import { scratch, writeFiles } from "../support/files.js";
 

@@ -2,8 +2,8 @@ import { createServer } from "node:http2";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { Http2Session } from "../../runtime/client/http2-session.js";
-import { Cancellation, NetworkError } from "../../runtime/client/transport.js";
+import { Http2Session } from "../../runtime/client/transport/http2-session.js";
+import { Cancellation, NetworkError } from "../../runtime/client/transport/transport.js";
 import { ManualClock } from "../support/clock.js";
 
 const BODY = "the body";

@@ -5,7 +5,7 @@ import { inspect } from "node:util";
 import { KubeConfig } from "@kubernetes/client-node";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { clientFor } from "../../runtime/client/create-client.js";
-import { findCluster } from "../../runtime/client/find-cluster.js";
+import { findCluster } from "../../runtime/client/auth/find-cluster.js";
 import { ManualClock } from "../support/clock.js";
 import { mustExec, scratch, writeFiles } from "../support/files.js";
 import { lacks } from "../support/images.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ListSplitter } from "../../runtime/client/list-splitter.js";
+import { ListSplitter } from "../../runtime/client/transport/list-splitter.js";
 
 function split(text, chunkBytes) {
   const items = [];

@@ -3,7 +3,7 @@ import { isForbidden, isNotFound } from "kubewright";
 import { ConfigMap, Deployment, Pod, PodDisruptionBudget } from "kubewright/kinds";
 import { expect } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { connect, relayTo } from "../support/cluster.js";
 import { deploymentSpec, podTemplate, runWidgets, sandboxTest } from "../support/sandbox.js";

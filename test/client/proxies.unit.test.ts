@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { proxiedFetch } from "../../runtime/client/proxied-fetch.js";
-import { proxyFor } from "../../runtime/client/proxy.js";
+import { proxiedFetch } from "../../tooling/net/proxied-fetch.js";
+import { proxyFor } from "../../runtime/client/transport/proxy.js";
 import { connect } from "../support/cluster.js";
 import { lacks } from "../support/images.js";
 import { httpProxy, socksProxy } from "../support/proxies.js";

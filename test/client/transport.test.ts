@@ -7,9 +7,9 @@ import fc from "fast-check";
 import { createInformer } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { proxyFor } from "../../runtime/client/proxy.js";
-import { LineSplitter } from "../../runtime/client/lines.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { proxyFor } from "../../runtime/client/transport/proxy.js";
+import { LineSplitter } from "../../runtime/client/transport/lines.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { connect, freshNamespace, relayTo } from "../support/cluster.js";
 import { serve } from "../support/servers.js";
 

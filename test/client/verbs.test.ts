@@ -5,7 +5,7 @@ import { connect, freshNamespace, relayTo } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { startNode } from "../support/processes.js";
 import { reply, scriptedClient } from "../support/scripted.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 
 const a = { name: "a" };
 const failure = (promise) =>

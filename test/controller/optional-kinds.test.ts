@@ -1,7 +1,7 @@
 import { ConfigMap, CustomResourceDefinition } from "kubewright/kinds";
 import { startTestCluster, withSandbox } from "kubewright/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { installCrds } from "../../runtime/testing/install-crds.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { operate } from "../support/operators.js";

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { findCondition } from "kubewright";
 import { ConfigMap, Secret } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { Tap } from "../../runtime/testing/tap.js";
+import { Tap } from "../../testing/fault-injector.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { eventsIn, merge, operate, recordsIn } from "../support/operators.js";

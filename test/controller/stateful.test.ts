@@ -4,7 +4,7 @@ import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "kubewright/kind
 import { Counter } from "prom-client";
 import { expect, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
-import { permissionsOf } from "../../runtime/operator/permissions.js";
+import { permissionsOf } from "../../tooling/rbac/controller-permissions.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";

@@ -2,10 +2,10 @@ import { ConfigMap, CustomResourceDefinition, Deployment, Secret, Service } from
 import { beforeAll, expect, test } from "vitest";
 import { removeClash } from "../../runtime/controller/children/repair.js";
 import { ApiError } from "../../runtime/core/errors.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
-import { connectTo } from "../../runtime/testing/endpoint.js";
-import { installCrds } from "../../runtime/testing/install-crds.js";
-import { verbOf } from "../../runtime/testing/tap.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { connectTo } from "../../tooling/control-plane/endpoint.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
+import { verbOf } from "../../testing/fault-injector.js";
 import { applying, CONTAINER, containerOf, deployment, put, replace } from "../support/applying.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";

@@ -1,7 +1,7 @@
 import { startTestCluster } from "kubewright/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { FORMAT_EXAMPLES } from "../../runtime/schema/format-examples.js";
-import { installCrds } from "../../runtime/testing/install-crds.js";
+import { FORMAT_EXAMPLES } from "../../tooling/samples/format-examples.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { objectsOf, projects } from "../support/corpus.js";
 import { crd } from "../support/files.js";

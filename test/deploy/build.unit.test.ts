@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { loadBase } from "../../generator/deploy/oci/base-image.js";
+import { loadBase } from "../../cli/deploy/image/base-image.js";
 import { exec, kubewright, mustExec, readTree, scratch } from "../support/files.js";
 import { lacks, tinyBase } from "../support/images.js";
 

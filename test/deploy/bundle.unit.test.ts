@@ -1,6 +1,6 @@
 import { build } from "esbuild";
 import { expect, test } from "vitest";
-import { bundleOptions, entryOf } from "../../generator/deploy/bundle.js";
+import { bundleOptions, entryOf } from "../../cli/deploy/bundle/bundle.js";
 import { loadProject } from "../../generator/project/project.js";
 import { scratch } from "../support/files.js";
 

@@ -14,12 +14,12 @@ import {
 } from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { bundleUnit } from "../../generator/deploy/bundle.js";
-import { unitsOf } from "../../generator/deploy/units.js";
+import { bundleUnit } from "../../cli/deploy/bundle/bundle.js";
+import { unitsOf } from "../../cli/deploy/units.js";
 import { loadProject } from "../../generator/project/project.js";
-import { findManifestFiles, readObjects } from "../../runtime/manifest/files.js";
-import { freePort } from "../../runtime/testing/control-plane.js";
-import { requestToken } from "../../runtime/testing/service-account.js";
+import { findManifestFiles, readObjects } from "../../tooling/manifest/files.js";
+import { freePort } from "../../tooling/control-plane/control-plane.js";
+import { requestToken } from "../../tooling/control-plane/service-account.js";
 import { kubectl, podEnvironment } from "../support/cluster.js";
 import { scratch, writeFiles } from "../support/files.js";
 import { helm, writeChart } from "../support/helm.js";

@@ -1,12 +1,12 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { chartOf } from "../../generator/deploy/helm/chart.js";
-import { manifestsOf } from "../../generator/deploy/manifests.js";
-import { assembleImage } from "../../generator/deploy/oci/image.js";
-import { declaredDigest, unitsOf } from "../../generator/deploy/units.js";
+import { chartOf } from "../../cli/deploy/helm/chart.js";
+import { manifestsOf } from "../../cli/deploy/manifests/manifests.js";
+import { assembleImage } from "../../cli/deploy/image/image.js";
+import { declaredDigest, unitsOf } from "../../cli/deploy/units.js";
 import { loadProject } from "../../generator/project/project.js";
-import { formatObjects, parseObjects } from "../../runtime/manifest/parse.js";
+import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
 import { resolveSettings } from "../../runtime/operator/main.js";
 import { quiet } from "../support/compile.js";
 import { crd, kubewright, mustExec, readTree, scratch, writeFiles } from "../support/files.js";

@@ -2,10 +2,10 @@
 import { defineController } from "kubewright";
 import { ConfigMap, CronJob, Deployment, Job } from "kubewright/kinds";
 import { expect, test } from "vitest";
-import { operatorDeployment } from "../../generator/deploy/deployment.js";
-import { parseObjects } from "../../runtime/manifest/parse.js";
+import { operatorDeployment } from "../../cli/deploy/manifests/deployment.js";
+import { parseObjects } from "../../tooling/manifest/parse.js";
 import { claimOf } from "../../runtime/operator/election/claim.js";
-import { permissionsOf } from "../../runtime/operator/permissions.js";
+import { permissionsOf } from "../../tooling/rbac/controller-permissions.js";
 import { kubewright } from "../support/files.js";
 import { Flat, Widget } from "../support/kinds.js";
 

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { isForbidden } from "kubewright";
 import * as kinds from "kubewright/kinds";
 import { expect, test } from "vitest";
-import { readObjects } from "../../runtime/manifest/files.js";
-import { parseObjects } from "../../runtime/manifest/parse.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
-import { requestToken } from "../../runtime/testing/service-account.js";
+import { readObjects } from "../../tooling/manifest/files.js";
+import { parseObjects } from "../../tooling/manifest/parse.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { requestToken } from "../../tooling/control-plane/service-account.js";
 import { connect, freshNamespace, kubectl, unique } from "../support/cluster.js";
 import { crd, kubewright, readTree, scratch, writeFiles } from "../support/files.js";
 

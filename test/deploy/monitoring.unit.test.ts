@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { loadProject } from "../../generator/project/project.js";
-import { parseObjects } from "../../runtime/manifest/parse.js";
+import { parseObjects } from "../../tooling/manifest/parse.js";
 import { mustExec, readTree, scratch } from "../support/files.js";
 import { helm, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";

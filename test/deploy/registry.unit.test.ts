@@ -1,10 +1,10 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { dockerLogin } from "../../generator/deploy/oci/docker-credentials.js";
-import { blobOf, digestOf, MEDIA } from "../../generator/deploy/oci/model.js";
-import { parseReference } from "../../generator/deploy/oci/reference.js";
-import { Repository } from "../../generator/deploy/oci/repository.js";
+import { dockerLogin } from "../../cli/deploy/image/docker-credentials.js";
+import { blobOf, digestOf, MEDIA } from "../../cli/deploy/image/model.js";
+import { parseReference } from "../../cli/deploy/image/reference.js";
+import { Repository } from "../../cli/deploy/image/repository.js";
 import { scratch } from "../support/files.js";
 import { serve } from "../support/servers.js";
 

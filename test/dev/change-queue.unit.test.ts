@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { ChangeQueue } from "../../generator/dev/change-queue.js";
+import { ChangeQueue } from "../../cli/dev/change-queue.js";
 import { deferred } from "../../runtime/core/async.js";
 import { flush, ManualClock } from "../support/clock.js";
 

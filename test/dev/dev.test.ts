@@ -4,7 +4,7 @@ import { ClusterRoleBinding, Lease, Namespace } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
 import { generate } from "../../generator/project/generate.js";
 import { microTimestamp } from "../../runtime/core/clock.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { freshNamespace, kubectl } from "../support/cluster.js";
 import { quiet } from "../support/compile.js";
 import { CLI, exec, kubewright, scratch, writeFiles } from "../support/files.js";

@@ -1,9 +1,9 @@
 import https from "node:https";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { DevCluster } from "../../generator/dev/dev-cluster.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
-import { kubeconfigFor } from "../../runtime/testing/endpoint.js";
+import { DevCluster } from "../../cli/dev/dev-cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { kubeconfigFor } from "../../tooling/control-plane/endpoint.js";
 import { scratch } from "../support/files.js";
 import { lacks } from "../support/images.js";
 import { serveTls } from "../support/tls.js";

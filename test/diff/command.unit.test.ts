@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { gitSources } from "../../generator/crd/git-source.js";
-import { manifestsOf } from "../../generator/deploy/manifests.js";
+import { manifestsOf } from "../../cli/deploy/manifests/manifests.js";
 import { readSides } from "../../generator/project/diff-sides.js";
 import { generateCrds, quiet } from "../support/compile.js";
 import { crd, kubewright, mustExec, scratch, writeFiles } from "../support/files.js";

@@ -1,6 +1,6 @@
 import { CustomResourceDefinition } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { connect, unique } from "../support/cluster.js";
 import { crd, kubewright, scratch } from "../support/files.js";
 

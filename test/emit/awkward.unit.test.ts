@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { readObjects } from "../../runtime/manifest/files.js";
+import { readObjects } from "../../tooling/manifest/files.js";
 import { compile, construction, generateFrom } from "../support/compile.js";
 import { writeFiles } from "../support/files.js";
 

@@ -1,7 +1,7 @@
 import { createInformer } from "kubewright";
 import { ConfigMap, Secret, ServiceAccount } from "kubewright/kinds";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { requestToken } from "../../runtime/testing/service-account.js";
+import { requestToken } from "../../tooling/control-plane/service-account.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { observe, seed } from "../support/observed.js";

@@ -5,7 +5,7 @@ import { Namespace } from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { clientFor } from "../../runtime/client/create-client.js";
-import { findCluster } from "../../runtime/client/find-cluster.js";
+import { findCluster } from "../../runtime/client/auth/find-cluster.js";
 import { connect, freshNamespace, recordingLogger, relayTo } from "../support/cluster.js";
 import { mustExec, scratch, writeFiles } from "../support/files.js";
 import { churn, expectCaughtUp, observe, seed } from "../support/observed.js";

@@ -5,7 +5,7 @@ import { createInformer, findCondition } from "kubewright";
 import { ConfigMap, Job, PersistentVolumeClaim, Pod, Secret, StatefulSet } from "kubewright/kinds";
 import { withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { Replicas } from "../../runtime/testing/replicas.js";
+import { Replicas } from "../../testing/replicas.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { a, casesOf, createResource, editing, GATE, inAnyOrder, SPEC_MOVES, subject } from "./subject.js";

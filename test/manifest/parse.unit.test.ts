@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { decode } from "../../runtime/manifest/decode.js";
-import { formatObjects, parseObjects } from "../../runtime/manifest/parse.js";
+import { decode } from "../../tooling/manifest/decode.js";
+import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
 
 const parse = (text, warn) => parseObjects(text, "in.yaml", warn);
 

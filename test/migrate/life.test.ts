@@ -1,7 +1,7 @@
 import { defineController, startOperator } from "kubewright";
 import { ConfigMap, CustomResourceDefinition, Namespace } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { recordingLogger } from "../support/cluster.js";
 import { CLI, kubewright } from "../support/files.js";
 import { evolvingKind, NO_CONVERSION, SERVED, STORED, UNSERVED } from "../support/migration.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cleanEntries } from "../../generator/migrate/managed-fields.js";
+import { cleanEntries } from "../../cli/migrate/managed-fields.js";
 import { versionedKind } from "../support/versions.js";
 
 const { V2 } = versionedKind("a.dev");

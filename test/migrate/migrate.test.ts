@@ -1,10 +1,10 @@
 import { ClusterRole, ClusterRoleBinding } from "kubewright/kinds";
 import { expect, test } from "vitest";
-import { migrate } from "../../generator/migrate/migrate.js";
-import { targetOf } from "../../generator/migrate/target.js";
+import { migrate } from "../../cli/migrate/migrate.js";
+import { targetOf } from "../../cli/migrate/target.js";
 import { systemClock } from "../../runtime/core/clock.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
-import { requestToken } from "../../runtime/testing/service-account.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { requestToken } from "../../tooling/control-plane/service-account.js";
 import { connect, kubectl } from "../support/cluster.js";
 import { kubewright, scratch } from "../support/files.js";
 import { evolvingKind, SERVED, STORED, UNSERVED } from "../support/migration.js";

@@ -1,6 +1,6 @@
 import { defineController, startOperator } from "kubewright";
 import { expect, test } from "vitest";
-import { freePort } from "../../runtime/testing/control-plane.js";
+import { freePort } from "../../tooling/control-plane/control-plane.js";
 import { ManualClock } from "../support/clock.js";
 import { freshNamespace, recordingLogger } from "../support/cluster.js";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { changeOf } from "../../generator/preview/changes.js";
-import { rebased } from "../../generator/preview/named-lists.js";
-import { SecretValues } from "../../generator/preview/secret-values.js";
+import { changeOf } from "../../cli/preview/changes.js";
+import { rebased } from "../../tooling/simulation/named-lists.js";
+import { SecretValues } from "../../tooling/simulation/secret-values.js";
 
 const objectOf = (apiVersion, kind, rest) => ({ apiVersion, kind, metadata: { name: "a" }, ...rest });
 const template = (container) => ({ spec: { containers: [{ name: "app", ...container }] } });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { previewLines } from "../../generator/preview/report.js";
+import { previewLines } from "../../cli/preview/report.js";
 
 const waiting = (name, message) => ({
   resource: `Database shop/${name}`,

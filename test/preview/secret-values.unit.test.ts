@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SecretValues } from "../../generator/preview/secret-values.js";
+import { SecretValues } from "../../tooling/simulation/secret-values.js";
 
 const password = "p@ss w!rd~";
 

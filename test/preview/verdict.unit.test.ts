@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { conditionsOf } from "../../generator/explain/conditions.js";
-import { explanationLines } from "../../generator/explain/report.js";
-import { verdictOf } from "../../generator/explain/verdict.js";
+import { conditionsOf } from "../../cli/explain/conditions.js";
+import { explanationLines } from "../../cli/explain/report.js";
+import { verdictOf } from "../../cli/explain/verdict.js";
 
 function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "done" }, doubts = [], ...facts }) {
   return {

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { generate } from "../../generator/project/generate.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { generateCrds, quiet } from "../support/compile.js";
 import { crd, kubewright, readTree, scratch, writeFiles } from "../support/files.js";
 

@@ -1,7 +1,7 @@
 import { createInformer, runEventReconciler, runReconciler, TerminalError } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { Tap } from "../../runtime/testing/tap.js";
+import { Tap } from "../../testing/fault-injector.js";
 import { ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 

@@ -1,7 +1,7 @@
 import * as kinds from "kubewright/kinds";
 import ts from "typescript";
 import { expect, test } from "vitest";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { connect } from "../support/cluster.js";
 
 const get = (path) =>

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import * as kw from "kubewright";
 import { describe, expect, test } from "vitest";
-import { NetworkError } from "../../runtime/client/transport.js";
+import { NetworkError } from "../../runtime/client/transport/transport.js";
 import { MAX_TIMER_MS } from "../../runtime/core/clock.js";
 import { BackoffState } from "../../runtime/retry/backoff.js";
 import { flush, ManualClock } from "../support/clock.js";

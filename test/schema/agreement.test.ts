@@ -1,14 +1,14 @@
 // Holds the model to a real server's verdicts.
 import { startTestCluster } from "kubewright/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { KnownKinds } from "../../generator/validate/known-kinds.js";
-import { validateFile } from "../../generator/validate/validate-file.js";
+import { KnownKinds } from "../../cli/validate/known-kinds.js";
+import { validateFile } from "../../cli/validate/validate-file.js";
 import { findApiError } from "../../runtime/core/errors.js";
-import { findManifestFiles, readObjects } from "../../runtime/manifest/files.js";
-import { formatObjects } from "../../runtime/manifest/parse.js";
+import { findManifestFiles, readObjects } from "../../tooling/manifest/files.js";
+import { formatObjects } from "../../tooling/manifest/parse.js";
 import { checkResource, isError } from "../../runtime/schema/check-resource.js";
 import { versionSchemasOf } from "../../runtime/schema/crd.js";
-import { installCrds } from "../../runtime/testing/install-crds.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { objectsOf, projects } from "../support/corpus.js";
 import { chooser, damaged } from "../support/damage.js";

@@ -2,8 +2,8 @@ import { CustomResourceDefinition } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
 import { formatPath } from "../../runtime/core/json.js";
 import { checkRules } from "../../runtime/schema/cel/rules.js";
-import { discoverKind } from "../../runtime/testing/discovery.js";
-import { installCrds } from "../../runtime/testing/install-crds.js";
+import { discoverKind } from "../../tooling/control-plane/discovery.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { onCreate, onUpdate } from "./cel-cases.js";
 

@@ -1,6 +1,6 @@
 import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
-import { textMatching } from "../../runtime/schema/pattern-text.js";
+import { textMatching } from "../../tooling/samples/pattern-text.js";
 
 const first = () => 0;
 function seeded(seed) {

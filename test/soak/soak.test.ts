@@ -5,7 +5,7 @@ import { isAlreadyExists, isNotFound } from "kubewright";
 import { ConfigMap, Deployment, Secret, Service } from "kubewright/kinds";
 import { withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { Replicas } from "../../runtime/testing/replicas.js";
+import { Replicas } from "../../testing/replicas.js";
 import { Widget } from "../support/kinds.js";
 import { clusterState, controllerOver, modelledState, SETTINGS } from "./subject.js";
 

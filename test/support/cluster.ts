@@ -5,9 +5,9 @@ import { Namespace } from "kubewright/kinds";
 import { onTestFinished } from "vitest";
 import { formatLine } from "../../runtime/core/log-format.js";
 import { loggerFrom } from "../../runtime/core/logger.js";
-import { findBinaries } from "../../runtime/testing/binaries.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
-import { connectTo } from "../../runtime/testing/endpoint.js";
+import { findBinaries } from "../../tooling/control-plane/binaries.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { connectTo } from "../../tooling/control-plane/endpoint.js";
 import { exec, scratch } from "./files.js";
 
 export const unique = (prefix) => `${prefix}-${randomBytes(4).toString("hex")}`;

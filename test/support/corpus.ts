@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { findManifestFiles, readObjects } from "../../runtime/manifest/files.js";
+import { findManifestFiles, readObjects } from "../../tooling/manifest/files.js";
 import { CORPUS } from "./files.js";
 
 /** Released CRDs of other projects. They are not ours to commit, so their tests run only where they are present. */

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { chartOf } from "../../generator/deploy/helm/chart.js";
+import { chartOf } from "../../cli/deploy/helm/chart.js";
 import { quiet } from "./compile.js";
 import { exec, scratch, writeFiles } from "./files.js";
 

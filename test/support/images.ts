@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { gzipSync } from "node:zlib";
-import { blobOf, blobPath, descriptorOf, digestOf, jsonBlob, MEDIA } from "../../generator/deploy/oci/model.js";
-import { tarOf } from "../../generator/deploy/oci/tar.js";
+import { blobOf, blobPath, descriptorOf, digestOf, jsonBlob, MEDIA } from "../../cli/deploy/image/model.js";
+import { tarOf } from "../../cli/deploy/image/tar.js";
 import { scratch } from "./files.js";
 
 /** Whether a test that needs these programs must be skipped. In CI it never is, so a missing one fails it. */

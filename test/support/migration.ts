@@ -1,8 +1,8 @@
 // A CRD that goes through the releases of a version's life, on the shared cluster.
 import { CustomResourceDefinition } from "kubewright/kinds";
 import { onTestFinished, vi } from "vitest";
-import { installCrds } from "../../runtime/testing/install-crds.js";
-import { serveLocally } from "../../runtime/testing/webhooks/local-webhooks.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
+import { serveLocally } from "../../tooling/control-plane/webhooks/local-webhooks.js";
 import { definitionsOf } from "../../runtime/webhooks/definitions.js";
 import { freshNamespace, recordingLogger, unique } from "./cluster.js";
 import { versionedKind } from "./versions.js";

@@ -1,7 +1,7 @@
 import { defineController, startOperator } from "kubewright";
 import { ConfigMap, CoreEvent } from "kubewright/kinds";
 import { onTestFinished } from "vitest";
-import { Tap } from "../../runtime/testing/tap.js";
+import { Tap } from "../../testing/fault-injector.js";
 import { connect, recordingLogger } from "./cluster.js";
 
 /** One controller in the endpoint's namespace, for what a sandbox cannot set: a clock, a selector, leader election. */

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { generate } from "../../generator/project/generate.js";
-import { parseObjects } from "../../runtime/manifest/parse.js";
+import { parseObjects } from "../../tooling/manifest/parse.js";
 import { quiet } from "./compile.js";
 import { scratch, writeFiles } from "./files.js";
 

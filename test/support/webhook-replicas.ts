@@ -4,7 +4,7 @@ import net from "node:net";
 import { startOperator } from "kubewright";
 import { Service } from "kubewright/kinds";
 import { expect, onTestFinished } from "vitest";
-import { requestToken } from "../../runtime/testing/service-account.js";
+import { requestToken } from "../../tooling/control-plane/service-account.js";
 import { connect, recordingLogger } from "./cluster.js";
 
 /** Nothing routes a Service's address here. The API server follows an ExternalName, and still checks for the Service's name. */

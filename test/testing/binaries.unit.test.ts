@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
 import { expect, test } from "vitest";
-import { findBinaries, noControllerManager } from "../../runtime/testing/binaries.js";
+import { findBinaries, noControllerManager } from "../../tooling/control-plane/binaries.js";
 import { scratch } from "../support/files.js";
 import { forwardProxy } from "../support/forward-proxy.js";
 import { serve } from "../support/servers.js";

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { isAlive, startNode } from "../support/processes.js";
 
 test("a killed test run leaves no process and no file behind", async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { editableFields, editedValue, occurrences, pointerTo } from "../../runtime/testing/convergence/edits.js";
+import { editableFields, editedValue, occurrences, pointerTo } from "../../testing/convergence/edits.js";
 
 test("identity, booleans and the names of list items are not edited, and labels come last", () => {
   const body = {

@@ -1,6 +1,6 @@
 import { withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { installCrds } from "../../runtime/testing/install-crds.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { crd } from "../support/files.js";
 
 test("a refused CRD is reported by its faults, without the server's copy of its schemas", () =>

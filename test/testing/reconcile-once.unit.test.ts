@@ -2,7 +2,7 @@ import { defineController, findCondition, requeueAfter, TerminalError } from "ku
 import { ConfigMap, Deployment, Job, Pod, Secret } from "kubewright/kinds";
 import { reconcileOnce } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { openDoorbell, ring } from "../../runtime/testing/doorbell.js";
+import { openDoorbell, ring } from "../../tooling/control-plane/lazy-cluster-socket.js";
 import { Flat, Globe, Widget } from "../support/kinds.js";
 import { deploymentSpec, jobSpec } from "../support/sandbox.js";
 

@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { KnownKinds } from "../../generator/validate/known-kinds.js";
-import { readOldObjects } from "../../generator/validate/old-objects.js";
-import { validateFile } from "../../generator/validate/validate-file.js";
-import { readObjects } from "../../runtime/manifest/files.js";
-import { parseObjects } from "../../runtime/manifest/parse.js";
+import { KnownKinds } from "../../cli/validate/known-kinds.js";
+import { readOldObjects } from "../../cli/validate/old-objects.js";
+import { validateFile } from "../../cli/validate/validate-file.js";
+import { readObjects } from "../../tooling/manifest/files.js";
+import { parseObjects } from "../../tooling/manifest/parse.js";
 import { crd, kubewright, scratch } from "../support/files.js";
 
 const CRD = resolve("test/fixtures/schema/crd.yaml");

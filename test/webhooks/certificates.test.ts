@@ -4,11 +4,11 @@ import { CustomResourceDefinition, Secret, ValidatingWebhookConfiguration } from
 import { defineAdmission } from "kubewright/webhooks";
 import { expect, onTestFinished, test } from "vitest";
 import { readCrd } from "../../generator/crd/read-crd.js";
-import { objectsOf } from "../../generator/deploy/component.js";
-import { WebhookManifests } from "../../generator/deploy/webhook-manifests.js";
+import { objectsOf } from "../../cli/deploy/manifests/component.js";
+import { WebhookManifests } from "../../cli/deploy/manifests/webhook-manifests.js";
 import { issueAuthority, issueLeaf } from "../../runtime/core/x509/issue.js";
-import { formatObjects } from "../../runtime/manifest/parse.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { formatObjects } from "../../tooling/manifest/parse.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { withAuthorities } from "../../runtime/webhooks/certificates/authorities.js";
 import { freshNamespace, kubectl, unique } from "../support/cluster.js";
 import { quiet } from "../support/compile.js";

@@ -11,10 +11,10 @@ import {
 } from "kubewright/kinds";
 import { defineAdmission } from "kubewright/webhooks";
 import { expect, onTestFinished, test } from "vitest";
-import { objectsOf } from "../../generator/deploy/component.js";
-import { WebhookManifests } from "../../generator/deploy/webhook-manifests.js";
-import { formatObjects } from "../../runtime/manifest/parse.js";
-import { sharedCluster } from "../../runtime/testing/cluster.js";
+import { objectsOf } from "../../cli/deploy/manifests/component.js";
+import { WebhookManifests } from "../../cli/deploy/manifests/webhook-manifests.js";
+import { formatObjects } from "../../tooling/manifest/parse.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { freshNamespace, kubectl, unique } from "../support/cluster.js";
 import { deploymentSpec } from "../support/sandbox.js";
 import { readiness, readinessRelay, routeToLoopback, startReplica } from "../support/webhook-replicas.js";

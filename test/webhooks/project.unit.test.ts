@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { bundleUnit } from "../../generator/deploy/bundle.js";
-import { manifestsOf } from "../../generator/deploy/manifests.js";
-import { unitsOf } from "../../generator/deploy/units.js";
+import { bundleUnit } from "../../cli/deploy/bundle/bundle.js";
+import { manifestsOf } from "../../cli/deploy/manifests/manifests.js";
+import { unitsOf } from "../../cli/deploy/units.js";
 import { loadProject } from "../../generator/project/project.js";
 import { partsToRun } from "../../runtime/operator/main.js";
 import { compile, quiet } from "../support/compile.js";

@@ -1,7 +1,7 @@
 import { checkRoundTrips } from "kubewright/testing";
 import { defineConversion, spoke } from "kubewright/webhooks";
 import { expect, test } from "vitest";
-import { readObjects } from "../../runtime/manifest/files.js";
+import { readObjects } from "../../tooling/manifest/files.js";
 import { versionSchemasOf } from "../../runtime/schema/crd.js";
 import { versionedKind } from "../support/versions.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readObjects } from "../../runtime/manifest/files.js";
+import { readObjects } from "../../tooling/manifest/files.js";
 import { versionSchemasOf } from "../../runtime/schema/crd.js";
 import { applyDefaults } from "../../runtime/schema/defaults.js";
 import { prune } from "../../runtime/schema/prune.js";

@@ -1,7 +1,7 @@
 import { CustomResourceDefinition, Deployment, Job, Pod } from "kubewright/kinds";
 import { defineAdmission } from "kubewright/webhooks";
 import { expect, onTestFinished } from "vitest";
-import { installCrds } from "../../runtime/testing/install-crds.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { kubectl, unique } from "../support/cluster.js";
 import { deploymentSpec, jobSpec, sandboxTest } from "../support/sandbox.js";
 

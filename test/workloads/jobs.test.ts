@@ -3,7 +3,7 @@ import { ConfigMap, CronJob, Job, Pod } from "kubewright/kinds";
 import { reloadWorkload, superviseWorkloads, updateWorkload } from "kubewright/workloads";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
-import { Tap } from "../../runtime/testing/tap.js";
+import { Tap } from "../../testing/fault-injector.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { Rollout, Widget } from "../support/kinds.js";
 import { operate } from "../support/operators.js";

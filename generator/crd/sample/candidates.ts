@@ -1,6 +1,6 @@
 // The values worth trying in one place of a sample.
 import { isObject } from "../../../runtime/core/json.js";
-import { formatExample } from "../../../runtime/schema/format-examples.js";
+import { formatExample } from "../../../tooling/samples/format-examples.js";
 import { numberFaults } from "../../../runtime/schema/scalars.js";
 import type { JsonSchema } from "../../../runtime/schema/schema.js";
 import type { ArraySchema, ObjectSchema, Schema } from "../model.js";

@@ -1,5 +1,5 @@
 // What a rule or a choice talks about. Any of it may be what a sample lacks.
-import { formatExample } from "../../../runtime/schema/format-examples.js";
+import { formatExample } from "../../../tooling/samples/format-examples.js";
 import type { JsonSchema, Rule } from "../../../runtime/schema/schema.js";
 
 export interface Hints {

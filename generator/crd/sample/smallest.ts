@@ -1,7 +1,7 @@
 // The smallest value that a schema's own keywords suggest. Rules and choices are left to the search.
 import type { JsonObject } from "../../../runtime/core/json.js";
-import { formatExample } from "../../../runtime/schema/format-examples.js";
-import { textMatching } from "../../../runtime/schema/pattern-text.js";
+import { formatExample } from "../../../tooling/samples/format-examples.js";
+import { textMatching } from "../../../tooling/samples/pattern-text.js";
 import { textFaults } from "../../../runtime/schema/scalars.js";
 import type { JsonSchema } from "../../../runtime/schema/schema.js";
 import type { ArraySchema, ObjectSchema, ScalarSchema, Schema } from "../model.js";

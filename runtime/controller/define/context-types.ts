@@ -1,8 +1,8 @@
 // The type of `ctx`. A kind that was not declared does not compile, and the error names the fix.
 import type { Client } from "../../client/client.js";
-import type { ExecOptions, ExecResult } from "../../client/exec.js";
+import type { ExecOptions, ExecResult } from "../../client/pods/exec.js";
 import type { DeleteOptions } from "../../client/options.js";
-import type { EvictOptions, LogOptions } from "../../client/pods.js";
+import type { EvictOptions, LogOptions } from "../../client/pods/logs-and-eviction.js";
 import type { Logger } from "../../core/logger.js";
 import type { Draft, Init, Input, Kind, Stored } from "../../resource/kind.js";
 import type { ObjectRef } from "../../resource/metadata.js";

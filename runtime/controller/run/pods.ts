@@ -1,6 +1,6 @@
 // `ctx.exec`, `ctx.logs` and `ctx.evict`.
-import type { ExecOptions, ExecResult } from "../../client/exec.js";
-import { type EvictOptions, type LogOptions, POD } from "../../client/pods.js";
+import type { ExecOptions, ExecResult } from "../../client/pods/exec.js";
+import { type EvictOptions, type LogOptions, POD } from "../../client/pods/logs-and-eviction.js";
 import { onAbort, sharedAbortController } from "../../core/async.js";
 import { TerminalError } from "../../core/errors.js";
 import type { ObjectRef } from "../../resource/metadata.js";

@@ -1,7 +1,7 @@
 // Promise: once a run has ended, the user's code can send nothing more through its `ctx`.
 // Race: code that ignores its signal, or was not awaited, goes on beside the next run. So ending a run cancels its
 // requests, and refuses later ones.
-import type { CancelScope } from "../../client/requester.js";
+import type { CancelScope } from "../../client/transport/requester.js";
 import { deferred, sharedAbortController } from "../../core/async.js";
 import type { Clock } from "../../core/clock.js";
 

@@ -1,7 +1,7 @@
 // A run's status: the editor that the user's code gets, and the write.
 // Promise: the ready condition never stays True because the write that would have changed it was refused.
 import type { Client } from "../../client/client.js";
-import type { NetworkError } from "../../client/transport.js";
+import type { NetworkError } from "../../client/transport/transport.js";
 import { explainError, findApiError, findCause } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import { cutToCharacters } from "../../core/text.js";

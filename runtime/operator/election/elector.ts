@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { Client } from "../../client/client.js";
-import type { RequestOptions } from "../../client/requester.js";
+import type { RequestOptions } from "../../client/transport/requester.js";
 import { pause } from "../../core/clock.js";
 import type { Logger } from "../../core/logger.js";
 import { isAlreadyExists, isConflict } from "../../core/predicates.js";

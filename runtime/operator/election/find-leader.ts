@@ -1,6 +1,6 @@
 // Finds a cluster's leader from outside the election, in whatever namespace it was installed.
 import type { Client } from "../../client/client.js";
-import type { RequestOptions } from "../../client/requester.js";
+import type { RequestOptions } from "../../client/transport/requester.js";
 import { pause } from "../../core/clock.js";
 import { isForbidden } from "../../core/predicates.js";
 import { Lease } from "../../resource/kinds.generated.js";

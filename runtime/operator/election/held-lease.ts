@@ -1,6 +1,6 @@
 // Writes one Lease by the same rules as client-go, so that the two can contend for it.
 import type { Client } from "../../client/client.js";
-import type { RequestOptions } from "../../client/requester.js";
+import type { RequestOptions } from "../../client/transport/requester.js";
 import { microTimestamp } from "../../core/clock.js";
 import { isConflict, isForbidden, isNotFound } from "../../core/predicates.js";
 import { Lease, type LeaseSpec } from "../../resource/kinds.generated.js";

@@ -1,6 +1,6 @@
 // What one candidate knows of the Leases that decide whether it may lead.
 import type { Client } from "../../client/client.js";
-import type { RequestOptions } from "../../client/requester.js";
+import type { RequestOptions } from "../../client/transport/requester.js";
 import { isForbidden } from "../../core/predicates.js";
 import { Lease } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef } from "../../resource/metadata.js";

@@ -1,5 +1,5 @@
 import type { Client } from "../../client/client.js";
-import type { RequestOptions } from "../../client/requester.js";
+import type { RequestOptions } from "../../client/transport/requester.js";
 import { isForbidden } from "../../core/predicates.js";
 import { Pod } from "../../resource/kinds.generated.js";
 

@@ -1,0 +1,160 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { build, type BuildOptions, type Metafile, type Plugin } from "esbuild";
+import { InputError } from "../../../tooling/manifest/input-error.js";
+import { literal } from "../../../generator/emit/text.js";
+import { explainBuildFailure, ownRuntime } from "../../../generator/project/load-module.js";
+import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-package.js";
+import type { ProjectParts } from "../../../generator/project/parts.js";
+import type { Project } from "../../../generator/project/project.js";
+import type { Unit } from "../units.js";
+
+export const BUNDLE_FILE = "operator.mjs";
+
+/** docs/performance.md gives the reason for each. */
+const V8_FLAGS = [
+  "--min-semi-space-size=4",
+  "--max-semi-space-size=4",
+  "--heap-growing-percent=25",
+  "--no-parallel-scavenge",
+  "--max-inlined-bytecode-size-cumulative=200",
+];
+
+/** How Node starts a bundle that lies in `folder`. */
+export function nodeArguments(folder: string): string[] {
+  return [...V8_FLAGS, `${folder}/${BUNDLE_FILE}`];
+}
+
+const USE_DOCKERFILE =
+  "It cannot be bundled. Build with the project's Dockerfile instead, or use a package that is plain JavaScript.";
+/** Packages that exist to find a native addon at run time. */
+const ADDON_LOADERS = /^(bindings|node-gyp-build(-optional-packages)?|(@mapbox\/)?node-pre-gyp|prebuild-install)$/;
+/** CommonJS packages expect these. */
+const BANNER = `import { createRequire as __createRequire } from "node:module";
+const require = __createRequire(import.meta.url);
+Object.assign(globalThis, { __filename: import.meta.filename, __dirname: import.meta.dirname });`;
+
+export function packageOf(path: string): { name: string; folder: string } | undefined {
+  const [folder, name] = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path.replaceAll("\\", "/")) ?? [];
+  return folder && name ? { name, folder } : undefined;
+}
+
+const forImage: Plugin = {
+  name: "for-image",
+  setup(context) {
+    const refuse = ({ importer }: { importer: string }): { errors: { text: string }[] } => ({
+      errors: [{ text: `${packageOf(importer)?.name ?? importer} uses a native addon. ${USE_DOCKERFILE}` }],
+    });
+    context.onResolve({ filter: /\.node$/ }, ({ path, resolveDir, importer }) =>
+      [".js", ".ts"].some((ending) => existsSync(resolve(resolveDir, path + ending)))
+        ? undefined
+        : refuse({ importer }),
+    );
+    context.onResolve({ filter: ADDON_LOADERS }, refuse);
+    // client-node would triple the image's layer, and a pod has no use for it.
+    context.onLoad({ filter: /[\\/]runtime[\\/]client[\\/]kubeconfig\.js$/ }, () => ({
+      contents: `export function kubeconfigAccess() {
+        throw new Error("This image takes its credentials from the pod. To use a kubeconfig, run: kubewright run");
+      }`,
+    }));
+  },
+};
+
+/** Importing a built-in module loads all of its lazy parts, such as `node:http`'s WebSocket. Requiring it does not. */
+const requiredBuiltins: Plugin = {
+  name: "required-builtins",
+  setup(context) {
+    context.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === "import-statement" ? { path, namespace: "builtin", sideEffects: false } : undefined,
+    );
+    context.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
+      contents: `module.exports = require(${literal(path)});`,
+    }));
+  },
+};
+
+function assertNoAddons(root: string, { inputs }: Metafile): void {
+  for (const path of Object.keys(inputs)) {
+    const found = packageOf(path);
+    if (found && existsSync(resolve(root, found.folder, "binding.gyp"))) {
+      throw new InputError(`${found.name} uses a native addon. ${USE_DOCKERFILE}`);
+    }
+  }
+}
+
+export function entryOf(
+  { config }: Project,
+  { controllers, webhooks }: ProjectParts,
+  main: "runImage" | "runProjectImage",
+): string {
+  const { name, namespaces, labelSelector, shards, leaderElection } = config;
+  const scope = {
+    namespaces,
+    labelSelector,
+    shards,
+    leaderElection,
+    name,
+    webhooks: config.webhooks,
+    deployment: config.deployment?.namespace === undefined ? undefined : { namespace: config.deployment.namespace },
+  };
+  const files = [...controllers, ...webhooks].map(({ file }) => file);
+  const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);
+  const tracing = `import { startTracing } from ${literal(join(PACKAGE_ROOT, "dist/runtime/tracing/start.js"))};`;
+  const list = (parts: readonly { file: string }[]): string =>
+    parts.map(({ file }) => `part${files.indexOf(file)}`).join(", ");
+  return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
+${[...(config.tracing ? [tracing] : []), ...imports].join("\n")}
+await ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${config.tracing ? ", startTracing" : ""} }, ${literal(scope)});`;
+}
+
+/** What every image's bundle has in common. `packages` decides what becomes of installed packages. */
+export function bundleOptions(root: string, entry: string, packages: Plugin): BuildOptions & { write: false } {
+  return {
+    stdin: { contents: entry, resolveDir: root, sourcefile: "entry.js" },
+    absWorkingDir: root,
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    banner: { js: BANNER },
+    sourcemap: "linked",
+    sourcesContent: false,
+    write: false,
+    logLevel: "silent",
+    plugins: [ownRuntime(false), packages, requiredBuiltins],
+  };
+}
+
+/** Where a source lies must not show in the bytes, or a build elsewhere would get another digest. */
+function portableSource(root: string, source: string): string {
+  if (source.startsWith("builtin:")) return source;
+  const path = resolve(root, source);
+  const found = packageOf(path);
+  if (found) return `node_modules/${found.name}${path.slice(found.folder.length).replaceAll("\\", "/")}`;
+  const own = portablePath(join(PACKAGE_ROOT, "dist"), path);
+  return own.startsWith("..") ? portablePath(root, path) : `node_modules/kubewright/dist/${own}`;
+}
+
+/** The unit's controllers with the runtime, as one module and its source map. */
+export async function bundleUnit(project: Project, unit: Unit): Promise<Map<string, Buffer>> {
+  const { root } = project;
+  const holdsBoth = unit.controllers.length > 0 && unit.webhooks.length > 0;
+  const { outputFiles, metafile } = await build({
+    ...bundleOptions(root, entryOf(project, unit, holdsBoth ? "runProjectImage" : "runImage"), forImage),
+    outfile: join(root, BUNDLE_FILE),
+    metafile: true,
+  }).catch((error) => Promise.reject(explainBuildFailure(error)));
+  assertNoAddons(root, metafile);
+
+  const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
+  const map = JSON.parse(text(".map")) as { sources: string[] };
+  map.sources = map.sources.map((source) => portableSource(root, decodeURIComponent(source)));
+  // esbuild names each module in a comment or a key, on a line of its own that the source map does not need.
+  const code = text(BUNDLE_FILE).replace(/(?<=^\/\/ ).+$|(?<=^ {2}(?:async )?")[^"\n]+(?="\()/gm, (path) =>
+    Object.hasOwn(metafile.inputs, path) ? portableSource(root, path) : path,
+  );
+  return new Map([
+    [BUNDLE_FILE, Buffer.from(code)],
+    [`${BUNDLE_FILE}.map`, Buffer.from(JSON.stringify(map))],
+  ]);
+}

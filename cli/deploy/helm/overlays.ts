@@ -1,0 +1,105 @@
+// Puts a chart's values into the objects of a release.
+import type { JsonObject } from "../../../runtime/core/json.js";
+import {
+  type Container,
+  Deployment,
+  MutatingWebhookConfiguration,
+  type ValidatingWebhook,
+  ValidatingWebhookConfiguration,
+} from "../../../runtime/resource/kinds.generated.js";
+import type { ObjectMeta } from "../../../runtime/resource/metadata.js";
+import type { Component } from "../manifests/component.js";
+import { SECURE_METRICS } from "../manifests/deployment.js";
+import { SYSTEM_NAMESPACE } from "../manifests/webhook-manifests.js";
+import { codeOf, Expression, standIn } from "./template.js";
+
+export const RELEASE_NAMESPACE = standIn(".Release.Namespace");
+/** Stands for all of `watchNamespaces`, as the only one in the config. */
+export const WATCHED = standIn('(join "," .Values.watchNamespaces)');
+
+const value = (name: string): Expression => new Expression(`.Values.${name}`);
+const included = (template: string, argument: unknown): Expression =>
+  new Expression(`include "kubewright.${template}" ${codeOf(argument)}`);
+
+/** An item of `theirs` replaces the one of ours that has the same `key`. */
+function mergedList(ours: unknown, theirs: string, key: string): Expression {
+  return new Expression(`${included("mergeList", [ours, value(theirs), key]).code} | fromJsonArray`);
+}
+
+function andIf(condition: string, always: readonly unknown[] | Expression, more: readonly unknown[]): Expression {
+  return new Expression(`concat ${codeOf(always)} (ternary ${codeOf(more)} (list) ${condition}) | default (list)`);
+}
+
+export function sharedAccountOr(name: string): string {
+  return standIn(`(.Values.serviceAccount.name | default ${codeOf(name)})`);
+}
+
+export function accountName({ account }: Component): string {
+  return sharedAccountOr(account.name);
+}
+
+function containerWithValues(container: Container, unit: string): object {
+  const secure = Object.entries(SECURE_METRICS.variables).map(([name, text]) => ({ name, value: text }));
+  const image = [value("image"), unit];
+  return {
+    ...container,
+    image: included("image", image),
+    imagePullPolicy: included("pullPolicy", image),
+    env: mergedList(andIf(".Values.metrics.secure", container.env ?? [], secure), "env", "name"),
+    ports: andIf(".Values.metrics.secure", container.ports ?? [], [SECURE_METRICS.port]),
+    resources: value("resources"),
+    volumeMounts: mergedList(container.volumeMounts, "volumeMounts", "mountPath"),
+  };
+}
+
+function deploymentWithValues(deployment: Deployment, component: Component): object {
+  const { metadata = {}, spec: pod } = deployment.spec?.template ?? {};
+  const passed = ["imagePullSecrets", "nodeSelector", "tolerations", "affinity", "priorityClassName"];
+  const template = {
+    metadata: {
+      ...metadata,
+      // The first map wins: our labels find the pods, while any annotation may be changed.
+      labels: new Expression(`merge ${codeOf(metadata.labels)} .Values.podLabels`),
+      annotations: new Expression(`merge (dict) .Values.podAnnotations ${codeOf(metadata.annotations)}`),
+    },
+    spec: {
+      ...pod,
+      ...Object.fromEntries(passed.map((name) => [name, value(name)])),
+      serviceAccountName: accountName(component),
+      containers: pod?.containers.map((it, index) => (index === 0 ? containerWithValues(it, component.unit) : it)),
+      volumes: mergedList(pod?.volumes, "volumes", "name"),
+    },
+  };
+  const replicas = value(component.runs === "webhooks" ? "webhooks.replicaCount" : "replicaCount");
+  return { ...deployment, spec: { ...deployment.spec, replicas, template } };
+}
+
+function entryWithValues(entry: ValidatingWebhook): object {
+  const all = entry.namespaceSelector?.matchExpressions ?? [];
+  const limit = all.find(({ values }) => values?.includes(WATCHED));
+  if (!limit) return entry;
+  // The last requirement spares kube-system, unless that is watched by name.
+  const spared = all.slice(all.indexOf(limit) + 1);
+  const limited = andIf("(not (empty .Values.watchNamespaces))", all.slice(0, all.indexOf(limit)), [
+    { ...limit, values: value("watchNamespaces") },
+  ]);
+  const matchExpressions = andIf(`(not (has ${codeOf(SYSTEM_NAMESPACE)} .Values.watchNamespaces))`, limited, spared);
+  return { ...entry, namespaceSelector: { matchExpressions } };
+}
+
+export function withValues(object: object, component: Component): object {
+  if (object instanceof Deployment) return deploymentWithValues(object, component);
+  if (object instanceof MutatingWebhookConfiguration || object instanceof ValidatingWebhookConfiguration) {
+    return { ...object, webhooks: object.webhooks?.map(entryWithValues) };
+  }
+  return object;
+}
+
+export function crdWithValues(crd: JsonObject): object {
+  const metadata = crd.metadata as ObjectMeta;
+  const keep = `ternary ${codeOf({ "helm.sh/resource-policy": "keep" })} (dict) .Values.crds.keep`;
+  return {
+    ...crd,
+    metadata: { ...metadata, annotations: new Expression(`merge (${keep}) ${codeOf(metadata.annotations ?? {})}`) },
+  };
+}

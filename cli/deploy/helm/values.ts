@@ -1,0 +1,133 @@
+// A chart's values: their defaults, which come from the config, and their schema.
+import { formatObjects } from "../../../tooling/manifest/parse.js";
+import type { Config } from "../../../runtime/operator/config.js";
+import { Deployment } from "../../../runtime/resource/kinds.generated.js";
+import type { Reporter } from "../../../generator/crd/read-crds.js";
+import type { Release } from "../manifests/release.js";
+
+export interface Value {
+  readonly help: string;
+  readonly default: unknown;
+  readonly schema: object;
+}
+
+const text = { type: "string" };
+const flag = { type: "boolean" };
+const map = { type: "object" };
+const texts = { type: "object", additionalProperties: text };
+const count = (minimum: number): object => ({ type: "integer", minimum });
+const listBy = (key: string): object => ({ type: "array", items: { type: "object", required: [key] } });
+const some = (properties: object, required: readonly string[] = []): object => ({
+  type: "object",
+  properties,
+  required,
+  additionalProperties: false,
+});
+const only = (properties: object): object => some(properties, Object.keys(properties));
+const variables = { type: "array", items: some({ name: text, value: text, valueFrom: map }, ["name"]) };
+const resources = some({ requests: map, limits: map, claims: listBy("name") });
+const tag = { type: "string", pattern: "^([A-Za-z0-9_][A-Za-z0-9_.-]{0,127}(@sha256:[0-9a-f]{64})?)?$" };
+const namespaceName = { type: "string", pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" };
+
+/** One repository serves all images, so that a mirror is one setting. */
+function imageDefaults(config: Config, { images }: Release, reporter: Reporter): object {
+  const parsed = [...images].map(([unit, image]) => ({
+    unit,
+    repository: image.slice(0, image.lastIndexOf("/")),
+    digest: image.split("@")[1],
+  }));
+  const { repository } = parsed.find(({ digest }) => digest) ?? parsed[0] ?? {};
+  const here = parsed.filter((it) => it.repository === repository);
+  for (const { unit } of parsed.filter((it) => !here.includes(it))) {
+    reporter.warn(`The chart looks for every image in ${repository}, where ${unit} has not been pushed.`);
+  }
+  const digests = Object.fromEntries(here.flatMap(({ unit, digest }) => (digest ? [[unit, digest]] : [])));
+  return { repository, tag: "", defaultTag: config.image?.tag ?? "latest", digests, pullPolicy: "" };
+}
+
+export function valuesOf(
+  config: Config,
+  release: Release,
+  hasWebhooks: boolean,
+  reporter: Reporter,
+): Record<string, Value> {
+  const pod = release.components.flatMap(({ objects }) => objects).find((it) => it instanceof Deployment)?.spec
+    ?.template.spec;
+  const { secure = false, serviceMonitor = false } = config.metrics ?? {};
+  const value = (help: string, fallback: unknown, schema: object): Value => ({ help, default: fallback, schema });
+  const pullPolicy = config.deployment?.podTemplate?.spec?.containers?.find(
+    ({ name }) => name === "operator",
+  )?.imagePullPolicy;
+  return {
+    image: value(
+      "Each image is <repository>/<its name>. A tag overrides the digests, and defaultTag is for an image with neither. An empty pullPolicy pulls tags anew, and digests once.",
+      { ...imageDefaults(config, release, reporter), ...(pullPolicy && { pullPolicy }) },
+      only({
+        repository: { type: "string", minLength: 1 },
+        tag,
+        defaultTag: text,
+        digests: texts,
+        pullPolicy: { enum: ["", "Always", "IfNotPresent", "Never"] },
+      }),
+    ),
+    imagePullSecrets: value("Such as [{ name: registry }].", pod?.imagePullSecrets ?? [], listBy("name")),
+    replicaCount: value("For each controller: a leader, and its standbys.", config.deployment?.replicas ?? 2, count(0)),
+    ...(hasWebhooks && {
+      webhooks: value(
+        "Every replica serves.",
+        { replicaCount: config.webhooks?.replicas ?? 2 },
+        only({ replicaCount: count(1) }),
+      ),
+    }),
+    watchNamespaces: value("Empty for all, with a ClusterRole. Otherwise each gets a Role.", config.namespaces ?? [], {
+      type: "array",
+      items: namespaceName,
+    }),
+    crds: value(
+      "CRDs are upgraded with the release. Without keep, Helm deletes one with all its objects at an uninstall, or when an upgrade drops it.",
+      { install: true, keep: true },
+      only({ install: flag, keep: flag }),
+    ),
+    metrics: value(
+      "secure asks for TLS and a token that may get /metrics. alerts and dashboard read what serviceMonitor scrapes.",
+      { serviceMonitor, secure, alerts: false, dashboard: false },
+      only({ serviceMonitor: flag, secure: flag, alerts: flag, dashboard: flag }),
+    ),
+    serviceAccount: value(
+      "Each controller has an account of its own. With a name, all share that one.",
+      { create: true, name: "", annotations: {} },
+      only({ create: flag, name: text, annotations: texts }),
+    ),
+    resources: value("Of the operator's container.", pod?.containers[0]?.resources ?? {}, resources),
+    env: value("Added to ours. One of the same name replaces ours.", [], variables),
+    volumes: value("Added to ours.", [], listBy("name")),
+    volumeMounts: value("Added to ours.", [], listBy("mountPath")),
+    podAnnotations: value("Added to ours.", {}, texts),
+    podLabels: value("Added to ours, which cannot be changed.", {}, texts),
+    nodeSelector: value("As in a pod.", pod?.nodeSelector ?? {}, texts),
+    tolerations: value("As in a pod.", pod?.tolerations ?? [], { type: "array", items: map }),
+    affinity: value("As in a pod.", pod?.affinity ?? {}, map),
+    priorityClassName: value("As in a pod.", pod?.priorityClassName ?? "", text),
+  };
+}
+
+export function valuesYaml(values: Readonly<Record<string, Value>>): string {
+  return Object.entries(values)
+    .map(([name, it]) => `\n# ${it.help}\n${formatObjects([{ [name]: it.default }])}`)
+    .join("");
+}
+
+/** A misspelt value is an error. A parent chart passes `global`, and may use `enabled` as its condition. */
+export function valuesSchema(values: Readonly<Record<string, Value>>): object {
+  const properties = Object.fromEntries(
+    Object.entries(values).map(([name, { help, schema }]) => [name, { description: help, ...schema }]),
+  );
+  return {
+    $schema: "http://json-schema.org/draft-07/schema#",
+    type: "object",
+    properties: { ...properties, global: map, enabled: flag },
+    // Helm removes a value that is set to null, and a template would then fail obscurely.
+    required: Object.keys(values),
+    additionalProperties: false,
+  };
+}

@@ -1,0 +1,56 @@
+// All that installing a project takes. The plain manifests and the Helm chart are both written from it.
+import type { JsonObject } from "../../../runtime/core/json.js";
+import { type ObjectMeta, withoutServerFields } from "../../../runtime/resource/metadata.js";
+import type { Crd } from "../../../generator/crd/model.js";
+import type { Reporter } from "../../../generator/crd/read-crds.js";
+import { configuredCrds } from "../../../generator/project/configured-crds.js";
+import type { Project } from "../../../generator/project/project.js";
+import { type Component, controllersComponent } from "./component.js";
+import { imageOf, readPushedImages } from "../pushed-images.js";
+import { unitsOf } from "../units.js";
+import { userRoles } from "./user-roles.js";
+import { assertVersionsAgree } from "./version-checks.js";
+import { WebhookManifests } from "./webhook-manifests.js";
+
+export interface Release {
+  /** By name. */
+  readonly crds: ReadonlyMap<string, JsonObject>;
+  readonly components: readonly Component[];
+  /** By the unit's name. */
+  readonly images: ReadonlyMap<string, string>;
+  readonly userRoles: readonly object[];
+}
+
+/** A CRD saved with `kubectl get -o yaml` could not be applied as it is. */
+function withoutExportedFields(manifest: JsonObject): JsonObject {
+  const metadata = manifest.metadata as ObjectMeta;
+  const exported = metadata.uid ?? metadata.resourceVersion ?? metadata.managedFields;
+  return exported ? { ...manifest, metadata: withoutServerFields(metadata), status: undefined } : manifest;
+}
+
+async function ownCrds({ root, config }: Project, reporter: Reporter): Promise<Crd[]> {
+  return (await configuredCrds(root, config, reporter)).flatMap(({ crd, isOwn }) => (isOwn ? crd : []));
+}
+
+export async function releaseOf(
+  project: Project,
+  namespace: string,
+  combined: boolean | undefined,
+  reporter: Reporter,
+): Promise<Release> {
+  const { root, config } = project;
+  const own = await ownCrds(project, reporter);
+  const webhooks = new WebhookManifests(project, namespace, own);
+  for (const crd of own) assertVersionsAgree(crd, webhooks.converts(crd), config);
+  const pushed = readPushedImages(root);
+  const units = unitsOf(project, combined).map((unit) => ({ unit, image: imageOf(pushed, config, unit, reporter) }));
+  return {
+    crds: new Map(own.map((crd) => [crd.name, webhooks.withConversion(crd, withoutExportedFields(crd.manifest))])),
+    components: units.flatMap(({ unit, image }) => [
+      ...(unit.controllers.length > 0 ? [controllersComponent(config, namespace, unit, image)] : []),
+      ...(unit.webhooks.length > 0 ? [webhooks.component(unit.name, image)] : []),
+    ]),
+    images: new Map(units.map(({ unit, image }) => [unit.name, image])),
+    userRoles: config.userRoles ? userRoles(config.name, own) : [],
+  };
+}

@@ -1,0 +1,161 @@
+// Reads all that `explain` tells of. What the caller may not read is named, and the rest goes on.
+import type { Definition } from "../../runtime/controller/define/definition.js";
+import { messageOf } from "../../runtime/core/errors.js";
+import { compareText } from "../../runtime/core/json.js";
+import { isForbidden } from "../../runtime/core/predicates.js";
+import { InputError, show } from "../../tooling/manifest/input-error.js";
+import { claimOf, competes, seemsHeld, statedScope } from "../../runtime/operator/election/claim.js";
+import { listLeases } from "../../runtime/operator/election/find-leader.js";
+import { mayOverlap, scopeOf } from "../../runtime/operator/election/scope.js";
+import { allShardSelectors, shardSelector } from "../../runtime/operator/main.js";
+import { type Kind, resourceName, type Stored } from "../../runtime/resource/kind.js";
+import { CoreEvent, Lease } from "../../runtime/resource/kinds.generated.js";
+import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
+import { selectorMatcher } from "../../runtime/resource/selector.js";
+import type { OpenStage } from "../preview/open-stage.js";
+import { scopeTest } from "../preview/preview.js";
+import { Rehearsal, type Rehearsed } from "../preview/rehearsal.js";
+import { type Condition, conditionsOf } from "./conditions.js";
+import { familyOf, type FindChildren, type Member } from "./family.js";
+
+export type Leader =
+  | { readonly is: "leading"; readonly holder: string; readonly renewedMs: number }
+  | { readonly is: "nobody"; readonly lease: string; readonly namespace: string }
+  | { readonly is: "unknown" };
+
+export interface Happening {
+  readonly type: string;
+  readonly reason: string;
+  readonly message: string;
+  readonly atMs: number;
+}
+
+/** Its messages hold no value of a Secret that the next run reads. */
+export interface Facts {
+  readonly definition: Definition;
+  readonly object: StoredObject;
+  readonly conditions: readonly Condition[];
+  /** False if the config's namespaces, selector or shards leave it out. */
+  readonly isInScope: boolean;
+  readonly children: readonly Member[];
+  /** Oldest first. */
+  readonly events: readonly Happening[];
+  readonly leader: Leader;
+  readonly next: Rehearsed;
+  readonly unread: readonly string[];
+  readonly nowMs: number;
+}
+
+type Unread = (kind: Kind, error: unknown) => void;
+
+function definitionFor(subject: string, { project }: OpenStage): { definition: Definition; name: string } {
+  const [word = "", name, extra] = subject.split("/");
+  if (!name || extra !== undefined) throw new InputError(`${show(subject)} is not KIND/NAME, such as webapp/shop.`);
+  const all = project.controllers.map(({ controller }) => controller.definition);
+  const wanted = word.toLowerCase();
+  const ofKind = all.filter(({ kind }) => [kind.kind.toLowerCase(), kind.plural, resourceName(kind)].includes(wanted));
+  const definition = all.find((it) => it.name === wanted) ?? (ofKind.length === 1 ? ofKind[0] : undefined);
+  if (definition) return { definition, name };
+  const names = (ofKind.length > 0 ? ofKind : all).map((it) => it.name).join(", ");
+  throw new InputError(
+    `${ofKind.length > 0 ? "Several controllers reconcile" : "No controller reconciles"} ${show(word)}. Put one of these before the slash: ${names}.`,
+  );
+}
+
+async function eventsOf({ client }: OpenStage, { metadata }: StoredObject): Promise<Happening[]> {
+  const { items } = await client.list(CoreEvent, {
+    namespace: metadata.namespace ?? "default",
+    fieldSelector: `involvedObject.uid=${metadata.uid}`,
+  });
+  return items
+    .map(({ type = "", reason = "", message = "", lastTimestamp, eventTime, metadata: { creationTimestamp } }) => {
+      return { type, reason, message, atMs: Date.parse(lastTimestamp ?? eventTime ?? creationTimestamp) };
+    })
+    .sort((a, b) => a.atMs - b.atMs || compareText(a.reason, b.reason));
+}
+
+async function leaderOf(
+  { client, project: { config }, operatorNamespace }: OpenStage,
+  definition: Definition,
+  object: StoredObject,
+): Promise<Leader> {
+  const shard = Object.keys(config.shards ?? {}).find((it) =>
+    selectorMatcher(shardSelector(config, it))(object.metadata.labels),
+  );
+  const { namespace, labels = {} } = object.metadata;
+  const claim = claimOf(definition, {
+    shard,
+    shardSelectors: config.shards && allShardSelectors(config),
+    labelSelector: shardSelector(config, shard) ?? "",
+  });
+  const covers = (lease: Stored<typeof Lease>): boolean => {
+    const scope = statedScope(lease);
+    const isInScope =
+      !scope ||
+      (selectorMatcher(scope.labelSelector)(labels) &&
+        mayOverlap(scope, scopeOf(definition.kind, namespace ? [namespace] : [])));
+    return isInScope && competes(claim, lease);
+  };
+  const leases = (await listLeases(client, operatorNamespace)).filter(covers);
+  const { holderIdentity = "", renewTime = "" } = leases.find((it) => seemsHeld(it, client.clock.now()))?.spec ?? {};
+  if (holderIdentity) return { is: "leading", holder: holderIdentity, renewedMs: Date.parse(renewTime) };
+  return { is: "nobody", lease: claim.leaseName, namespace: leases[0]?.metadata.namespace ?? operatorNamespace };
+}
+
+function childFinder({ snapshot }: OpenStage, unread: Unread): FindChildren {
+  return async (kind, { metadata }) => {
+    const listing = await snapshot.load(kind, metadata.namespace);
+    if (listing.is === "failed") unread(kind, listing.error);
+    return listing.is === "listed" ? (listing.byController.get(metadata.uid) ?? []) : [];
+  };
+}
+
+async function rehearse(definition: Definition, stage: OpenStage, object: StoredObject): ReturnType<Rehearsal["run"]> {
+  const rehearsal = new Rehearsal(definition, stage);
+  if (!object.metadata.deletionTimestamp) await rehearsal.setUp();
+  return rehearsal.run(object).finally(() => rehearsal.tearDown());
+}
+
+export async function gatherFacts(stage: OpenStage, subject: string, namespace: string): Promise<Facts> {
+  const { client, project } = stage;
+  const { definition, name } = definitionFor(subject, stage);
+  const { kind, owns } = definition;
+  const ref = { name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
+  const object = await client.get(kind, ref);
+  if (!object) throw new InputError(`There is no ${describe(kind, ref)}. Check the name, --namespace and --context.`);
+
+  const unreadKinds = new Map<string, string>();
+  const unread: Unread = (its, error) =>
+    unreadKinds.set(resourceName(its), isForbidden(error) ? "forbidden" : messageOf(error));
+  const orElse =
+    <T>(its: Kind, fallback: T) =>
+    (error: unknown): T => {
+      unread(its, error);
+      return fallback;
+    };
+  const [children, events, leader, { report, secrets }] = await Promise.all([
+    familyOf(object, owns, childFinder(stage, unread)),
+    eventsOf(stage, object).catch(orElse<Happening[]>(CoreEvent, [])),
+    leaderOf(stage, definition, object).catch(orElse<Leader>(Lease, { is: "unknown" })),
+    rehearse(definition, stage, object),
+  ]);
+  const hidden = <T extends Condition | Happening>(it: T): T => ({
+    ...it,
+    reason: secrets.hiddenIn(it.reason),
+    message: secrets.hiddenIn(it.message),
+  });
+  const hiddenBelow = (members: readonly Member[]): Member[] =>
+    members.map((it) => ({ ...it, trouble: secrets.hiddenIn(it.trouble), children: hiddenBelow(it.children) }));
+  return {
+    definition,
+    object,
+    conditions: conditionsOf(object).map(hidden),
+    isInScope: scopeTest(project.config)(object),
+    children: hiddenBelow(children),
+    events: events.map(hidden),
+    leader,
+    next: report,
+    unread: [...unreadKinds].map(([its, why]) => `${its} (${why})`).sort(),
+    nowMs: client.clock.now(),
+  };
+}

@@ -1,0 +1,101 @@
+// Runs each of a project's controllers once over its live resources.
+import { declaredKinds } from "../../runtime/controller/tracking/watched-kind.js";
+import { messageOf } from "../../runtime/core/errors.js";
+import { compareText } from "../../runtime/core/json.js";
+import { isForbidden } from "../../runtime/core/predicates.js";
+import { InputError, show } from "../../tooling/manifest/input-error.js";
+import type { Config } from "../../runtime/operator/config.js";
+import { shardSelector } from "../../runtime/operator/main.js";
+import { type Kind, resourceName } from "../../runtime/resource/kind.js";
+import { Namespace } from "../../runtime/resource/kinds.generated.js";
+import type { StoredObject } from "../../runtime/resource/metadata.js";
+import { selectorMatcher } from "../../runtime/resource/selector.js";
+import type { OpenStage } from "./open-stage.js";
+import { Rehearsal, type Rehearsed } from "./rehearsal.js";
+
+const RUNS_AT_ONCE = 8;
+
+/** Whether some process of the operator would reconcile an object. */
+export function scopeTest(config: Config): (object: StoredObject) => boolean {
+  const shards = Object.keys(config.shards ?? {});
+  const matchers = (shards.length > 0 ? shards : [undefined]).map((shard) =>
+    selectorMatcher(shardSelector(config, shard)),
+  );
+  const { namespaces = [] } = config;
+  return ({ metadata: { labels, namespace } }) =>
+    (namespace === undefined || namespaces.length === 0 || namespaces.includes(namespace)) &&
+    matchers.some((matches) => matches(labels));
+}
+
+async function resourcesOf(
+  kind: Kind,
+  { snapshot, project }: OpenStage,
+  scopes: readonly (string | undefined)[],
+): Promise<StoredObject[]> {
+  const found = new Set<StoredObject>();
+  for (const namespace of scopes) {
+    const listing = await snapshot.load(kind, namespace);
+    if (listing.is === "absent") {
+      throw new InputError(
+        `The cluster does not serve ${resourceName(kind)} as ${kind.apiVersion}. Install the CRD first, or check the context.`,
+      );
+    }
+    if (listing.is === "failed") {
+      const advice = isForbidden(listing.error) ? " If your rights are for one namespace, give --namespace." : "";
+      throw new InputError(`Cannot list ${resourceName(kind)}: ${messageOf(listing.error)}.${advice}`);
+    }
+    for (const object of listing.objects) found.add(object);
+  }
+  return [...found].filter(scopeTest(project.config));
+}
+
+/** A mistyped namespace lists as empty, which would pass for no changes. */
+async function checkNamespace(name: string, { watched, client }: OpenStage): Promise<void> {
+  if (watched.length > 0 && !watched.includes(name)) {
+    throw new InputError(`The operator does not watch ${name}. The config's namespaces: ${watched.join(", ")}.`);
+  }
+  // Not everyone may read a Namespace. Any other trouble shows in the lists that follow.
+  const isMissing = await client.get(Namespace, { name }).then(
+    (found) => !found,
+    () => false,
+  );
+  if (isMissing) throw new InputError(`There is no namespace ${show(name)}. Check --namespace and --context.`);
+}
+
+/** The runs tell of a failed setup themselves, if there are any. */
+function isWorthTelling({ changes, actions, doubts, outcome }: Rehearsed, hasRuns: boolean): boolean {
+  return changes.length + actions.length + doubts.length > 0 || (outcome.is !== "done" && !hasRuns);
+}
+
+export async function previewAll(
+  stage: OpenStage,
+  namespace: string | undefined,
+  onProgress: (text: string) => void,
+): Promise<Rehearsed[]> {
+  const { watched, project, snapshot } = stage;
+  if (namespace !== undefined) await checkNamespace(namespace, stage);
+  const scopes = namespace === undefined && watched.length > 0 ? watched : [namespace];
+  const all: Rehearsed[] = [];
+  for (const { controller } of project.controllers) {
+    const { definition } = controller;
+    const resources = await resourcesOf(definition.kind, stage, scopes);
+    const kinds = resources.length > 0 ? declaredKinds(definition) : [];
+    await Promise.all(kinds.flatMap((kind) => scopes.map((scope) => snapshot.load(kind, scope))));
+    const rehearsal = new Rehearsal(definition, stage);
+    await rehearsal.setUp();
+    const runs: Rehearsed[] = [];
+    const queue = resources.values();
+    const work = async (): Promise<void> => {
+      for (const resource of queue) {
+        runs.push((await rehearsal.run(resource)).report);
+        onProgress(`${definition.name}: ${runs.length} of ${resources.length}`);
+      }
+    };
+    await Promise.all(Array.from({ length: Math.min(RUNS_AT_ONCE, definition.concurrency ?? RUNS_AT_ONCE) }, work));
+    const setup = rehearsal.setupReport();
+    await rehearsal.tearDown();
+    if (isWorthTelling(setup, runs.length > 0)) all.push(setup);
+    for (const run of runs.sort((a, b) => compareText(a.resource, b.resource))) all.push(run);
+  }
+  return all;
+}

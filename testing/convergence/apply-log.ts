@@ -1,0 +1,60 @@
+import { OnceFields } from "../../runtime/controller/children/once.js";
+import type { ChildOptions } from "../../runtime/controller/define/context-types.js";
+import type { Controller, Definition } from "../../runtime/controller/define/definition.js";
+import { cloneJson, type JsonObject } from "../../runtime/core/json.js";
+import { isSecret, type Kind, type ObjectId, objectId } from "../../runtime/resource/kind.js";
+import type { StoredObject, StringMap } from "../../runtime/resource/metadata.js";
+
+export interface Asked {
+  /** Whether some fields would be made anew with the child. */
+  readonly hasOnce: boolean;
+  readonly kind: Kind;
+  /** As the controller gave it, but with a Secret's `stringData` where the server keeps it, and no `once` fields. */
+  readonly body: JsonObject;
+}
+
+interface Applier {
+  readonly apply: (kind: Kind, body: JsonObject, options?: ChildOptions) => Promise<StoredObject>;
+}
+
+function asStored(kind: Kind, given: JsonObject): JsonObject {
+  const body = cloneJson(given);
+  if (!isSecret(kind)) return body;
+  const { stringData, data, ...rest } = body as { stringData?: StringMap; data?: StringMap };
+  const encoded = Object.entries(stringData ?? {}).map(([key, text]) => [key, Buffer.from(text).toString("base64")]);
+  return { ...rest, data: { ...data, ...(Object.fromEntries(encoded) as StringMap) } };
+}
+
+/** What controllers last asked each child to be. Requests do not show that, as most applies need none. */
+export class ApplyLog {
+  readonly #asked = new Map<ObjectId, Asked>();
+
+  /** The same controller, with each `ctx.apply` that succeeds noted here. */
+  watching(controller: Controller): Controller {
+    const { definition } = controller;
+    const reconcile: Definition["reconcile"] = (object, ctx) =>
+      definition.reconcile(object, this.#noting(ctx as Applier));
+    return { ...controller, definition: { ...definition, reconcile } };
+  }
+
+  askedOf(child: StoredObject): Asked | undefined {
+    return this.#asked.get(objectId(child, child.metadata));
+  }
+
+  clear(): void {
+    this.#asked.clear();
+  }
+
+  #noting(ctx: Applier): Applier {
+    const apply: Applier["apply"] = async (kind, body, options) => {
+      const child = await ctx.apply(kind, body, options);
+      this.#asked.set(objectId(kind, child.metadata), {
+        kind,
+        hasOnce: Boolean(options?.once?.length),
+        body: new OnceFields(kind, options?.once).without(asStored(kind, body)),
+      });
+      return child;
+    };
+    return new Proxy(ctx, { get: (target, key): unknown => (key === "apply" ? apply : Reflect.get(target, key)) });
+  }
+}

@@ -1,0 +1,167 @@
+import { PassThrough } from "node:stream";
+import { LineSplitter } from "../runtime/client/transport/lines.js";
+import { type HttpReply, type HttpRequest, NetworkError, type Send } from "../runtime/client/transport/transport.js";
+import type { StoredObject } from "../runtime/resource/metadata.js";
+
+/** A write that the server accepted. */
+export interface RecordedWrite {
+  readonly verb: "create" | "replace" | "apply" | "patch" | "delete";
+  /** The plural, with any subresource: `webapps/status`. */
+  readonly resource: string;
+  readonly name: string;
+  readonly namespace: string | undefined;
+  /** What was sent. */
+  readonly body: unknown;
+}
+
+export type WriteTarget = Pick<RecordedWrite, "verb" | "resource" | "namespace">;
+export type WriteFault = "crash-before" | "crash-after" | "lost-reply" | "409" | "429" | "500";
+
+export interface TapHooks {
+  /** `path` reads the object. The answer to a delete may be just a Status. */
+  readonly onWrite: (write: RecordedWrite, path: string, answer: Partial<StoredObject>) => void;
+  readonly faultFor?: ((target: WriteTarget) => WriteFault | undefined) | undefined;
+  readonly onCrash?: (() => void) | undefined;
+}
+
+const REASONS = { "409": "Conflict", "429": "TooManyRequests", "500": "InternalError" };
+const EXPIRED = `${JSON.stringify({ type: "ERROR", object: { kind: "Status", code: 410, reason: "Expired" } })}\n`;
+
+const never = new Promise<never>(() => undefined);
+
+export function verbOf({ method, headers }: HttpRequest): RecordedWrite["verb"] {
+  if (method === "PATCH") return headers["content-type"]?.includes("apply") ? "apply" : "patch";
+  return method === "POST" ? "create" : method === "PUT" ? "replace" : "delete";
+}
+
+export function parsePath(path: string): {
+  collection: string;
+  namespace: string | undefined;
+  resource: string;
+  name: string | undefined;
+} {
+  const segments = path.split("/").slice(1);
+  const root = segments.splice(0, segments[0] === "api" ? 2 : 3);
+  const namespaced =
+    segments[0] === "namespaces" && segments.length > 2 && !["status", "finalize"].includes(segments[2] ?? "");
+  const scope = namespaced ? segments.splice(0, 2) : [];
+  const [plural = "", name, subresource] = segments;
+  const resource = subresource ? `${plural}/${subresource}` : plural;
+  return {
+    collection: ["", ...root, ...scope, plural].join("/"),
+    namespace: scope[1],
+    resource,
+    name: name && decodeURIComponent(name),
+  };
+}
+
+/** Sits between a client and a real server, to record its writes and to inject faults. */
+export class Tap {
+  /** Delays everything that a watch delivers. */
+  watchLagMs = 0;
+  readonly #hooks: TapHooks;
+  readonly #watches = new Set<PassThrough>();
+  readonly #stalled = new WeakSet<PassThrough>();
+  readonly #writing = new Set<Promise<unknown>>();
+  #deaf = false;
+  #crashed = false;
+
+  constructor(hooks: TapHooks) {
+    this.#hooks = hooks;
+  }
+
+  /** After a crash no request is ever answered, so the code that made it runs no further. */
+  wrap(send: Send): Send {
+    return async (request, cancellation) => {
+      if (this.#crashed) return never;
+      const sending = this.#pass(request, () => send(request, cancellation));
+      const settled = sending.catch(() => undefined);
+      if (request.method !== "GET") this.#writing.add(settled);
+      await settled;
+      this.#writing.delete(settled);
+      return this.#crashed ? never : sending;
+    };
+  }
+
+  /** Drops watch events from now until `expireWatches`. */
+  deafen(): void {
+    this.#deaf = true;
+  }
+
+  /** Tells every watch that its version has expired, which forces a relist. */
+  expireWatches(): void {
+    this.#deaf = false;
+    for (const watch of this.#watches) watch.end(EXPIRED);
+  }
+
+  /** The watches that are open stay deaf, as on a dead connection. Those opened from now on hear. */
+  stallOpenWatches(): void {
+    this.#deaf = false;
+    for (const watch of this.#watches) this.#stalled.add(watch);
+  }
+
+  expireStalledWatches(): void {
+    for (const watch of this.#watches) if (this.#stalled.has(watch)) watch.end(EXPIRED);
+  }
+
+  async #pass(request: HttpRequest, send: () => Promise<HttpReply>): Promise<HttpReply> {
+    if (request.watch) return this.#relayWatch(await send());
+    const [path = "", query = ""] = request.path.split("?");
+    const { collection, namespace, resource, name } = parsePath(path);
+    // Events are best effort by design, and no part of the state.
+    if (request.method === "GET" || query.includes("dryRun=") || resource === "events") return send();
+
+    const verb = verbOf(request);
+    const fault = this.#hooks.faultFor?.({ verb, resource, namespace });
+    if (fault === "crash-before") return this.#crash();
+    if (fault === "409" || fault === "429" || fault === "500") {
+      const status = { kind: "Status", reason: REASONS[fault], message: `a ${fault} injected by the test` };
+      return { code: Number(fault), headers: {}, text: JSON.stringify(status) };
+    }
+    const reply = await send();
+    if (reply.code < 300) {
+      const answer = JSON.parse(reply.text) as Partial<StoredObject>;
+      const write = {
+        verb,
+        resource,
+        name: name ?? answer.metadata?.name ?? "",
+        namespace,
+        body: JSON.parse(request.body ?? "null") as unknown,
+      };
+      if (write.name) this.#hooks.onWrite(write, `${collection}/${encodeURIComponent(write.name)}`, answer);
+    }
+    if (fault === "crash-after") return this.#crash();
+    if (fault === "lost-reply") throw new NetworkError("reset", "the test dropped the reply");
+    return reply;
+  }
+
+  /** Other writes that have already left will land, and must be recorded before their connection goes. */
+  #crash(): Promise<never> {
+    if (!this.#crashed) setImmediate(() => void Promise.all(this.#writing).then(this.#hooks.onCrash));
+    this.#crashed = true;
+    return Promise.reject(new Error("crashed"));
+  }
+
+  #relayWatch(reply: HttpReply): HttpReply {
+    const { stream } = reply;
+    if (!stream) return reply;
+    const lines = new LineSplitter();
+    const relay = new PassThrough().on("error", () => undefined);
+    const later = (act: () => unknown): void => {
+      const ifOpen = (): unknown => relay.writableEnded || relay.destroyed || act();
+      if (this.watchLagMs > 0) setTimeout(ifOpen, this.watchLagMs).unref();
+      else ifOpen();
+    };
+    stream.on("data", (chunk: Buffer) => {
+      const hears = !this.#deaf && !this.#stalled.has(relay);
+      for (const line of lines.push(chunk)) if (hears) later(() => relay.write(`${line}\n`));
+    });
+    stream.on("end", () => later(() => relay.end())).on("error", (error) => relay.destroy(error));
+    this.#watches.add(relay);
+    relay.on("close", () => {
+      this.#watches.delete(relay);
+      stream.destroy();
+    });
+    return { ...reply, stream: relay };
+  }
+}

@@ -1,0 +1,165 @@
+// One run of a controller with no cluster: the real `ctx`, over given objects and a recorder.
+import type { Cluster } from "../runtime/cache/cluster.js";
+import { APPLIED_HASH } from "../runtime/controller/children/body.js";
+import { type Controller, type Definition, holdsOurFinalizer } from "../runtime/controller/define/definition.js";
+import { dryRecords } from "../runtime/controller/records/records.js";
+import { perform } from "../runtime/controller/run/perform.js";
+import { Run } from "../runtime/controller/run/run.js";
+import { ResourceState } from "../runtime/controller/tracking/resource-state.js";
+import { declaredKinds, WatchedKind } from "../runtime/controller/tracking/watched-kind.js";
+import { systemClock } from "../runtime/core/clock.js";
+import { formatLine } from "../runtime/core/log-format.js";
+import { loggerFrom } from "../runtime/core/logger.js";
+import type { EventType } from "../runtime/events/recorder.js";
+import { Done, type Result } from "../runtime/queue/result.js";
+import { type Kind, kindId, type ObjectInit } from "../runtime/resource/kind.js";
+import * as builtInKinds from "../runtime/resource/kinds.generated.js";
+import { controllerReference, type StoredObject } from "../runtime/resource/metadata.js";
+import { connectTo } from "../tooling/control-plane/endpoint.js";
+import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
+import { GivenCrds } from "../tooling/simulation/given-crds.js";
+import { GivenObjects } from "../tooling/simulation/given-objects.js";
+import { type Asked, Recorder } from "../tooling/simulation/recorder.js";
+
+/** Options of `reconcileOnce`. Objects may be as `new Kind(...)` makes them, and default to the resource's namespace. */
+export interface ReconcileOnceOptions {
+  /** What else is in the cluster. */
+  readonly objects?: readonly ObjectInit[] | undefined;
+  /** More objects, which are given the resource as their controller. */
+  readonly children?: readonly ObjectInit[] | undefined;
+  /** Files and folders, or CRDs as objects. Objects of their kinds get their defaults, and are refused if they are invalid. */
+  readonly crds?: readonly (string | object)[] | undefined;
+  /** `ctx.deps`. `setup` is not called. */
+  readonly deps?: unknown;
+  /** `ctx.now()`, and the time of conditions, in milliseconds. Default: the present. */
+  readonly now?: number | undefined;
+  /** The optional kinds that the cluster lacks. */
+  readonly absent?: readonly Kind[] | undefined;
+  /** Answers `ctx.exec`. */
+  readonly exec?: ExecHandler | undefined;
+  /** Answers `ctx.logs`, by the pod's name. */
+  readonly logs?: Readonly<Record<string, string>> | undefined;
+  /** Answers `ctx.evict`. Default: true for every pod. */
+  readonly evict?: ((pod: string) => boolean) | undefined;
+}
+
+/** What one run did. */
+export interface RunRecord<Status = unknown> extends Asked {
+  /** The resource's status afterwards, with the ready condition. */
+  readonly status: Status | undefined;
+  readonly events: { readonly type: EventType; readonly reason: string; readonly message: string }[];
+  /** What the run logged, one readable line each. */
+  readonly logs: string[];
+  /** Undefined if the run failed. */
+  readonly result: Result | undefined;
+  /** What the run threw. */
+  readonly error: unknown;
+}
+
+type StatusIn<T> = T extends { readonly status?: infer Status } ? NonNullable<Status> : unknown;
+
+const NO_HANDLER: ExecHandler = () => {
+  throw new Error("Nothing answers exec. Give reconcileOnce the option exec.");
+};
+const NOWHERE = { server: "https://cluster.invalid", tls: {}, token: "" };
+
+/** Runs a controller once on a resource, with no cluster, and records what it asked for. A resource that is being deleted is finalized. */
+export async function reconcileOnce<T extends ObjectInit>(
+  { definition }: Controller,
+  resource: T,
+  options: ReconcileOnceOptions = {},
+): Promise<RunRecord<StatusIn<T>>> {
+  const { now = Date.now(), exec = NO_HANDLER, logs = {}, evict = () => true } = options;
+  const namespace = resource.metadata?.namespace ?? "default";
+  const kinds = [definition.kind, ...declaredKinds(definition), ...Object.values(builtInKinds)];
+  const events: RunRecord["events"] = [];
+  const lines: string[] = [];
+  const logger = loggerFrom((level, message, fields) =>
+    lines.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined })}`),
+  );
+  const crds = await GivenCrds.read(options.crds, definition.kind, (message) => logger.warn(message));
+  const objects = new GivenObjects(namespace, now);
+  const put = async (kind: Kind, given: ObjectInit): Promise<StoredObject> =>
+    objects.put(kind, await crds.existing(kind, objects.completed(kind, given)));
+  const object = await put(definition.kind, asResourceOf(definition, resource));
+  for (const given of givenBeside(object, options)) await put(kindOf(given, kinds), given);
+
+  const recorder = new Recorder(kinds, { objects, crds }, object, { exec, logs, evict });
+  const client = connectTo({ ...NOWHERE, namespace }, { logger, clock: { ...systemClock, now: () => now } }).derive(
+    { fieldManager: `kubewright-${definition.name}` },
+    { send: (request) => recorder.take(request) },
+  );
+  const absent = absentIds(definition, options);
+  const cache: Cluster["cache"] = (kind) => objects.cacheOf(kind, { isServed: !absent.includes(kindId(kind)) });
+  const listener = { unsubscribed: () => undefined, presenceChanged: () => undefined };
+  const run = new Run(
+    {
+      definition,
+      cluster: { client, resources: cache(definition.kind), cache },
+      watched: new Map(
+        declaredKinds(definition).map((kind) => [kindId(kind), new WatchedKind(kind, definition, listener)]),
+      ),
+      records: dryRecords(),
+      logger,
+      events: { record: (_object, type, reason, message) => void events.push({ type, reason, message }) },
+      deps: options.deps,
+    },
+    new ResourceState("once"),
+    object,
+  );
+
+  const ending = await performUnlessFiltered(run).then(
+    (result) => ({ result, error: undefined }),
+    (error: unknown) => ({ result: undefined, error }),
+  );
+  const { status } = (objects.get(definition.kind, object.metadata) ?? {}) as { status?: StatusIn<T> };
+  return { ...recorder.asked, status, events, logs: lines, ...ending };
+}
+
+async function performUnlessFiltered(run: Run): Promise<Result> {
+  const { object, definition } = run;
+  const isWanted = object.metadata.deletionTimestamp !== undefined || (definition.filter?.(object) ?? true);
+  return isWanted ? await perform(run, () => undefined) : Done;
+}
+
+/** A resource that is being deleted would have had the finalizer. */
+function asResourceOf(definition: Definition, resource: ObjectInit): ObjectInit {
+  const { kind, finalizer, name } = definition;
+  if ((resource.kind ?? kind.kind) !== kind.kind) {
+    throw new TypeError(`The controller "${name}" reconciles a ${kind.kind}, and was given a ${resource.kind}.`);
+  }
+  const { metadata = {} } = resource;
+  const lacksFinalizer =
+    metadata.deletionTimestamp && finalizer && !holdsOurFinalizer(definition, { metadata } as StoredObject);
+  return lacksFinalizer
+    ? { ...resource, metadata: { ...metadata, finalizers: [...(metadata.finalizers ?? []), finalizer] } }
+    : resource;
+}
+
+/** Without its hash no child looks applied already, so every apply is recorded. */
+function givenBeside(resource: StoredObject, { objects = [], children = [] }: ReconcileOnceOptions): ObjectInit[] {
+  const ownerReferences = [controllerReference(resource)];
+  const owned = children.map((child) => ({
+    ...child,
+    metadata: { name: resource.metadata.name, ...child.metadata, ownerReferences },
+  }));
+  return [...objects, ...owned].map((object) => {
+    const { [APPLIED_HASH]: hash, ...annotations } = object.metadata?.annotations ?? {};
+    return hash === undefined ? object : { ...object, metadata: { ...object.metadata, annotations } };
+  });
+}
+
+function kindOf({ apiVersion, kind, metadata }: ObjectInit, kinds: readonly Kind[]): Kind {
+  const found = kinds.find((known) => known.apiVersion === apiVersion && known.kind === kind);
+  if (found) return found;
+  const what = `The object ${metadata?.name} is a ${apiVersion} ${kind}, which the controller has not declared`;
+  throw new TypeError(`${what}. Make each object with its class, as in new ConfigMap({ ... }).`);
+}
+
+function absentIds({ optional }: Definition, { absent = [] }: ReconcileOnceOptions): string[] {
+  const required = absent.find((kind) => !optional.has(kindId(kind)));
+  if (required) {
+    throw new TypeError(`${required.kind} cannot be absent: the controller does not declare it as optional.`);
+  }
+  return absent.map(kindId);
+}

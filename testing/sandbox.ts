@@ -1,0 +1,342 @@
+import { randomBytes } from "node:crypto";
+import { Client } from "../runtime/client/client.js";
+import type { ApplyOptions, WriteOptions } from "../runtime/client/options.js";
+import type { Controller } from "../runtime/controller/define/definition.js";
+import { keepsRecords } from "../runtime/controller/records/records.js";
+import { sharedAbortController } from "../runtime/core/async.js";
+import { messageOf } from "../runtime/core/errors.js";
+import { formatLine } from "../runtime/core/log-format.js";
+import { loggerFrom } from "../runtime/core/logger.js";
+import { permissionsOf, RECORD_VERBS } from "../tooling/rbac/controller-permissions.js";
+import type { Account } from "../tooling/rbac/rbac-objects.js";
+import type { Webhook } from "../runtime/operator/webhooks.js";
+import type { Input, Kind, ObjectInit, Stored } from "../runtime/resource/kind.js";
+import { Namespace } from "../runtime/resource/kinds.generated.js";
+import type { StoredObject } from "../runtime/resource/metadata.js";
+import { type ClusterHandle, sharedClusterOnDemand, type TestCluster } from "../tooling/control-plane/cluster.js";
+import { connectTo } from "../tooling/control-plane/endpoint.js";
+import { HostedOperator } from "./hosted-operator.js";
+import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
+import { PodSimulator, type PodState } from "../tooling/control-plane/pod-simulator.js";
+import { createSample } from "./samples.js";
+import { type Grant, grantAccess } from "../tooling/control-plane/service-account.js";
+import { clusterActivity, readAll, undelivered, unfinishedReplacements } from "./settling.js";
+import { type RecordedWrite, Tap, type TapHooks } from "./fault-injector.js";
+import { untilNothingPending } from "../tooling/control-plane/wait.js";
+
+const SANDBOX_LABEL = "kubewright.dev/sandbox";
+const DEFAULT_TIMEOUT_MS = 20_000;
+
+/** Options of `withSandbox`. */
+export interface SandboxOptions {
+  /** Default: the one from `shareTestCluster`. */
+  readonly cluster?: TestCluster | undefined;
+  /** Default: `ready`. */
+  readonly pods?: PodState | undefined;
+  /** Lets controllers read and write in all namespaces. Default: only if one of them has a cluster-scoped kind. */
+  readonly clusterWide?: boolean | undefined;
+  /** For `settle` and `waitFor`. Default: 20 s. */
+  readonly timeoutMs?: number | undefined;
+}
+
+interface HostOptions {
+  /** Whether it works only while it holds its controllers' Leases. */
+  readonly elected: boolean;
+  readonly onWrite?: TapHooks["onWrite"] | undefined;
+}
+
+/** Cluster-scoped objects have no namespace to keep tests apart, so they get a label instead. */
+class LabellingClient extends Client {
+  override create<K extends Kind>(kind: K, object: Input<K>, options?: WriteOptions): Promise<Stored<K>> {
+    return super.create(kind, this.#labelled(kind, object), options);
+  }
+
+  override apply<K extends Kind>(kind: K, object: Input<K>, options?: ApplyOptions): Promise<Stored<K>> {
+    return super.apply(kind, this.#labelled(kind, object), options);
+  }
+
+  #labelled<T extends ObjectInit>(kind: Kind, object: T): T {
+    if (kind.scope !== "Cluster" || !object.metadata) return object;
+    return {
+      ...object,
+      metadata: { ...object.metadata, labels: { ...object.metadata.labels, [SANDBOX_LABEL]: this.namespace } },
+    };
+  }
+}
+
+/** One test's share of a cluster. Get one from `withSandbox`. */
+export class Sandbox {
+  /** New for each sandbox. Use it in the names of cluster-scoped objects too. */
+  readonly namespace = `test-${randomBytes(5).toString("hex")}`;
+  /** @internal Apart from `namespace`, so that a test sees no record among its own ConfigMaps. */
+  readonly recordsNamespace = `records-${randomBytes(5).toString("hex")}`;
+  /** Has every permission, and defaults to `namespace`. */
+  readonly client: Client;
+  /** What the controllers have written, in order, without Events. Empty it to look at what comes next. */
+  readonly writes: RecordedWrite[] = [];
+  /** What the controllers and webhooks have logged, one readable line each. */
+  readonly logs: string[] = [];
+  /** @internal The latest version that a write gave to each object, by its path. */
+  readonly written = new Map<string, string | undefined>();
+  /** @internal The paths of the objects whose status a controller has written. */
+  readonly statusWritten = new Set<string>();
+  /** @internal */
+  readonly operators: HostedOperator[] = [];
+  /** @internal */
+  faults: Pick<TapHooks, "faultFor"> & { watchLagMs?: number } = {};
+  /** @internal */
+  runCount = 0;
+  /** @internal */
+  readonly pods: PodSimulator;
+  readonly #cluster: ClusterHandle;
+  readonly #admin: Client;
+  readonly #timeoutMs: number;
+  readonly #clusterWide: boolean;
+  readonly #closing = sharedAbortController();
+  readonly #grants: Grant[] = [];
+  readonly #ownCluster: TestCluster | undefined;
+  readonly #webhookStops: (() => Promise<void>)[] = [];
+  readonly #logger = loggerFrom((level, message, fields) =>
+    this.logs.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined, requestID: undefined })}`),
+  );
+  readonly #uids = new Set<string>();
+
+  /** @internal */
+  constructor(cluster: ClusterHandle, options: SandboxOptions) {
+    this.#cluster = cluster;
+    this.#ownCluster = options.cluster;
+    this.#clusterWide = options.clusterWide ?? false;
+    this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#admin = connectTo({ ...this.#cluster.endpoint, namespace: this.namespace });
+    const send = new Tap({ onWrite: this.#track }).wrap(this.#admin.parts.connections.send);
+    this.client = new LabellingClient(this.#admin.derive({}, { send }).parts);
+    this.pods = new PodSimulator(
+      this.#admin,
+      cluster,
+      options.pods ?? "ready",
+      (namespace) => this.#hasNamespace(namespace),
+      this.#closing.signal,
+    );
+  }
+
+  /**
+   * Starts controllers in one operator, under the RBAC that `kubewright manifests` would give them. They see only this
+   * sandbox's resources. Returns the function that stops them.
+   */
+  async run(...controllers: Controller[]): Promise<() => Promise<void>> {
+    const hosted = await this.host(controllers, { elected: false });
+    this.operators.push(hosted);
+    await hosted.started();
+    return () => this.retire(hosted);
+  }
+
+  /**
+   * Serves webhooks until the sandbox closes. Admission sees only this sandbox's objects, and reads under the RBAC that
+   * `kubewright manifests` would give it. A conversion is served once for the whole cluster.
+   */
+  async serve(...webhooks: Webhook[]): Promise<void> {
+    const { serveInSandbox } = await import("./webhooks/sandbox-webhooks.js");
+    const place = {
+      name: `${this.namespace}-webhooks-${randomBytes(3).toString("hex")}`,
+      admin: this.#admin,
+      endpoint: this.#cluster.endpoint,
+      cluster: this.#ownCluster,
+      label: SANDBOX_LABEL,
+      logger: this.#logger,
+    };
+    this.#webhookStops.push(await serveInSandbox(webhooks, place));
+  }
+
+  /** @internal Starts an operator. Until it is among `operators`, nothing waits for it or stops it. */
+  async host(controllers: readonly Controller[], { elected, onWrite }: HostOptions): Promise<HostedOperator> {
+    const clusterWide = this.#clusterWide || controllers.some(({ kind }) => kind.scope === "Cluster");
+    const namespaces = clusterWide ? [] : [this.namespace];
+    const account = { name: `${this.namespace}-${this.#grants.length}`, namespace: this.namespace };
+    const definitions = controllers.map(({ definition }) => definition);
+    const [grant] = await Promise.all([
+      grantAccess(this.#admin, account, permissionsOf(definitions, { isElected: elected }), namespaces),
+      definitions.some(keepsRecords) && this.#allowRecords(account),
+    ]);
+    this.#grants.push(grant);
+    return new HostedOperator({
+      controllers,
+      // A cluster-wide operator sees every test's resources, and must touch only this one's.
+      confine: (object) => this.#owns(object),
+      endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
+      namespaces,
+      recordsNamespace: this.recordsNamespace,
+      isElected: elected,
+      logger: this.#logger,
+      watchLagMs: this.faults.watchLagMs ?? 0,
+      faultFor: (target) =>
+        this.faults.faultFor?.(
+          target.namespace === this.recordsNamespace ? { ...target, resource: "records" } : target,
+        ),
+      onRun: () => this.runCount++,
+      onWrite: (write, path, answer) => {
+        this.writes.push(write);
+        if (write.resource.endsWith("/status") || Object.hasOwn(write.body ?? {}, "status")) {
+          this.statusWritten.add(path);
+        }
+        this.#track(write, path, answer);
+        onWrite?.(write, path, answer);
+      },
+    });
+  }
+
+  /** @internal */
+  retire(hosted: HostedOperator): Promise<void> {
+    if (this.operators.includes(hosted)) this.operators.splice(this.operators.indexOf(hosted), 1);
+    return hosted.stop();
+  }
+
+  /** Waits until the controllers are idle and up to date, rollouts have finished, and garbage has been collected. */
+  settle(): Promise<void> {
+    // Each look reads every object, which takes the server's time from the work that is awaited.
+    const polling = { timeoutMs: this.#timeoutMs, maxIntervalMs: 160 };
+    return untilNothingPending("Not settled", () => this.#pending(), polling);
+  }
+
+  /** Waits until `condition` gives something truthy, and returns that. A throw counts as not yet. */
+  async waitFor<T>(condition: () => T | Promise<T>): Promise<NonNullable<Exclude<T, false>>> {
+    let value: T | undefined;
+    const pending = async (): Promise<string[]> => {
+      let why = "the condition does not hold";
+      try {
+        value = await condition();
+        if (value) return [];
+      } catch (error) {
+        why = messageOf(error);
+      }
+      return [why, ...this.operators.flatMap((hosted) => [...hosted.activity(), ...hosted.failures()])];
+    };
+    await untilNothingPending("Still waiting", pending, { timeoutMs: this.#timeoutMs });
+    return value as NonNullable<Exclude<T, false>>;
+  }
+
+  /** Changes what becomes of this sandbox's pods, present and future. */
+  setPods(state: PodState): Promise<void> {
+    return this.pods.setAll(state);
+  }
+
+  /** Changes what becomes of the pod of this name, and of its successors, until the next `setPods`. */
+  setPod(name: string, state: PodState): Promise<void> {
+    return this.pods.setOne(name, state);
+  }
+
+  /** Answers every `exec` in this sandbox's pods. The API server still checks the pod, the container and the right. */
+  onExec(handler: ExecHandler): Promise<void> {
+    return this.pods.onExec(handler);
+  }
+
+  /** Sets what every container of the pod of this name has logged. */
+  setLogs(name: string, text: string): Promise<void> {
+    return this.pods.setLogs(name, text);
+  }
+
+  /** Creates every object of a YAML file here, and returns the first `kind`. If that is cluster-scoped, it is named `namespace`. */
+  createFromFile<K extends Kind>(kind: K, file: string): Promise<Stored<K>> {
+    return createSample(this.client, kind, file);
+  }
+
+  /** Asks for the deletion of every `kind` in this sandbox. */
+  async deleteAll(kind: Kind): Promise<void> {
+    const { items } = await this.client.list(kind);
+    for (const object of items) if (this.#owns(object)) await this.client.delete(kind, object.metadata);
+  }
+
+  /** @internal The objects that the test or its controllers have written and that still exist, by path. */
+  objects(): Promise<Map<string, StoredObject>> {
+    return readAll(this.#admin, this.written.keys());
+  }
+
+  /** @internal */
+  async open(): Promise<void> {
+    await this.#admin.create(Namespace, { metadata: { name: this.namespace } });
+  }
+
+  /** @internal The namespace goes in the background. Finalizers are cleared, as their controller has stopped. */
+  async close(): Promise<void> {
+    await Promise.all(this.operators.splice(0).map((hosted) => hosted.stop()));
+    this.#closing.abort();
+    try {
+      await Promise.all(this.#webhookStops.splice(0).map((stop) => stop()));
+      await this.pods.close();
+      for (const [path, { metadata }] of await this.objects()) {
+        const send = (method: "PATCH" | "DELETE", type: string, body: object): Promise<unknown> =>
+          this.#admin
+            .fetch({ method, path, headers: { "content-type": type }, body: JSON.stringify(body) })
+            .catch(() => undefined);
+        const ours = metadata.namespace === undefined && this.#owns({ metadata });
+        if (metadata.finalizers && (ours || this.#hasNamespace(metadata.namespace))) {
+          await send("PATCH", "application/merge-patch+json", { metadata: { finalizers: null } });
+        }
+        if (ours) await send("DELETE", "application/json", {});
+      }
+      await Promise.all(this.#grants.map((grant) => grant.revoke()));
+      await this.#admin.delete(Namespace, { name: this.namespace });
+    } finally {
+      await this.#admin.close();
+    }
+  }
+
+  /** That namespace is left to go with the cluster, as deleting one is much work for the controller manager. */
+  async #allowRecords(account: Account): Promise<void> {
+    await this.#admin.apply(Namespace, { metadata: { name: this.recordsNamespace } });
+    const watched = [{ apiGroups: [""], resources: ["configmaps"], verbs: RECORD_VERBS }];
+    await grantAccess(this.#admin, account, { watched, cluster: [], own: [], fallback: [] }, [this.recordsNamespace]);
+  }
+
+  readonly #track: TapHooks["onWrite"] = (_write, path, { metadata }) => {
+    this.written.set(path, metadata?.resourceVersion);
+    if (metadata?.uid) this.#uids.add(metadata.uid);
+  };
+
+  #hasNamespace(namespace: string | undefined): boolean {
+    return (
+      namespace !== undefined &&
+      (namespace.includes(this.namespace) || this.written.has(`/api/v1/namespaces/${namespace}`))
+    );
+  }
+
+  #owns({ metadata }: Pick<StoredObject, "metadata">): boolean {
+    return (
+      this.#hasNamespace(metadata.namespace) ||
+      metadata.labels?.[SANDBOX_LABEL] === this.namespace ||
+      metadata.name.includes(this.namespace)
+    );
+  }
+
+  async #pending(): Promise<string[]> {
+    const activity = (): string[] => this.operators.flatMap((hosted) => hosted.activity());
+    const runsBefore = this.runCount;
+    if (activity().length > 0) return activity();
+    const objects = [...(await this.objects()).values()];
+    const working = [
+      ...(await this.pods.pending()),
+      ...(this.operators.length > 0 ? unfinishedReplacements(objects) : []),
+      ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#uids, this.pods.allBecomeReady) : []),
+    ];
+    if (working.length > 0) return working;
+    const matters = (object: StoredObject): boolean => this.#owns(object) || this.#uids.has(object.metadata.uid);
+    const lagging = await Promise.all(
+      this.operators.map(async ({ operator }) => (operator ? undelivered(this.#admin, operator, matters) : [])),
+    );
+    return [
+      ...lagging.flat(),
+      ...activity(),
+      ...(this.runCount === runsBefore ? [] : ["the controller keeps running"]),
+    ];
+  }
+}
+
+/** Runs `test` in a new namespace of the test cluster, and cleans up afterwards. */
+export async function withSandbox<T>(test: (sandbox: Sandbox) => Promise<T>, options: SandboxOptions = {}): Promise<T> {
+  const sandbox = new Sandbox(options.cluster?.handle ?? (await sharedClusterOnDemand()), options);
+  try {
+    await sandbox.open();
+    return await test(sandbox);
+  } finally {
+    await sandbox.close();
+  }
+}
