@@ -1,16 +1,16 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
-const source = (path: string) => fileURLToPath(new URL(`runtime/${path}.ts`, import.meta.url));
+const source = (path: string) => fileURLToPath(new URL(`${path}.ts`, import.meta.url));
 
 const resolve = {
   alias: [
-    { find: /^kubewright$/, replacement: source("index") },
-    { find: "kubewright/kinds", replacement: source("resource/kinds.generated") },
-    { find: "kubewright/workloads", replacement: source("workloads/index") },
-    { find: "kubewright/webhooks", replacement: source("webhooks/index") },
+    { find: /^kubewright$/, replacement: source("runtime/index") },
+    { find: "kubewright/kinds", replacement: source("runtime/resource/kinds.generated") },
+    { find: "kubewright/workloads", replacement: source("runtime/workloads/index") },
+    { find: "kubewright/webhooks", replacement: source("runtime/webhooks/index") },
     { find: "kubewright/testing", replacement: source("testing/index") },
-    { find: "kubewright/codegen/v1", replacement: source("codegen-v1") },
+    { find: "kubewright/codegen/v1", replacement: source("runtime/codegen-v1") },
   ],
 };
 

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Argument, Command, Option } from "commander";
 import { SETTINGS } from "../runtime/operator/settings.js";
 import type { BuildOptions } from "./deploy/build.js";

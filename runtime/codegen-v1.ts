@@ -1,4 +1,4 @@
-// Only generated code imports this. It may grow but never change, so that old output runs on a newer runtime.
+// Only generated code imports this. Its names are fixed, as users' projects hold that code.
 export { ConditionUpdater, StatusUpdater } from "./reconcile/status-updater.js";
 export { Resource } from "./resource/kind.js";
 export type { NamespacedMeta, ObjectMeta, StoredMeta } from "./resource/metadata.js";

@@ -5,15 +5,15 @@ import { CompilerState, Extractor, ExtractorConfig, ExtractorLogLevel } from "@m
 import * as kinds from "../runtime/resource/kinds.generated.js";
 
 const ENTRIES = {
-  kubewright: "index",
-  workloads: "workloads/index",
-  webhooks: "webhooks/index",
+  kubewright: "runtime/index",
+  workloads: "runtime/workloads/index",
+  webhooks: "runtime/webhooks/index",
   testing: "testing/index",
-  "codegen-v1": "codegen-v1",
+  "codegen-v1": "runtime/codegen-v1",
 };
 const TEMPORARY = resolve(".scratch/api");
 
-const declarationsOf = (entry: string): string => resolve(`dist/runtime/${entry}.d.ts`);
+const declarationsOf = (entry: string): string => resolve(`dist/${entry}.d.ts`);
 
 function configFor(name: string, entry: string): ExtractorConfig {
   const silent = { default: { logLevel: ExtractorLogLevel.None } };

@@ -25,11 +25,13 @@ if (changed("runtime/resource/kinds.generated.ts") < Math.max(newest("scripts"),
   run("npx --no-install tsx scripts/build-kinds.ts");
 }
 const stamp = "node_modules/.kubewright-built";
-if (!fs.existsSync("dist") || changed(stamp) < newest("runtime", "generator", "scripts")) {
+if (!fs.existsSync("dist") || changed(stamp) < newest("runtime", "tooling", "testing", "generator", "cli", "scripts")) {
   fs.rmSync(stamp, { force: true });
   fs.rmSync("dist", { recursive: true, force: true });
   run("npx --no-install tsc -p tsconfig.build.json");
-  fs.chmodSync("dist/generator/cli/main.js", 0o755);
+  // Users' own Dockerfiles name this path of the bin.
+  fs.mkdirSync("dist/generator/cli");
+  fs.writeFileSync("dist/generator/cli/main.js", '#!/usr/bin/env node\nimport "../../cli/main.js";\n', { mode: 0o755 });
   fs.writeFileSync(stamp, "");
 }
 // The examples import this checkout by its name.

@@ -2,6 +2,7 @@ import { PassThrough } from "node:stream";
 import { LineSplitter } from "../runtime/client/transport/lines.js";
 import { type HttpReply, type HttpRequest, NetworkError, type Send } from "../runtime/client/transport/transport.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
+import { parsePath, verbOf } from "../tooling/simulation/parse-request.js";
 
 /** A write that the server accepted. */
 export interface RecordedWrite {
@@ -28,32 +29,6 @@ const REASONS = { "409": "Conflict", "429": "TooManyRequests", "500": "InternalE
 const EXPIRED = `${JSON.stringify({ type: "ERROR", object: { kind: "Status", code: 410, reason: "Expired" } })}\n`;
 
 const never = new Promise<never>(() => undefined);
-
-export function verbOf({ method, headers }: HttpRequest): RecordedWrite["verb"] {
-  if (method === "PATCH") return headers["content-type"]?.includes("apply") ? "apply" : "patch";
-  return method === "POST" ? "create" : method === "PUT" ? "replace" : "delete";
-}
-
-export function parsePath(path: string): {
-  collection: string;
-  namespace: string | undefined;
-  resource: string;
-  name: string | undefined;
-} {
-  const segments = path.split("/").slice(1);
-  const root = segments.splice(0, segments[0] === "api" ? 2 : 3);
-  const namespaced =
-    segments[0] === "namespaces" && segments.length > 2 && !["status", "finalize"].includes(segments[2] ?? "");
-  const scope = namespaced ? segments.splice(0, 2) : [];
-  const [plural = "", name, subresource] = segments;
-  const resource = subresource ? `${plural}/${subresource}` : plural;
-  return {
-    collection: ["", ...root, ...scope, plural].join("/"),
-    namespace: scope[1],
-    resource,
-    name: name && decodeURIComponent(name),
-  };
-}
 
 /** Sits between a client and a real server, to record its writes and to inject faults. */
 export class Tap {

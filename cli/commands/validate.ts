@@ -24,7 +24,9 @@ async function projectCrdPaths(): Promise<string[]> {
   if (!exists(".", CONFIG_FILE)) {
     throw new InputError(`There is no ${CONFIG_FILE} here. Run this in a project, or name the CRDs: --crds crds/`);
   }
-  const { crds = [], readCrds = [] } = await (await import("../../generator/project/config.js")).loadConfig(process.cwd());
+  const { crds = [], readCrds = [] } = await (
+    await import("../../generator/project/config.js")
+  ).loadConfig(process.cwd());
   return configPaths(".", [...crds, ...readCrds]);
 }
 

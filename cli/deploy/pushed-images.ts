@@ -12,8 +12,8 @@ const PUSHED_IMAGES_FILE = ".kubewright/images.json";
 interface Pushed {
   readonly image: string;
   readonly configured: string;
-  /** The unit's `declaredDigest`. A record of release 0.1.0 has none. */
-  readonly declared?: string;
+  /** The unit's `declaredDigest`. */
+  readonly declared: string;
 }
 
 export type PushedImages = Readonly<Record<string, Pushed | undefined>>;
@@ -26,11 +26,7 @@ export function imageOf(pushed: PushedImages, config: Config, unit: Unit, report
     reporter.warn(`${unit.name} has not been pushed, so its image is the tag ${tagged}. build --push pins a digest.`);
     return tagged;
   }
-  if (record.declared === undefined) {
-    reporter.warn(
-      `The pinned image of ${unit.name} is from an earlier kubewright, and may not suit these manifests. Run build --push again.`,
-    );
-  } else if (record.declared !== declaredDigest(unit)) {
+  if (record.declared !== declaredDigest(unit)) {
     reporter.warn(`The pinned image of ${unit.name} was built from other code than its RBAC. Run build --push again.`);
   }
   return record.image;

@@ -7,7 +7,7 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /app
 COPY . .
 RUN npm ci --omit=dev
-RUN node node_modules/kubewright/dist/generator/cli/main.js bundle /tmp/bundle && rm -r node_modules
+RUN node_modules/.bin/kubewright bundle /tmp/bundle && rm -r node_modules
 
 FROM ${NODE_IMAGE}
 WORKDIR /app

@@ -69,7 +69,6 @@ function webhooksExported(module: object): { label: string; webhook: Webhook }[]
   });
 }
 
-/** A project of an earlier release may keep other code in this folder, so only webhooks count. */
 function webhooksIn(modules: Modules): WebhookFile[] {
   const found = exportsIn(modules, WEBHOOKS_DIR).flatMap(({ file, exported }) =>
     isWebhook(exported) ? { file, webhook: exported } : [],
@@ -82,6 +81,12 @@ function webhooksIn(modules: Modules): WebhookFile[] {
         `${file}: the webhook ${unserved.label} would not be served. Make it the default export of a file directly in ${WEBHOOKS_DIR}.`,
       );
     }
+  }
+  const other = exportsIn(modules, WEBHOOKS_DIR).find(({ exported }) => !isWebhook(exported));
+  if (other) {
+    throw new InputError(
+      `${other.file}: its default export must be the result of defineAdmission or defineConversion.`,
+    );
   }
   return found;
 }

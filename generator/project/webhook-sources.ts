@@ -19,19 +19,10 @@ function sourcesBelow(root: string, folder: string): Source[] {
   return files.map((path) => ({ path, text: readFileSync(join(root, path), "utf8") }));
 }
 
-function isOurs({ text }: Source): boolean {
-  return text.includes("kubewright/webhooks");
-}
-
-/**
- * A project of an earlier release may keep other code in this folder. It is not loaded unless the project uses our webhooks.
- * Those in its subfolders are loaded too, so that one which nothing serves can be reported.
- */
+/** Those in subfolders that use our webhooks are loaded too, so that one which nothing serves can be reported. */
 export function webhookModules(root: string): string[] {
-  const direct = modulesIn(root, WEBHOOKS_DIR);
-  const ours = sourcesBelow(root, WEBHOOKS_DIR).filter(isOurs);
-  const isUsed = ours.length > 0 || (direct.length > 0 && sourcesBelow(root, "src").some(isOurs));
-  return isUsed ? [...new Set([...direct, ...ours.map(({ path }) => path)])] : [];
+  const ours = sourcesBelow(root, WEBHOOKS_DIR).filter(({ text }) => text.includes("kubewright/webhooks"));
+  return [...new Set([...modulesIn(root, WEBHOOKS_DIR), ...ours.map(({ path }) => path)])];
 }
 
 export type ConvertedTest = (crd: Pick<Crd, "group" | "kind">) => boolean;

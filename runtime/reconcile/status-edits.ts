@@ -5,7 +5,7 @@ import { type Client, unlessNotFound } from "../client/client.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { TerminalError } from "../core/errors.js";
 import { digest, type JsonObject, jsonEqual } from "../core/json.js";
-import { type ConditionInput, type ConditionLimits, mergeCondition, withinLimits } from "../resource/conditions.js";
+import { type ConditionInput, mergeCondition, withinLimits } from "../resource/conditions.js";
 import { type Kind, resourceName, type StatusShape } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
@@ -54,13 +54,11 @@ export interface StatusWriteOptions {
   readonly signal?: AbortSignal | undefined;
   /** From the last write. Sending that status again would change nothing. */
   readonly rewording?: Rewording | undefined;
-  /** Those that the server has named. They go before those of the kind. */
-  readonly limits?: ConditionLimits | undefined;
   /** Distrusts the object that the edits began with. */
   readonly reread?: boolean;
 }
 
-type Edit = (status: JsonObject, limits?: ConditionLimits) => JsonObject;
+type Edit = (status: JsonObject) => JsonObject;
 
 const conditionsOf = (status: JsonObject): JsonObject[] => (status.conditions ?? []) as JsonObject[];
 
@@ -110,8 +108,8 @@ export class StatusEdits {
       generation: subresource ? this.#object.metadata.generation : undefined,
     };
     const given = subresource ? condition : { ...condition, observedGeneration: undefined };
-    this.#edits.push((status, limits) => {
-      const cut = withinLimits(given, { ...conditionLimits, ...limits });
+    this.#edits.push((status) => {
+      const cut = withinLimits(given, conditionLimits ?? {});
       return { ...status, conditions: mergeCondition(conditionsOf(status), cut, options) };
     });
   }
@@ -126,7 +124,7 @@ export class StatusEdits {
   /** One guarded write, or none if nothing would change. */
   async write(client: Client, options: StatusWriteOptions): Promise<StatusWrite> {
     const edits = [...this.#edits];
-    const replay: Edit = (stored) => edits.reduce((status, edit) => edit(status, options.limits), stored);
+    const replay: Edit = (stored) => edits.reduce((status, edit) => edit(status), stored);
     let reread = options.reread ?? false;
     const attempt = async (): Promise<StatusWrite> => {
       const base = reread ? await this.#live(client, options.signal) : this.#base;

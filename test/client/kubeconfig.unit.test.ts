@@ -235,7 +235,7 @@ test("on Windows, a .cmd plugin is handed to cmd.exe hidden, with its arguments 
       console.log(JSON.stringify({ program, line: args.at(-1), windowsHide }));
       process.exit();
     };
-    const { ExecPlugin } = await import(${JSON.stringify(pathToFileURL(resolve("dist/runtime/client/exec-plugin.js")))});
+    const { ExecPlugin } = await import(${JSON.stringify(pathToFileURL(resolve("dist/runtime/client/auth/exec-plugin.js")))});
     await new ExecPlugin(${JSON.stringify({ command, args: ['a" & b', "%PATH%"] })}).identify(false, {});`;
   expect(JSON.parse(await mustExec(process.execPath, ["--input-type=module", "-e", script]))).toEqual({
     program: "cmd.exe",

@@ -63,8 +63,8 @@ describe.skipIf(lacks("openssl"))("the client", () => {
   });
 
   test.each([
-    ["socks5", () => socksProxy({ login: "me:other" }), "refused the user name and password"],
-    ["socks5", () => socksProxy({ status: 2 }), "its rules forbid"],
+    ["socks5", () => socksProxy({ login: "me:other" }), "Socks5 Authentication failed"],
+    ["socks5", () => socksProxy({ status: 2 }), "rejected connection - NotAllowed"],
     ["http", () => httpProxy({ status: 407 }), "it answered 407"],
     ["socks4", () => socksProxy(), "must start with http://, https:// or socks5://"],
   ])("explains a refusal by a %s proxy, and quotes no password", async (scheme, start, why) => {

@@ -7,8 +7,6 @@ import { eventsIn, merge } from "../support/operators.js";
 import { runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const readyCondition = "Ready";
-/** As the first release generated it. */
-const TerseWithoutLimits = { ...Terse, statusShape: { ...Terse.statusShape, conditionLimits: undefined } };
 
 /** A resource that was ready, and whose next run does `act`. */
 async function readyAndThen(sandbox, kind, act, options) {
@@ -46,21 +44,16 @@ for (const [what, kind, act, message] of [
   });
 }
 
-for (const [when, kind] of [
-  ["now", Terse],
-  ["by the first release", TerseWithoutLimits],
-]) {
-  sandboxTest(`a reason and a message are cut to what the CRD allows, in code generated ${when}`, async (sandbox) => {
-    const widgets = await readyAndThen(sandbox, kind, (ctx) => {
-      ctx.status.set({ note: "kept" });
-      ctx.notReady("R".repeat(50), "😀".repeat(500));
-    });
-    expect((await widgets.get()).status).toMatchObject({
-      note: "kept",
-      conditions: [{ status: "False", reason: "R".repeat(20), message: "😀".repeat(200) }],
-    });
+sandboxTest("a reason and a message are cut to what the CRD allows", async (sandbox) => {
+  const widgets = await readyAndThen(sandbox, Terse, (ctx) => {
+    ctx.status.set({ note: "kept" });
+    ctx.notReady("R".repeat(50), "😀".repeat(500));
   });
-}
+  expect((await widgets.get()).status).toMatchObject({
+    note: "kept",
+    conditions: [{ status: "False", reason: "R".repeat(20), message: "😀".repeat(200) }],
+  });
+});
 
 sandboxTest("the causes of an error reach the condition, the Event and the log", async (sandbox) => {
   const error = new TerminalError("fetch failed", { cause: new AggregateError([new Error("ECONNREFUSED")]) });

@@ -5,7 +5,7 @@ import { ApiError } from "../../runtime/core/errors.js";
 import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { connectTo } from "../../tooling/control-plane/endpoint.js";
 import { installCrds } from "../../tooling/control-plane/install-crds.js";
-import { verbOf } from "../../testing/fault-injector.js";
+import { verbOf } from "../../tooling/simulation/parse-request.js";
 import { applying, CONTAINER, containerOf, deployment, put, replace } from "../support/applying.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";

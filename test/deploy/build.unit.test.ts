@@ -58,7 +58,7 @@ describe("two controllers", () => {
     expect(Object.keys(tree)).toEqual(["operator.mjs", "operator.mjs.map"]);
     expect(tree["operator.mjs"]).toContain("only-in-pod");
     expect(JSON.stringify(tree)).not.toMatch(
-      new RegExp(`only-in-node|ValidatingWebhook|generator/|ts-morph|${process.cwd()}`),
+      new RegExp(`only-in-node|ValidatingWebhook|generator/|/cli/|/tooling/|ts-morph|${process.cwd()}`),
     );
     expect(JSON.parse(tree["operator.mjs.map"]).sources).toContain("src/controllers/pod.ts");
   });

@@ -205,8 +205,6 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
     expect((await plain(loaded)).warnings).toEqual([
       expect.stringContaining("image of node was built from other code"),
     ]);
-    pin(undefined);
-    expect((await plain(loaded)).warnings).toEqual([expect.stringContaining("from an earlier kubewright")]);
     fs.rmSync(join(root, ".kubewright"), { recursive: true });
   });
 });

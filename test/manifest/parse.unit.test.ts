@@ -58,16 +58,15 @@ test("lists, arrays, JSON streams and empty documents", () => {
 test.each([
   ["UTF-8 with a BOM", (text) => Buffer.from(`\uFEFF${text}`)],
   ["UTF-16LE with a BOM", (text) => Buffer.from(`\uFEFF${text}`, "utf16le")],
-  ["UTF-16LE", (text) => Buffer.from(text, "utf16le")],
+  ["two files joined", (text) => Buffer.from(`\uFEFF# first\n\uFEFF${text}`)],
   ["UTF-16BE with a BOM", (text) => Buffer.from(`\uFEFF${text}`, "utf16le").swap16()],
 ])("%s and CRLF", (_, encode) => {
   expect(parse(decode(encode("a: |\r\n  é 日本\r\nb: 1\r\n"), "f"))).toEqual([{ a: "é 日本\n", b: 1 }]);
 });
 
-test("another encoding is refused with its line", () => {
-  expect(() => decode(Buffer.from("a: 1\nb: é", "latin1"), "f")).toThrow(
-    "f:2: not valid UTF-8. Save the file as UTF-8.",
-  );
+test("another encoding is refused", () => {
+  expect(() => decode(Buffer.from("a: 1\nb: é", "latin1"), "f")).toThrow("f: not valid UTF-8. Save the file as UTF-8.");
+  expect(() => parse(decode(Buffer.from("a: 1", "utf16le"), "f"))).toThrow(/UTF-8/);
 });
 
 test("limits", () => {

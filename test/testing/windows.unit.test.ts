@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { join, resolve } from "node:path";
+import ts from "typescript";
 import { expect, test } from "vitest";
 import { mustExec, readTree, scratch } from "../support/files.js";
 
@@ -24,7 +25,7 @@ test("on Windows, a .cmd credential helper is started through a hidden cmd.exe",
   const shell = `#!/bin/sh\nread server; echo "$*" > "$0.args"; printf '{"Username":"me","Secret":"%s"}' "$server"`;
   fs.writeFileSync(join(folder, "cmd.exe"), shell, { mode: 0o755 });
   const { result, started } = await asWindows(
-    `const { askHelper } = await load("/generator/deploy/oci/credential-helper.js");
+    `const { askHelper } = await load("/cli/deploy/image/credential-helper.js");
     return askHelper({ helper: "cloud", server: "a.io", file: "config.json" }, process.env);`,
     { PATH: folder, PATHEXT: ".exe;.cmd", comspec: join(folder, "cmd.exe") },
   );
@@ -35,7 +36,7 @@ test("on Windows, a .cmd credential helper is started through a hidden cmd.exe",
 
 test("on Windows, the control plane's programs are hidden, and only the watchdog is detached", async () => {
   const { started } = await asWindows(
-    `const processes = new (await load("/runtime/testing/processes.js")).Processes();
+    `const processes = new (await load("/tooling/control-plane/processes.js")).Processes();
     processes.start("etcd", process.execPath, ["--version"]);
     await processes.stop();`,
     { TEMP: scratch() },
@@ -46,12 +47,28 @@ test("on Windows, the control plane's programs are hidden, and only the watchdog
   ]);
 });
 
-test("every module that starts a process hides its window", () => {
-  const starters = ["generator", "runtime/testing"]
+test("every call that starts a process hides its window", () => {
+  const calls = ["runtime", "tooling", "testing", "generator", "cli"]
     .flatMap((folder) => Object.entries(readTree(folder)))
-    // It imports the module only to refuse its functions.
-    .filter(([path]) => path !== "preview/guard.ts")
-    .filter(([, source]) => /from "(node:child_process|cross-spawn)"/.test(source));
-  expect(starters).not.toEqual([]);
-  expect(starters.filter(([, source]) => !source.includes("windowsHide: true")).map(([path]) => path)).toEqual([]);
+    .filter(([, source]) => /(from |import\()"(node:child_process|cross-spawn)"/.test(source))
+    .flatMap(([path, source]) => startingCalls(path, source));
+  expect(calls.length).toBeGreaterThan(4);
+  expect(calls.filter(({ isHidden }) => !isHidden).map(({ place }) => place)).toEqual([]);
 });
+
+function startingCalls(path, source) {
+  const file = ts.createSourceFile(path, source, ts.ScriptTarget.Latest, true);
+  const calls = [];
+  (function visit(node) {
+    if (
+      ts.isCallExpression(node) &&
+      /(^|\.)(spawn|spawnSync|fork|execFile|execFileSync)$/.test(node.expression.getText())
+    ) {
+      // The options may be a constant just above the call.
+      const isHidden = ts.findAncestor(node, ts.isFunctionLike).getText().includes("windowsHide: true");
+      calls.push({ place: `${path}: ${node.expression.getText()}`, isHidden });
+    }
+    ts.forEachChild(node, visit);
+  })(file);
+  return calls;
+}

@@ -115,7 +115,9 @@ function parseYaml(text: string, file: string, warn: Warn): Parsed {
   }
 }
 
-export function parseDocuments(text: string, file: string, warn: Warn): Parsed {
+export function parseDocuments(given: string, file: string, warn: Warn): Parsed {
+  // YAML allows a byte order mark before each document, as in files that were joined with `cat`.
+  const text = given.replace(/^\uFEFF+/gm, "");
   const json = parseJson(text);
   if (json) assertWithinLimits(json.documents, file);
   return json ?? parseYaml(text, file, warn);

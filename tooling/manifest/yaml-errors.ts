@@ -14,6 +14,7 @@ const COMMENT_FIX = "YAML and JSON have no // comments. In YAML, start one with 
 
 /** What text pasted from a page, a chat or another language brings along. */
 const PASTED = [
+  { line: /\0/, fix: "It has null bytes, as UTF-16 does. Save the file as UTF-8." },
   { line: /^ {0,3}(```|~~~)/, fix: "This is a Markdown fence. Remove it, and the one that goes with it." },
   { line: new RegExp(`^[ -]*${ODD_SPACE}|:${ODD_SPACE}`), fix: SPACE_FIX },
   { line: /^\s*\/\/|[,{[\]}"] *\/\/ /, fix: COMMENT_FIX },

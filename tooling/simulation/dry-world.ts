@@ -3,7 +3,7 @@ import type { HttpReply, HttpRequest, Send } from "../../runtime/client/transpor
 import { isObject, type JsonObject } from "../../runtime/core/json.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
-import { parsePath, verbOf } from "../../testing/fault-injector.js";
+import { parsePath, verbOf } from "./parse-request.js";
 import { reachesBeyondServer } from "./force-dry-run.js";
 import { answered, type Ask, deletionOf, DryWrite, type Entry, isSuccess, notFound } from "./dry-write.js";
 import type { SecretValues } from "./secret-values.js";

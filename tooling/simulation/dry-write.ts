@@ -6,7 +6,7 @@ import { cloneJson, type JsonObject, jsonEqual, valueAt } from "../../runtime/co
 import { isSecret } from "../../runtime/resource/kind.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { applyMergePatch } from "./patches.js";
-import { parsePath, verbOf } from "../../testing/fault-injector.js";
+import { parsePath, verbOf } from "./parse-request.js";
 import { rebased } from "./named-lists.js";
 
 export type Ask = (request: HttpRequest) => Promise<HttpReply>;

@@ -2,7 +2,7 @@
 import type { HttpRequest, Send } from "../../runtime/client/transport/transport.js";
 import { sleep } from "../../runtime/core/clock.js";
 import { isObject } from "../../runtime/core/json.js";
-import { parsePath } from "../../testing/fault-injector.js";
+import { parsePath } from "./parse-request.js";
 import { asOurs } from "./guard.js";
 
 const REQUESTS_PER_SECOND = 100;

@@ -3,7 +3,7 @@
 import { duplexPair } from "node:stream";
 import { PROTOCOL } from "../../runtime/client/pods/exec-session.js";
 import type { HttpReply, HttpRequest } from "../../runtime/client/transport/transport.js";
-import { acceptKeyFor } from "../../runtime/client/websocket.js";
+import { acceptKeyFor } from "../../runtime/client/pods/websocket.js";
 import { APPLIED_HASH } from "../../runtime/controller/children/body.js";
 import { JOB_TTL, ttlMarkOf } from "../../runtime/controller/children/finished-jobs.js";
 import { IMMUTABLE_HASH, specOf } from "../../runtime/controller/children/immutable.js";
@@ -19,7 +19,7 @@ import { SAVED_WORKLOAD } from "../../runtime/workloads/annotations.js";
 import { commandFor, type ExecCall, type ExecHandler } from "../control-plane/kubelet/exec-handler.js";
 import { tailOf } from "../control-plane/kubelet/logs.js";
 import { serveOverWebSocket } from "../control-plane/kubelet/websocket-exec.js";
-import { parsePath, verbOf } from "../../testing/fault-injector.js";
+import { parsePath, verbOf } from "./parse-request.js";
 import type { GivenCrds } from "./given-crds.js";
 import type { GivenObjects } from "./given-objects.js";
 import { applyJsonPatch, applyMergePatch, type Operation } from "./patches.js";

@@ -52,7 +52,7 @@ const forImage: Plugin = {
     );
     context.onResolve({ filter: ADDON_LOADERS }, refuse);
     // client-node would triple the image's layer, and a pod has no use for it.
-    context.onLoad({ filter: /[\\/]runtime[\\/]client[\\/]kubeconfig\.js$/ }, () => ({
+    context.onLoad({ filter: /[\\/]runtime[\\/]client[\\/]auth[\\/]kubeconfig\.js$/ }, () => ({
       contents: `export function kubeconfigAccess() {
         throw new Error("This image takes its credentials from the pod. To use a kubeconfig, run: kubewright run");
       }`,
@@ -121,6 +121,8 @@ export function bundleOptions(root: string, entry: string, packages: Plugin): Bu
     sourcesContent: false,
     write: false,
     logLevel: "silent",
+    // `ws` tries these addons, and works without them.
+    external: ["bufferutil", "utf-8-validate"],
     plugins: [ownRuntime(false), packages, requiredBuiltins],
   };
 }

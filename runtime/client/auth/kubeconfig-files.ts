@@ -29,7 +29,7 @@ export interface User {
   readonly keyFile?: string | undefined;
   readonly keyData?: string | undefined;
   readonly exec?: ExecConfig | undefined;
-  readonly authProvider?: { readonly config?: { readonly exec?: ExecConfig } } | undefined;
+  readonly authProvider?: object | undefined;
   readonly impersonateUser?: string | undefined;
   readonly impersonateUid?: string | undefined;
   readonly impersonateGroups?: readonly string[] | undefined;
@@ -167,8 +167,7 @@ function userFrom(name: string, fields: Fields): User {
   return {
     name,
     token,
-    // `token-file` is client-node's spelling, and is relative to the working directory.
-    tokenFile: fields.file("tokenFile") ?? (token ? undefined : fields.text("token-file")),
+    tokenFile: fields.file("tokenFile"),
     username: fields.text("username"),
     password: fields.text("password"),
     certFile: fields.file("client-certificate"),

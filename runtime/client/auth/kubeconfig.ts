@@ -43,7 +43,7 @@ async function ownAuthorization({ tokenFile, token, username, password }: User):
 
 /** As in kubectl, a plugin is not run for a user who has a token, a password or a certificate. */
 function identifierOf(user: User, config: Kubeconfig, clock: Clock): Identifier | undefined {
-  const exec = user.exec ?? user.authProvider?.config?.exec;
+  const { exec } = user;
   const hasCertificate = (user.certData || user.certFile) && (user.keyData || user.keyFile);
   if (exec) {
     return user.token || user.tokenFile || user.username || hasCertificate ? undefined : new ExecPlugin(exec, clock);

@@ -2,7 +2,7 @@
 import { findApiError } from "../../core/errors.js";
 import { isForbidden } from "../../core/predicates.js";
 import type { ObjectRef } from "../../resource/metadata.js";
-import type { Client } from "../client.js";
+import type { PodClient } from "./pod-client.js";
 import { POD } from "./logs-and-eviction.js";
 
 const DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container";
@@ -14,7 +14,7 @@ function asksForContainer(error: unknown): boolean {
 
 /** The pod is read only if the server asks for a name, so a pod with one container costs no request and no permission. */
 export async function inDefaultContainer<T>(
-  client: Client,
+  client: PodClient,
   pod: ObjectRef,
   { container, signal }: { readonly container?: string | undefined; readonly signal?: AbortSignal | undefined },
   send: (container: string | undefined) => Promise<T>,

@@ -1,10 +1,8 @@
 // The client's end of an exec over a WebSocket. The first byte of each message is its channel.
 import { randomBytes } from "node:crypto";
 import type { Duplex } from "node:stream";
-import { CHANNEL, PROTOCOL, type Session, type Upgrade, type Wire, write } from "./exec-session.js";
-import { acceptKeyFor, encodeFrame, type Frame, FrameReader, OPCODE } from "../websocket.js";
-
-const NORMAL_CLOSURE = Buffer.from([0x03, 0xe8]);
+import { CHANNEL, PROTOCOL, type Session, type Upgrade, type Wire } from "./exec-session.js";
+import { acceptKeyFor, webSocketEnd } from "./websocket.js";
 
 export function webSocketUpgrade(hasStdin: boolean): Upgrade {
   const key = randomBytes(16).toString("base64");
@@ -24,29 +22,16 @@ export function webSocketUpgrade(hasStdin: boolean): Upgrade {
 }
 
 function webSocketWire(socket: Duplex, session: Session, canCloseStdin: boolean): Wire {
-  const frames = new FrameReader();
-  const send = (opcode: number, payload: Buffer): Promise<void> =>
-    write(socket, encodeFrame({ opcode, payload }, "client"));
-  // That of the message that is arriving, which may come in several frames.
-  let channel: number | undefined;
-
-  function take({ opcode, payload }: Frame): void {
-    if (opcode === OPCODE.close) return session.conclude();
-    if (opcode === OPCODE.ping) return void send(OPCODE.pong, payload);
-    if (opcode === OPCODE.pong) return;
-    if (opcode !== OPCODE.continuation) channel = payload[0];
-    session.take(channel, opcode === OPCODE.continuation ? payload : payload.subarray(1));
-  }
-
+  const end = webSocketEnd(socket, "client", {
+    onMessage: (data) => session.take(data[0], data.subarray(1)),
+    onClose: () => session.conclude(),
+    onError: (error) => session.fail(error),
+  });
   return {
-    receive(chunk) {
-      for (const frame of frames.push(chunk)) take(frame);
-    },
-    sendStdin: (piece) => send(OPCODE.binary, Buffer.concat([Buffer.of(CHANNEL.stdin), piece])),
+    ...end,
+    sendStdin: (piece) => end.send(Buffer.concat([Buffer.of(CHANNEL.stdin), piece])),
     async endStdin() {
-      if (canCloseStdin) await send(OPCODE.binary, Buffer.of(CHANNEL.close, CHANNEL.stdin));
+      if (canCloseStdin) await end.send(Buffer.of(CHANNEL.close, CHANNEL.stdin));
     },
-    ping: () => void send(OPCODE.ping, Buffer.alloc(0)),
-    close: () => void send(OPCODE.close, NORMAL_CLOSURE),
   };
 }

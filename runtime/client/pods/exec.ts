@@ -5,10 +5,9 @@ import type { Duplex } from "node:stream";
 import { onAbort } from "../../core/async.js";
 import type { Clock } from "../../core/clock.js";
 import { findApiError, TerminalError } from "../../core/errors.js";
-import type { Client } from "../client.js";
+import type { PodClient } from "./pod-client.js";
 import { type ExecResult, Session, type Upgrade, type Wire } from "./exec-session.js";
 import { SPDY_UPGRADE } from "./exec-spdy.js";
-import { webSocketUpgrade } from "./exec-websocket.js";
 import { withQuery } from "../paths.js";
 import { type HttpRequest, NetworkError } from "../transport/transport.js";
 
@@ -43,7 +42,7 @@ const SILENCE_WITH_STDIN_MS = 60_000;
 
 /** `path` is that of the pod's `exec` subresource, and `pod` names the pod in errors. */
 export async function execInPod(
-  client: Client,
+  client: PodClient,
   path: string,
   pod: string,
   command: readonly string[],
@@ -92,7 +91,7 @@ function pathWith(path: string, command: readonly string[], { container, stdin }
 
 /** Some proxies pass on only WebSockets. Over SPDY a command starts once its streams are open, so a second try is safe. */
 async function connect(
-  client: Client,
+  client: PodClient,
   path: string,
   session: Session,
   { stdin, signal }: ExecOptions,
@@ -111,6 +110,7 @@ async function connect(
     if (!wire) socket?.destroy();
     return wire && { socket, wire };
   };
+  const { webSocketUpgrade } = await import("./exec-websocket.js");
   if (stdin === undefined) return attempt(webSocketUpgrade(false));
   const overSpdy = await attempt(SPDY_UPGRADE).catch((error: unknown) => {
     // A failure of the server or the node says nothing against SPDY.

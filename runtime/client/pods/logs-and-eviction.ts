@@ -6,7 +6,7 @@ import { onRetryAfterError } from "../../retry/retry.js";
 import { DEFAULT_RETRY_AFTER_BACKOFF } from "../../retry/backoff.js";
 import { isRetryAfterResponse } from "../../retry/retry-after.js";
 import { CappedOutput, outputLimit } from "./capped-output.js";
-import type { Client } from "../client.js";
+import type { PodClient } from "./pod-client.js";
 import type { DeleteOptions } from "../options.js";
 import { withQuery } from "../paths.js";
 import type { RequestOptions } from "../transport/requester.js";
@@ -35,7 +35,7 @@ export interface LogOptions extends RequestOptions {
 export type EvictOptions = Omit<DeleteOptions, "propagationPolicy">;
 
 /** `path` is that of the pod's `log` subresource, and `pod` names the pod in warnings. */
-export async function readLogs(client: Client, path: string, pod: string, options: LogOptions): Promise<string> {
+export async function readLogs(client: PodClient, path: string, pod: string, options: LogOptions): Promise<string> {
   const { container, tailLines, sinceSeconds, previous, timestamps } = options;
   const limitBytes = outputLimit(options.limitBytes);
   let output = new CappedOutput(options.limitBytes);
@@ -62,7 +62,7 @@ function isByBudget(error: unknown): boolean {
 }
 
 export async function evictPod(
-  client: Client,
+  client: PodClient,
   { name, namespace }: ObjectRef,
   options: EvictOptions,
 ): Promise<boolean> {

@@ -2,7 +2,6 @@ import { type ClientHttp2Session, connect, constants, type Settings } from "node
 import { Readable } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import type { Clock } from "../../core/clock.js";
-import { openStream } from "../open-stream.js";
 import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
 
 /** kube-apiserver's limit, assumed until a server states a lower one. */
@@ -84,7 +83,7 @@ export class Http2Session {
     return new Promise((resolve, reject) => {
       headers[":method"] = request.method;
       headers[":path"] = request.path;
-      const stream = openStream(this.#session, headers, request.body === undefined);
+      const stream = this.#session.request(headers, { endStream: request.body === undefined });
       this.#opened();
       const abandon = (): void =>
         later(() => {

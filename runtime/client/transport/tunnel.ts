@@ -5,7 +5,6 @@ import { unescape } from "node:querystring";
 import tls from "node:tls";
 import { messageOf, systemCodeOf } from "../../core/errors.js";
 import { hostOf, portOf } from "./proxy.js";
-import type { Login } from "../socks.js";
 import { systemRoots } from "./system-roots.js";
 
 const TUNNEL_TIMEOUT_MS = 30_000;
@@ -20,7 +19,7 @@ export function isSocks(proxy: URL): boolean {
   return proxy.protocol.startsWith("socks");
 }
 
-function loginOf({ username, password }: URL): Login | undefined {
+function loginOf({ username, password }: URL): { username: string; password: string } | undefined {
   return username || password ? { username: unescape(username), password: unescape(password) } : undefined;
 }
 
@@ -37,6 +36,26 @@ async function httpConnect(socket: Socket, proxy: URL, target: URL): Promise<voi
   const [{ statusCode }] = (await once(request, "connect")) as [http.IncomingMessage];
   if (statusCode === 407) throw new Error("it answered 407. Check the user:password@ in its URL");
   if (statusCode !== 200) throw new Error(`it answered ${statusCode}`);
+}
+
+/** A name is left for the proxy to resolve. */
+async function socksConnect(socket: Socket, proxy: URL, target: URL): Promise<void> {
+  const [{ SocksClient }] = await Promise.all([import("socks"), once(socket, "connect")]);
+  const login = loginOf(proxy);
+  await SocksClient.createConnection({
+    command: "connect",
+    existing_socket: socket,
+    destination: { host: hostOf(target), port: portOf(target) },
+    proxy: {
+      type: 5,
+      host: hostOf(proxy),
+      port: portOf(proxy),
+      ...(login && { userId: login.username, password: login.password }),
+    },
+  }).catch((error: unknown) => {
+    // The library's errors carry its options, and so the password.
+    throw new Error(messageOf(error));
+  });
 }
 
 export interface TunnelOptions {
@@ -56,7 +75,6 @@ function dial(proxy: URL, { ca = "", env = process.env }: TunnelOptions): Socket
 
 /** A connection to `target`'s host and port through an HTTP or SOCKS proxy. Any TLS with the target is the caller's. */
 export async function openTunnel(proxy: URL, target: URL, options: TunnelOptions = {}): Promise<Socket> {
-  const socksConnect = isSocks(proxy) ? (await import("../socks.js")).socksConnect : undefined;
   options.signal?.throwIfAborted();
   const socket = dial(proxy, options).setNoDelay();
   const giveUp = (): void => void socket.destroy(Object.assign(new Error("it did not answer"), { code: "ETIMEDOUT" }));
@@ -64,8 +82,7 @@ export async function openTunnel(proxy: URL, target: URL, options: TunnelOptions
   options.signal?.addEventListener("abort", giveUp);
   socket.on("error", () => undefined);
   try {
-    if (socksConnect) await socksConnect(socket, hostOf(target), portOf(target), loginOf(proxy));
-    else await httpConnect(socket, proxy, target);
+    await (isSocks(proxy) ? socksConnect : httpConnect)(socket, proxy, target);
     return socket;
   } catch (error) {
     socket.destroy();

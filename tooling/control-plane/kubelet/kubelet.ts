@@ -8,7 +8,7 @@ import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { Client } from "../../../runtime/client/client.js";
 import { PROTOCOL } from "../../../runtime/client/pods/exec-session.js";
-import { acceptKeyFor } from "../../../runtime/client/websocket.js";
+import { acceptKeyFor } from "../../../runtime/client/pods/websocket.js";
 import { Node } from "../../../runtime/resource/kinds.generated.js";
 import type { ClusterHandle } from "../cluster.js";
 import { commandFor, type ExecHandler } from "./exec-handler.js";

@@ -2,7 +2,14 @@
 // It reads no headers: clients open their streams in a fixed order, and so their ids tell them apart.
 import type { Duplex } from "node:stream";
 import { CHANNEL } from "../../../runtime/client/pods/exec-session.js";
-import { CONTROL, controlFrame, dataFrame, headerBlock, type SpdyFrame, SpdyReader } from "../../../runtime/client/pods/spdy.js";
+import {
+  CONTROL,
+  controlFrame,
+  dataFrame,
+  headerBlock,
+  type SpdyFrame,
+  SpdyReader,
+} from "../../../runtime/client/pods/spdy.js";
 import { deferred } from "../../../runtime/core/async.js";
 import type { Command } from "./exec-handler.js";
 
