@@ -17,7 +17,7 @@ import { runWorkers } from "../queue/workers.js";
 import { type Kind, kindId } from "../resource/kind.js";
 import { describe, keyOf, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import { formatSelector, type Selector } from "../resource/selector.js";
-import { superviseWorkloads } from "../workloads/supervise.js";
+import { ABILITIES } from "./abilities/all-abilities.js";
 import { type Definition, holdsOurFinalizer } from "./define/definition.js";
 import { Dispatcher } from "./dispatcher.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
@@ -263,7 +263,7 @@ export class ControllerRunner {
     { draining, halted }: WorkSignals,
     onStarted: () => void,
   ): Promise<void> {
-    const { concurrency, errorPolicy, workloads } = this.definition;
+    const { concurrency, errorPolicy } = this.definition;
     const launcher = new Launcher(env, this.#tracking, this.#options);
     const { confine: isConfined = () => true, isInOtherShard, caches } = this.#options;
     const finalizeRecords = new FinalizeRecords(env, store);
@@ -284,13 +284,15 @@ export class ControllerRunner {
       await Promise.all([
         finalizeRecords.supervise(draining),
         findLeftSelector(env, isStranded, { namespaces: caches.namespaces, signal: draining }),
-        superviseWorkloads(env.cluster.client, {
-          kinds: workloads.map(({ kind }) => kind),
-          strategyOf: (kind) => workloads.find((entry) => entry.kind === kind)?.strategy,
-          namespaces: this.#options.caches.namespaces,
-          eventsOf: (kind) => this.#cacheOf(kind),
-          signal: draining,
-        }),
+        ...ABILITIES.map(async (ability) =>
+          ability.start?.({
+            definition: this.definition,
+            client: env.cluster.client,
+            namespaces: caches.namespaces,
+            eventsOf: (kind) => this.#cacheOf(kind),
+            signal: draining,
+          }),
+        ),
         runWorkers(this.#tracking.queue, dispatch, {
           concurrency,
           errorPolicy,

@@ -1,9 +1,10 @@
+import type { Permission } from "../../runtime/controller/abilities/ability.js";
+import { ABILITIES } from "../../runtime/controller/abilities/all-abilities.js";
 import type { Definition } from "../../runtime/controller/define/definition.js";
-import type { PodVerb } from "../../runtime/controller/define/entries.js";
 import { keepsRecords } from "../../runtime/controller/records/records.js";
 import { getOrCreate } from "../../runtime/core/collections.js";
 import { compareText } from "../../runtime/core/json.js";
-import { groupOf, isSecret, type Kind, sameKind } from "../../runtime/resource/kind.js";
+import { groupOf, isSecret, sameKind } from "../../runtime/resource/kind.js";
 import {
   ControllerRevision,
   PersistentVolumeClaim,
@@ -30,13 +31,6 @@ const WATCH = ["list", "watch"];
 export const RECORD_VERBS = ["get", "list", "create", "update", "delete"];
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
-/** A WebSocket exec is a GET, and newer servers also ask for `create`. The pod itself names its default container. */
-const POD_RULES: Readonly<Record<PodVerb, Readonly<Record<string, readonly string[]>>>> = {
-  exec: { "pods/exec": ["get", "create"], pods: ["get"] },
-  logs: { "pods/log": ["get"], pods: ["get"] },
-  evict: { "pods/eviction": ["create"] },
-};
-
 /** Gathers verbs into one rule per resource, in a fixed order. */
 class Rules {
   readonly #verbs = new Map<string, Set<string>>();
@@ -60,11 +54,11 @@ class Rules {
 /** The least that these controllers need. */
 export function permissionsOf(definitions: readonly Definition[], { isElected = false } = {}): Permissions {
   const [watched, cluster, own, fallback] = [new Rules(), new Rules(), new Rules(), new Rules()];
-  const allow = (kind: Kind, verbs: readonly string[], subresource = ""): void =>
+  const allow = (kind: Permission["kind"], verbs: readonly string[], subresource = ""): void =>
     (kind.scope === "Cluster" ? cluster : watched).allow(groupOf(kind), kind.plural + subresource, verbs);
 
   for (const definition of definitions) {
-    const { kind, owns, reads, writes, workloads, pods, rbac, finalizer, retiredFinalizers } = definition;
+    const { kind, owns, reads, writes, rbac, finalizer, retiredFinalizers } = definition;
     if (keepsRecords(definition)) own.allow("", "configmaps", RECORD_VERBS);
     allow(kind, ["get", ...WATCH]);
     if (finalizer !== undefined || retiredFinalizers.length > 0) allow(kind, ["patch"]);
@@ -81,17 +75,10 @@ export function permissionsOf(definitions: readonly Definition[], { isElected = 
     }
     for (const read of reads) allow(read.kind, isSecret(read.kind) ? ["get", ...WATCH] : WATCH);
     for (const written of writes) allow(written.kind, ["get", ...WATCH, ...written.verbs]);
-    for (const rule of pods.flatMap((word) => Object.entries(POD_RULES[word]))) watched.allow("", ...rule);
-    for (const { kind: workload, strategy } of workloads) {
-      allow(workload, ["get", ...WATCH, "patch"]);
-      if (strategy.update === "create-new") {
-        watched.allow("batch", "jobs", ["get", "create"]);
-        allow(workload, ["patch"], "/status");
-        allow(workload, ["update"], "/finalizers");
-      } else if (strategy.update === "recreate") {
-        allow(workload, ["create", "delete"]);
-        own.allow("", "configmaps", ["get", ...WATCH, "create", "patch", "delete"]);
-      }
+    for (const needed of ABILITIES.flatMap((ability) => ability.permissions(definition))) {
+      const subresource = needed.subresource ? `/${needed.subresource}` : "";
+      if (needed.inOwnNamespace) own.allow(groupOf(needed.kind), needed.kind.plural + subresource, needed.verbs);
+      else allow(needed.kind, needed.verbs, subresource);
     }
     for (const { clusterWide, ...rule } of rbac) {
       (clusterWide || rule.nonResourceURLs ? cluster : watched).others.push(rule);

@@ -8,7 +8,6 @@ export type WriteVerb = "create" | "update" | "delete";
 export type PodVerb = "exec" | "logs" | "evict";
 
 const WRITE_VERBS: readonly WriteVerb[] = ["create", "update", "delete"];
-export const POD_VERBS: readonly PodVerb[] = ["exec", "logs", "evict"];
 
 interface OwnEntryOptions {
   readonly of: Kind;

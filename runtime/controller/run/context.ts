@@ -3,22 +3,20 @@ import type { Client } from "../../client/client.js";
 import { TerminalError } from "../../core/errors.js";
 import type { Logger } from "../../core/logger.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
-import type { Kind } from "../../resource/kind.js";
+import type { AnyContext } from "../abilities/ability.js";
+import { ABILITIES } from "../abilities/all-abilities.js";
 import type { Children } from "../children/children.js";
-import type { ChildOptions, ContextOf, Grants } from "../define/context-types.js";
-import type { PodVerb } from "../define/entries.js";
+import type { ChildOptions } from "../define/context-types.js";
 import { hasKind, ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
-import { evictPod, execInPod, readLogs } from "./pods.js";
 import { notReady, readyWhen } from "./readiness.js";
 import { getObject, listChildren, listObjects, requireObject } from "./reads.js";
-import { RunClient } from "./rewrites.js";
+import { RunClient } from "./run-client.js";
 import type { Run } from "./run.js";
 import { type RunStatus, statusEditor } from "./status.js";
-import { createObject, deleteObject, reloadDeclaredWorkload, updateDeclaredWorkload, updateObject } from "./writes.js";
+import { createObject, deleteObject, updateObject } from "./writes.js";
 
-type Untyped = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb>, Kind, unknown>;
-type Method<Name extends keyof Untyped> = Untyped[Name];
+type Method<Name extends keyof AnyContext> = AnyContext[Name];
 
 export class RunContext {
   readonly status: RunStatus;
@@ -30,6 +28,7 @@ export class RunContext {
     this.#run = run;
     this.#phase = phase;
     this.status = statusEditor(run, status);
+    for (const ability of ABILITIES) Object.assign(this, ability.methods(run));
   }
 
   get deps(): unknown {
@@ -80,15 +79,6 @@ export class RunContext {
     this.#run.scope.writing(() => updateObject(this.#run, kind, ref, change as never));
   readonly delete: Method<"delete"> = (kind, ref, options) =>
     this.#run.scope.writing(() => deleteObject(this.#run, this.#phase, kind, ref, options));
-  readonly updateWorkload: Method<"updateWorkload"> = (kind, ref, change, options) =>
-    this.#run.scope.writing(() => updateDeclaredWorkload(this.#run, kind, ref, change as never, options));
-  readonly reloadWorkload: Method<"reloadWorkload"> = (kind, ref, options) =>
-    this.#run.scope.writing(() => reloadDeclaredWorkload(this.#run, kind, ref, options));
-
-  readonly exec: Method<"exec"> = (pod, command, options) =>
-    this.#run.scope.writing(() => execInPod(this.#run, pod, command, options));
-  readonly logs: Method<"logs"> = (pod, options) => readLogs(this.#run, pod, options);
-  readonly evict: Method<"evict"> = (pod, options) => this.#run.scope.writing(() => evictPod(this.#run, pod, options));
 
   readonly notReady: Method<"notReady"> = (reason, message) => notReady(this.#run, { reason, message });
   readonly readyWhen: Method<"readyWhen"> = (...workloads) => readyWhen(this.#run, workloads);

@@ -8,6 +8,7 @@ import type { EventRecorder } from "../../events/recorder.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { type Kind, kindId, objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
+import type { AbilityRun } from "../abilities/ability.js";
 import type { AppliedChildren } from "../children/applied-children.js";
 import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/parent.js";
@@ -41,7 +42,7 @@ export interface RunEnvironment {
 /** The list that a kind must be in for a call. Any list will do for a read. */
 export type KindList = "owns" | "reads" | "writes" | "workloads";
 
-export class Run implements Parent {
+export class Run implements Parent, AbilityRun {
   readonly env: RunEnvironment;
   readonly state: ResourceState;
   readonly scope: RunScope;
@@ -168,6 +169,38 @@ export class Run implements Parent {
 
   dependOn(kind: Kind, ref: ObjectRef, current: StoredObject | undefined): void {
     this.dependencies.read(this.declared("reads", kind), ref, current);
+  }
+
+  async writeDeclared<T>(
+    list: "writes" | "workloads",
+    kind: Kind,
+    given: string | ObjectRef,
+    write: (ref: ObjectRef) => Promise<T>,
+  ): Promise<T> {
+    const ref = this.locate(list, kind, given);
+    this.cluster.cache(kind).assertCovers(ref.namespace);
+    return this.notingRewrite(kind, ref, undefined, () => write(ref));
+  }
+
+  /** Only an object that is watched can start a run, and so be part of a loop. */
+  async notingRewrite<T>(
+    kind: Kind,
+    ref: ObjectRef,
+    subresource: string | undefined,
+    write: () => Promise<T>,
+  ): Promise<T> {
+    const { cluster, journal, object } = this;
+    const ownCache = kindId(kind) === kindId(object) ? cluster.resources : undefined;
+    const cache = this.env.watched.has(kindId(kind)) ? cluster.cache(kind) : ownCache;
+    if (!cache?.covers(ref.namespace)) return write();
+    const before = cache.peek(ref);
+    const writesBefore = journal.writes.length;
+    const result = await write();
+    const id = objectId(kind, ref);
+    const ownPart = subresource === "status" ? "own-status" : "own-object";
+    const target = id === objectId(object, object.metadata) ? ownPart : id;
+    if (journal.writes.length > writesBefore) journal.rewrote(target, before, cache.peek(ref));
+    return result;
   }
 
   wroteChild({ id }: Child, write: ChildWrite): void {

@@ -1,4 +1,4 @@
-// A run's writes other than applies: to the kinds in `writes` and `workloads`, and deleting a child.
+// A run's writes other than applies: to the kinds in `writes`, and deleting a child.
 // Promise: an object outside what was declared is not changed. It is judged as the server has it, and the write is
 // guarded by that version.
 import type { DeleteOptions } from "../../client/options.js";
@@ -10,9 +10,6 @@ import { controllerOf, describe, type ObjectRef, type StoredObject } from "../..
 import { selectorMatcher } from "../../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
 import { retryOnConflict } from "../../retry/retry.js";
-import { type ReloadOptions, reloadWorkload } from "../../workloads/reload/reload.js";
-import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
-import { updateWorkload, type UpdateWorkloadOptions } from "../../workloads/update.js";
 import { forgetChildren } from "../children/forget.js";
 import { RECREATING } from "../children/recreate/recreate.js";
 import { hidingOurLabel, withoutOurLabel } from "../children/body.js";
@@ -21,7 +18,6 @@ import type { WriteVerb } from "../define/entries.js";
 import { Waiting } from "../define/interruptions.js";
 import { ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
-import { notingRewrite } from "./rewrites.js";
 import type { Run } from "./run.js";
 
 const DELETE_RETRY_MS = 500;
@@ -70,7 +66,7 @@ export async function createObject(run: Run, kind: Kind, object: ObjectInit): Pr
 
 /** It waits for a missing object. It follows no other, or two resources that write one object would wake each other for ever. */
 export function updateObject(run: Run, kind: Kind, given: Ref, change: Change): Promise<StoredObject | undefined> {
-  return journalled(run, "writes", kind, given, async (ref) => {
+  return run.writeDeclared("writes", kind, given, async (ref) => {
     const check = checkFor(run, kind, "update", ref);
     const known = run.cluster.cache(kind).peek(ref);
     if (!known) run.dependOn(kind, ref, known);
@@ -138,47 +134,4 @@ async function deleteDeclared(
     return client.delete(kind, ref, { ...options, preconditions });
   };
   return retryOnConflict(attempt, { backoff: DEFAULT_BACKOFF, ...client.waits(options.signal) });
-}
-
-export function updateDeclaredWorkload(
-  run: Run,
-  kind: Kind,
-  given: Ref,
-  change: Change,
-  options?: UpdateWorkloadOptions,
-): Promise<boolean> {
-  return journalled(run, "workloads", kind, given, (ref) =>
-    updateWorkload(run.cluster.client, kind, ref, hidingOurLabel(change), {
-      ...options,
-      workload: strategyOf(run, kind),
-    }),
-  );
-}
-
-export function reloadDeclaredWorkload(run: Run, kind: Kind, given: Ref, options: ReloadOptions): Promise<boolean> {
-  return journalled(run, "workloads", kind, given, (ref) =>
-    reloadWorkload(run.cluster.client, kind, ref, { ...options, ...runOptions(run, kind, ref) }),
-  );
-}
-
-/** A change that waits for a CronJob's running Job is made by the run that the Job's end starts. */
-function runOptions(run: Run, kind: Kind, ref: ObjectRef): UpdateWorkloadOptions {
-  const known = run.cluster.cache(kind).peek(ref);
-  return { workload: strategyOf(run, kind), onJobRunning: () => run.dependOn(kind, ref, known) };
-}
-
-function strategyOf({ definition }: Run, kind: Kind): WorkloadStrategy | undefined {
-  return definition.workloads.find((entry) => kindId(entry.kind) === kindId(kind))?.strategy;
-}
-
-async function journalled<T>(
-  run: Run,
-  list: "writes" | "workloads",
-  kind: Kind,
-  given: Ref,
-  write: (ref: ObjectRef) => Promise<T>,
-): Promise<T> {
-  const ref = run.locate(list, kind, given);
-  run.cluster.cache(kind).assertCovers(ref.namespace);
-  return notingRewrite(run, { kind, ref }, () => write(ref));
 }

@@ -1,45 +1,10 @@
-// Tells the journal which objects a run rewrote, so that a loop is found whichever way its writes go.
+// `ctx.client`. It tells the journal which objects it rewrote, so that a loop is found whichever way its writes go.
 import { Client } from "../../client/client.js";
 import type { ApplyOptions, PatchOptions, UpdateOptions, WriteOptions } from "../../client/options.js";
-import {
-  type Draft,
-  type Input,
-  type Kind,
-  kindId,
-  objectId,
-  type ObjectInit,
-  type Stored,
-} from "../../resource/kind.js";
+import { type Draft, type Input, type Kind, type ObjectInit, type Stored } from "../../resource/kind.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import type { Run } from "./run.js";
 
-interface Target {
-  readonly kind: Kind;
-  readonly ref: ObjectRef;
-  readonly subresource?: string | undefined;
-}
-
-/** Only an object that is watched can start a run, and so be part of a loop. */
-export async function notingRewrite<T>(
-  run: Run,
-  { kind, ref, subresource }: Target,
-  write: () => Promise<T>,
-): Promise<T> {
-  const { cluster, journal, object } = run;
-  const ownCache = kindId(kind) === kindId(object) ? cluster.resources : undefined;
-  const cache = run.env.watched.has(kindId(kind)) ? cluster.cache(kind) : ownCache;
-  if (!cache?.covers(ref.namespace)) return write();
-  const before = cache.peek(ref);
-  const writesBefore = journal.writes.length;
-  const result = await write();
-  const id = objectId(kind, ref);
-  const ownPart = subresource === "status" ? "own-status" : "own-object";
-  const target = id === objectId(object, object.metadata) ? ownPart : id;
-  if (journal.writes.length > writesBefore) journal.rewrote(target, before, cache.peek(ref));
-  return result;
-}
-
-/** `ctx.client`. */
 export class RunClient extends Client {
   readonly #run: Run;
 
@@ -77,6 +42,6 @@ export class RunClient extends Client {
   ): Promise<T> {
     const namespace = kind.scope === "Namespaced" ? (given?.namespace ?? this.namespace) : undefined;
     const ref = { name: given?.name ?? "", namespace };
-    return notingRewrite(this.#run, { kind, ref, subresource: options?.subresource }, write);
+    return this.#run.notingRewrite(kind, ref, options?.subresource, write);
   }
 }

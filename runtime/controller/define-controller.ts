@@ -1,0 +1,77 @@
+// Turns a controller's options into its definition: fills in the defaults, and refuses mistakes.
+import { assertValidFinalizer } from "../reconcile/finalizer-protocol.js";
+import { type Kind, kindId } from "../resource/kind.js";
+import { ABILITIES } from "./abilities/all-abilities.js";
+import type { Controller, Definition } from "./define/definition.js";
+import {
+  isKind,
+  type OwnEntry,
+  type PodVerb,
+  type ReadEntry,
+  readLists,
+  type WorkloadEntry,
+  type WriteEntry,
+} from "./define/entries.js";
+import type { ControllerOptions, FinalizerPair, OrMistaken } from "./define/options.js";
+
+function findMistake(definition: Definition): string | undefined {
+  const { name, kind, owns, finalizer, finalize, readyCondition, concurrency } = definition;
+  if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) {
+    return "its name must be up to 63 lower-case letters, digits and hyphens";
+  }
+  if (typeof definition.reconcile !== "function") return "it needs a reconcile function";
+  const inAbility = ABILITIES.map((ability) => ability.findMistake?.(definition)).find(Boolean);
+  if (inAbility) return inAbility;
+  if (definition.optional.has(kindId(kind))) return `its own kind, ${kind.kind}, cannot be optional`;
+  if ((finalizer === undefined) !== (finalize === undefined)) return "finalizer and finalize come together";
+  if (readyCondition !== undefined && !kind.statusShape?.conditionFields) {
+    return `readyCondition needs status.conditions, which ${kind.kind} lacks`;
+  }
+  const impossible = kind.scope === "Namespaced" ? owns.find((child) => child.scope === "Cluster") : undefined;
+  if (impossible) {
+    return `a namespaced ${kind.kind} cannot own a ${impossible.kind}. List it in writes, and delete it in finalize`;
+  }
+  if (!Number.isInteger(concurrency) || concurrency < 1) return "concurrency must be a whole number from 1";
+  if (!(definition.timeoutMs > 0 && (definition.resyncMs ?? 1) > 0)) return "timeoutMs and resyncMs must be above 0";
+  const wild = definition.rbac.some(({ apiGroups = [], resources = [], verbs }) =>
+    [...apiGroups, ...resources, ...verbs].includes("*"),
+  );
+  return wild ? 'rbac may not use "*". Name the groups, resources and verbs' : undefined;
+}
+
+/** Declares a controller of `kind`. It does no I/O. The lists give its watches, its RBAC and the type of `ctx`. */
+export function defineController<
+  K extends Kind,
+  Owns extends OrMistaken<OwnEntry> = never,
+  Reads extends OrMistaken<ReadEntry> = never,
+  Writes extends OrMistaken<WriteEntry> = never,
+  Workloads extends OrMistaken<WorkloadEntry> = never,
+  Deps = undefined,
+  Pods extends PodVerb = never,
+  Inferred = unknown,
+>(
+  kind: K,
+  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred> & FinalizerPair,
+): Controller {
+  if (!isKind(kind)) {
+    throw new TypeError("defineController takes a generated class, or one from kubewright/kinds, first.");
+  }
+  const name = options.name ?? kind.kind.toLowerCase();
+  const refuse = (mistake: string): never => {
+    throw new TypeError(`The controller "${name}" is not valid: ${mistake}.`);
+  };
+  const definition = {
+    ...options,
+    ...readLists(options, refuse),
+    kind,
+    name,
+    rbac: options.rbac ?? [],
+    retiredFinalizers: options.retiredFinalizers ?? [],
+    concurrency: options.concurrency ?? 10,
+    timeoutMs: options.timeoutMs ?? 600_000,
+  } as unknown as Definition;
+  const mistake = findMistake(definition);
+  if (mistake) refuse(mistake);
+  if (definition.finalizer !== undefined) assertValidFinalizer(definition.finalizer);
+  return { name: definition.name, kind, definition };
+}
