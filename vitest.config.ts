@@ -17,6 +17,21 @@ const resolve = {
 const UNIT_TESTS = ["test/**/*.unit.test.ts", "examples/*/src/**/*.unit.test.ts"];
 // A heap snapshot takes minutes in a worker that has run other files.
 const HEAP_TESTS = ["test/controller/secret-data.test.ts"];
+// Packaging, images, upgrades and the corpus, and what replays faults or starts the compiler or a cluster of its own.
+const RELEASE_TESTS = [
+  "examples/*/src/controllers/!(*.unit).test.ts",
+  "test/release/{compatibility,package,upgrade}.test.ts",
+  "test/deploy/{build.unit,bundle.unit,chart,dockerfile,manifests,namespace-deletion,push.unit,whole-way}.test.ts",
+  "test/*/corpus*.test.ts",
+  "test/emit/{embedded,property}.unit.test.ts",
+  "test/diff/{command,property}.unit.test.ts",
+  "test/controller/{restore,types.unit}.test.ts",
+  "test/informer/{goaway,server-faults}.test.ts",
+  "test/laws/{remove-only-ours,restart-changes-nothing}.test.ts",
+  "test/testing/{cluster,convergence,disturbances}.test.ts",
+  "test/webhooks/{add.unit,certificates,dev,installed,project.unit}.test.ts",
+  "test/{dev/dev,migrate/life,operator/process,preview/preview,project/generate,soak/soak}.test.ts",
+];
 const NOT_OURS = ["**/node_modules/**", "test/fixtures/**"];
 
 const limits = {
@@ -43,7 +58,7 @@ export default defineConfig({
           ...limits,
           name: "unit",
           include: UNIT_TESTS,
-          exclude: NOT_OURS,
+          exclude: [...NOT_OURS, ...RELEASE_TESTS],
           // A misnamed file fails even in a run that has the shared cluster.
           env: { KUBEWRIGHT_TEST_CLUSTER: "" },
         },
@@ -54,9 +69,13 @@ export default defineConfig({
           ...limits,
           name: "cluster",
           include: ["test/**/*.test.ts", "examples/*/src/**/*.test.ts"],
-          exclude: [...NOT_OURS, ...UNIT_TESTS, ...HEAP_TESTS],
+          exclude: [...NOT_OURS, ...UNIT_TESTS, ...HEAP_TESTS, ...RELEASE_TESTS],
           globalSetup: "test/support/global-setup.ts",
         },
+      },
+      {
+        resolve,
+        test: { ...limits, name: "release", include: RELEASE_TESTS, globalSetup: "test/support/global-setup.ts" },
       },
       {
         resolve,

@@ -18,6 +18,8 @@ export class PrometheusMetrics implements Metrics {
   /** prom-client checks and hashes the labels at every update, so updates are handed over in batches. */
   readonly #flushes: (() => void)[] = [];
 
+  readonly #flush = (): void => this.#flushes.forEach((flush) => flush());
+
   constructor() {
     this.gauge("process_resident_memory_bytes", "Resident memory.", {}, () => process.memoryUsage.rss());
     this.gauge("nodejs_heap_size_used_bytes", "The JavaScript heap in use.", {}, () => process.memoryUsage().heapUsed);
@@ -36,14 +38,15 @@ export class PrometheusMetrics implements Metrics {
   }
 
   render(): Promise<string> {
-    for (const flush of this.#flushes) flush();
     return this.registry.metrics();
   }
 
   counter(name: string, help: string, labels: MetricLabels): () => void {
-    const series = getOrCreate(this.#counters, name, () => new Counter(this.#options(name, help, labels))).labels(
-      labels,
-    );
+    const series = getOrCreate(
+      this.#counters,
+      name,
+      () => new Counter({ ...this.#options(name, help, labels), collect: this.#flush }),
+    ).labels(labels);
     let pending = 0;
     this.#flushes.push(() => {
       series.inc(pending);
@@ -55,7 +58,8 @@ export class PrometheusMetrics implements Metrics {
   }
 
   histogram(name: string, help: string, labels: MetricLabels, buckets: readonly number[]): (value: number) => void {
-    const create = (): Histogram => new Histogram({ ...this.#options(name, help, labels), buckets: [...buckets] });
+    const create = (): Histogram =>
+      new Histogram({ ...this.#options(name, help, labels), buckets: [...buckets], collect: this.#flush });
     const series = getOrCreate(this.#histograms, name, create).labels(labels);
     const pending: number[] = [];
     const flush = (): void => pending.splice(0).forEach((value) => series.observe(value));

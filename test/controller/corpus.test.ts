@@ -2,11 +2,11 @@ import { startTestCluster, withSandbox } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { freshNamespace } from "../support/cluster.js";
 import { generateCrds } from "../support/compile.js";
-import { objectsOf, projects } from "../support/corpus.js";
+import { ifNoCorpus, objectsOf, projects } from "../support/corpus.js";
 import { trySamples } from "../support/samples.js";
 
 // The corpus is not part of this repository.
-describe.skipIf(projects.length === 0)("the untouched stub reconciles a real example", () => {
+describe.skipIf(projects.length === 0)(`the untouched stub reconciles a real example${ifNoCorpus}`, () => {
   const chosen = new Map();
   let cluster;
   beforeAll(async () => {

@@ -27,7 +27,9 @@ test("the data of a Secret that was applied and read is not on the heap after th
   try {
     await client.create(Widget, { metadata: { name: "a" } });
     await expect.poll(async () => (await client.get(Widget, { name: "a" })).status?.note).toBe("1");
+    const control = randomBytes(24).toString("base64");
     const heap = await buffer(getHeapSnapshot());
+    expect(heap.includes(control)).toBe(true);
     expect(heap.includes(password.toString("base64"))).toBe(false);
   } finally {
     await operator.stop();

@@ -62,7 +62,7 @@ test("the server accepts a sample that has to meet rules, choices, patterns and 
 
 // The corpus is not part of this repository, and installing all of it is slow.
 test.runIf(projects.length > 0 && process.env.KUBEWRIGHT_ALL_SAMPLES)(
-  "the server accepts 99% of the corpus's samples, and the rest say why",
+  "the server accepts 99% of the corpus's samples, and the rest say why (needs KUBEWRIGHT_CORPUS and KUBEWRIGHT_ALL_SAMPLES)",
   async () => {
     const objects = (await Promise.all(projects.map((project) => objectsOf(project, "crds")))).flat();
     const withoutProse = (key, value) => (key === "description" && typeof value === "string" ? undefined : value);

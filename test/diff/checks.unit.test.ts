@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { warnOfDataLoss } from "../../generator/diff/version-gaps.js";
-import { objectsOf, projects } from "../support/corpus.js";
+import { ifNoCorpus, objectsOf, projects } from "../support/corpus.js";
 import { diff, modelOf } from "../support/diff.js";
 import { crd } from "../support/files.js";
 
@@ -241,8 +241,11 @@ function reordered(value) {
   return Object.fromEntries(entries.reverse());
 }
 
-test.skipIf(projects.length === 0)("no corpus CRD differs from itself with its keys reordered", async () => {
-  const crds = (await Promise.all(projects.map((project) => objectsOf(project, "crds")))).flat();
-  expect(crds).toHaveLength(120);
-  expect(diff(crds, reordered(crds))).toEqual([]);
-});
+test.skipIf(projects.length === 0)(
+  `no corpus CRD differs from itself with its keys reordered${ifNoCorpus}`,
+  async () => {
+    const crds = (await Promise.all(projects.map((project) => objectsOf(project, "crds")))).flat();
+    expect(crds).toHaveLength(120);
+    expect(diff(crds, reordered(crds))).toEqual([]);
+  },
+);

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile, generateCrds } from "../support/compile.js";
-import { objectsOf, projects } from "../support/corpus.js";
+import { ifNoCorpus, objectsOf, projects } from "../support/corpus.js";
 import { departureOf, embeddedIn, usageOf } from "../support/embedded.js";
 import { crd, writeFiles } from "../support/files.js";
 
@@ -99,7 +99,7 @@ describe("a CRD made from another Kubernetes version", () => {
 });
 
 // The corpus is not part of this repository.
-test.skipIf(projects.length === 0)("what the corpus embeds fits the built-in types", async () => {
+test.skipIf(projects.length === 0)(`what the corpus embeds fits the built-in types${ifNoCorpus}`, async () => {
   const objects = (await Promise.all(projects.map((project) => objectsOf(project, "crds")))).flat();
   const crds = objects.filter((it) => it.kind === "CustomResourceDefinition" && embeddedIn(it).length > 0);
   const places = crds.flatMap(embeddedIn);

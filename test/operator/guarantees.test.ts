@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 // What docs/deploying.md promises of a running operator, where no test of a wider subject shows it.
 import { TerminalError } from "kubewright";
 import { ConfigMap, Lease, Pod } from "kubewright/kinds";
@@ -158,19 +159,16 @@ test("/readyz fails, and says why, once a watch and the Lease cannot be reached"
 
 test("/metrics has every documented name", async () => {
   const { endpoint } = await freshNamespace();
-  const { operator } = await operate(endpoint, Widget, {}, { leaderElection: true, ...probes });
-  const family = (prefix, names) => names.split(" ").map((name) => `${prefix}_${name}`);
-  const documented = [
-    ...family("controller_runtime_reconcile", "total errors_total panics_total timeouts_total time_seconds"),
-    ...family("controller_runtime", "terminal_reconcile_errors_total active_workers max_concurrent_reconciles"),
-    ...family("workqueue", "depth adds_total retries_total queue_duration_seconds work_duration_seconds"),
-    ...family("workqueue", "unfinished_work_seconds longest_running_processor_seconds"),
-    ...family("leader_election", "master_status slowpath_total"),
-    ...family("kubernetes_listwatch", "open resync_errors"),
-    ...family("process", "cpu_seconds_total resident_memory_bytes"),
-    "rest_client_requests_total",
-    "nodejs_heap_size_used_bytes",
-  ];
+  const { operator } = await operate(
+    endpoint,
+    Widget,
+    { readyCondition: "Ready" },
+    { leaderElection: true, ...probes },
+  );
+  const table = /^\| Metrics \|[^]*?\n\n/m.exec(readFileSync("docs/deploying.md", "utf8"))[0];
+  const names = table.split("\n").flatMap((row) => row.split("|")[1]?.match(/(?<=`)\w+(?=`)/g) ?? []);
+  const documented = names.filter((name) => !name.includes("webhook"));
+  expect(documented).toContain("kubewright_resources_slowed");
   const missing = async () => {
     const text = await probe(operator, "/metrics");
     return documented.filter((name) => !text.includes(`# TYPE ${name} `));

@@ -90,7 +90,7 @@ test("validate agrees with the server on damaged copies of our own examples", as
 
 // It needs the corpus and takes many minutes, so it runs only when asked for.
 test.runIf(CORPUS_CASES > 0)(
-  "validate agrees with the server on the damaged corpus",
+  "validate agrees with the server on the damaged corpus (needs KUBEWRIGHT_CORPUS and KUBEWRIGHT_DAMAGE_CASES)",
   { timeout: 3_600_000 },
   async () => {
     const all = async (part) => (await Promise.all(projects.map((project) => objectsOf(project, part)))).flat();

@@ -9,3 +9,6 @@ export async function objectsOf(project, part) {
   const files = await findManifestFiles([`${CORPUS}/${project}/${part}`]);
   return (await Promise.all(files.map((file) => readObjects(file)))).flat();
 }
+
+/** For the name of a test that needs the corpus, so that a skipped one says why. */
+export const ifNoCorpus = projects.length > 0 ? "" : " (skipped: KUBEWRIGHT_CORPUS names no folder of CRDs)";

@@ -138,38 +138,41 @@ test("a new webhook is not called until it trusts the replicas, and one that was
   expect(await readiness(replica)).toBe("ok\n");
 });
 
-test.runIf(process.platform === "linux")("a pod learns nothing that a webhook reads", async () => {
-  const { client, release, start, post } = await operator();
-  const webhooks = [
-    defineAdmission(Secret, {
-      reads: [ConfigMap],
-      validate: async (_, ctx) => ctx.warn((await ctx.get(ConfigMap, "settings")).data.note),
-    }),
-    defineAdmission(Deployment, { validate: ({ metadata }, ctx) => ctx.warn(metadata.annotations.note) }),
-  ];
-  const note = { note: "private" };
-  await client.create(ConfigMap, { metadata: { name: "settings" }, data: note });
-  const scaled = await client.create(Deployment, {
-    metadata: { name: "a", annotations: note },
-    spec: deploymentSpec(),
-  });
-  for (const [phase, podIP] of Object.entries({ Running: "127.0.0.71", Succeeded: "127.0.0.72" })) {
-    const { metadata } = await client.create(Pod, { metadata: { generateName: "p" }, spec: podSpec });
-    await client.patch(Pod, metadata, { type: "merge", subresource: "status", body: { status: { phase, podIP } } });
-  }
-  await release(webhooks);
-  const replica = await start(webhooks);
+test.runIf(process.platform === "linux")(
+  "a pod learns nothing that a webhook reads (needs Linux, for a second loopback address)",
+  async () => {
+    const { client, release, start, post } = await operator();
+    const webhooks = [
+      defineAdmission(Secret, {
+        reads: [ConfigMap],
+        validate: async (_, ctx) => ctx.warn((await ctx.get(ConfigMap, "settings")).data.note),
+      }),
+      defineAdmission(Deployment, { validate: ({ metadata }, ctx) => ctx.warn(metadata.annotations.note) }),
+    ];
+    const note = { note: "private" };
+    await client.create(ConfigMap, { metadata: { name: "settings" }, data: note });
+    const scaled = await client.create(Deployment, {
+      metadata: { name: "a", annotations: note },
+      spec: deploymentSpec(),
+    });
+    for (const [phase, podIP] of Object.entries({ Running: "127.0.0.71", Succeeded: "127.0.0.72" })) {
+      const { metadata } = await client.create(Pod, { metadata: { generateName: "p" }, spec: podSpec });
+      await client.patch(Pod, metadata, { type: "merge", subresource: "status", body: { status: { phase, podIP } } });
+    }
+    await release(webhooks);
+    const replica = await start(webhooks);
 
-  const create = { operation: "CREATE", object: new Secret({ metadata: { name: "a" } }) };
-  const from = (address) => post(replica, "/validate/secret", create, address);
-  expect(await from("127.0.0.71")).toEqual({ code: 403, text: expect.stringContaining("127.0.0.71 is a pod") });
-  for (const address of ["127.0.0.72", "127.0.0.73"]) expect((await from(address)).text).toContain("private");
+    const create = { operation: "CREATE", object: new Secret({ metadata: { name: "a" } }) };
+    const from = (address) => post(replica, "/validate/secret", create, address);
+    expect(await from("127.0.0.71")).toEqual({ code: 403, text: expect.stringContaining("127.0.0.71 is a pod") });
+    for (const address of ["127.0.0.72", "127.0.0.73"]) expect((await from(address)).text).toContain("private");
 
-  const scale = async (uid) => {
-    const object = { metadata: { name: "a", uid }, spec: { replicas: 2 } };
-    const request = { operation: "UPDATE", subResource: "scale", name: "a", object, oldObject: object };
-    return (await post(replica, "/validate/deployment", request, "127.0.0.71")).text;
-  };
-  expect(await scale("unknown")).not.toContain("private");
-  expect(await scale(scaled.metadata.uid)).toContain("private");
-});
+    const scale = async (uid) => {
+      const object = { metadata: { name: "a", uid }, spec: { replicas: 2 } };
+      const request = { operation: "UPDATE", subResource: "scale", name: "a", object, oldObject: object };
+      return (await post(replica, "/validate/deployment", request, "127.0.0.71")).text;
+    };
+    expect(await scale("unknown")).not.toContain("private");
+    expect(await scale(scaled.metadata.uid)).toContain("private");
+  },
+);
