@@ -18,6 +18,8 @@ export interface Component {
   readonly runs: "controllers" | "webhooks";
   readonly account: Account;
   readonly permissions: Permissions;
+  /** Those that it removes from namespaced resources, for which it needs its Roles. */
+  readonly finalizers?: readonly string[];
   /** Deployments and what goes with them, in the order to apply them. */
   readonly objects: readonly object[];
 }
@@ -72,5 +74,9 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
       config,
     );
   });
-  return { name: unit.name, unit: unit.name, runs: "controllers", account, permissions, objects };
+  const finalizers = unit.controllers
+    .map(({ controller }) => controller.definition)
+    .filter(({ kind }) => kind.scope === "Namespaced")
+    .flatMap(({ finalizer, retiredFinalizers }) => [finalizer ?? [], retiredFinalizers].flat());
+  return { name: unit.name, unit: unit.name, runs: "controllers", account, permissions, finalizers, objects };
 }

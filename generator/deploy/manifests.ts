@@ -7,6 +7,7 @@ import { GENERATED_MARK } from "../emit/layout.js";
 import type { Project } from "../project/project.js";
 import { type Component, objectsOf } from "./component.js";
 import { metricsService, secureMetricsBinding, secureMetricsRoles, serviceMonitor } from "./metrics.js";
+import { roleProtection } from "./role-protection.js";
 import { releaseOf } from "./release.js";
 
 /** Objects by the file that holds them in a kustomize base, in the order to apply them. */
@@ -47,13 +48,20 @@ export async function manifestsOf(project: Project, options: ManifestOptions, re
     config.metrics?.secure
       ? [secureMetricsBinding({ project: config.name, namespace }, component, component.account.name)]
       : [];
+  const { namespaces = [], deployment: { protectRoles = true } = {} } = config;
+  const protectionOf = (component: Component): object[] =>
+    protectRoles && namespaces.length > 0 ? roleProtection(component, namespaces) : [];
   const files: (readonly [string, readonly object[]])[] = [
     ...[...(withCrds ? release.crds : [])].map(([name, crd]) => [`crds/${name}.yaml`, [crd]] as const),
     ["namespace.yaml", withNamespace ? [new Namespace({ metadata: { name: namespace } })] : []],
     ["user-roles.yaml", release.userRoles],
     ["metrics.yaml", metricsObjects(config, namespace)],
     ...release.components.map(
-      (it) => [`operators/${it.name}.yaml`, [...objectsOf(it, config.namespaces), ...bindingsOf(it)]] as const,
+      (it) =>
+        [
+          `operators/${it.name}.yaml`,
+          [...objectsOf(it, config.namespaces), ...bindingsOf(it), ...protectionOf(it)],
+        ] as const,
     ),
   ];
   return new Map(files.filter(([, objects]) => objects.length > 0));

@@ -2,6 +2,9 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import jsonPatch, { type Operation } from "fast-json-patch";
 import type { HttpReply, HttpRequest } from "../../runtime/client/transport.js";
+import { APPLIED_HASH, type ChildBody } from "../../runtime/controller/children/body.js";
+import { appliedFields } from "../../runtime/controller/children/field-sets.js";
+import { mergeBody } from "../../runtime/controller/children/repair/merge.js";
 import { cloneJson, type JsonObject, jsonEqual, valueAt } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
@@ -123,7 +126,7 @@ export class DryWrite {
   /** The object exists, and the run has changed it already. */
   async #overLive(live: StoredObject, now: Whole, appliedBy: string | undefined): Promise<Outcome> {
     const { request, subresource } = this.#asked;
-    const wanted = subresource === "scale" ? undefined : this.#patchedHere(now);
+    const wanted = subresource === "scale" ? undefined : (this.#patchedHere(now) ?? this.#appliedHere(live, now));
     const reply = await this.#ask(wanted ? this.#whole("PUT", request.path.split("?")[0] ?? "", wanted) : request);
     if (!isSuccess(reply)) return { reply };
     const answer = objectIn(reply);
@@ -134,6 +137,10 @@ export class DryWrite {
     if (subresource === "scale") return outcome(scaled(now, answer));
     if (subresource === "status") return outcome({ ...now, status: answer.status } as Whole);
     if (this.#replaces(appliedBy)) return { reply, entry: { live, now: answer, appliedBy } };
+    if (wanted && this.#applier !== undefined) {
+      // The server took it for an update, and would name other owners than an apply does.
+      return outcome({ ...answer, metadata: { ...answer.metadata, managedFields: now.metadata.managedFields } });
+    }
     if (!wanted) {
       // Only the server can apply, and it did so to the live object. The same difference is made to ours.
       if (!jsonEqual(contentOf(live), contentOf(now))) this.#doubtMerge();
@@ -224,6 +231,18 @@ export class DryWrite {
     ).newDocument;
   }
 
+  /**
+   * The server would judge an apply by the owners in `live`, and so keep the fields that the run has just taken over.
+   * Undefined if it has taken none.
+   */
+  #appliedHere(live: StoredObject, now: Whole): unknown {
+    const manager = this.#applier;
+    if (manager === undefined) return undefined;
+    const hasTaken = !jsonEqual(appliedFields(manager, live.metadata), appliedFields(manager, now.metadata));
+    if (!hasTaken || !differsOnlyInOwners(live, now)) return undefined;
+    return mergeBody(now, this.#asked.body as ChildBody, manager).object;
+  }
+
   #whole(method: "PUT" | "POST", path: string, object: unknown): HttpRequest {
     const manager = new URLSearchParams({ fieldManager: this.#asked.query.get("fieldManager") ?? "" });
     return { method, path: `${path}?${manager.toString()}`, headers: JSON_HEADERS, body: JSON.stringify(object) };
@@ -233,6 +252,15 @@ export class DryWrite {
 /** Without what changes though a write changes nothing that a later one builds on. */
 function contentOf(object: StoredObject): JsonObject {
   return { ...object, metadata: { ...object.metadata, managedFields: null }, status: null };
+}
+
+/** A write that takes fields over also removes the hash of the last apply. */
+function differsOnlyInOwners(before: StoredObject, after: StoredObject): boolean {
+  const unhashed = (object: StoredObject): JsonObject => {
+    const annotations = { ...object.metadata.annotations, [APPLIED_HASH]: "" };
+    return contentOf({ ...object, metadata: { ...object.metadata, annotations, generation: 0 } });
+  };
+  return jsonEqual(unhashed(before), unhashed(after));
 }
 
 /** Finalizers, or the owners of fields and the annotation that held them. */

@@ -76,6 +76,7 @@ const SHAPE = {
   deployment: {
     namespace: label,
     replicas: is("a whole number", (value) => Number.isInteger(value) && (value as number) >= 0),
+    protectRoles: flag,
     resources: is("a container's resources", isObject),
     env: is("a container's env", (value) => Array.isArray(value) && value.every(isObject)),
     imagePullSecrets: texts,

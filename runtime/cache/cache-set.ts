@@ -1,9 +1,10 @@
 // The caches that all of an operator's controllers share: one for each kind, selector and form.
 // Promise: a cache that is shown to be ahead of the server is listed again.
+// Promise: of several namespaces, one that cannot be read is reported, and holds up no other.
 // Race: after etcd is restored, a watch can go on as if nothing had happened. Only a live read shows it, by being
 // older than what the cache held before that read was sent.
 import type { Client, Write } from "../client/client.js";
-import { onAbort, sharedAbortController } from "../core/async.js";
+import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { pause } from "../core/clock.js";
 import { getOrCreate } from "../core/collections.js";
 import { type Kind, resourceName } from "../resource/kind.js";
@@ -25,13 +26,18 @@ export class CacheSet {
   readonly #stopped = sharedAbortController();
   /** Asking again would start their lists afresh, perhaps for ever. */
   readonly #catchingUp = new Set<KindCache>();
+  readonly #onReadable = new Set<(watch: NamespaceCache) => void>();
+  /** The namespaces that the log last called unreadable. */
+  readonly #reported = new Set<string>();
   #recovery: Promise<unknown> | undefined;
 
   constructor(client: Client, namespaces: readonly string[]) {
     this.#client = client;
     this.namespaces = namespaces;
     const onRestore = (): void => void this.#recoverFromRestore();
-    this.#commons = { client, spareRoom: new SpareRoom(), stopped: this.#stopped.signal, onRestore };
+    const onAccessChange =
+      new Set(namespaces).size > 1 ? (watch: NamespaceCache): void => this.#accessChanged(watch) : undefined;
+    this.#commons = { client, spareRoom: new SpareRoom(), stopped: this.#stopped.signal, onRestore, onAccessChange };
   }
 
   /** Pending while the caches are listed again after a restore. Until then, some are from before it. */
@@ -46,15 +52,29 @@ export class CacheSet {
     return getOrCreate(this.#caches, key, () => new KindCache(this.#commons, spec, this.namespaces));
   }
 
-  /** Resolves once every cache has had its first list. They watch until `signal` aborts. */
+  /** Resolves once every cache has had its first list, but for namespaces that cannot be read while another can. */
   async start(signal: AbortSignal): Promise<void> {
     onAbort(signal, () => this.#stopped.abort());
     await Promise.all(this.#watches().map((watch) => watch.start()));
+    if (!this.#commons.onAccessChange) return;
+    this.#reportAccess();
+    const served = deferred();
+    const check = (): void => void (this.#servesAny() && served.resolve());
+    const stopChecking = this.onReadable(check);
+    check();
+    await abortable(served.promise, signal).finally(stopChecking);
   }
 
-  /** Which caches are not synced or not watching, and why. */
+  /** Hears of each watch that can be read again. Returns the function that stops listening. */
+  onReadable(listener: (watch: NamespaceCache) => void): () => void {
+    this.#onReadable.add(listener);
+    return () => void this.#onReadable.delete(listener);
+  }
+
+  /** Which caches are not synced or not watching, and why. An unreadable namespace counts only if all are. */
   problems(): string[] {
-    return this.#watches().flatMap((watch) => watch.problem ?? []);
+    const excused = this.#servesAny() ? this.#reported : undefined;
+    return this.#watches().flatMap(({ namespace = "", problem }) => (excused?.has(namespace) ? [] : (problem ?? [])));
   }
 
   noteWrite(write: Write): void {
@@ -77,6 +97,38 @@ export class CacheSet {
 
   inspect(): WatchView[] {
     return this.#watches().map((watch) => watch.inspect());
+  }
+
+  #whyUnreadable(namespace: string): string | undefined {
+    return [...this.#caches.values()].map((cache) => cache.whyUnreadable(namespace)).find(Boolean);
+  }
+
+  #servesAny(): boolean {
+    return this.namespaces.some((namespace) => this.#whyUnreadable(namespace) === undefined);
+  }
+
+  #accessChanged(watch: NamespaceCache): void {
+    const { namespace = "", whyUnreadable: error } = watch;
+    const { logger } = this.#client;
+    if (error !== undefined) {
+      if (this.#reported.has(namespace)) return;
+      this.#reported.add(namespace);
+      const fix = "If it has been deleted, take it out of the watched namespaces. Otherwise apply the RBAC again.";
+      return logger.warn("A watched namespace cannot be read, so its resources wait", { namespace, error, fix });
+    }
+    if (this.#whyUnreadable(namespace) === undefined && this.#reported.delete(namespace)) {
+      logger.info("A watched namespace is served again", { namespace });
+    }
+    for (const listener of this.#onReadable) listener(watch);
+  }
+
+  #reportAccess(): void {
+    const help = "1 while a watched namespace cannot be read.";
+    for (const namespace of new Set(this.namespaces)) {
+      const read = (): number => Number(this.#reported.has(namespace));
+      const drop = this.#client.metrics.gauge("kubewright_namespace_unreadable", help, { watched: namespace }, read);
+      onAbort(this.#stopped.signal, drop);
+    }
   }
 
   /** A lagging watch is the usual reason why a cached object is missing. A restore is the other. */

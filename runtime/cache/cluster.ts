@@ -34,9 +34,11 @@ export interface Cache {
   covers(namespace: string | undefined): boolean;
   /** Throws, as every read does, for a namespace that is not watched. */
   assertCovers(namespace: string | undefined): void;
+  /** Throws, as every read does, while a watched namespace cannot be read. Undefined stands for all of them. */
+  assertReadable?(namespace: string | undefined): void;
   /** The object, or its stub. */
   peek(ref: ObjectRef): StoredObject | undefined;
-  /** The objects whose controller has this uid, or their stubs. */
+  /** The objects whose controller has this uid, or their stubs, in the namespaces that can be read. */
   controlledBy(uid: string): StoredObject[];
   /** The object, fetched if there is only its stub. Subscribe to it first, or its body may not be kept. */
   load(ref: ObjectRef): Promise<StoredObject | undefined>;

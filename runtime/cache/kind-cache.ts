@@ -29,7 +29,8 @@ export class KindCache implements Cache {
   }
 
   get isServed(): boolean {
-    return this.watches.every(({ isServed }) => isServed);
+    // A namespace that cannot be read does not hear of a kind that comes or goes.
+    return this.watches.every(({ isServed, whyUnreadable }) => isServed || whyUnreadable !== undefined);
   }
 
   /** Call it before the cache starts. */
@@ -65,6 +66,12 @@ export class KindCache implements Cache {
 
   assertCovers(namespace: string | undefined): void {
     this.#watchOf(namespace);
+  }
+
+  /** Undefined stands for all watched namespaces. */
+  whyUnreadable(namespace: string | undefined): string | undefined {
+    if (namespace !== undefined) return this.#find(namespace)?.whyUnreadable;
+    return this.watches.find((watch) => watch.whyUnreadable !== undefined)?.whyUnreadable;
   }
 
   peek(ref: ObjectRef): StoredObject | undefined {

@@ -16,6 +16,7 @@ import {
   type StoredObject,
 } from "../resource/metadata.js";
 import { selectorMatcher } from "../resource/selector.js";
+import { Access } from "./access.js";
 import { Bodies, isSameVersion } from "./bodies.js";
 import type { CacheSpec, Selection } from "./cluster.js";
 import { BY_CONTROLLER, Candidates } from "./indexes.js";
@@ -41,6 +42,8 @@ export interface Commons {
   readonly stopped: AbortSignal;
   /** A live read has shown that the server has gone back in time. */
   readonly onRestore: () => void;
+  /** Set if several namespaces are watched. A watch of one of them has been set aside, or has become readable. */
+  readonly onAccessChange: ((watch: NamespaceCache) => void) | undefined;
 }
 
 export class NamespaceCache implements Fillable {
@@ -54,6 +57,8 @@ export class NamespaceCache implements Fillable {
   readonly #informer: Informer<StoredObject>;
   readonly #candidates: Candidates;
   readonly #bodies: Bodies;
+  /** Undefined unless this is one of several namespaces. */
+  readonly #access: Access | undefined;
   readonly #ownWrites: OwnWrites;
   /** Of children, as JSON. They are seldom read, and text is smaller. */
   readonly #managedFields = new WeakMap<StoredObject, string>();
@@ -71,6 +76,8 @@ export class NamespaceCache implements Fillable {
     this.#interests = interests;
     this.#selects = selectorMatcher(spec.labelSelector);
     this.#bodies = new Bodies(interests, commons.spareRoom);
+    const { onAccessChange } = commons;
+    this.#access = onAccessChange && namespace !== undefined ? new Access(() => onAccessChange(this)) : undefined;
     const progress: ProgressObserver = {
       listing: () => this.#listing(),
       listed: () => this.#listed(),
@@ -86,6 +93,8 @@ export class NamespaceCache implements Fillable {
       progress,
       form,
       isOptional: () => interests.areOptional,
+      onError: (failure) => this.#access?.failed(failure as Error),
+      onEstablished: () => this.#access?.recovered(),
     });
     this.#ownWrites = new OwnWrites(this.#informer);
     this.#candidates = new Candidates(this.#informer);
@@ -100,6 +109,12 @@ export class NamespaceCache implements Fillable {
     return this.#synced ? undefined : `${resourceName(this.spec.kind)} is still being listed`;
   }
 
+  /** Set while this is one of several namespaces, and nothing may be concluded from its store. */
+  get whyUnreadable(): string | undefined {
+    if (!this.#access) return undefined;
+    return this.#access.failure?.message ?? (this.#synced ? undefined : this.problem);
+  }
+
   get isServed(): boolean {
     return this.#informer.isServed;
   }
@@ -109,18 +124,14 @@ export class NamespaceCache implements Fillable {
     return this.#restore === "listed";
   }
 
-  /** Resolves after the first list, and watches until the caches stop. */
-  async start(): Promise<void> {
-    const { stopped, spareRoom } = this.#commons;
-    await this.#informer.run({ signal: stopped }).initialized;
-    const stubs = this.#interests.wantsEverything || this.spec.metadataOnly ? [] : this.#informer.store.list();
-    await this.loader.warmUp(stubs, this.#interests, spareRoom);
-    this.#synced = true;
+  /** Resolves after the first list, or once it is set aside. It watches until the caches stop. */
+  start(): Promise<void> {
+    return this.#attempt(this.#sync());
   }
 
-  /** Resolves once the cache is no older than this call. */
+  /** Resolves once the cache is no older than this call, or is set aside until it is. */
   catchUp(): Promise<void> {
-    return this.#informer.relist();
+    return this.#attempt(this.#informer.relist());
   }
 
   catchUpWithRestore(): Promise<void> {
@@ -194,6 +205,19 @@ export class NamespaceCache implements Fillable {
     return { spec: this.spec, namespace: this.namespace, isServed: this.isServed, objects };
   }
 
+  #attempt(list: Promise<void>): Promise<void> {
+    return this.#access?.attempt(list) ?? list;
+  }
+
+  async #sync(): Promise<void> {
+    const { stopped, spareRoom, onAccessChange } = this.#commons;
+    await this.#informer.run({ signal: stopped }).initialized;
+    const stubs = this.#interests.wantsEverything || this.spec.metadataOnly ? [] : this.#informer.store.list();
+    await this.loader.warmUp(stubs, this.#interests, spareRoom);
+    this.#synced = true;
+    if (this.#access) onAccessChange?.(this);
+  }
+
   #withBody(known: StoredObject): StoredObject {
     return isStub(known) ? (this.#bodies.of(known) ?? known) : known;
   }
@@ -233,6 +257,8 @@ export class NamespaceCache implements Fillable {
     this.#restore = wentBack || this.#restore === "known" ? "listed" : "none";
     this.#announceDeletes(this.#ownWrites.listStored());
     if (this.isServed !== this.#beforeList.isServed) this.#interests.presenceChanged();
+    // An absent kind gets no watch that could show it.
+    if (!this.isServed) this.#access?.recovered();
   }
 
   /** They follow the list's own events. */

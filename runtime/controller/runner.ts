@@ -1,17 +1,19 @@
 // One controller's wiring and lifetime: its caches and queue, then setup, the workers, and draining.
 import type { Registry } from "prom-client";
 import type { CacheSet } from "../cache/cache-set.js";
-import type { Cluster } from "../cache/cluster.js";
+import type { Cache, Cluster } from "../cache/cluster.js";
 import type { KindCache } from "../cache/kind-cache.js";
+import type { NamespaceCache } from "../cache/namespace-cache.js";
 import { cacheSpecFor } from "../cache/policy.js";
 import type { Client } from "../client/client.js";
 import { cancelScopeOf } from "../client/requester.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
+import { getOrCreate } from "../core/collections.js";
 import { messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";
 import { EventRecorder } from "../events/recorder.js";
 import type { EventHandler } from "../informer/options.js";
-import type { Result } from "../queue/result.js";
+import { Done, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY, createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
 import { type Kind, kindId } from "../resource/kind.js";
@@ -23,6 +25,7 @@ import { Dispatcher } from "./dispatcher.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
 import { findLeftSelector, strandedTest } from "./finalize/left-selector.js";
 import { Launcher, type LaunchOptions } from "./launcher.js";
+import { ReadableCache } from "./readable-cache.js";
 import { loadRecords } from "./records/load-records.js";
 import { RecordStore } from "./records/record-store.js";
 import { keepsRecords, recordsChildren } from "./records/records.js";
@@ -82,6 +85,8 @@ export class ControllerRunner {
   readonly #caches = new Map<string, KindCache>();
   readonly #tracking: Tracking;
   readonly #triggers: Triggers;
+  /** The keys that were due while their namespace could not be read. */
+  readonly #held = new Set<string>();
   #events: EventRecorder | undefined;
   #launcher: Launcher | undefined;
   #isWorking = false;
@@ -102,7 +107,7 @@ export class ControllerRunner {
       departures: new Departures(definition),
       queue: createWorkQueue({ name, clock: client.clock, metrics: client.metrics }),
     };
-    this.#triggers = new Triggers(this.#clusterThrough(client), this.#tracking);
+    this.#triggers = new Triggers({ resources: this.#resources, cache: (its) => this.#cacheOf(its) }, this.#tracking);
   }
 
   /** Whether code that went past its timeout may still be acting. */
@@ -112,7 +117,7 @@ export class ControllerRunner {
 
   /** Resolves once the controller's caches are no older than this call, or `signal` aborts. */
   async catchUp(signal: AbortSignal): Promise<void> {
-    const caches = new Set([this.#resources, ...this.#caches.values()]);
+    const caches = new Set(this.#allCaches());
     try {
       await abortable(Promise.all([...caches].map((cache) => cache.catchUp())), signal);
     } catch (error) {
@@ -194,7 +199,30 @@ export class ControllerRunner {
   }
 
   #clusterThrough(client: Client): Cluster {
-    return { client, resources: this.#resources, cache: (kind) => this.#cacheOf(kind) };
+    const readable = new Map<KindCache, Cache>();
+    const viewOf = (cache: KindCache): Cache =>
+      cache.watches.length > 1 ? getOrCreate(readable, cache, () => new ReadableCache(cache)) : cache;
+    return { client, resources: viewOf(this.#resources), cache: (kind) => viewOf(this.#cacheOf(kind)) };
+  }
+
+  #allCaches(): KindCache[] {
+    return [this.#resources, ...this.#caches.values()];
+  }
+
+  /** Nothing is decided for a resource, not even that it has gone, until all of its namespace can be read. */
+  #holdIfUnreadable(key: string): boolean {
+    if (this.#resources.watches.length === 1) return false;
+    const { namespace } = refOf(key);
+    if (this.#allCaches().every((cache) => cache.whyUnreadable(namespace) === undefined)) return false;
+    this.#held.add(key);
+    return true;
+  }
+
+  #becameReadable(watch: NamespaceCache): void {
+    if (!this.#allCaches().some(({ watches }) => watches.includes(watch))) return;
+    this.#triggers.becameReadable(watch.spec.kind, watch.namespace);
+    for (const key of this.#held) this.#tracking.queue.add(key, { priority: BACKLOG_PRIORITY });
+    this.#held.clear();
   }
 
   #cacheOf(kind: Kind): KindCache {
@@ -215,6 +243,7 @@ export class ControllerRunner {
       },
     };
     const removals = [
+      this.#options.caches.onReadable((watch) => this.#becameReadable(watch)),
       ...(mayBringRecord ? [this.#resources.on(arrived)] : []),
       this.#resources.on(this.#triggers.forResources(this.definition)),
       ...[...this.#watched.values()].map((watched) =>
@@ -271,9 +300,11 @@ export class ControllerRunner {
     const tracking = this.#tracking;
     const dispatcher = new Dispatcher({ env, tracking, launcher, store, finalizeRecords, isStranded, isConfined });
     this.#launcher = launcher;
+    const dispatchNow = (key: string): Promise<Result> =>
+      this.#holdIfUnreadable(key) ? Promise.resolve(Done) : dispatcher.dispatch(key);
     const dispatch = (key: string): Promise<Result> => {
       const { recovery } = this.#options.caches;
-      return recovery ? abortable(recovery, draining).then(() => dispatcher.dispatch(key)) : dispatcher.dispatch(key);
+      return recovery ? abortable(recovery, draining).then(() => dispatchNow(key)) : dispatchNow(key);
     };
     const stopAborting = onAbort(draining, () => launcher.abortAll(draining.reason as Error));
     const stopHalting = onAbort(halted, () => launcher.haltAll(halted.reason as Error));

@@ -66,6 +66,8 @@ export interface Config {
     readonly namespace?: string;
     /** Default: 2, a leader and a standby. */
     readonly replicas?: number;
+    /** Keeps the Roles in a deleted namespace until its resources are finalized, by an admission policy. Default: true. */
+    readonly protectRoles?: boolean;
     readonly resources?: ResourceRequirements;
     readonly env?: readonly EnvVar[];
     /** The names of Secrets. */

@@ -24,6 +24,7 @@ import databaseController from "../../examples/database/src/controllers/database
 import conversion from "../../examples/database/src/webhooks/database-conversion.js";
 import { changeOf } from "../../generator/preview/changes.js";
 import { SecretValues } from "../../generator/preview/secret-values.js";
+import { controllerReference } from "../../runtime/resource/metadata.js";
 import { kubeconfigFor } from "../../runtime/testing/endpoint.js";
 import { requestToken } from "../../runtime/testing/service-account.js";
 import { kubewright, readTree, scratch } from "../support/files.js";
@@ -447,4 +448,23 @@ test("the audit log shows that every write of both commands was a dry run", () =
     "update",
   ]);
   expect(events.filter(({ requestURI }) => /exec|eviction/.test(requestURI))).toEqual([]);
+});
+
+inSandbox("a preview shows what takesOver will remove, and nothing of the defaults", async (sandbox) => {
+  const { client } = sandbox;
+  const widget = await client.create(Widget, { metadata: ref });
+  const [spec, old] = [deploymentSpec("app", 0), deploymentSpec("app", 0)];
+  old.template.spec.containers.push({ name: "sidecar", image: "sidecar" });
+  for (const [name, its] of Object.entries({ equal: spec, more: old })) {
+    const metadata = { name, ownerReferences: [controllerReference(widget)] };
+    await client.create(Deployment, { metadata, spec: its }, { fieldManager: "manager" });
+  }
+  const { root } = widgetProject(`owns: [Deployment], takesOver: { fieldManagers: ["manager"] },
+    async reconcile(_, ctx) {
+      for (const name of ["equal", "more"]) await ctx.apply(Deployment, { metadata: { name }, spec: ${JSON.stringify(spec)} });
+    }`);
+  const { stdout } = await command(root, sandbox, ["preview"]);
+  expect(stdout).toMatch(/restarts?: \S+\/more$/m);
+  expect(stdout).toContain("sidecar");
+  expect(stdout).not.toMatch(/estimate|dnsPolicy|restarts?:.*equal/);
 });

@@ -11,6 +11,7 @@ import type { Project } from "../../project/project.js";
 import type { Component } from "../component.js";
 import { metricsService, secureMetricsBinding, secureMetricsRoles, serviceMonitor } from "../metrics.js";
 import { releaseOf } from "../release.js";
+import { roleProtection } from "../role-protection.js";
 import { dashboard, prometheusRule } from "./monitoring.js";
 import { accountName, crdWithValues, RELEASE_NAMESPACE, sharedAccountOr, WATCHED, withValues } from "./overlays.js";
 import { codeOf, Expression, templateOf, when } from "./template.js";
@@ -44,10 +45,12 @@ function componentTemplate(component: Component, isFirst: boolean): string {
   const isMade = isFirst
     ? ".Values.serviceAccount.create"
     : "and .Values.serviceAccount.create (not .Values.serviceAccount.name)";
+  const protection = roleProtection(component, new Expression(".Values.watchNamespaces"));
   return [
     when(isMade, templateOf([serviceAccount])),
     `{{ include "kubewright.rbac" ${codeOf(rights)} }}\n`,
     templateOf(objects.map((object) => withValues(object, component))),
+    protection.length > 0 ? when("and .Values.protectRoles .Values.watchNamespaces", templateOf(protection)) : "",
   ].join("");
 }
 

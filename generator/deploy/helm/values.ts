@@ -83,6 +83,11 @@ export function valuesOf(
       type: "array",
       items: namespaceName,
     }),
+    protectRoles: value(
+      "Keeps the Roles in a deleted namespace until its resources are finalized, by a ValidatingAdmissionPolicy.",
+      config.deployment?.protectRoles ?? true,
+      flag,
+    ),
     crds: value(
       "CRDs are upgraded with the release. Without keep, Helm deletes one with all its objects at an uninstall, or when an upgrade drops it.",
       { install: true, keep: true },

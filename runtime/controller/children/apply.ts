@@ -17,6 +17,7 @@ import { hasSameImmutablePart, withStoredImmutablePart } from "./immutable.js";
 import { familyOf, kinshipOf } from "./kinship.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
 import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./parent.js";
+import { hasFieldsToTake, hasPredecessors, takeFieldsFromPredecessors } from "./predecessors.js";
 import { keepsSelector } from "./recreate/checks.js";
 import { deleteForRecreate, findReplacement, successorBody, withOwnersRestored } from "./recreate/recreate.js";
 import { awaitsOwners } from "./recreate/successor.js";
@@ -55,7 +56,8 @@ export async function applyChild(
       await assertAdoptable(parent, request, current);
     }
     if (current && awaitsOwners(current)) current = await withOwnersRestored(parent, child, current);
-    const comparison = parent.applied.compare(child, wish, current);
+    const comparison =
+      current && hasFieldsToTake(parent, kind, current) ? "drifted" : parent.applied.compare(child, wish, current);
     if (current && comparison === "unchanged") return asCached(kind, current);
     if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, wish, current)) {
       parent.applied.remember(child, wish, current);
@@ -119,8 +121,14 @@ function forNewChild(parent: Parent, wish: Wish): Wish {
 async function update(parent: Parent, request: Request, judged: StoredObject): Promise<StoredObject | undefined> {
   const { child, wish } = request;
   const { fieldManager } = parent.cluster.client.parts;
-  const needsOwners = wish.once.paths.length > 0 || hasSameImmutablePart(wish.body, judged);
-  const current = needsOwners ? await withManagedFields(parent, child, judged) : judged;
+  const needsOwners = wish.once.paths.length > 0 || hasSameImmutablePart(wish.body, judged) || hasPredecessors(parent);
+  const known = needsOwners ? await withManagedFields(parent, child, judged) : judged;
+  const current =
+    known &&
+    (await takeFieldsFromPredecessors(parent, child, known).catch((error: unknown) => {
+      if (guardFailed(error)) return undefined;
+      throw error;
+    }));
   if (!current) return undefined;
   const body = withTtlHeld(parent, wish.once.ownedIn(wish.body, current, fieldManager), current);
   try {

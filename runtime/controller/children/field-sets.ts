@@ -51,6 +51,16 @@ export function subtract(set: FieldSet, taken: FieldSet | undefined): FieldSet |
   return Object.fromEntries(keepsNode ? [[".", {}], ...children] : children);
 }
 
+/** All that either of two writers owns. */
+export function joined(a: FieldSet, b: FieldSet): FieldSet {
+  // A leaf stands for the node itself, which a node with members says by ".".
+  const join = (x: FieldSet | undefined, y: FieldSet | undefined): FieldSet => {
+    if (!x || !y) return x ?? y ?? {};
+    return isLeaf(x) === isLeaf(y) ? joined(x, y) : { ".": {}, ...x, ...y };
+  };
+  return Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, join(own(a, key), own(b, key))]));
+}
+
 /** Finds the node of `list` for an item. A key that the item lacks is one that the server fills in, such as a port's protocol. */
 export function nodeFinder(list: FieldSet | undefined): (item: unknown) => FieldSet | undefined {
   const keyOfItem = memberFinder(list);

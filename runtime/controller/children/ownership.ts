@@ -6,7 +6,7 @@ import { jsonEqual } from "../../core/json.js";
 import type { Kind } from "../../resource/kind.js";
 import type { ObjectMeta, StoredObject } from "../../resource/metadata.js";
 import type { ChildBody } from "./body.js";
-import { appliedFields, entriesOf, isApplyOf, type ManagerEntry, subtract } from "./field-sets.js";
+import { appliedFields, entriesOf, isApplyOf, joined, type ManagerEntry, subtract } from "./field-sets.js";
 
 /**
  * For an adoption. It comes before the apply, so that after a crash the object is still to be adopted. Returns the
@@ -19,7 +19,12 @@ export async function takeFieldsFromEarlierWriters(
   current: StoredObject,
 ): Promise<StoredObject> {
   const preview = await client.apply(kind, guardedBody, { force: true, dryRun: true });
-  const entries = entriesAfterTaking(client.parts.fieldManager, preview.metadata, () => true);
+  const { fieldManager } = client.parts;
+  // What is ours already stays so, or the apply would not remove it.
+  const held = appliedFields(fieldManager, current.metadata) ?? {};
+  const entries = entriesAfterTaking(fieldManager, preview.metadata, () => true)?.map((entry) =>
+    isApplyOf(fieldManager, entry) ? { ...entry, fieldsV1: joined(entry.fieldsV1 ?? {}, held) } : entry,
+  );
   return entries ? writeEntries(client, kind, current, entries) : current;
 }
 

@@ -17,6 +17,7 @@ import {
   type WriteEntry,
 } from "./entries.js";
 import type { ControllerOptions, FinalizerPair, OrMistaken, RbacRule, SetupContext, TakesOver } from "./options.js";
+import { findTakesOverMistake } from "./takes-over.js";
 
 /** The options with their defaults, and without their type parameters. */
 export interface Definition extends KindLists {
@@ -69,7 +70,9 @@ function findMistake(definition: Definition): string | undefined {
   const wild = definition.rbac.some(({ apiGroups = [], resources = [], verbs }) =>
     [...apiGroups, ...resources, ...verbs].includes("*"),
   );
-  return wild ? 'rbac may not use "*". Name the groups, resources and verbs' : undefined;
+  return wild
+    ? 'rbac may not use "*". Name the groups, resources and verbs'
+    : findTakesOverMistake(name, definition.takesOver);
 }
 
 /** Declares a controller of `kind`. It does no I/O. The lists give its watches, its RBAC and the type of `ctx`. */

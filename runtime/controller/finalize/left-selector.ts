@@ -40,14 +40,14 @@ export async function findLeftSelector(
   if (definition.finalizer === undefined || !cluster.resources.spec.labelSelector) return;
   const scopes = definition.kind.scope === "Namespaced" && namespaces.length > 0 ? namespaces : [undefined];
   const found: StoredObject[] = [];
-  try {
-    for (const namespace of scopes) {
+  for (const namespace of scopes) {
+    try {
       const source = { namespace, metadataOnly: true, signal };
       const { items } = await listAllPages(cluster.client, definition.kind, source, (it) => isStranded(it) && it);
       for (const object of items) if (object) found.push(object);
+    } catch (error) {
+      if (!signal.aborted) logger.warn("Cannot tell whether resources have left the label selector", { error });
     }
-  } catch (error) {
-    if (!signal.aborted) logger.warn("Cannot tell whether resources have left the label selector", { error });
   }
   const isDeleted = ({ metadata }: StoredObject): number => Number(metadata.deletionTimestamp !== undefined);
   const named = found.sort((a, b) => isDeleted(b) - isDeleted(a)).slice(0, MAX_NAMED);

@@ -98,7 +98,8 @@ function blindToOurLabel(filter: Visibility): Visibility {
 export async function listChildren(run: Run, kind: Kind): Promise<StoredObject[]> {
   run.declared("owns", kind);
   const cache = run.cluster.cache(kind);
-  const { uid } = run.object.metadata;
+  const { uid, namespace } = run.object.metadata;
+  cache.assertReadable?.(namespace);
   const known = cache.controlledBy(uid).sort(byKey);
   for (const child of known) run.dependOn(kind, child.metadata, child);
   const children: StoredObject[] = [];

@@ -79,7 +79,12 @@ export class Triggers {
   /** An optional kind has come or gone. That is rare, so every resource runs again, whether or not it had asked. */
   kindChanged(kind: Kind): void {
     const text = `${kind.kind} is ${this.#caches.cache(kind).isServed ? "now" : "no longer"} served`;
-    for (const key of this.#states.keys()) this.#start(this.#states.track(key), { is: "kind", text });
+    this.#startAll(text);
+  }
+
+  /** As `kindChanged`, since a run in any namespace may have waited to read this one. */
+  becameReadable(kind: Kind, namespace: string | undefined): void {
+    this.#startAll(`${kind.kind} can now be read in ${namespace}`);
   }
 
   /** Handles the events of the controller's own kind. */
@@ -113,6 +118,10 @@ export class Triggers {
       },
       delete: (object) => this.#dependencyChanged(watched, "went", object),
     };
+  }
+
+  #startAll(text: string): void {
+    for (const key of this.#states.keys()) this.#start(this.#states.track(key), { is: "kind", text });
   }
 
   #resourceChanged(before: StoredObject, after: StoredObject): void {
