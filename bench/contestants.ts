@@ -24,7 +24,7 @@ const GO_VARIANTS = new Map<string, NodeJS.ProcessEnv>([
 ]);
 
 /** The name of a controller in `bench/operator`, or the webhooks of `bench/webhooks`. */
-export type Work = "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind" | "webhooks";
+export type Work = "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind" | "takeover" | "webhooks";
 
 interface StartOptions {
   readonly leaderElection?: boolean;
@@ -86,6 +86,7 @@ export class Contestant {
       BENCH_STAMP: stamp,
       BENCH_PORT: `${port}`,
       BENCH_WORK: work,
+      BENCH_LEADER_ELECT: `${leaderElection}`,
       ...GO_VARIANTS.get(name),
       ...options.env,
     };

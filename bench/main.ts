@@ -7,6 +7,7 @@ import { keyedListsSuite } from "./keyed-lists.js";
 import { previewSuite } from "./preview.js";
 import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
+import { takeoverSuite } from "./takeover.js";
 import { validateSuite } from "./validate.js";
 import { webhooksSuite } from "./webhooks.js";
 
@@ -21,6 +22,7 @@ const SUITES = new Map(
     pages: pagesSuite,
     scale: scaleSuite,
     churn: churnSuite,
+    takeover: takeoverSuite,
     preview: previewSuite,
     webhooks: webhooksSuite,
     generator: generatorSuite,

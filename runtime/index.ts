@@ -2,6 +2,7 @@ export type { Client } from "./client/client.js";
 export { createClient } from "./client/create-client.js";
 export type { ExecResult } from "./client/exec.js";
 export type { ClientOptions } from "./client/options.js";
+export type { TakesOver } from "./controller/define/options.js";
 export type { Context, FinalizeContext } from "./controller/define/context-types.js";
 export { type Controller, defineController } from "./controller/define/definition.js";
 export { FinalizerError } from "./reconcile/finalizer-protocol.js";

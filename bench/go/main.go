@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -45,6 +46,9 @@ func run(namespace, metricsAddress string) error {
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return err
 	}
+	if err := appsv1.AddToScheme(scheme); err != nil {
+		return err
+	}
 	config := ctrl.GetConfigOrDie()
 	config.QPS = -1
 	options := ctrl.Options{
@@ -54,6 +58,9 @@ func run(namespace, metricsAddress string) error {
 			DefaultNamespaces: map[string]cache.Config{namespace: {}},
 			DefaultTransform:  cache.TransformStripManagedFields(),
 		},
+		LeaderElection:          os.Getenv("BENCH_LEADER_ELECT") == "true",
+		LeaderElectionID:        "go-peer",
+		LeaderElectionNamespace: namespace,
 	}
 	work, caching := os.Getenv("BENCH_WORK"), os.Getenv("BENCH_CACHE")
 	cacheConfigMaps(&options, caching)
@@ -68,6 +75,8 @@ func run(namespace, metricsAddress string) error {
 	switch {
 	case work == "children":
 		setup.Owns(&corev1.ConfigMap{})
+	case work == "takeover":
+		setup.Owns(&appsv1.Deployment{})
 	case work == "crowded" && caching == "metadata":
 		setup.Owns(&corev1.ConfigMap{}, builder.OnlyMetadata).
 			WatchesMetadata(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(readerByName))

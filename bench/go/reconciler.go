@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,6 +49,8 @@ func (r *reconciler) doWork(ctx context.Context, item *Item) error {
 			return err
 		}
 		return r.writeChild(ctx, item, "-b", nil, data)
+	case "takeover":
+		return r.writeDeployment(ctx, item)
 	case "crowded":
 		var input corev1.ConfigMap
 		if err := r.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: item.Name + inputSuffix}, &input); err != nil {
@@ -69,6 +73,25 @@ func (r *reconciler) writeChild(ctx context.Context, item *Item, suffix string, 
 	child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: item.Name + suffix, Namespace: item.Namespace}}
 	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, child, func() error {
 		child.Labels, child.Data = labels, data
+		return controllerutil.SetControllerReference(item, child, r.Scheme())
+	})
+	return err
+}
+
+// writeDeployment gives the Item that BENCH_SIDECAR names a second container, which kubewright's controller lacks.
+func (r *reconciler) writeDeployment(ctx context.Context, item *Item) error {
+	labels := map[string]string{"item": item.Name}
+	containers := []corev1.Container{{Name: "app", Image: "localhost/app:1", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}}
+	if item.Name == os.Getenv("BENCH_SIDECAR") {
+		containers = append(containers, corev1.Container{Name: "sidecar", Image: "localhost/sidecar:1"})
+	}
+	child := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: item.Name, Namespace: item.Namespace}}
+	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, child, func() error {
+		child.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels}
+		child.Spec.Template.Labels = labels
+		if len(child.Spec.Template.Spec.Containers) != len(containers) {
+			child.Spec.Template.Spec.Containers = containers
+		}
 		return controllerutil.SetControllerReference(item, child, r.Scheme())
 	})
 	return err

@@ -29,7 +29,22 @@ const copying = (kind, name) => async (client) => {
 const template = ["spec", "template"];
 const sidecar = { name: "sidecar", image: "sidecar" };
 
+/** Writes as a manager in `takesOver`. Gives the check that this has gone, which must cost nobody else a field. */
+const leaving = (kind, name, write) => async (client, fieldManager) => {
+  await write(client, { kind, name, fieldManager });
+  return async () => expect(JSON.stringify(await client.get(kind, { name }))).not.toMatch(/left-behind|old-/);
+};
+const leftBehind = { name: "left-behind", image: "old" };
+
 const OTHERS_MOVES = {
+  "old-updater": leaving(StatefulSet, "a", (client, { kind, name, fieldManager }) => {
+    const pod = { metadata: { annotations: { "left-behind": "yes" } }, spec: { initContainers: [leftBehind] } };
+    return client.patch(kind, { name }, { type: "strategic", body: { spec: { template: pod } }, fieldManager });
+  }),
+  // It shares the labeller's label, if that is there already.
+  "old-applier": leaving(StatefulSet, "a", (client, { kind, name, fieldManager }) =>
+    client.apply(kind, { metadata: { name, labels: { team: "blue", "left-behind": "yes" } } }, { fieldManager }),
+  ),
   scaler: adding(StatefulSet, "a", ["spec", "replicas"], 2, { type: "merge", subresource: "scale" }),
   restarter: adding(StatefulSet, "a", [...template, "metadata", "annotations", "restartedAt"], "now"),
   labeller: adding(StatefulSet, "a", ["metadata", "labels", "team"], "blue"),

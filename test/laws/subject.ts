@@ -32,6 +32,7 @@ export function subject(outside) {
     owns: [StatefulSet, Job, Secret, ConfigMap],
     readyCondition: "Ready",
     finalizer: "example.com/outside",
+    takesOver: { fieldManagers: ["old-updater", "old-applier"] },
     filter: ({ spec }) => !JSON.parse(spec.text).isOff,
     async reconcile({ metadata, spec }, ctx) {
       const wish = JSON.parse(spec.text);

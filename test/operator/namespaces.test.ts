@@ -89,7 +89,7 @@ test("a namespace that becomes forbidden leaves the operator ready, and its reso
   await soon(() => operator.problems()).toEqual([]);
   calls.length = 0;
   operator.rerunAll();
-  await expect.poll(() => operator.inspect().controllers[0].queue.busyKeys).toEqual([]);
+  await expect.poll(() => operator.inspect().controllers[0].queue.busyKeys()).toEqual([]);
   expect(calls).toEqual([`reconcile ${first.namespace}`]);
 
   await second.client.delete(Widget, a);
