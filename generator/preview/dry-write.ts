@@ -126,7 +126,8 @@ export class DryWrite {
   /** The object exists, and the run has changed it already. */
   async #overLive(live: StoredObject, now: Whole, appliedBy: string | undefined): Promise<Outcome> {
     const { request, subresource } = this.#asked;
-    const wanted = subresource === "scale" ? undefined : (this.#patchedHere(now) ?? this.#appliedHere(live, now));
+    const wanted =
+      subresource === "scale" ? undefined : (this.#patchedHere(now) ?? (await this.#appliedHere(live, now)));
     const reply = await this.#ask(wanted ? this.#whole("PUT", request.path.split("?")[0] ?? "", wanted) : request);
     if (!isSuccess(reply)) return { reply };
     const answer = objectIn(reply);
@@ -235,12 +236,20 @@ export class DryWrite {
    * The server would judge an apply by the owners in `live`, and so keep the fields that the run has just taken over.
    * Undefined if it has taken none.
    */
-  #appliedHere(live: StoredObject, now: Whole): unknown {
+  async #appliedHere(live: StoredObject, now: Whole): Promise<unknown> {
     const manager = this.#applier;
     if (manager === undefined) return undefined;
     const hasTaken = !jsonEqual(appliedFields(manager, live.metadata), appliedFields(manager, now.metadata));
     if (!hasTaken || !differsOnlyInOwners(live, now)) return undefined;
-    return mergeBody(now, this.#asked.body as ChildBody, manager).object;
+    // The server still does the rest, as only it knows which maps are atomic. It refuses if a taken field clashes.
+    const reply = await this.#ask(this.#asked.request);
+    const merged = isSuccess(reply) ? objectIn(reply) : now;
+    const { managedFields } = now.metadata;
+    return mergeBody(
+      { ...merged, metadata: { ...merged.metadata, managedFields } },
+      this.#asked.body as ChildBody,
+      manager,
+    ).object;
   }
 
   #whole(method: "PUT" | "POST", path: string, object: unknown): HttpRequest {

@@ -455,6 +455,8 @@ inSandbox("a preview shows what takesOver will remove, and nothing of the defaul
   const widget = await client.create(Widget, { metadata: ref });
   const [spec, old] = [deploymentSpec("app", 0), deploymentSpec("app", 0)];
   old.template.spec.containers.push({ name: "sidecar", image: "sidecar" });
+  spec.template.spec.nodeSelector = { disk: "ssd" };
+  old.template.spec.nodeSelector = { disk: "ssd", zone: "north" };
   for (const [name, its] of Object.entries({ equal: spec, more: old })) {
     const metadata = { name, ownerReferences: [controllerReference(widget)] };
     await client.create(Deployment, { metadata, spec: its }, { fieldManager: "manager" });
@@ -464,7 +466,8 @@ inSandbox("a preview shows what takesOver will remove, and nothing of the defaul
       for (const name of ["equal", "more"]) await ctx.apply(Deployment, { metadata: { name }, spec: ${JSON.stringify(spec)} });
     }`);
   const { stdout } = await command(root, sandbox, ["preview"]);
-  expect(stdout).toMatch(/restarts?: \S+\/more$/m);
-  expect(stdout).toContain("sidecar");
-  expect(stdout).not.toMatch(/estimate|dnsPolicy|restarts?:.*equal/);
+  expect(stdout).toMatch(/^~ change .*\/more\b.*restart/m);
+  expect(stdout).toMatch(/- spec.template.spec.containers\[sidecar\]/);
+  expect(stdout).toMatch(/- spec.template.spec.nodeSelector.zone/);
+  expect(stdout).not.toMatch(/estimate|dnsPolicy|\/equal/);
 });

@@ -123,12 +123,7 @@ async function update(parent: Parent, request: Request, judged: StoredObject): P
   const { fieldManager } = parent.cluster.client.parts;
   const needsOwners = wish.once.paths.length > 0 || hasSameImmutablePart(wish.body, judged) || hasPredecessors(parent);
   const known = needsOwners ? await withManagedFields(parent, child, judged) : judged;
-  const current =
-    known &&
-    (await takeFieldsFromPredecessors(parent, child, known).catch((error: unknown) => {
-      if (guardFailed(error)) return undefined;
-      throw error;
-    }));
+  const current = known && (await takeFieldsFromPredecessors(parent, child, known));
   if (!current) return undefined;
   const body = withTtlHeld(parent, wish.once.ownedIn(wish.body, current, fieldManager), current);
   try {

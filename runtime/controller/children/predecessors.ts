@@ -3,11 +3,12 @@
 // Race: the process may end before that apply. So the same write removes the hash that would let it be skipped.
 import { TerminalError } from "../../core/errors.js";
 import { own } from "../../core/json.js";
+import { isConflict, isNotFound } from "../../core/predicates.js";
 import { isBuiltIn, type Kind } from "../../resource/kind.js";
 import { describe, type ObjectMeta, type StoredObject } from "../../resource/metadata.js";
 import { APPLIED_HASH } from "./body.js";
 import { entriesOf, type FieldSet, isApplyOf, isLeaf, joined, type ManagerEntry } from "./field-sets.js";
-import type { Child, Parent } from "./parent.js";
+import { type Child, type Parent, readChild } from "./parent.js";
 
 export function hasPredecessors({ definition }: Parent): boolean {
   return (definition.takesOver?.fieldManagers?.length ?? 0) > 0;
@@ -27,14 +28,26 @@ export function hasFieldsToTake(parent: Parent, kind: Kind, child: StoredObject)
   return entriesToTake(parent, { managedFields }).length > 0;
 }
 
-/** `current` has its `managedFields`. A conflict if it is out of date. */
+/** `judged` has its `managedFields`. Undefined if the child has changed since it was judged. */
 export async function takeFieldsFromPredecessors(
   parent: Parent,
-  { kind, ref }: Child,
-  current: StoredObject,
-): Promise<StoredObject> {
+  child: Child,
+  judged: StoredObject,
+): Promise<StoredObject | undefined> {
+  if (entriesToTake(parent, judged.metadata).length === 0) return judged;
+  // All entries are written back, and a cache lacks those of subresources.
+  const live = await readChild(parent, child);
+  if (live?.metadata.resourceVersion !== judged.metadata.resourceVersion) return undefined;
+  try {
+    return await takeFields(parent, child, live);
+  } catch (error) {
+    if (isConflict(error) || isNotFound(error)) return undefined;
+    throw error;
+  }
+}
+
+function takeFields(parent: Parent, { kind, ref }: Child, current: StoredObject): Promise<StoredObject> {
   const taken = entriesToTake(parent, current.metadata);
-  if (taken.length === 0) return current;
   const { client } = parent.cluster;
   const { fieldManager: manager } = client.parts;
   const { apiVersion } = kind;
@@ -83,6 +96,5 @@ function removable(kind: Kind, { operation, fieldsV1 = {} }: ManagerEntry): Fiel
       }),
     );
   const fields = withoutStatus(fieldsV1);
-  const spec = own(fields, "f:spec");
-  return operation === "Update" && isBuiltIn(kind) && spec ? withoutPullPolicy(fields) : fields;
+  return operation === "Update" && isBuiltIn(kind) && "f:spec" in fields ? withoutPullPolicy(fields) : fields;
 }
