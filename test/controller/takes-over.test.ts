@@ -1,9 +1,9 @@
 import { defineController } from "kubewright";
-import { ConfigMap, Deployment, Secret, Service } from "kubewright/kinds";
+import { ConfigMap, Deployment, Job, Secret, Service, StatefulSet } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { controllerReference } from "../../runtime/resource/metadata.js";
 import { Widget } from "../support/kinds.js";
-import { deploymentSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
+import { deploymentSpec, jobSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const a = { name: "a" };
 const takesOver = { fieldManagers: ["manager"] };
@@ -54,6 +54,19 @@ sandboxTest("an equal body changes no spec, even where a default would now come 
   expect(child.spec).toEqual(before.spec);
   expect(managersOf(child)).not.toContain("manager");
 });
+
+const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+for (const [kind, spec] of [
+  [StatefulSet, { ...deploymentSpec("app", 0), volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }] }],
+  [Job, { template: { spec: jobSpec("app").template.spec } }],
+]) {
+  sandboxTest(`an equal ${kind.kind} is neither changed nor recreated`, async (sandbox) => {
+    const { metadata, spec: before } = await leftBehind(sandbox, kind, { spec });
+    const { child } = await takeOver(sandbox, kind, { spec }, { recreate: true });
+    expect([child.metadata.uid, child.spec]).toEqual([metadata.uid, before]);
+    expect(managersOf(child)).not.toContain("manager");
+  });
+}
 
 sandboxTest("a Service keeps its address and its node port", async (sandbox) => {
   const spec = { type: "NodePort", selector: { app: "a" }, ports: [{ name: "web", port: 80 }] };

@@ -453,7 +453,7 @@ test("the audit log shows that every write of both commands was a dry run", () =
 inSandbox("a preview shows what takesOver will remove, and nothing of the defaults", async (sandbox) => {
   const { client } = sandbox;
   const widget = await client.create(Widget, { metadata: ref });
-  const [spec, old] = [deploymentSpec("app", 0), deploymentSpec("app", 0)];
+  const [spec, old] = [deploymentSpec("app"), deploymentSpec("app")];
   old.template.spec.containers.push({ name: "sidecar", image: "sidecar" });
   spec.template.spec.nodeSelector = { disk: "ssd" };
   old.template.spec.nodeSelector = { disk: "ssd", zone: "north" };
@@ -461,6 +461,7 @@ inSandbox("a preview shows what takesOver will remove, and nothing of the defaul
     const metadata = { name, ownerReferences: [controllerReference(widget)] };
     await client.create(Deployment, { metadata, spec: its }, { fieldManager: "manager" });
   }
+  await sandbox.settle();
   const { root } = widgetProject(`owns: [Deployment], takesOver: { fieldManagers: ["manager"] },
     async reconcile(_, ctx) {
       for (const name of ["equal", "more"]) await ctx.apply(Deployment, { metadata: { name }, spec: ${JSON.stringify(spec)} });
