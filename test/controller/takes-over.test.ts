@@ -27,7 +27,7 @@ async function takeOver(sandbox, kind, body, options, more = { takesOver }) {
   const reconcile = async (_, ctx) => void (await ctx.apply(kind, body, options));
   const widgets = await runWidgets(sandbox, { owns: [kind], readyCondition: "Ready", reconcile, ...more });
   await sandbox.settle();
-  expect(await widgets.ready()).toMatchObject({ status: "True" });
+  expect(await widgets.ready()).toMatchObject({ status: "True", message: "" });
   return { ...widgets, child: await sandbox.client.get(kind, a) };
 }
 
@@ -62,7 +62,7 @@ for (const [kind, spec] of [
 ]) {
   sandboxTest(`an equal ${kind.kind} is neither changed nor recreated`, async (sandbox) => {
     const { metadata, spec: before } = await leftBehind(sandbox, kind, { spec });
-    const { child } = await takeOver(sandbox, kind, { spec }, { recreate: true });
+    const { child } = await takeOver(sandbox, kind, { spec }, { recreate: kind === Job || "orphan" });
     expect([child.metadata.uid, child.spec]).toEqual([metadata.uid, before]);
     expect(managersOf(child)).not.toContain("manager");
   });

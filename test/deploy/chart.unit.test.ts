@@ -107,6 +107,24 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
     expect(await rendered(chart, { ...values, crds: { keep: false } }, namespace)).toEqual(objects);
   });
 
+  test.each([
+    [{ watchNamespaces: ["a", "b"] }, { namespaces: ["a", "b"] }, 2],
+    [{ watchNamespaces: ["a"], protectRoles: false }, { namespaces: ["a"], deployment: { protectRoles: false } }, 0],
+    [{}, {}, 0],
+  ])("the chart protects Roles as the plain manifests do, with %j", async (values, settings, count) => {
+    const project = await loadProject(
+      scratch({
+        "kubewright.config.ts": 'export default { name: "shop" };',
+        "src/controllers/pod.ts": `import { defineController } from "kubewright"; import { Pod } from "kubewright/kinds";
+          export default defineController(Pod, { finalizer: "example.com/a", reconcile() {}, finalize() {} });`,
+      }),
+    );
+    const configured = { ...project, config: { ...project.config, ...settings } };
+    const { objects } = await plain(configured, { namespace: "ops", withNamespace: false });
+    expect(Object.keys(objects).filter((name) => name.startsWith("ValidatingAdmissionPolicy"))).toHaveLength(count);
+    expect(await rendered(await writeChart(project), values)).toEqual(objects);
+  });
+
   test("each value reaches the pods as text, and a misspelt one is refused", async () => {
     const chart = await writeChart(loaded);
     const passed = {
