@@ -1,6 +1,7 @@
 import { defineController, findCondition, isForbidden } from "kubewright";
 import { ConfigMap, RoleBinding } from "kubewright/kinds";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { CacheSet } from "../../runtime/cache/cache-set.js";
 import { permissionsOf } from "../../runtime/operator/permissions.js";
 import { grantAccess } from "../../runtime/testing/service-account.js";
 import { ManualClock } from "../support/clock.js";
@@ -96,4 +97,24 @@ test("a namespace that becomes forbidden leaves the operator ready, and its reso
   await allow(first, second);
   await soon(() => second.client.get(Widget, a)).toBeUndefined();
   expect(calls).toContain(`finalize ${second.namespace}`);
+});
+
+test("the new list that a new leader makes does not wait for a namespace that has just been forbidden", async () => {
+  const { first, second, token } = await twoNamespaces({ reconcile() {} }, true);
+  await second.client.create(Widget, { metadata: a });
+  const client = connect({ ...second.endpoint, token });
+  const caches = new CacheSet(client, [first.namespace, second.namespace]);
+  const cache = caches.acquire({ kind: Widget, labelSelector: "", metadataOnly: false });
+  cache.addInterest("everything");
+  const deleted = [];
+  cache.on({ delete: (object) => deleted.push(object) });
+  const stopping = new AbortController();
+  onTestFinished(() => stopping.abort());
+  await caches.start(stopping.signal);
+
+  await second.client.delete(RoleBinding, { name: "operator" });
+  await expect.poll(() => client.get(Widget, a).catch(isForbidden)).toBe(true);
+  await cache.catchUp();
+  expect([cache.whyUnreadable(first.namespace), deleted]).toEqual([undefined, []]);
+  expect(cache.whyUnreadable(second.namespace)).toMatch("forbidden");
 });
