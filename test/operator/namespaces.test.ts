@@ -32,7 +32,11 @@ async function twoNamespaces(definition, isSecondAllowed) {
       namespaces: [first.namespace, second.namespace],
     });
   /** Lets every backoff end until `read` gives what is expected. */
-  const soon = (read) => expect.poll(() => (clock.advance(1000), read()));
+  const soon = (read) =>
+    expect.poll(() => {
+      clock.advance(1000);
+      return read();
+    });
   return { first, second, allow, start, soon, token };
 }
 

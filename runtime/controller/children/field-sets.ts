@@ -14,6 +14,7 @@ export interface FieldSet {
 export interface ManagerEntry extends JsonObject {
   readonly manager?: string;
   readonly operation?: "Apply" | "Update";
+  readonly apiVersion?: string;
   readonly subresource?: string;
   readonly fieldsV1?: FieldSet;
 }
