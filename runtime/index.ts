@@ -2,6 +2,7 @@ export type { Client } from "./client/client.js";
 export { createClient } from "./client/create-client.js";
 export type { ExecResult } from "./client/pods/exec.js";
 export type { ClientOptions } from "./client/options.js";
+export type { TakesOver } from "./controller/define/options.js";
 export type { Context, FinalizeContext } from "./controller/define/context-types.js";
 export type { Controller } from "./controller/define/definition.js";
 export { defineController } from "./controller/define-controller.js";

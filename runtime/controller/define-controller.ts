@@ -13,6 +13,7 @@ import {
   type WriteEntry,
 } from "./define/entries.js";
 import type { ControllerOptions, FinalizerPair, OrMistaken } from "./define/options.js";
+import { findTakesOverMistake } from "./define/takes-over.js";
 
 function findMistake(definition: Definition): string | undefined {
   const { name, kind, owns, finalizer, finalize, readyCondition, concurrency } = definition;
@@ -36,7 +37,8 @@ function findMistake(definition: Definition): string | undefined {
   const wild = definition.rbac.some(({ apiGroups = [], resources = [], verbs }) =>
     [...apiGroups, ...resources, ...verbs].includes("*"),
   );
-  return wild ? 'rbac may not use "*". Name the groups, resources and verbs' : undefined;
+  if (wild) return 'rbac may not use "*". Name the groups, resources and verbs';
+  return findTakesOverMistake(name, definition.takesOver);
 }
 
 /** Declares a controller of `kind`. It does no I/O. The lists give its watches, its RBAC and the type of `ctx`. */

@@ -8,7 +8,7 @@ const { Receiver, Sender } = ws as unknown as {
   Receiver: new (options: { isServer: boolean; maxPayload: number }) => Writable;
   Sender: new (socket: Duplex) => {
     send(data: Buffer, options: { binary: true; fin: true; mask: boolean }, done: () => void): void;
-    ping(data: undefined, mask: boolean): void;
+    ping(data: Buffer, mask: boolean): void;
     pong(data: Buffer, mask: boolean): void;
     close(code: number, reason: undefined, mask: boolean): void;
   };
@@ -53,7 +53,7 @@ export function webSocketEnd(socket: Duplex, role: "client" | "server", listener
       new Promise((resolve) =>
         socket.writable ? sender.send(data, { binary: true, fin: true, mask }, () => resolve()) : resolve(),
       ),
-    ping: () => ifOpen(() => sender.ping(undefined, mask)),
+    ping: () => ifOpen(() => sender.ping(Buffer.alloc(0), mask)),
     close: () => ifOpen(() => sender.close(NORMAL_CLOSURE, undefined, mask)),
   };
 }
