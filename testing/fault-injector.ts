@@ -18,7 +18,7 @@ export interface RecordedWrite {
 export type WriteTarget = Pick<RecordedWrite, "verb" | "resource" | "namespace">;
 export type WriteFault = "crash-before" | "crash-after" | "lost-reply" | "409" | "429" | "500";
 
-export interface TapHooks {
+export interface FaultInjectorHooks {
   /** `path` reads the object. The answer to a delete may be just a Status. */
   readonly onWrite: (write: RecordedWrite, path: string, answer: Partial<StoredObject>) => void;
   readonly faultFor?: ((target: WriteTarget) => WriteFault | undefined) | undefined;
@@ -31,17 +31,17 @@ const EXPIRED = `${JSON.stringify({ type: "ERROR", object: { kind: "Status", cod
 const never = new Promise<never>(() => undefined);
 
 /** Sits between a client and a real server, to record its writes and to inject faults. */
-export class Tap {
+export class FaultInjector {
   /** Delays everything that a watch delivers. */
   watchLagMs = 0;
-  readonly #hooks: TapHooks;
+  readonly #hooks: FaultInjectorHooks;
   readonly #watches = new Set<PassThrough>();
   readonly #stalled = new WeakSet<PassThrough>();
   readonly #writing = new Set<Promise<unknown>>();
-  #deaf = false;
+  #areWatchesPaused = false;
   #crashed = false;
 
-  constructor(hooks: TapHooks) {
+  constructor(hooks: FaultInjectorHooks) {
     this.#hooks = hooks;
   }
 
@@ -59,19 +59,19 @@ export class Tap {
   }
 
   /** Drops watch events from now until `expireWatches`. */
-  deafen(): void {
-    this.#deaf = true;
+  pauseWatches(): void {
+    this.#areWatchesPaused = true;
   }
 
   /** Tells every watch that its version has expired, which forces a relist. */
   expireWatches(): void {
-    this.#deaf = false;
+    this.#areWatchesPaused = false;
     for (const watch of this.#watches) watch.end(EXPIRED);
   }
 
   /** The watches that are open stay deaf, as on a dead connection. Those opened from now on hear. */
   stallOpenWatches(): void {
-    this.#deaf = false;
+    this.#areWatchesPaused = false;
     for (const watch of this.#watches) this.#stalled.add(watch);
   }
 
@@ -128,7 +128,7 @@ export class Tap {
       else ifOpen();
     };
     stream.on("data", (chunk: Buffer) => {
-      const hears = !this.#deaf && !this.#stalled.has(relay);
+      const hears = !this.#areWatchesPaused && !this.#stalled.has(relay);
       for (const line of lines.push(chunk)) if (hears) later(() => relay.write(`${line}\n`));
     });
     stream.on("end", () => later(() => relay.end())).on("error", (error) => relay.destroy(error));

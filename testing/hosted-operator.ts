@@ -10,14 +10,14 @@ import { claimOf } from "../runtime/operator/election/claim.js";
 import { type Operator, startOperator } from "../runtime/operator/operator.js";
 import { describe, keyOf, refOf, type StoredObject } from "../runtime/resource/metadata.js";
 import { connectTo, type Endpoint } from "../tooling/control-plane/endpoint.js";
-import { Tap, type TapHooks } from "./fault-injector.js";
+import { FaultInjector, type FaultInjectorHooks } from "./fault-injector.js";
 
 /** A run that is due within this time counts as still happening. */
 const HORIZON_MS = 1000;
 /** A released Lease is taken at once, and a busy machine never costs a leader its own. */
 const ELECTION = { retryPeriodMs: 200, renewDeadlineMs: 100_000, leaseDurationMs: 120_000 };
 
-export interface Hosting extends Omit<TapHooks, "onCrash"> {
+export interface Hosting extends Omit<FaultInjectorHooks, "onCrash"> {
   readonly controllers: readonly Controller[];
   readonly endpoint: Endpoint;
   readonly namespaces: readonly string[];
@@ -30,7 +30,7 @@ export interface Hosting extends Omit<TapHooks, "onCrash"> {
 }
 
 /** A clock whose timers can all be dropped, as a crash drops them. */
-function mortalClock(): Clock & { die(): void } {
+function stoppableClock(): Clock & { die(): void } {
   const timers = new Set<() => void>();
   let dead = false;
   return {
@@ -61,8 +61,8 @@ function isOfElection(lease: string, controllers: readonly Controller[]): boolea
   });
 }
 
-interface Life {
-  readonly tap: Tap;
+interface Instance {
+  readonly injector: FaultInjector;
   readonly client: Client;
   readonly starting: Promise<void>;
   readonly crashed: Promise<void>;
@@ -74,21 +74,21 @@ interface Life {
 export class HostedOperator {
   readonly #hosting: Hosting;
   readonly #lastRuns = new Map<string, RunReport>();
-  /** It outlasts a crash, so that the next life need not wait for the Lease to expire. */
+  /** It outlasts a crash, so that the next instance need not wait for the Lease to expire. */
   readonly #identity = randomUUID();
-  #life: Life;
+  #instance: Instance;
 
   constructor(hosting: Hosting) {
     this.#hosting = hosting;
-    this.#life = this.#begin();
+    this.#instance = this.#begin();
   }
 
-  get tap(): Tap {
-    return this.#life.tap;
+  get injector(): FaultInjector {
+    return this.#instance.injector;
   }
 
   get operator(): Operator | undefined {
-    return this.#life.operator;
+    return this.#instance.operator;
   }
 
   /** Whether each controller holds its Lease, if it needs one, and has been set up. */
@@ -98,13 +98,13 @@ export class HostedOperator {
 
   /** Rejects if the operator cannot start. */
   async started(): Promise<void> {
-    await this.#life.starting;
-    if (this.#life.failure) throw this.#life.failure as Error;
+    await this.#instance.starting;
+    if (this.#instance.failure) throw this.#instance.failure as Error;
   }
 
   /** What it is doing or about to do. */
   activity(): string[] {
-    const { operator, failure } = this.#life;
+    const { operator, failure } = this.#instance;
     if (failure) throw failure as Error;
     if (!operator) return ["the operator is starting"];
     if (!this.isWorking) return ["the operator is waiting to lead, or for its setup"];
@@ -140,36 +140,36 @@ export class HostedOperator {
   }
 
   async stop(): Promise<void> {
-    for (let life; life !== this.#life;) {
-      life = this.#life;
-      await life.starting;
-      await Promise.race([life.operator?.stop(), life.crashed]);
-      await life.client.close();
+    for (let instance; instance !== this.#instance;) {
+      instance = this.#instance;
+      await instance.starting;
+      await Promise.race([instance.operator?.stop(), instance.crashed]);
+      await instance.client.close();
     }
   }
 
-  #begin(): Life {
+  #begin(): Instance {
     const { controllers, endpoint, namespaces, recordsNamespace, isElected, logger, watchLagMs, confine } =
       this.#hosting;
-    const clock = mortalClock();
+    const clock = stoppableClock();
     const crash = deferred();
     const onCrash = (): void => {
       clock.die();
-      life.operator?.halt(new Error("the test crashed the operator"));
-      void life.client.close();
+      instance.operator?.halt(new Error("the test crashed the operator"));
+      void instance.client.close();
       crash.resolve();
-      this.#life = this.#begin();
+      this.#instance = this.#begin();
     };
-    const onWrite: TapHooks["onWrite"] = (write, path, answer) => {
+    const onWrite: FaultInjectorHooks["onWrite"] = (write, path, answer) => {
       const isElection = isElected && write.resource === "leases" && isOfElection(write.name, controllers);
       if (!isElection && write.namespace !== recordsNamespace) this.#hosting.onWrite(write, path, answer);
     };
-    const tap = new Tap({ ...this.#hosting, onWrite, onCrash });
-    tap.watchLagMs = watchLagMs;
+    const injector = new FaultInjector({ ...this.#hosting, onWrite, onCrash });
+    injector.watchLagMs = watchLagMs;
     const direct = connectTo(endpoint, { clock });
-    const client = direct.derive({}, { send: tap.wrap(direct.parts.connections.send) });
+    const client = direct.derive({}, { send: injector.wrap(direct.parts.connections.send) });
     const onRun = (report: RunReport): void => {
-      if (this.#life !== life) return;
+      if (this.#instance !== instance) return;
       this.#lastRuns.set(`${report.controller} ${keyOf(report.object.metadata)}`, report);
       this.#hosting.onRun(report);
     };
@@ -186,18 +186,18 @@ export class HostedOperator {
       cacheSyncTimeoutMs: 10_000,
     }).then(
       (operator) => {
-        life.operator = operator;
+        instance.operator = operator;
       },
       (error: unknown) => {
-        life.failure = error;
+        instance.failure = error;
       },
     );
-    const life: Life = {
-      tap,
+    const instance: Instance = {
+      injector,
       client,
       starting: Promise.race([starting, crash.promise]),
       crashed: crash.promise,
     };
-    return life;
+    return instance;
   }
 }

@@ -1,9 +1,9 @@
 // One run of a controller with no cluster: the real `ctx`, over given objects and a recorder.
 import type { Cluster } from "../runtime/cache/cluster.js";
-import { APPLIED_HASH } from "../runtime/controller/children/body.js";
+import { APPLIED_HASH } from "../runtime/controller/children/desired-child.js";
 import { type Controller, type Definition, holdsOurFinalizer } from "../runtime/controller/define/definition.js";
 import { dryRecords } from "../runtime/controller/records/records.js";
-import { perform } from "../runtime/controller/run/perform.js";
+import { perform } from "../runtime/controller/run/perform-run.js";
 import { Run } from "../runtime/controller/run/run.js";
 import { ResourceState } from "../runtime/controller/tracking/resource-state.js";
 import { declaredKinds, WatchedKind } from "../runtime/controller/tracking/watched-kind.js";

@@ -1,7 +1,7 @@
 import type { Controller } from "../runtime/controller/define/definition.js";
 import type { HostedOperator } from "./hosted-operator.js";
 import type { Sandbox } from "./sandbox.js";
-import type { TapHooks } from "./fault-injector.js";
+import type { FaultInjectorHooks } from "./fault-injector.js";
 
 /** An operator under leader election, whose leader can be replaced. */
 export class Replicas {
@@ -27,13 +27,13 @@ export class Replicas {
    * Starts a standby that hears nothing of what `missed` does, and then stops the leader. The standby's watches come
    * back only after its first runs, unless it replaces them itself. `onWrite` gets the standby's writes.
    */
-  async handOver(missed: () => Promise<unknown>, onWrite?: TapHooks["onWrite"]): Promise<void> {
+  async handOver(missed: () => Promise<unknown>, onWrite?: FaultInjectorHooks["onWrite"]): Promise<void> {
     const standby = await this.#sandbox.host(this.#controllers, { elected: true, onWrite });
     try {
       await standby.started();
-      standby.tap.deafen();
+      standby.injector.pauseWatches();
       await missed();
-      standby.tap.stallOpenWatches();
+      standby.injector.stallOpenWatches();
       await this.stop();
     } catch (error) {
       await standby.stop();
@@ -46,7 +46,7 @@ export class Replicas {
     await this.#sandbox.waitFor(
       () => standby.activity().length === 0 || this.#sandbox.runCount - runsBefore > 3 * resources,
     );
-    standby.tap.expireStalledWatches();
+    standby.injector.expireStalledWatches();
   }
 
   async #promote(replica: HostedOperator): Promise<void> {

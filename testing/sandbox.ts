@@ -21,7 +21,7 @@ import { PodSimulator, type PodState } from "../tooling/control-plane/pod-simula
 import { createSample } from "./samples.js";
 import { type Grant, grantAccess } from "../tooling/control-plane/service-account.js";
 import { clusterActivity, readAll, undelivered, unfinishedReplacements } from "./settling.js";
-import { type RecordedWrite, Tap, type TapHooks } from "./fault-injector.js";
+import { type RecordedWrite, FaultInjector, type FaultInjectorHooks } from "./fault-injector.js";
 import { untilNothingPending } from "../tooling/control-plane/wait.js";
 
 const SANDBOX_LABEL = "kubewright.dev/sandbox";
@@ -42,7 +42,7 @@ export interface SandboxOptions {
 interface HostOptions {
   /** Whether it works only while it holds its controllers' Leases. */
   readonly elected: boolean;
-  readonly onWrite?: TapHooks["onWrite"] | undefined;
+  readonly onWrite?: FaultInjectorHooks["onWrite"] | undefined;
 }
 
 /** Cluster-scoped objects have no namespace to keep tests apart, so they get a label instead. */
@@ -83,7 +83,7 @@ export class Sandbox {
   /** @internal */
   readonly operators: HostedOperator[] = [];
   /** @internal */
-  faults: Pick<TapHooks, "faultFor"> & { watchLagMs?: number } = {};
+  faults: Pick<FaultInjectorHooks, "faultFor"> & { watchLagMs?: number } = {};
   /** @internal */
   runCount = 0;
   /** @internal */
@@ -108,7 +108,7 @@ export class Sandbox {
     this.#clusterWide = options.clusterWide ?? false;
     this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#admin = connectTo({ ...this.#cluster.endpoint, namespace: this.namespace });
-    const send = new Tap({ onWrite: this.#track }).wrap(this.#admin.parts.connections.send);
+    const send = new FaultInjector({ onWrite: this.#track }).wrap(this.#admin.parts.connections.send);
     this.client = new LabellingClient(this.#admin.derive({}, { send }).parts);
     this.pods = new PodSimulator(
       this.#admin,
@@ -287,7 +287,7 @@ export class Sandbox {
     await grantAccess(this.#admin, account, { watched, cluster: [], own: [], fallback: [] }, [this.recordsNamespace]);
   }
 
-  readonly #track: TapHooks["onWrite"] = (_write, path, { metadata }) => {
+  readonly #track: FaultInjectorHooks["onWrite"] = (_write, path, { metadata }) => {
     this.written.set(path, metadata?.resourceVersion);
     if (metadata?.uid) this.#uids.add(metadata.uid);
   };

@@ -1,7 +1,7 @@
 // The one sentence that says why a resource is as it is, and what to do. The first cause that holds is the deepest. Pure.
 import { holdsOurFinalizer } from "../../runtime/controller/define/definition.js";
 import { NOT_FINALIZED } from "../../runtime/controller/dispatcher.js";
-import { SLOWED } from "../../runtime/controller/launcher.js";
+import { SLOWED } from "../../runtime/controller/run-launcher.js";
 import { describe } from "../../runtime/resource/metadata.js";
 import { type Condition, isCurrent } from "./conditions.js";
 import type { Facts, Leader } from "./facts.js";

@@ -1,8 +1,8 @@
 // What a run's dry writes come to, without the noise. Pure.
-import { APPLIED_HASH } from "../../runtime/controller/children/body.js";
+import { APPLIED_HASH } from "../../runtime/controller/children/desired-child.js";
 import { JOB_TTL } from "../../runtime/controller/children/finished-jobs.js";
-import { IMMUTABLE_HASH } from "../../runtime/controller/children/immutable.js";
-import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/kinship.js";
+import { IMMUTABLE_HASH } from "../../runtime/controller/children/immutable-spec.js";
+import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/child-owner.js";
 import { formatPath, isObject, type JsonObject, jsonEqual, own } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import { LAST_APPLIED, type StoredObject } from "../../runtime/resource/metadata.js";

@@ -5,7 +5,7 @@ import { type Definition, holdsRetiredFinalizer } from "../../runtime/controller
 import { RecordStore } from "../../runtime/controller/records/record-store.js";
 import { dryRecords, keepsRecords } from "../../runtime/controller/records/records.js";
 import type { Unready } from "../../runtime/controller/run/journal.js";
-import { perform, replaceRetiredFinalizers } from "../../runtime/controller/run/perform.js";
+import { perform, replaceRetiredFinalizers } from "../../runtime/controller/run/perform-run.js";
 import { Run } from "../../runtime/controller/run/run.js";
 import { ResourceState } from "../../runtime/controller/tracking/resource-state.js";
 import { declaredKinds, WatchedKind } from "../../runtime/controller/tracking/watched-kind.js";

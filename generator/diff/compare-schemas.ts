@@ -14,7 +14,7 @@ import {
   type Verdict,
 } from "./finding.js";
 import { compareKeywords } from "./keywords.js";
-import { mayRefuseKey, NO_ONLOOKERS, type Onlookers, onlookersOf } from "./onlookers.js";
+import { mayRefuseKey, NO_CONSTRAINTS, type EnclosingConstraints, enclosingConstraintsOf } from "./enclosing-constraints.js";
 import { EMBEDDED, holdsUndeclared, itemsOf, PRESERVE, typeOf, undeclaredOf } from "./shape.js";
 import { changeOf, looser, stricter, unjudged } from "./verdicts.js";
 
@@ -23,7 +23,7 @@ interface Pair {
   readonly old: JsonSchema;
   readonly next: JsonSchema;
   readonly field: string;
-  readonly onlookers: Onlookers;
+  readonly enclosing: EnclosingConstraints;
   /** Whether the parent may be refused if it gains this value's key. */
   readonly isKeyWatched: boolean;
   /** In a resource's `apiVersion`, `kind` and `metadata`, a schema only constrains. It prunes nothing. */
@@ -41,7 +41,7 @@ export function compareSchemas(old: JsonSchema, next: JsonSchema): FieldVerdict[
     old: asResource(old),
     next: asResource(next),
     field: "",
-    onlookers: onlookersOf(next, NO_ONLOOKERS, () => undefined),
+    enclosing: enclosingConstraintsOf(next, NO_CONSTRAINTS, () => undefined),
     isKeyWatched: false,
     isBuiltIn: false,
   });
@@ -60,11 +60,11 @@ function compare(pair: Pair): FieldVerdict[] {
     ...compareRequired(pair),
     ...[...keys].sort().flatMap((key) => compareField(pair, key)),
     ...compareEach(pair, itemsOf, false),
-    ...compareEach(pair, mapValuesOf, mayRefuseKey(next, pair.onlookers)),
+    ...compareEach(pair, mapValuesOf, mayRefuseKey(next, pair.enclosing)),
   ];
 }
 
-function compareNullable({ old, next, onlookers, isKeyWatched }: Pair): Verdict[] {
+function compareNullable({ old, next, enclosing, isKeyWatched }: Pair): Verdict[] {
   if (old.nullable === next.nullable) return [];
   if (old.nullable) {
     return [breaking("It is no longer nullable.", EVERYONE, "A null will be dropped or refused. Keep nullable: true.")];
@@ -73,7 +73,7 @@ function compareNullable({ old, next, onlookers, isKeyWatched }: Pair): Verdict[
     const message = "It became nullable, so a null no longer gets the default.";
     return [breaking(message, ["writers", "readers"], "Leave nullable out, or make the change in a new version.")];
   }
-  return isKeyWatched || onlookers.isListed
+  return isKeyWatched || enclosing.isListed
     ? [stricter("It became nullable, so a null is no longer dropped, and another constraint may refuse it.")]
     : [looser("It became nullable.")];
 }
@@ -122,8 +122,8 @@ function compareField(parent: Pair, key: string): FieldVerdict[] {
   const next = own(parent.next.properties, key);
   const place = {
     field: fieldPath(parent.field, key),
-    onlookers: onlookersOf(next ?? {}, parent.onlookers, (branch) => own(branch.properties, key)),
-    isKeyWatched: mayRefuseKey(parent.next, parent.onlookers, key),
+    enclosing: enclosingConstraintsOf(next ?? {}, parent.enclosing, (branch) => own(branch.properties, key)),
+    isKeyWatched: mayRefuseKey(parent.next, parent.enclosing, key),
     isBuiltIn: parent.isBuiltIn || (parent.next[EMBEDDED] === true && OBJECT_HEADER.includes(key)),
   };
   if (old && next) return compare({ ...place, old, next });
@@ -170,6 +170,6 @@ function compareEach(
   const next = step(parent.next);
   const { isBuiltIn } = parent;
   if (isBuiltIn ? !old && !next : !old || !next) return [];
-  const onlookers = onlookersOf(next ?? {}, parent.onlookers, step);
-  return compare({ ...withBareSide(old, next), field: eachPath(parent.field), onlookers, isKeyWatched, isBuiltIn });
+  const enclosing = enclosingConstraintsOf(next ?? {}, parent.enclosing, step);
+  return compare({ ...withBareSide(old, next), field: eachPath(parent.field), enclosing, isKeyWatched, isBuiltIn });
 }

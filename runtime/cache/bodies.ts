@@ -2,7 +2,7 @@
 // Promise: a body is given out only for the very version that it is of, and a wanted one is never dropped.
 import { keyOf, type StoredObject } from "../resource/metadata.js";
 import type { Interests } from "./interests.js";
-import type { SpareRoom } from "./spare-room.js";
+import type { UnusedObjectBudget } from "./unused-object-budget.js";
 
 export function isSameVersion({ metadata: a }: StoredObject, other: StoredObject | undefined): boolean {
   return a.resourceVersion === other?.metadata.resourceVersion && a.uid === other.metadata.uid;
@@ -10,12 +10,12 @@ export function isSameVersion({ metadata: a }: StoredObject, other: StoredObject
 
 export class Bodies {
   readonly #interests: Interests;
-  readonly #spareRoom: SpareRoom;
+  readonly #unusedObjects: UnusedObjectBudget;
   readonly #byKey = new Map<string, StoredObject>();
 
-  constructor(interests: Interests, spareRoom: SpareRoom) {
+  constructor(interests: Interests, unusedObjects: UnusedObjectBudget) {
     this.#interests = interests;
-    this.#spareRoom = spareRoom;
+    this.#unusedObjects = unusedObjects;
   }
 
   of(stub: StoredObject): StoredObject | undefined {
@@ -31,7 +31,7 @@ export class Bodies {
   received(body: StoredObject): void {
     const key = keyOf(body.metadata);
     const older = this.#byKey.get(key);
-    if (older) this.#spareRoom.release(older);
+    if (older) this.#unusedObjects.release(older);
     this.#byKey.set(key, body);
     this.review(key);
   }
@@ -40,14 +40,14 @@ export class Bodies {
   follow(key: string, stub: StoredObject | undefined): void {
     const body = this.#byKey.get(key);
     if (!body || isSameVersion(body, stub)) return;
-    this.#spareRoom.release(body);
+    this.#unusedObjects.release(body);
     this.#byKey.delete(key);
   }
 
   /** Makes the body a spare if nobody wants it. */
   review(key: string): void {
     const body = this.#byKey.get(key);
-    if (body && !this.#interests.wants(body)) this.#spareRoom.admit(body, this.#evict);
+    if (body && !this.#interests.wants(body)) this.#unusedObjects.admit(body, this.#evict);
   }
 
   /** Someone may have come to want it meanwhile. */

@@ -11,8 +11,8 @@ import { type Kind, resourceName } from "../resource/kind.js";
 import { compareVersions, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import type { CacheSpec } from "./cluster.js";
 import { KindCache } from "./kind-cache.js";
-import type { Commons, NamespaceCache, WatchView } from "./namespace-cache.js";
-import { SpareRoom } from "./spare-room.js";
+import type { SharedCacheState, NamespaceCache, WatchView } from "./namespace-cache.js";
+import { UnusedObjectBudget } from "./unused-object-budget.js";
 
 /** How long a watch may take to deliver a delete that a live read has already shown. */
 const DELETE_GRACE_MS = 10_000;
@@ -21,7 +21,7 @@ export class CacheSet {
   /** Empty if all are watched. */
   readonly namespaces: readonly string[];
   readonly #client: Client;
-  readonly #commons: Commons;
+  readonly #sharedState: SharedCacheState;
   readonly #caches = new Map<string, KindCache>();
   readonly #stopped = sharedAbortController();
   /** Asking again would start their lists afresh, perhaps for ever. */
@@ -37,7 +37,7 @@ export class CacheSet {
     const onRestore = (): void => void this.#recoverFromRestore();
     const onAccessChange =
       new Set(namespaces).size > 1 ? (watch: NamespaceCache): void => this.#accessChanged(watch) : undefined;
-    this.#commons = { client, spareRoom: new SpareRoom(), stopped: this.#stopped.signal, onRestore, onAccessChange };
+    this.#sharedState = { client, unusedObjects: new UnusedObjectBudget(), stopped: this.#stopped.signal, onRestore, onAccessChange };
   }
 
   /** Pending while the caches are listed again after a restore. Until then, some are from before it. */
@@ -49,14 +49,14 @@ export class CacheSet {
   acquire(spec: CacheSpec): KindCache {
     const { kind, labelSelector, metadataOnly } = spec;
     const key = JSON.stringify([kind.apiVersion, resourceName(kind), labelSelector, metadataOnly]);
-    return getOrCreate(this.#caches, key, () => new KindCache(this.#commons, spec, this.namespaces));
+    return getOrCreate(this.#caches, key, () => new KindCache(this.#sharedState, spec, this.namespaces));
   }
 
   /** Resolves once every cache has had its first list, but for namespaces that cannot be read while another can. */
   async start(signal: AbortSignal): Promise<void> {
     onAbort(signal, () => this.#stopped.abort());
     await Promise.all(this.#watches().map((watch) => watch.start()));
-    if (!this.#commons.onAccessChange) return;
+    if (!this.#sharedState.onAccessChange) return;
     this.#reportAccess();
     const served = deferred();
     const check = (): void => void (this.#servesAny() && served.resolve());

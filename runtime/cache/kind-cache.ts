@@ -5,7 +5,7 @@ import type { EventHandler } from "../informer/options.js";
 import { describe, keyOf, type ObjectMeta, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import type { Cache, CacheSpec, Selection } from "./cluster.js";
 import { type Interest, Interests } from "./interests.js";
-import { type Commons, NamespaceCache } from "./namespace-cache.js";
+import { type SharedCacheState, NamespaceCache } from "./namespace-cache.js";
 import { isStub } from "./stub.js";
 
 /** A list that ends while bodies are being fetched can leave new stubs. */
@@ -19,11 +19,11 @@ export class KindCache implements Cache {
   readonly #byNamespace: ReadonlyMap<string | undefined, NamespaceCache>;
 
   /** With no namespaces, it watches all. */
-  constructor(commons: Commons, spec: CacheSpec, namespaces: readonly string[]) {
+  constructor(sharedState: SharedCacheState, spec: CacheSpec, namespaces: readonly string[]) {
     const scopes = spec.kind.scope === "Namespaced" && namespaces.length > 0 ? [...new Set(namespaces)] : [undefined];
     this.spec = spec;
     this.watches = scopes.map(
-      (namespace) => new NamespaceCache(commons, spec, this.#interests, namespace || undefined),
+      (namespace) => new NamespaceCache(sharedState, spec, this.#interests, namespace || undefined),
     );
     this.#byNamespace = new Map(this.watches.map((watch) => [watch.namespace, watch]));
   }

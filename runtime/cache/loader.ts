@@ -7,7 +7,7 @@ import { keyOf, type StoredObject } from "../resource/metadata.js";
 import { formatSelector } from "../resource/selector.js";
 import type { CacheSpec, Selection } from "./cluster.js";
 import type { Interests } from "./interests.js";
-import { sizeOf, type SpareRoom } from "./spare-room.js";
+import { sizeOf, type UnusedObjectBudget } from "./unused-object-budget.js";
 import { isStub } from "./stub.js";
 
 /** Up to this many are fetched by name, and at once. */
@@ -53,10 +53,10 @@ export class Loader {
   }
 
   /** At the start: all bodies if there is room for them, and otherwise the children's. A miss makes up for a failure. */
-  async warmUp(stubs: readonly StoredObject[], interests: Interests, spareRoom: SpareRoom): Promise<void> {
+  async warmUp(stubs: readonly StoredObject[], interests: Interests, unusedObjects: UnusedObjectBudget): Promise<void> {
     const { namespace } = this.#cache;
     const unwanted = stubs.filter((stub) => !interests.wants(stub)).length;
-    if (stubs.length > 0) await this.#fetchIfRoom(unwanted, interests, spareRoom).catch(() => undefined);
+    if (stubs.length > 0) await this.#fetchIfRoom(unwanted, interests, unusedObjects).catch(() => undefined);
     for (const labelSelector of interests.childSelectors) {
       const lacksChild = stubs.some((stub) => interests.isChild(stub) && isStub(this.#cache.peek(stub.metadata)));
       if (lacksChild) await this.#fetch({ namespace, labelSelector }).catch(() => undefined);
@@ -64,7 +64,7 @@ export class Loader {
   }
 
   /** Metadata does not tell an object's size. So a sample goes first, and the list ends once the estimate is too high. */
-  async #fetchIfRoom(unwanted: number, interests: Interests, { freeBytes }: SpareRoom): Promise<void> {
+  async #fetchIfRoom(unwanted: number, interests: Interests, { freeBytes }: UnusedObjectBudget): Promise<void> {
     const sizes = { count: 0, bytes: 0 };
     const weigh = (item: StoredObject): void => {
       if (interests.wants(item)) return;

@@ -23,7 +23,7 @@ import { BY_CONTROLLER, Candidates } from "./indexes.js";
 import type { Interests } from "./interests.js";
 import { type Fillable, Loader } from "./loader.js";
 import { OwnWrites } from "./own-writes.js";
-import type { SpareRoom } from "./spare-room.js";
+import type { UnusedObjectBudget } from "./unused-object-budget.js";
 import { isStub, Stub } from "./stub.js";
 
 /** What one watch has delivered, without our own writes. For tests. */
@@ -36,9 +36,9 @@ export interface WatchView {
 }
 
 /** What all of an operator's caches share. */
-export interface Commons {
+export interface SharedCacheState {
   readonly client: Client;
-  readonly spareRoom: SpareRoom;
+  readonly unusedObjects: UnusedObjectBudget;
   readonly stopped: AbortSignal;
   /** A live read has shown that the server has gone back in time. */
   readonly onRestore: () => void;
@@ -51,7 +51,7 @@ export class NamespaceCache implements Fillable {
   /** Undefined if the watch spans all namespaces, or the kind has none. */
   readonly namespace: string | undefined;
   readonly loader: Loader;
-  readonly #commons: Commons;
+  readonly #sharedState: SharedCacheState;
   readonly #interests: Interests;
   readonly #selects: ReturnType<typeof selectorMatcher>;
   readonly #informer: Informer<StoredObject>;
@@ -68,15 +68,15 @@ export class NamespaceCache implements Fillable {
   #restore: "none" | "known" | "listed" = "none";
   #synced = false;
 
-  constructor(commons: Commons, spec: CacheSpec, interests: Interests, namespace: string | undefined) {
+  constructor(sharedState: SharedCacheState, spec: CacheSpec, interests: Interests, namespace: string | undefined) {
     this.spec = spec;
     this.namespace = namespace;
-    this.loader = new Loader(commons.client, this, commons.stopped);
-    this.#commons = commons;
+    this.loader = new Loader(sharedState.client, this, sharedState.stopped);
+    this.#sharedState = sharedState;
     this.#interests = interests;
     this.#selects = selectorMatcher(spec.labelSelector);
-    this.#bodies = new Bodies(interests, commons.spareRoom);
-    const { onAccessChange } = commons;
+    this.#bodies = new Bodies(interests, sharedState.unusedObjects);
+    const { onAccessChange } = sharedState;
     this.#access = onAccessChange && namespace !== undefined ? new Access(() => onAccessChange(this)) : undefined;
     const progress: ProgressObserver = {
       listing: () => this.#listing(),
@@ -87,7 +87,7 @@ export class NamespaceCache implements Fillable {
       listsMetadataOnly: () => !interests.wantsEverything,
       of: (item, previous, from) => this.#storedForm(item, previous, from),
     };
-    this.#informer = new Informer(commons.client, spec.kind, {
+    this.#informer = new Informer(sharedState.client, spec.kind, {
       ...spec,
       namespace,
       progress,
@@ -99,7 +99,7 @@ export class NamespaceCache implements Fillable {
     this.#ownWrites = new OwnWrites(this.#informer);
     this.#candidates = new Candidates(this.#informer);
     // As the first handler, it brings the cache up to date before any other hears of the event.
-    const heard = ({ metadata }: StoredObject): void => this.#heardOf(metadata);
+    const heard = ({ metadata }: StoredObject): void => this.#observed(metadata);
     this.#informer.on({ add: heard, update: (_, object) => heard(object), delete: heard });
   }
 
@@ -192,7 +192,7 @@ export class NamespaceCache implements Fillable {
 
   noteContradiction({ metadata }: StoredObject, live: StoredObject | undefined): void {
     if (!live) this.#ownWrites.noteDeleted(metadata, metadata.uid, undefined);
-    else if (compareVersions(live.metadata.resourceVersion, metadata.resourceVersion) < 0) this.#commons.onRestore();
+    else if (compareVersions(live.metadata.resourceVersion, metadata.resourceVersion) < 0) this.#sharedState.onRestore();
   }
 
   /** Someone has lost interest in this object. */
@@ -210,10 +210,10 @@ export class NamespaceCache implements Fillable {
   }
 
   async #sync(): Promise<void> {
-    const { stopped, spareRoom, onAccessChange } = this.#commons;
+    const { stopped, unusedObjects, onAccessChange } = this.#sharedState;
     await this.#informer.run({ signal: stopped }).initialized;
     const stubs = this.#interests.wantsEverything || this.spec.metadataOnly ? [] : this.#informer.store.list();
-    await this.loader.warmUp(stubs, this.#interests, spareRoom);
+    await this.loader.warmUp(stubs, this.#interests, unusedObjects);
     this.#synced = true;
     if (this.#access) onAccessChange?.(this);
   }
@@ -242,8 +242,8 @@ export class NamespaceCache implements Fillable {
     return whole;
   }
 
-  #heardOf(ref: ObjectRef): void {
-    this.#ownWrites.heardOf(ref);
+  #observed(ref: ObjectRef): void {
+    this.#ownWrites.observed(ref);
     if (!this.#interests.wantsEverything) this.#bodies.follow(keyOf(ref), this.#informer.store.get(ref));
   }
 

@@ -85,7 +85,7 @@ export class OwnWrites {
   }
 
   /** The watch has delivered an event about this object. */
-  heardOf(ref: ObjectRef): void {
+  observed(ref: ObjectRef): void {
     const ahead = this.#ahead.size > 0 ? this.#ahead.get(keyOf(ref)) : undefined;
     if (ahead) this.#holdOnlyIfAhead(ahead);
   }

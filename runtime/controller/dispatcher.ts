@@ -3,13 +3,13 @@ import { explainError, findCause, isTerminal } from "../core/errors.js";
 import { Done, Requeue, requeueAfter, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
-import { withoutOurLabel } from "./children/body.js";
+import { withoutOurLabel } from "./children/desired-child.js";
 import { holdsOurFinalizer, holdsRetiredFinalizer, ourFinalizersOn } from "./define/definition.js";
 import { passesFilter } from "./finalize/finalize-records.js";
 import { MissedFinalize, type MissedFinalizeParts } from "./finalize/missed-finalize.js";
-import { type Ending, resultOf } from "./launcher.js";
+import { type Ending, resultOf } from "./run-launcher.js";
 import { entriesFor, isRecord } from "./records/format.js";
-import { failOnFilter, failOnRecord, perform, replaceRetiredFinalizers } from "./run/perform.js";
+import { failOnFilter, failOnRecord, perform, replaceRetiredFinalizers } from "./run/perform-run.js";
 import type { Run } from "./run/run.js";
 
 /** The reason of the Event on a deleted resource that may be another installation's. */
@@ -65,7 +65,7 @@ export class Dispatcher {
       if (recording) await recording.catch((error: unknown) => failOnRecord(run, error));
       return await perform(run, async () => {
         await finalizeRecords.settled(object);
-        tracking.departures.finalized(object);
+        tracking.pendingFinalizations.finalized(object);
       });
     } catch (error) {
       if (findCause(error, "Superseded")) return Requeue;

@@ -3,7 +3,7 @@
 import type { Cache, CacheSpec, Selection } from "../cache/cluster.js";
 import type { KindCache } from "../cache/kind-cache.js";
 import type { ObjectMeta, ObjectRef, StoredObject } from "../resource/metadata.js";
-import { Waiting } from "./define/interruptions.js";
+import { Waiting } from "./define/early-exits.js";
 
 export class ReadableCache implements Cache {
   readonly spec: CacheSpec;

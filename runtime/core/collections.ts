@@ -59,7 +59,7 @@ export class Fifo<T> {
  * The things that are in progress. A busy `Set` leaves a trail of outgrown tables that still point at former members,
  * which keeps each of them, and all that it holds, until a full collection. Slots that are reused do not.
  */
-export class Roster<T> {
+export class InProgressSet<T> {
   readonly #slots: (T | undefined)[] = [];
   readonly #free: number[] = [];
 

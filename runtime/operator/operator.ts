@@ -3,8 +3,8 @@ import type { WatchView } from "../cache/namespace-cache.js";
 import type { Client } from "../client/client.js";
 import { createClient } from "../client/create-client.js";
 import type { RequestOptions } from "../client/transport/requester.js";
-import { ControllerRunner, type ControllerView } from "../controller/runner.js";
-import { Lineages } from "../controller/tracking/lineages.js";
+import { ControllerRunner, type ControllerView } from "../controller/controller-runner.js";
+import { StatusWriteChains } from "../controller/tracking/status-write-chains.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { settlesWithin } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
@@ -62,7 +62,7 @@ export class Operator {
       traced: options.tracing?.traced,
       registry: async () => (metrics ?? (await loadMetrics())).registry,
       recordsNamespace: options.recordsNamespace ?? (election || undefined)?.namespace ?? client.namespace,
-      lineages: new Lineages(),
+      statusWriteChains: new StatusWriteChains(),
       isInOtherShard: otherShardTest(options),
     };
     this.#runners = options.controllers.map(({ definition }) => new ControllerRunner(definition, shared));

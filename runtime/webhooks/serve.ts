@@ -6,7 +6,7 @@ import { Callers } from "./callers.js";
 import { IssuedElsewhere } from "./certificates/issued-elsewhere.js";
 import { SelfIssued } from "./certificates/self-issued.js";
 import { definitionsOf, serviceNameOf } from "./definitions.js";
-import { trustersOf } from "./registration.js";
+import { caBundleHoldersOf } from "./registration.js";
 import { routesOf } from "./routes.js";
 import { WebhookServer } from "./server.js";
 
@@ -26,11 +26,11 @@ export async function serveInCluster(
   const port = await server.listen(options.port ?? WEBHOOK_PORT, options.host);
   const stopped = new AbortController();
   let hasBeenServing = false;
-  const Keeper = options.certificates === "cert-manager" ? IssuedElsewhere : SelfIssued;
-  const keeper = new Keeper(client, {
+  const Source = options.certificates === "cert-manager" ? IssuedElsewhere : SelfIssued;
+  const certificateSource = new Source(client, {
     name: serviceNameOf(options.name),
     rotation: options.rotation,
-    trusters: trustersOf(definitions),
+    caBundleHolders: caBundleHoldersOf(definitions),
     onCertificate: (pair) => {
       server.useCertificate(pair);
       hasBeenServing = true;
@@ -47,5 +47,5 @@ export async function serveInCluster(
     server.halt();
     stopped.abort();
   }
-  return { port, problems: () => keeper.problems(), stop };
+  return { port, problems: () => certificateSource.problems(), stop };
 }

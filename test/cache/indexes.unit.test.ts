@@ -1,7 +1,7 @@
 import { ConfigMap } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { Candidates } from "../../runtime/cache/indexes.js";
-import { SpareRoom } from "../../runtime/cache/spare-room.js";
+import { UnusedObjectBudget } from "../../runtime/cache/unused-object-budget.js";
 import { ListIndex } from "../../runtime/controller/tracking/list-index.js";
 import { ObjectStore } from "../../runtime/informer/store.js";
 import { requirementsOf, selectorMatcher } from "../../runtime/resource/selector.js";
@@ -65,7 +65,7 @@ test("an event is tested only against the lists that it could join", () => {
 });
 
 test("the spare room evicts the oldest once it is full", () => {
-  const room = new SpareRoom();
+  const room = new UnusedObjectBudget();
   const evicted = [];
   for (let n = 0; n < 22; n++) room.admit({ n, bulk: "x".repeat(200_000) }, (body) => evicted.push(body.n));
   expect(evicted).toEqual([0, 1]);

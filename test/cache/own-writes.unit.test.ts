@@ -15,7 +15,7 @@ function watching(...objects) {
   const deliver = (change, object) => {
     watch.resourceVersion = object.metadata.resourceVersion;
     watch.store[change](object);
-    writes.heardOf(object.metadata);
+    writes.observed(object.metadata);
   };
   const relist = (version, ...items) => {
     watch.resourceVersion = `${version}`;

@@ -61,10 +61,10 @@ sandboxTest(
     });
     await widgets.create();
     await expect.poll(widgets.get).toMatchObject({ status: { note: "c3" } });
-    const { tap } = sandbox.operators[0];
-    tap.deafen();
+    const { injector } = sandbox.operators[0];
+    injector.pauseWatches();
     await merge(client, ConfigMap, "c4", { data: { n: "3" } });
-    tap.expireWatches();
+    injector.expireWatches();
     await expect.poll(widgets.get).toMatchObject({ status: { note: "c3,c4" } });
     await client.delete(Widget, { name: "a" });
     await expect.poll(() => wholeIn(widgets.inspect())).toEqual([]);
@@ -75,7 +75,7 @@ test("a read that misses is as fresh as the server, even if the watch is behind"
   const { client, endpoint } = await freshNamespace();
   await crowd(client, { set: "all" });
   const [seen, enqueues] = [[], []];
-  const { tap, reports, requests } = await operate(endpoint, Widget, {
+  const { injector, reports, requests } = await operate(endpoint, Widget, {
     reads: [ConfigMap],
     setup: ({ enqueue }) => void enqueues.push(enqueue),
     async reconcile(_, ctx) {
@@ -84,7 +84,7 @@ test("a read that misses is as fresh as the server, even if the watch is behind"
   });
   const { metadata } = await client.create(Widget, { metadata: { name: "a" } });
   await expect.poll(() => reports).toHaveLength(1);
-  tap.deafen();
+  injector.pauseWatches();
   await client.delete(ConfigMap, { name: "c0" });
   await merge(client, ConfigMap, "c1", { metadata: { labels: { set: "other" } } });
   await merge(client, ConfigMap, "c10", { data: { n: "changed" } });

@@ -101,14 +101,14 @@ sandboxTest("a foreign object that the cache has not seen is left alone too, and
     ...oneMap(),
     reconcile: (widget, ctx) => oneMap({ adopt: widget.spec.size > 1 }).reconcile(widget, ctx),
   });
-  const { tap } = sandbox.operators[0];
-  tap.watchLagMs = 300;
+  const { injector } = sandbox.operators[0];
+  injector.watchLagMs = 300;
   await widgets.create();
-  tap.watchLagMs = 1500;
+  injector.watchLagMs = 1500;
   const foreign = await sandbox.client.create(ConfigMap, { metadata: a });
   await sandbox.settle();
   expect(await sandbox.client.get(ConfigMap, a)).toEqual(foreign);
-  tap.watchLagMs = 0;
+  injector.watchLagMs = 0;
   await widgets.edit({ size: 2 });
   await sandbox.settle();
   expect((await sandbox.client.get(ConfigMap, a)).metadata).toMatchObject({
@@ -123,10 +123,10 @@ sandboxTest("an orphaning delete leaves the children alive, even under a run wit
     owns: [ConfigMap],
     async reconcile({ spec }, ctx) {
       if (spec.size > 1) {
-        sandbox.operators[0].tap.deafen();
+        sandbox.operators[0].injector.pauseWatches();
         await client.delete(Widget, a, { propagationPolicy: "Orphan" });
         await expect.poll(widgets.get).toBeUndefined();
-        sandbox.operators[0].tap.expireWatches();
+        sandbox.operators[0].injector.expireWatches();
         await ctx.prune();
       }
       await ctx.apply(ConfigMap, { data: { size: `${spec.size}` } }, { adopt: true });
@@ -299,13 +299,13 @@ sandboxTest("a child that is made and deleted within a gap in the watch is made 
   const widgets = await runWidgets(sandbox, {
     owns: [ConfigMap],
     async reconcile(_, ctx) {
-      if (widgets.runs.length === 1) sandbox.operators[0].tap.deafen();
+      if (widgets.runs.length === 1) sandbox.operators[0].injector.pauseWatches();
       await ctx.apply(ConfigMap, {});
     },
   });
   await widgets.create();
   await expect.poll(() => client.delete(ConfigMap, a)).toBe(true);
-  sandbox.operators[0].tap.expireWatches();
+  sandbox.operators[0].injector.expireWatches();
   await expect.poll(() => client.get(ConfigMap, a)).toBeDefined();
 });
 

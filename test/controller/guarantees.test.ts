@@ -215,13 +215,13 @@ test("a retired name counts as the finalizer on a deleted resource", async () =>
 /** A resource that went with our finalizer, and whose `finalize` has thrown `error` once. */
 async function vanished(error, definition) {
   const world = await frozen({ ...definition, finalizer, finalize: () => Promise.reject(error) });
-  const { client, tap, clock, cached, reports, logger } = world;
+  const { client, injector, clock, cached, reports, logger } = world;
   await world.ran(1);
   await expect.poll(() => cached()[0]?.metadata.finalizers).toEqual([finalizer]);
-  tap.deafen();
+  injector.pauseWatches();
   await merge(client, Widget, "a", { metadata: { finalizers: null } });
   await client.delete(Widget, a);
-  tap.expireWatches();
+  injector.expireWatches();
   /** Lets time pass in small steps until `read` matches. */
   const inTime = (read) =>
     expect.poll(() => {

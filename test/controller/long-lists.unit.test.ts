@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { isAlreadyApplied } from "../../runtime/controller/children/already-applied.js";
 import { nodeFinder } from "../../runtime/controller/children/field-sets.js";
 import { mergeBody } from "../../runtime/controller/children/repair/merge.js";
-import { OnceFields } from "../../runtime/controller/children/once.js";
+import { OnceFields } from "../../runtime/controller/children/once-fields.js";
 import { Widget } from "../support/kinds.js";
 
 /** How often `work` looks into a list of `length` hosts, or into the set of their owner. */

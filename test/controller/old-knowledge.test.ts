@@ -17,7 +17,7 @@ test("a new leader whose watches are behind runs nothing that is out of date", a
   const leader = await operate(endpoint, Widget, definition, { leaderElection });
   await expect.poll(() => leader.reports).toHaveLength(2);
   const standby = await operate(endpoint, Widget, definition, { leaderElection });
-  standby.tap.deafen();
+  standby.injector.pauseWatches();
   await client.delete(Widget, { name: "gone" });
   await merge(client, Widget, "a", { spec: { text: "new" } });
   await expect.poll(async () => (await client.get(ConfigMap, a)).data.text).toBe("new");
@@ -53,7 +53,7 @@ test.each([
 ])("an apply that meets a newer child leaves it, if the resource has %s", async (_, change) => {
   const { client, endpoint } = await freshNamespace();
   const enqueues = [];
-  const { tap, reports, writes } = await operate(endpoint, Widget, {
+  const { injector, reports, writes } = await operate(endpoint, Widget, {
     owns: [ConfigMap],
     setup: ({ enqueue }) => void enqueues.push(enqueue),
     reconcile: async ({ spec }, ctx) =>
@@ -64,7 +64,7 @@ test.each([
     spec: { text: "old" },
   });
   await expect.poll(() => reports).toHaveLength(1);
-  tap.deafen();
+  injector.pauseWatches();
   await change(client);
   await merge(client, ConfigMap, "a", { data: { text: "new" } });
   writes.length = 0;
@@ -79,13 +79,13 @@ test("a cached object that a live read does not find, and whose delete never com
   const clock = new ManualClock();
   const clients = [];
   await client.create(Widget, { metadata: a });
-  const { tap, operator } = await operate(
+  const { injector, operator } = await operate(
     endpoint,
     Widget,
     { setup: (given) => void clients.push(given.client) },
     { clock },
   );
-  tap.deafen();
+  injector.pauseWatches();
   await client.delete(Widget, a);
   await clients[0].get(Widget, a);
   clock.advance(10_000);

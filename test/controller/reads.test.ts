@@ -99,7 +99,7 @@ sandboxTest(
     await client.create(ConfigMap, { metadata: { name: "unrelated" } });
     // A relist replays every object, which is the most that can happen at rest.
     const [hosted] = sandbox.operators;
-    hosted.tap.expireWatches();
+    hosted.injector.expireWatches();
     await client.delete(ConfigMap, { name: "unrelated" });
     await sandbox.settle();
     expect([runs, sandbox.writes, hosted.operator.inspect().controllers[0].queue.busyKeys(Infinity)]).toEqual([

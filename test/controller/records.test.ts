@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { findCondition } from "kubewright";
 import { ConfigMap, Secret } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { Tap } from "../../testing/fault-injector.js";
+import { FaultInjector } from "../../testing/fault-injector.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { eventsIn, merge, operate, recordsIn } from "../support/operators.js";
@@ -48,8 +48,8 @@ test("a policy that denies the record stops no resource from getting its finaliz
 test("a record that keeps failing to be written is retried with a backoff, and the resource says so", async () => {
   const { client, endpoint } = await freshNamespace();
   const direct = connect(endpoint);
-  const tap = new Tap({ onWrite() {}, faultFor: ({ resource }) => (resource === "configmaps" ? "500" : undefined) });
-  const send = tap.wrap((request, cancellation) => direct.parts.connections.send(request, cancellation));
+  const injector = new FaultInjector({ onWrite() {}, faultFor: ({ resource }) => (resource === "configmaps" ? "500" : undefined) });
+  const send = injector.wrap((request, cancellation) => direct.parts.connections.send(request, cancellation));
   const { operator } = await operate(endpoint, Widget, finalizing, { client: direct.derive({}, { send }) });
   await client.create(Widget, { metadata: a });
   await expect.poll(() => operator.inspect().controllers[0].queue.failures(`${client.namespace}/a`)).toBeGreaterThan(4);

@@ -1,6 +1,6 @@
 import { ConfigMap, Deployment, Secret, Service, StatefulSet } from "kubewright/kinds";
 import { expect, test } from "vitest";
-import { explainRefusal, immutableFields } from "../../runtime/controller/children/refusals.js";
+import { explainRefusal, immutableFields } from "../../runtime/controller/children/apply-errors.js";
 import { ApiError } from "../../runtime/core/errors.js";
 import { applying, CONTAINER, containerOf, deployment, put, replace } from "../support/applying.js";
 import { freshNamespace, kubectl } from "../support/cluster.js";

@@ -1,7 +1,7 @@
 import { defineController } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { describe, expect, test } from "vitest";
-import { Departures } from "../../runtime/controller/tracking/departures.js";
+import { PendingFinalizations } from "../../runtime/controller/tracking/pending-finalizations.js";
 import { Dependencies } from "../../runtime/controller/tracking/dependencies.js";
 import { ResourceStates } from "../../runtime/controller/tracking/resource-state.js";
 import { Triggers } from "../../runtime/controller/tracking/triggers.js";
@@ -34,7 +34,7 @@ function tracking() {
   const states = new ResourceStates();
   const triggers = new Triggers(
     { resources: cache, cache: () => cache },
-    { states, queue, departures: new Departures(definition) },
+    { states, queue, pendingFinalizations: new PendingFinalizations(definition) },
   );
   const state = states.track("ns/w");
   const handlerFor = ({ kind }) =>
@@ -128,7 +128,7 @@ describe("a change to the resource", () => {
 describe("a dependency", () => {
   test.each([
     ["changed", ({ put }) => put(map("c", 6))],
-    ["went", ({ remove }) => remove("c")],
+    ["deleted", ({ remove }) => remove("c")],
   ])("that %s starts a run, which is told why", (how, act) => {
     const world = tracking();
     world.put(map("c", 5));

@@ -59,7 +59,7 @@ test("edit, error, CRD change and Ctrl-C", async () => {
   );
   await dev.after(save("const = ;"), /webapp.ts:4:\d+[^]*The last good version is still running/);
   await kubectl(["delete", "configmap", "sample"], {}, kubeconfig);
-  await dev.prints(/sample \| ConfigMap sample went \| apply ConfigMap sample/);
+  await dev.prints(/sample \| ConfigMap sample deleted \| apply ConfigMap sample/);
   await dev.after(save("await ctx.client.get(Secret, app.metadata);"), /FAILED: secrets "sample" is forbidden/);
   await dev.after(save('ctx.log.info("colour is " + app.spec.colour);'), /do not compile:\n.*'colour' does not exist/);
 

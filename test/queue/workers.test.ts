@@ -1,21 +1,21 @@
 import { createInformer, runEventReconciler, runReconciler, TerminalError } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
-import { Tap } from "../../testing/fault-injector.js";
+import { FaultInjector } from "../../testing/fault-injector.js";
 import { ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 
 async function watching(options) {
   const { client, namespace } = await freshNamespace(undefined, options);
-  const tap = new Tap({ onWrite: () => undefined });
-  const informer = createInformer(client.derive({}, { send: tap.wrap(client.parts.connections.send) }), ConfigMap, {
+  const injector = new FaultInjector({ onWrite: () => undefined });
+  const informer = createInformer(client.derive({}, { send: injector.wrap(client.parts.connections.send) }), ConfigMap, {
     namespace,
     random: () => 0,
   });
   const run = informer.run();
   onTestFinished(run.stop);
   await run.initialized;
-  return { client, informer, tap, create: (name) => client.create(ConfigMap, { metadata: { name } }) };
+  return { client, informer, injector, create: (name) => client.create(ConfigMap, { metadata: { name } }) };
 }
 
 test("by name: a live change goes ahead of the first list's backlog", async () => {
@@ -37,7 +37,7 @@ test("by name: a live change goes ahead of the first list's backlog", async () =
 
 test("events: a failing one holds back its own object only, and a terminal one is dropped", async () => {
   const clock = new ManualClock();
-  const { client, informer, tap, create } = await watching({ clock });
+  const { client, informer, injector, create } = await watching({ clock });
   const calls = [];
   let failing = true;
   runEventReconciler(informer, {
@@ -58,9 +58,9 @@ test("events: a failing one holds back its own object only, and a terminal one i
   clock.advance(5);
   await expect.poll(() => calls.slice(2)).toEqual(["add slow", "update undefined to 1", "delete slow false"]);
 
-  tap.deafen();
+  injector.pauseWatches();
   await client.delete(ConfigMap, { name: "hopeless" });
-  tap.expireWatches();
+  injector.expireWatches();
   await expect.poll(() => clock.pending[0]).toBe(800);
   clock.advance(800);
   await expect.poll(() => calls.slice(5)).toEqual(["delete hopeless true"]);

@@ -148,12 +148,12 @@ class Soak {
   }
 
   async #relist() {
-    const [{ tap }] = this.#sandbox.operators;
+    const [{ injector }] = this.#sandbox.operators;
     this.actions.push("lose watch events");
-    tap.deafen();
+    injector.pauseWatches();
     await this.#changes();
     this.actions.push("expire the watches");
-    tap.expireWatches();
+    injector.expireWatches();
   }
 
   async #handOver() {

@@ -1,15 +1,15 @@
 import { defineController, startOperator } from "kubewright";
 import { ConfigMap, CoreEvent } from "kubewright/kinds";
 import { onTestFinished } from "vitest";
-import { Tap } from "../../testing/fault-injector.js";
+import { FaultInjector } from "../../testing/fault-injector.js";
 import { connect, recordingLogger } from "./cluster.js";
 
 /** One controller in the endpoint's namespace, for what a sandbox cannot set: a clock, a selector, leader election. */
 export async function operate(endpoint, kind, definition, { clock, ...options } = {}) {
   const [logger, reports, writes, requests] = [recordingLogger(), [], [], []];
-  const tap = new Tap({ onWrite: (write) => writes.push(write) });
+  const injector = new FaultInjector({ onWrite: (write) => writes.push(write) });
   const direct = connect(endpoint, { clock });
-  const send = tap.wrap((request, cancellation) => {
+  const send = injector.wrap((request, cancellation) => {
     requests.push(request);
     return direct.parts.connections.send(request, cancellation);
   });
@@ -22,7 +22,7 @@ export async function operate(endpoint, kind, definition, { clock, ...options } 
     ...options,
   });
   onTestFinished(() => operator.stop());
-  return { operator, logger, reports, writes, requests, tap };
+  return { operator, logger, reports, writes, requests, injector };
 }
 
 /** The Events of the client's namespace, as `Reason: message`. */

@@ -2,7 +2,7 @@ import { defineController, findCondition, requeueAfter, TerminalError } from "ku
 import { ConfigMap, Deployment, Job, Pod, Secret } from "kubewright/kinds";
 import { reconcileOnce } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { openDoorbell, ring } from "../../tooling/control-plane/lazy-cluster-socket.js";
+import { openLazyClusterSocket, ring } from "../../tooling/control-plane/lazy-cluster-socket.js";
 import { Flat, Globe, Widget } from "../support/kinds.js";
 import { deploymentSpec, jobSpec } from "../support/sandbox.js";
 
@@ -150,10 +150,10 @@ test("an absent kind has no objects, even if some are given", async () => {
 
 test("the doorbell of a lazy cluster answers only when rung, and only to its secret", async () => {
   let rings = 0;
-  const doorbell = await openDoorbell(async () => `ring ${++rings}`);
-  await expect(ring(`${doorbell.address}x`)).rejects.toThrow("The secret is wrong");
-  expect(await ring(doorbell.address)).toBe("ring 1");
-  doorbell.close();
+  const lazySocket = await openLazyClusterSocket(async () => `ring ${++rings}`);
+  await expect(ring(`${lazySocket.address}x`)).rejects.toThrow("The secret is wrong");
+  expect(await ring(lazySocket.address)).toBe("ring 1");
+  lazySocket.close();
 });
 
 const crds = ["test/fixtures/kinds/crds.yaml"];

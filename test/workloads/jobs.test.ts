@@ -3,7 +3,7 @@ import { ConfigMap, CronJob, Job, Pod } from "kubewright/kinds";
 import { reloadWorkload, superviseWorkloads, updateWorkload } from "kubewright/workloads";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
-import { Tap } from "../../testing/fault-injector.js";
+import { FaultInjector } from "../../testing/fault-injector.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { Rollout, Widget } from "../support/kinds.js";
 import { operate } from "../support/operators.js";
@@ -46,10 +46,10 @@ function supervise(client) {
 function faulty(endpoint, fault, nth) {
   let writes = 0;
   const { promise: crashed, resolve: onCrash } = deferred();
-  const tap = new Tap({ onWrite: () => undefined, onCrash, faultFor: () => (++writes === nth ? fault : undefined) });
+  const injector = new FaultInjector({ onWrite: () => undefined, onCrash, faultFor: () => (++writes === nth ? fault : undefined) });
   const client = connect(endpoint);
   return {
-    client: client.derive({}, { send: tap.wrap(client.parts.connections.send) }),
+    client: client.derive({}, { send: injector.wrap(client.parts.connections.send) }),
     crashed,
     struck: () => writes >= nth,
   };

@@ -1,4 +1,4 @@
-import { OnceFields } from "../../runtime/controller/children/once.js";
+import { OnceFields } from "../../runtime/controller/children/once-fields.js";
 import type { ChildOptions } from "../../runtime/controller/define/context-types.js";
 import type { Controller, Definition } from "../../runtime/controller/define/definition.js";
 import { cloneJson, type JsonObject } from "../../runtime/core/json.js";

@@ -1,5 +1,5 @@
 // What must hold whenever a sandbox has settled, whatever came before.
-import { APPLIED_HASH } from "../../runtime/controller/children/body.js";
+import { APPLIED_HASH } from "../../runtime/controller/children/desired-child.js";
 import type { Controller } from "../../runtime/controller/define/definition.js";
 import { firstDifference, formatPath } from "../../runtime/core/json.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";

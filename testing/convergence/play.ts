@@ -113,10 +113,10 @@ class Play {
   async #act({ name, act }: Step): Promise<void> {
     const sandbox = this.#sandbox;
     this.#stepInProgress = name;
-    const taps = this.#fault?.type === "relist" ? sandbox.operators.map(({ tap }) => tap) : [];
-    for (const tap of taps) tap.deafen();
+    const taps = this.#fault?.type === "relist" ? sandbox.operators.map(({ injector }) => injector) : [];
+    for (const injector of taps) injector.pauseWatches();
     await act(sandbox);
-    for (const tap of taps) tap.expireWatches();
+    for (const injector of taps) injector.expireWatches();
     await sandbox.settle();
     this.#stepInProgress = undefined;
   }

@@ -8,7 +8,7 @@ import type { ObjectRef } from "../../runtime/resource/metadata.js";
 import { type Selector, selectorMatcher } from "../../runtime/resource/selector.js";
 import { describeProblem } from "../../runtime/schema/problem.js";
 import type { User } from "../../runtime/webhooks/admission/context-types.js";
-import type { AdmissionRequest, Said, Surroundings } from "../../runtime/webhooks/admission/context.js";
+import type { AdmissionRequest, AdmissionResult, AdmissionEnvironment } from "../../runtime/webhooks/admission/context.js";
 import type { Admission, AdmissionDefinition } from "../../runtime/webhooks/admission/define.js";
 import { GivenCrds } from "../../tooling/simulation/given-crds.js";
 import { GivenObjects } from "../../tooling/simulation/given-objects.js";
@@ -39,12 +39,12 @@ export interface AdmitRecord<K extends Kind> {
   readonly logs: string[];
 }
 
-function readerOf(objects: GivenObjects): Surroundings["reader"] {
+function readerOf(objects: GivenObjects): AdmissionEnvironment["reader"] {
   const list = (kind: Kind, { namespace, labelSelector }: { namespace?: string; labelSelector?: Selector }): object => {
     const selects = selectorMatcher(labelSelector);
     return { items: objects.all(kind, namespace).filter(({ metadata }) => selects(metadata.labels)) };
   };
-  return { get: (kind: Kind, ref: ObjectRef) => objects.get(kind, ref), list } as unknown as Surroundings["reader"];
+  return { get: (kind: Kind, ref: ObjectRef) => objects.get(kind, ref), list } as unknown as AdmissionEnvironment["reader"];
 }
 
 function kindAmong({ name, reads }: AdmissionDefinition, { apiVersion, kind }: ObjectInit): Kind {
@@ -55,7 +55,7 @@ function kindAmong({ name, reads }: AdmissionDefinition, { apiVersion, kind }: O
   );
 }
 
-function errorsIn({ problems, denials }: Said): string[] {
+function errorsIn({ problems, denials }: AdmissionResult): string[] {
   return [...problems.map(({ field, message }) => `${field}: ${message}`), ...denials];
 }
 
@@ -78,7 +78,7 @@ export async function admit<K extends Kind>(
     const its = kindAmong(definition, it);
     objects.put(its, await crds.existing(its, objects.completed(its, it)));
   }
-  const surroundings = { reader: readerOf(objects), logger, signal: () => AbortSignal.timeout(definition.timeoutMs) };
+  const environment = { reader: readerOf(objects), logger, signal: () => AbortSignal.timeout(definition.timeoutMs) };
   const stored = options.delete ? given : options.old;
   const old = stored && (await crds.existing(kind, objects.completed(kind, stored)));
   const { name, namespace } = objects.completed(kind, given).metadata;
@@ -100,7 +100,7 @@ export async function admit<K extends Kind>(
     object: object as Stored<K>,
   });
   if (old && options.delete) {
-    const said = await validate(definition, request, surroundings);
+    const said = await validate(definition, request, environment);
     return record(old, errorsIn(said), said.warnings);
   }
 
@@ -111,7 +111,7 @@ export async function admit<K extends Kind>(
     metadata: { ...given.metadata, namespace },
   });
   const write = { ...request, object: crds.defaulted(kind, sent) };
-  const asked = await mutateTwice(definition, write, surroundings);
+  const asked = await mutateTwice(definition, write, environment);
   const mutated = await updatable(asked, kind, write, () => Promise.resolve(crds.schemaOf(kind)));
   if (errorsIn(mutated).length > 0) return record(mutated.object, errorsIn(mutated), mutated.warnings);
   const checked = await crds.write(kind, objects.completed(kind, mutated.object), {
@@ -120,6 +120,6 @@ export async function admit<K extends Kind>(
     isApply: false,
   });
   if (checked.errors.length > 0) return record(mutated.object, checked.errors.map(describeProblem), mutated.warnings);
-  const said = await validate(definition, { ...request, object: cloneJson(checked.stored) }, surroundings);
+  const said = await validate(definition, { ...request, object: cloneJson(checked.stored) }, environment);
   return record(checked.stored, errorsIn(said), [...mutated.warnings, ...said.warnings]);
 }

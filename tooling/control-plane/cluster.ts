@@ -3,7 +3,7 @@ import { getOrCreate } from "../../runtime/core/collections.js";
 import type { Conversion } from "../../runtime/webhooks/conversion/define.js";
 import { findBinaries, noControllerManager } from "./binaries.js";
 import { ControlPlane } from "./control-plane.js";
-import { openDoorbell, ring } from "./lazy-cluster-socket.js";
+import { openLazyClusterSocket, requestCluster } from "./lazy-cluster-socket.js";
 import { connectTo, type Endpoint } from "./endpoint.js";
 import { installCrds } from "./install-crds.js";
 import type { LocalWebhooks } from "./webhooks/local-webhooks.js";
@@ -118,19 +118,19 @@ export async function shareTestCluster(options: SharedClusterOptions = {}): Prom
     return JSON.stringify((await starting).handle);
   };
   // Test workers start later, and inherit the environment.
-  const doorbell = options.lazy ? await openDoorbell(start) : undefined;
-  if (doorbell) process.env[SHARED_DOORBELL] = doorbell.address;
+  const lazySocket = options.lazy ? await openLazyClusterSocket(start) : undefined;
+  if (lazySocket) process.env[SHARED_DOORBELL] = lazySocket.address;
   else process.env[SHARED_CLUSTER] = await start();
   return async () => {
-    delete process.env[doorbell ? SHARED_DOORBELL : SHARED_CLUSTER];
-    doorbell?.close();
+    delete process.env[lazySocket ? SHARED_DOORBELL : SHARED_CLUSTER];
+    lazySocket?.close();
     await (await starting?.catch(() => undefined))?.stop();
   };
 }
 
 export async function sharedClusterOnDemand(): Promise<ClusterHandle> {
-  const doorbell = process.env[SHARED_DOORBELL];
-  return doorbell ? (JSON.parse(await ring(doorbell)) as ClusterHandle) : sharedCluster();
+  const lazySocket = process.env[SHARED_DOORBELL];
+  return lazySocket ? (JSON.parse(await requestCluster(lazySocket)) as ClusterHandle) : sharedCluster();
 }
 
 export function sharedCluster(): ClusterHandle {

@@ -8,7 +8,7 @@ import { explainError } from "../../runtime/core/errors.js";
 
 type Reply = { readonly answer: string } | { readonly failure: string };
 
-export async function openDoorbell(answer: () => Promise<string>): Promise<{ address: string; close(): void }> {
+export async function openLazyClusterSocket(answer: () => Promise<string>): Promise<{ address: string; close(): void }> {
   const secret = randomBytes(24).toString("hex");
   const replyTo = async (given: string): Promise<Reply> => {
     try {
@@ -25,7 +25,7 @@ export async function openDoorbell(answer: () => Promise<string>): Promise<{ add
   return { address: `${(server.address() as AddressInfo).port} ${secret}`, close: () => server.close() };
 }
 
-export async function ring(address: string): Promise<string> {
+export async function requestCluster(address: string): Promise<string> {
   const [port, secret = ""] = address.split(" ");
   const socket = connect(Number(port), "127.0.0.1");
   socket.write(secret);

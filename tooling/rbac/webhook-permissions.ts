@@ -5,7 +5,7 @@ import { handlesUpdates } from "../../runtime/webhooks/admission/define.js";
 import { mayHaveCrd } from "../../runtime/webhooks/admission/installed-crd.js";
 import { mayMeetScale } from "../../runtime/webhooks/admission/scale.js";
 import type { Definitions } from "../../runtime/webhooks/definitions.js";
-import { type Placement, trustersOf } from "../../runtime/webhooks/registration.js";
+import { type Placement, caBundleHoldersOf } from "../../runtime/webhooks/registration.js";
 import { CALL_RULE, trustedRoleName } from "../../runtime/webhooks/trusted-role.js";
 
 const CRDS = { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"] };
@@ -59,7 +59,7 @@ export function serverPermissions(
     ...looks,
     ...named("admissionregistration.k8s.io", "mutatingwebhookconfigurations", [name], ["patch"]),
     ...named("admissionregistration.k8s.io", "validatingwebhookconfigurations", [name], ["patch"]),
-    ...named("apiextensions.k8s.io", "customresourcedefinitions", trustersOf(definitions).crds, ["patch"]),
+    ...named("apiextensions.k8s.io", "customresourcedefinitions", caBundleHoldersOf(definitions).crds, ["patch"]),
   ];
   const own = [
     ...named("", "secrets", [name], ["update"]),

@@ -2,7 +2,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import jsonPatch, { type Operation } from "fast-json-patch";
 import type { HttpReply, HttpRequest } from "../../runtime/client/transport/transport.js";
-import { APPLIED_HASH, type ChildBody } from "../../runtime/controller/children/body.js";
+import { APPLIED_HASH, type ChildBody } from "../../runtime/controller/children/desired-child.js";
 import { appliedFields } from "../../runtime/controller/children/field-sets.js";
 import { mergeBody } from "../../runtime/controller/children/repair/merge.js";
 import { cloneJson, type JsonObject, jsonEqual, valueAt } from "../../runtime/core/json.js";

@@ -1,6 +1,6 @@
 // The objects of one `reconcileOnce`, in the place of the caches. They hold just what was given, and what the run wrote.
 import type { Cache } from "../../runtime/cache/cluster.js";
-import { withEncodedData } from "../../runtime/controller/children/body.js";
+import { withEncodedData } from "../../runtime/controller/children/desired-child.js";
 import { timestamp } from "../../runtime/core/clock.js";
 import { cloneJson, digest } from "../../runtime/core/json.js";
 import { cachedForm } from "../../runtime/informer/cached-form.js";

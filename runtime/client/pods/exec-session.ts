@@ -9,7 +9,7 @@ import { type HttpReply, NetworkError } from "../transport/transport.js";
 export const CHANNEL = { stdin: 0, stdout: 1, stderr: 2, verdict: 3, close: 255 } as const;
 export const PROTOCOL = { v4: "v4.channel.k8s.io", v5: "v5.channel.k8s.io" } as const;
 
-const VERDICT_LIMIT_BYTES = 64 * 1024;
+const STATUS_LIMIT_BYTES = 64 * 1024;
 
 /** How a command ended. A code other than 0 is no error. */
 export interface ExecResult<Output = string> {
@@ -43,7 +43,7 @@ export function write(socket: Duplex, bytes: Buffer): Promise<void> {
   return new Promise((resolve) => (socket.writable ? socket.write(bytes, () => resolve()) : resolve()));
 }
 
-interface Verdict {
+interface ExecStatus {
   readonly status?: string;
   readonly message?: string;
   readonly details?: { readonly causes?: readonly StatusCause[] };
@@ -54,7 +54,7 @@ export class Session {
   readonly #pod: string;
   readonly #stdout: CappedOutput;
   readonly #stderr: CappedOutput;
-  readonly #verdict = new CappedOutput(VERDICT_LIMIT_BYTES);
+  readonly #status = new CappedOutput(STATUS_LIMIT_BYTES);
   readonly #exitCode = deferred<number>();
 
   constructor(pod: string, limitBytes: number | undefined) {
@@ -66,7 +66,7 @@ export class Session {
   take(channel: number | undefined, data: Buffer): void {
     if (channel === CHANNEL.stdout) this.#stdout.push(data);
     if (channel === CHANNEL.stderr) this.#stderr.push(data);
-    if (channel === CHANNEL.verdict) this.#verdict.push(data);
+    if (channel === CHANNEL.verdict) this.#status.push(data);
   }
 
   fail(error: unknown): void {
@@ -74,7 +74,7 @@ export class Session {
   }
 
   conclude(): void {
-    const verdict = parseVerdict(this.#verdict.text);
+    const verdict = parseStatus(this.#status.text);
     if (!verdict) {
       const why = `the connection to ${this.#pod} ended before the command had, so it may or may not have run`;
       return this.fail(new NetworkError("reset", why));
@@ -99,9 +99,9 @@ export class Session {
   }
 }
 
-function parseVerdict(text: string): Verdict | undefined {
+function parseStatus(text: string): ExecStatus | undefined {
   try {
-    return JSON.parse(text) as Verdict;
+    return JSON.parse(text) as ExecStatus;
   } catch {
     return undefined;
   }

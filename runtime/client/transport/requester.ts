@@ -1,6 +1,6 @@
 import { onAbort } from "../../core/async.js";
 import type { Clock } from "../../core/clock.js";
-import { getOrCreate, Roster } from "../../core/collections.js";
+import { getOrCreate, InProgressSet } from "../../core/collections.js";
 import { ApiError, type StatusCause } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
 import type { Logger } from "../../core/logger.js";
@@ -25,9 +25,9 @@ export interface CancelScope {
   onCancel(cancel: (reason: Error) => void): () => void;
 }
 
-/** A scope that ends when `signal` aborts. A roster is far cheaper than a listener on the signal for every request. */
+/** A scope that ends when `signal` aborts. A set of requests is far cheaper than a listener on the signal for every request. */
 export function cancelScopeOf(signal: AbortSignal): CancelScope {
-  const cancels = new Roster<(reason: Error) => void>();
+  const cancels = new InProgressSet<(reason: Error) => void>();
   onAbort(signal, () => cancels.forEach((cancel) => cancel(signal.reason as Error)));
   return {
     onCancel(cancel) {

@@ -1,7 +1,7 @@
 // `workloads`: `ctx.updateWorkload` and `ctx.reloadWorkload`. Only a controller that has some loads the strategies.
 import { type Kind, kindId } from "../../resource/kind.js";
 import type { WorkloadStrategy } from "../../workloads/strategies/strategy.js";
-import { hidingOurLabel } from "../children/body.js";
+import { hidingOurLabel } from "../children/desired-child.js";
 import type { Definition } from "../define/definition.js";
 import type { Ability, Permission } from "./ability.js";
 

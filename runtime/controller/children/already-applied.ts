@@ -5,13 +5,13 @@ import type { Cluster } from "../../cache/cluster.js";
 import { isObject, isSubset, own } from "../../core/json.js";
 import { isSecret, type Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { APPLIED_HASH, type Wish } from "./body.js";
+import { APPLIED_HASH, type DesiredChild } from "./desired-child.js";
 import { appliedFields, type FieldSet, isLeaf, nodeFinder } from "./field-sets.js";
-import { sharesFieldsWithUpdaters } from "./ownership.js";
+import { sharesFieldsWithUpdaters } from "./earlier-field-managers.js";
 
-export function isAlreadyApplied(cluster: Cluster, kind: Kind, wish: Wish, child: StoredObject): boolean {
-  const body = wish.once.without(wish.body);
-  if (wish.once.missingData(wish.body, child).length > 0) return false;
+export function isAlreadyApplied(cluster: Cluster, kind: Kind, desired: DesiredChild, child: StoredObject): boolean {
+  const body = desired.once.without(desired.body);
+  if (desired.once.missingData(desired.body, child).length > 0) return false;
   if (child.metadata.annotations?.[APPLIED_HASH] !== body.metadata.annotations?.[APPLIED_HASH]) return false;
   // The server rewrites nothing in a Secret.
   if (isSecret(kind)) return isSubset(body, child);

@@ -4,7 +4,7 @@
 import { type JsonObject, own } from "../../core/json.js";
 import { isSecret, type Kind, type ObjectId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { APPLIED_HASH, type ChildBody, fingerprint, type Wish } from "./body.js";
+import { APPLIED_HASH, type ChildBody, fingerprint, type DesiredChild } from "./desired-child.js";
 
 interface Named {
   readonly id: ObjectId;
@@ -44,21 +44,21 @@ export class AppliedChildren {
   }
 
   /** `drifted`: someone has changed or deleted the child since our last apply. `unknown`: we remember none. */
-  compare({ id, kind }: Named, wish: Wish, current: StoredObject | undefined): Comparison {
+  compare({ id, kind }: Named, desired: DesiredChild, current: StoredObject | undefined): Comparison {
     const known = this.#applied.get(id);
     if (!known) return "unknown";
     if (!current) return "drifted";
-    const { once } = wish;
-    const body = once.without(wish.body);
+    const { once } = desired;
+    const body = once.without(desired.body);
     const isAsAnswered =
       known.version === current.metadata.resourceVersion ||
       known.answered === answerFingerprint(once.without(current), body);
     if (!isAsAnswered) return "drifted";
-    const isSame = known.sent === sentFingerprint(body, kind) && once.missingData(wish.body, current).length === 0;
+    const isSame = known.sent === sentFingerprint(body, kind) && once.missingData(desired.body, current).length === 0;
     return isSame ? "unchanged" : "new-body";
   }
 
-  remember({ id, kind }: Named, { body: whole, once }: Wish, answer: StoredObject): void {
+  remember({ id, kind }: Named, { body: whole, once }: DesiredChild, answer: StoredObject): void {
     const body = once.without(whole);
     const { resourceVersion: version } = answer.metadata;
     this.#applied.set(id, {

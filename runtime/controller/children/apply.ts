@@ -9,34 +9,34 @@ import { cachedForm } from "../../informer/cached-form.js";
 import { type Kind, sameKind } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
-import { Superseded, Waiting } from "../define/interruptions.js";
+import { Superseded, Waiting } from "../define/early-exits.js";
 import { isAlreadyApplied } from "./already-applied.js";
-import type { ChildBody, Wish } from "./body.js";
+import type { ChildBody, DesiredChild } from "./desired-child.js";
 import { removedJob, withTtlHeld } from "./finished-jobs.js";
-import { hasSameImmutablePart, withStoredImmutablePart } from "./immutable.js";
-import { familyOf, kinshipOf } from "./kinship.js";
-import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./ownership.js";
-import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./parent.js";
-import { hasFieldsToTake, hasPredecessors, takeFieldsFromPredecessors } from "./predecessors.js";
+import { hasSameImmutablePart, withStoredImmutablePart } from "./immutable-spec.js";
+import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
+import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./earlier-field-managers.js";
+import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./parent-run.js";
+import { hasFieldsToTake, takesOverManagers, takeFieldsFromOldManagers } from "./taken-over-managers.js";
 import { keepsSelector } from "./recreate/checks.js";
 import { deleteForRecreate, findReplacement, successorBody, withOwnersRestored } from "./recreate/recreate.js";
 import { awaitsOwners } from "./recreate/successor.js";
-import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./refusals.js";
-import { removeClash } from "./repair.js";
+import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./apply-errors.js";
+import { removeConflict } from "./repair.js";
 import { APPLYING, assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
 import { keepRestartMarks } from "./restart-on.js";
 
 /** One call of `ctx.apply`. */
 interface Request {
   readonly child: Child;
-  readonly wish: Wish;
+  readonly desired: DesiredChild;
   readonly options: ChildOptions;
 }
 
 export async function applyChild(
   parent: Parent,
   child: Child,
-  given: Wish,
+  given: DesiredChild,
   options: ChildOptions,
 ): Promise<StoredObject> {
   const { kind, ref } = child;
@@ -48,19 +48,19 @@ export async function applyChild(
   given.once.assertKeysExist(given.body, cached);
   let current = cached;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-    const wish = keepRestartMarks(given, current);
-    const request = { child, wish, options };
-    const removed = await removedJob(parent, child, wish.body, current);
+    const desired = keepRestartMarks(given, current);
+    const request = { child, desired, options };
+    const removed = await removedJob(parent, child, desired.body, current);
     if (removed) return removed;
     if (current && controllerOf(current)?.uid !== resource.metadata.uid) {
       await assertAdoptable(parent, request, current);
     }
     if (current && awaitsOwners(current)) current = await withOwnersRestored(parent, child, current);
     const comparison =
-      current && hasFieldsToTake(parent, kind, current) ? "drifted" : parent.applied.compare(child, wish, current);
+      current && hasFieldsToTake(parent, kind, current) ? "drifted" : parent.applied.compare(child, desired, current);
     if (current && comparison === "unchanged") return asCached(kind, current);
-    if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, wish, current)) {
-      parent.applied.remember(child, wish, current);
+    if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, desired, current)) {
+      parent.applied.remember(child, desired, current);
       return asCached(kind, current);
     }
 
@@ -100,11 +100,11 @@ function guarded(body: ChildBody, current: StoredObject | undefined): ChildBody 
 /** Undefined if the apply is worth another attempt. */
 async function create(parent: Parent, request: Request): Promise<StoredObject | undefined> {
   const { child, options } = request;
-  const wish = forNewChild(parent, request.wish);
-  const replacement = await findReplacement(parent, child, wish, options);
+  const desired = forNewChild(parent, request.desired);
+  const replacement = await findReplacement(parent, child, desired, options);
   const body = replacement
-    ? await successorBody(parent, child, keepRestartMarks(wish, replacement.successor), replacement)
-    : wish.body;
+    ? await successorBody(parent, child, keepRestartMarks(desired, replacement.successor), replacement)
+    : desired.body;
   try {
     return await send(parent, request, body, undefined);
   } catch (error) {
@@ -113,26 +113,26 @@ async function create(parent: Parent, request: Request): Promise<StoredObject | 
   }
 }
 
-function forNewChild(parent: Parent, wish: Wish): Wish {
-  return { ...wish, body: withTtlHeld(parent, wish.body, undefined) };
+function forNewChild(parent: Parent, desired: DesiredChild): DesiredChild {
+  return { ...desired, body: withTtlHeld(parent, desired.body, undefined) };
 }
 
 /** Undefined if the apply is worth another attempt. */
 async function update(parent: Parent, request: Request, judged: StoredObject): Promise<StoredObject | undefined> {
-  const { child, wish } = request;
+  const { child, desired } = request;
   const { fieldManager } = parent.cluster.client.parts;
-  const needsOwners = wish.once.paths.length > 0 || hasSameImmutablePart(wish.body, judged) || hasPredecessors(parent);
+  const needsOwners = desired.once.paths.length > 0 || hasSameImmutablePart(desired.body, judged) || takesOverManagers(parent);
   const known = needsOwners ? await withManagedFields(parent, child, judged) : judged;
-  const current = known && (await takeFieldsFromPredecessors(parent, child, known));
+  const current = known && (await takeFieldsFromOldManagers(parent, child, known));
   if (!current) return undefined;
-  const body = withTtlHeld(parent, wish.once.ownedIn(wish.body, current, fieldManager), current);
+  const body = withTtlHeld(parent, desired.once.ownedIn(desired.body, current, fieldManager), current);
   try {
     return await sendOver(parent, request, body, current).catch((error: unknown) => {
       if (immutableFields(error).length === 0 || !hasSameImmutablePart(body, current)) throw error;
       return sendOver(parent, request, withStoredImmutablePart(child.kind, body, current, fieldManager), current);
     });
   } catch (error) {
-    if (!guardFailed(error)) await mendOrThrow(error, parent, request, body, current);
+    if (!guardFailed(error)) await repairOrThrow(error, parent, request, body, current);
     return undefined;
   }
 }
@@ -162,7 +162,7 @@ async function withManagedFields(
 
 async function send(
   parent: Parent,
-  { child, wish }: Request,
+  { child, desired }: Request,
   body: ChildBody,
   before: StoredObject | undefined,
 ): Promise<StoredObject> {
@@ -179,16 +179,16 @@ async function send(
   const { metadataOnly } = parent.cluster.cache(kind).spec;
   const inCache = (object: StoredObject): StoredObject =>
     metadataOnly ? cachedForm(kind, object, true) : asCached(kind, object);
-  parent.applied.remember(child, wish, answer);
+  parent.applied.remember(child, desired, answer);
   parent.wroteChild(child, { before: before && inCache(before), after: inCache(answer), wasDeleted });
   return answer;
 }
 
 /** Returns if the apply is worth another attempt. Otherwise it throws what the user needs to know. */
-async function mendOrThrow(
+async function repairOrThrow(
   refusal: unknown,
   parent: Parent,
-  { child, wish, options }: Request,
+  { child, desired, options }: Request,
   body: ChildBody,
   current: StoredObject,
 ): Promise<void> {
@@ -197,14 +197,14 @@ async function mendOrThrow(
     const mayRecreate =
       options.recreate &&
       !hasSameImmutablePart(body, current) &&
-      keepsSelector(wish.once.keptIn(body, current), current);
-    if (!mayRecreate) throw refuseImmutable(kind, wish.once.keptIn(body, current), current, refusal);
+      keepsSelector(desired.once.keptIn(body, current), current);
+    if (!mayRecreate) throw refuseImmutable(kind, desired.once.keptIn(body, current), current, refusal);
     const old = await withManagedFields(parent, child, current);
-    return old && deleteForRecreate(parent, child, forNewChild(parent, wish), old);
+    return old && deleteForRecreate(parent, child, forNewChild(parent, desired), old);
   }
   if (isInvalid(refusal)) {
     assertResourceUnchanged(parent, await readResource(parent), APPLYING);
-    if (await removeClash(parent, kind, body, current, refusal)) return;
+    if (await removeConflict(parent, kind, body, current, refusal)) return;
   }
   throw explainRefusal(kind, ref, refusal);
 }
@@ -224,7 +224,7 @@ async function assertAdoptable(parent: Parent, { child, options }: Request, curr
   }
   // An orphaning delete looks the same, and adopting the child back would have it collected.
   assertResourceStays(parent, await readResource(parent));
-  if (options.adopt || kinshipOf(current, familyOf(definition.name, resource)) === "orphan") return;
+  if (options.adopt || ownershipOf(current, ownerIdentityOf(definition.name, resource)) === "orphan") return;
   const fix = "Delete it, use another name, or apply with { adopt: true }.";
   throw new TerminalError(
     `${name} exists and is not controlled by this ${resource.kind}, so it was left alone. ${fix}`,

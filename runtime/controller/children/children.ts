@@ -7,18 +7,18 @@ import { Job, StatefulSet } from "../../resource/kinds.generated.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
-import { wishFor, withoutOurLabel } from "./body.js";
+import { desiredChildFor, withoutOurLabel } from "./desired-child.js";
 import { recordFinishedJobs, withTtlMark } from "./finished-jobs.js";
-import { forgetChildren } from "./forget.js";
-import { withImmutableHash } from "./immutable.js";
-import { familyOf, kinshipOf } from "./kinship.js";
-import type { Child, Parent } from "./parent.js";
+import { forgetChildren } from "./remove-from-record.js";
+import { withImmutableHash } from "./immutable-spec.js";
+import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
+import type { Child, Parent } from "./parent-run.js";
 import { pruneKind } from "./prune.js";
 import { assertRecreatable } from "./recreate/checks.js";
 import { CLAIM_TOO_SMALL, findSmallClaim } from "./recreate/claims.js";
 import { continueReplacements } from "./recreate/recreate.js";
 import type { StoredSet } from "./recreate/stateful-set.js";
-import { takeBack } from "./take-back.js";
+import { readopt } from "./readopt.js";
 
 export const CHILD_TERMINATING = "ChildTerminating";
 
@@ -59,13 +59,13 @@ export class Children {
     const { ref } = this.#want(kind, given);
     const child = this.#parent.cluster.cache(kind).peek(ref);
     this.#parent.dependOn(kind, ref, child);
-    const family = familyOf(this.#parent.definition.name, this.#parent.object);
-    if (child && kinshipOf(child, family) === "orphan") this.#keptOrphans.push({ kind, ref });
+    const ownerIdentity = ownerIdentityOf(this.#parent.definition.name, this.#parent.object);
+    if (child && ownershipOf(child, ownerIdentity) === "orphan") this.#keptOrphans.push({ kind, ref });
   }
 
   /** What is left when the user's code has returned. `keep` cannot wait for a write, and that code may grow claims. */
   async finish(): Promise<void> {
-    for (const { kind, ref } of this.#keptOrphans) await takeBack(this.#parent, kind, ref);
+    for (const { kind, ref } of this.#keptOrphans) await readopt(this.#parent, kind, ref);
     const wantsAJob = [...this.#wanted].some((id) => id.startsWith(`${kindId(Job)} `));
     await this.continueRecorded(wantsAJob ? this.#wanted : undefined);
     for (const set of this.#recreatableSets) await this.#checkClaims(set);
@@ -116,8 +116,8 @@ export class Children {
     }
     this.#appliedInThisRun.add(child.id);
     assertRecreatable(kind, options);
-    const wish = wishFor(definition.name, resource, kind, child.ref, given, options);
-    return applyChild(this.#parent, child, withTtlMark(kind, withImmutableHash(kind, wish)), options);
+    const desired = desiredChildFor(definition.name, resource, kind, child.ref, given, options);
+    return applyChild(this.#parent, child, withTtlMark(kind, withImmutableHash(kind, desired)), options);
   }
 
   #noteIfTerminating(child: StoredObject | undefined): void {

@@ -8,11 +8,11 @@ import { Job } from "../../resource/kinds.generated.js";
 import { controllerOf, type StoredObject } from "../../resource/metadata.js";
 import { rolloutStatus } from "../../workloads/rollout-status.js";
 import { type Entries, type FinishedJob, withEntry } from "../records/format.js";
-import { APPLIED_HASH, type ChildBody, type Wish } from "./body.js";
-import { haveRoom, jobsThatFit } from "./forget.js";
-import { hasSameImmutablePart, IMMUTABLE_HASH, specOf, withAnnotation } from "./immutable.js";
-import { APPLIED_BY } from "./kinship.js";
-import type { Child, Parent } from "./parent.js";
+import { APPLIED_HASH, type ChildBody, type DesiredChild } from "./desired-child.js";
+import { haveRoom, jobsThatFit } from "./remove-from-record.js";
+import { hasSameImmutablePart, IMMUTABLE_HASH, specOf, withAnnotation } from "./immutable-spec.js";
+import { APPLIED_BY } from "./child-owner.js";
+import type { Child, Parent } from "./parent-run.js";
 
 /** `<seconds>:<digest>`: the Job's own TTL or `none`, and a digest of its body. */
 export const JOB_TTL = "kubewright.dev/ttl";
@@ -37,7 +37,7 @@ function hasFinished(job: StoredJob): boolean {
 }
 
 /** It leaves out the resource's uid, version and namespace, which a restore or an upgrade may change. */
-function digestOf({ body, once }: Wish): string {
+function digestOf({ body, once }: DesiredChild): string {
   const steady = once.without(body);
   const { [APPLIED_HASH]: _applied, [IMMUTABLE_HASH]: _immutable, ...annotations } = steady.metadata.annotations ?? {};
   const spec = { ...specOf(steady), ttlSecondsAfterFinished: undefined };
@@ -45,11 +45,11 @@ function digestOf({ body, once }: Wish): string {
 }
 
 /** Every Job gets the mark, as another writer may give it a TTL. */
-export function withTtlMark(kind: Kind, wish: Wish): Wish {
-  if (!sameKind(kind, Job)) return wish;
-  const ttl = specOf(wish.body)?.ttlSecondsAfterFinished;
+export function withTtlMark(kind: Kind, desired: DesiredChild): DesiredChild {
+  if (!sameKind(kind, Job)) return desired;
+  const ttl = specOf(desired.body)?.ttlSecondsAfterFinished;
   const seconds = typeof ttl === "number" && Number.isInteger(ttl) && ttl >= 0 ? ttl : "none";
-  return { ...wish, body: withAnnotation(wish.body, JOB_TTL, `${seconds}:${digestOf(wish)}`) };
+  return { ...desired, body: withAnnotation(desired.body, JOB_TTL, `${seconds}:${digestOf(desired)}`) };
 }
 
 /** The body with a TTL that never ends, unless this very Job is in the record. */

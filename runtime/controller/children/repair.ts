@@ -9,23 +9,23 @@ import { isConflict, isInvalid, isNotFound } from "../../core/predicates.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { type Kind, objectId } from "../../resource/kind.js";
 import { describe, type StoredObject } from "../../resource/metadata.js";
-import { isAlike } from "./alike.js";
-import type { ChildBody } from "./body.js";
+import { differsOnlyInStatus } from "./same-but-for-status.js";
+import type { ChildBody } from "./desired-child.js";
 import { entriesOf, type ManagerEntry } from "./field-sets.js";
-import { MAX_ATTEMPTS, type Parent } from "./parent.js";
-import { explainRefusal, guardFailed } from "./refusals.js";
-import { among, complaintsIn, Doubt, DryRuns, placeOf } from "./repair/dry-runs.js";
+import { MAX_ATTEMPTS, type Parent } from "./parent-run.js";
+import { explainRefusal, guardFailed } from "./apply-errors.js";
+import { among, validationErrorsIn, UnprovenRepair, DryRuns, placeOf } from "./repair/dry-runs.js";
 import { mergeBody } from "./repair/merge.js";
-import type { Path } from "./repair/parts.js";
-import { findObstacles } from "./repair/search.js";
-import { entriesAfterTakingOver } from "./repair/take-over.js";
-import { assertNoLimit, assertTrueClash } from "./repair/true-clash.js";
+import type { Path } from "./repair/object-parts.js";
+import { findConflictingFields } from "./repair/find-conflicts.js";
+import { entriesAfterTakingOver } from "./repair/claim-fields.js";
+import { assertNoLimit, assertTrueConflict } from "./repair/true-conflict.js";
 import { assertResourceUnchanged, readResource } from "./resource-checks.js";
 
 /** The parts of `metadata` that a repair may touch. */
 const REMOVABLE_METADATA = ["labels", "annotations"];
 
-interface Clash {
+interface Conflict {
   /** What the body would make of the child. The paths lead into this. */
   readonly merged: JsonObject;
   readonly parts: readonly Path[];
@@ -35,7 +35,7 @@ interface Clash {
  * Returns whether the apply is worth another attempt: a clash has been removed, or the object has changed. If it leaves
  * another writer's part in the way, it throws the refusal with the reason for that.
  */
-export async function removeClash(
+export async function removeConflict(
   parent: Parent,
   kind: Kind,
   body: ChildBody,
@@ -43,19 +43,19 @@ export async function removeClash(
   refusal: unknown,
 ): Promise<boolean> {
   // A policy's denial names no field, and is no clash.
-  if (!complaintsIn(refusal).some(({ field }) => field)) return false;
+  if (!validationErrorsIn(refusal).some(({ field }) => field)) return false;
   try {
-    const live = await readIfAlike(parent, kind, judged);
+    const live = await readIfUnchanged(parent, kind, judged);
     if (!live) return true;
-    const clash = await findClash(parent, kind, body, live, refusal);
-    if (!clash) return false;
-    assertResourceUnchanged(parent, await readResource(parent), removing(kind, live, clash));
-    await remove(parent, kind, body, live, clash);
+    const conflict = await findConflict(parent, kind, body, live, refusal);
+    if (!conflict) return false;
+    assertResourceUnchanged(parent, await readResource(parent), removing(kind, live, conflict));
+    await remove(parent, kind, body, live, conflict);
     return true;
   } catch (error) {
     if (isConflict(error) || isNotFound(error)) return true;
     const explained = explainRefusal(kind, judged.metadata, refusal);
-    if (!(error instanceof Doubt && explained instanceof ApiError)) throw error;
+    if (!(error instanceof UnprovenRepair && explained instanceof ApiError)) throw error;
     const { code, reason, causes } = explained;
     const message = `${explained.message.replace(/\.$/, "")}. Nothing was removed: ${error.message}.`;
     throw new ApiError({ code, reason, causes, message });
@@ -63,33 +63,33 @@ export async function removeClash(
 }
 
 /** The live object, unless it differs from `known` in more than its status. */
-async function readIfAlike({ cluster }: Parent, kind: Kind, known: StoredObject): Promise<StoredObject | undefined> {
+async function readIfUnchanged({ cluster }: Parent, kind: Kind, known: StoredObject): Promise<StoredObject | undefined> {
   const live = await cluster.client.get(kind, known.metadata);
-  return live && isAlike(live, known) ? live : undefined;
+  return live && differsOnlyInStatus(live, known) ? live : undefined;
 }
 
-async function findClash(
+async function findConflict(
   { cluster: { client } }: Parent,
   kind: Kind,
   body: ChildBody,
   live: StoredObject,
   refusal: unknown,
-): Promise<Clash | undefined> {
-  const complaints = complaintsIn(refusal);
+): Promise<Conflict | undefined> {
+  const validationErrors = validationErrorsIn(refusal);
   const dryRuns = new DryRuns(client, kind, live);
-  if ((await dryRuns.create(body)).some(among(complaints))) return undefined;
-  assertNoLimit(complaints);
+  if ((await dryRuns.create(body)).some(among(validationErrors))) return undefined;
+  assertNoLimit(validationErrors);
   const { object: merged, foreign } = mergeBody(live, body, client.parts.fieldManager);
-  // What earns other complaints than the apply did is not what the server made of it.
-  if (!complaints.every(among(await dryRuns.update(merged), placeOf))) return undefined;
-  const obstacles = await findObstacles({ object: merged, foreign: foreign.filter(isRemovable) }, dryRuns);
+  // If it gets other validation errors than the apply did, it is not the object that the server merged.
+  if (!validationErrors.every(among(await dryRuns.update(merged), placeOf))) return undefined;
+  const obstacles = await findConflictingFields({ object: merged, foreign: foreign.filter(isRemovable) }, dryRuns);
   const evidence = { kind, live: { ...live }, merged, obstacles, dryRuns };
-  for (const part of obstacles) await assertTrueClash(part, evidence);
+  for (const part of obstacles) await assertTrueConflict(part, evidence);
   return obstacles.length > 0 ? { merged, parts: obstacles } : undefined;
 }
 
 /** A later run cannot undo a removal, so it is a step of its own. */
-function removing(kind: Kind, child: StoredObject, { parts }: Clash): string {
+function removing(kind: Kind, child: StoredObject, { parts }: Conflict): string {
   return `remove ${parts.map(formatPath).join(", ")} from ${describe(kind, child.metadata)}`;
 }
 
@@ -99,13 +99,13 @@ function isRemovable([top, inner]: Path): boolean {
 }
 
 /** Does nothing if the child has changed since `judged`. */
-async function remove(parent: Parent, kind: Kind, body: ChildBody, judged: StoredObject, clash: Clash): Promise<void> {
+async function remove(parent: Parent, kind: Kind, body: ChildBody, judged: StoredObject, conflict: Conflict): Promise<void> {
   const { client } = parent.cluster;
   const taken = await rewriteOwners(parent, kind, judged, (live) =>
-    entriesAfterTakingOver(client.parts.fieldManager, live, clash.merged, clash.parts),
+    entriesAfterTakingOver(client.parts.fieldManager, live, conflict.merged, conflict.parts),
   );
   if (!taken) return;
-  const names = clash.parts.map(formatPath).join(", ");
+  const names = conflict.parts.map(formatPath).join(", ");
   const report = (): void =>
     parent.warn(
       "ClashRemoved",
@@ -118,7 +118,7 @@ async function remove(parent: Parent, kind: Kind, body: ChildBody, judged: Store
   } catch (error) {
     if (isDenial(error)) {
       await rewriteOwners(parent, kind, taken.after, () => entriesOf(taken.before.metadata));
-      throw new Doubt(`the server refuses it even without ${names}`);
+      throw new UnprovenRepair(`the server refuses it even without ${names}`);
     }
     // The parts are ours now, so the next apply removes them.
     report();
@@ -142,7 +142,7 @@ async function rewriteOwners(
   const asCached = (object: StoredObject): StoredObject =>
     cachedForm(kind, object, cluster.cache(kind).spec.metadataOnly);
   for (let attempt = 1; ; attempt++) {
-    const before = await readIfAlike(parent, kind, known);
+    const before = await readIfUnchanged(parent, kind, known);
     if (!before) return undefined;
     const entries = entriesFor(before);
     // The server ignores an empty list, and takes one empty entry to mean none.

@@ -2,9 +2,9 @@
 import { formatPath, jsonEqual } from "../../core/json.js";
 import type { Kind } from "../../resource/kind.js";
 import { describe, type StoredObject } from "../../resource/metadata.js";
-import { Superseded, Waiting } from "../define/interruptions.js";
-import type { Parent } from "./parent.js";
-import { differences, intentOf } from "./stopped-steps.js";
+import { Superseded, Waiting } from "../define/early-exits.js";
+import type { Parent } from "./parent-run.js";
+import { differences, intentOf } from "./postponed-steps.js";
 
 /** All applies are one step. Their bodies may follow the field that keeps changing, and a later run can undo them. */
 export const APPLYING = "change a child";
@@ -46,13 +46,13 @@ export function checkSteps(
   if (!latest || latest === parent.objectAsWritten) return undefined;
   const [known, current] = [intentOf(parent.objectAsWritten), intentOf(latest)];
   if (jsonEqual(known, current)) return undefined;
-  const { stoppedSteps } = parent;
-  const inDoubt = stoppedSteps.inDoubt(steps, known, current);
+  const { postponedSteps } = parent;
+  const inDoubt = postponedSteps.inDoubt(steps, known, current);
   if (inDoubt.length === 0) return undefined;
-  stoppedSteps.stopped(steps, known);
+  postponedSteps.stopped(steps, known);
   const [field = []] = differences(known, current);
   const why = `it changes during every run, last in ${formatPath(field)}, so it is not safe to ${inDoubt[0]}`;
-  const interruption = stoppedSteps.hasWaitedLong
+  const interruption = postponedSteps.hasWaitedLong
     ? new Waiting("KeepsChanging", why)
     : new Superseded("the resource has changed");
   return { steps: new Set(inDoubt), interruption };

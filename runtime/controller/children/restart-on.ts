@@ -41,16 +41,16 @@ export function markForRestart(
 }
 
 /**
- * The wish with the earlier release's mark that `existing` has, for as long as the data stays the same. Unkeyed marks can
- * collide, so that is judged by one only the first time. The wish's applied hash stays as it is.
+ * The desired child with the earlier release's mark that `existing` has, for as long as the data stays the same. Unkeyed marks can
+ * collide, so that is judged by one only the first time. Its applied hash stays as it is.
  */
-export function keepRestartMarks<Wish extends Marked>(wish: Wish, existing: StoredObject | undefined): Wish {
-  if (!wish.restartMarks || !existing) return wish;
-  const { kind, mark, unkeyed } = wish.restartMarks;
-  if (findPodTemplate(kind, existing)?.metadata?.annotations?.[RESTART_ON] !== unkeyed) return wish;
-  if ((existing.metadata.annotations?.[STANDS_FOR] ?? mark) !== mark) return wish;
-  const body = cloneJson(wish.body);
+export function keepRestartMarks<DesiredChild extends Marked>(desired: DesiredChild, existing: StoredObject | undefined): DesiredChild {
+  if (!desired.restartMarks || !existing) return desired;
+  const { kind, mark, unkeyed } = desired.restartMarks;
+  if (findPodTemplate(kind, existing)?.metadata?.annotations?.[RESTART_ON] !== unkeyed) return desired;
+  if ((existing.metadata.annotations?.[STANDS_FOR] ?? mark) !== mark) return desired;
+  const body = cloneJson(desired.body);
   annotate(podTemplateOf(kind, body), RESTART_ON, unkeyed);
   annotate(body, STANDS_FOR, mark);
-  return { ...wish, body };
+  return { ...desired, body };
 }

@@ -8,11 +8,11 @@ import { Done, requeueAfter, type Result } from "../../queue/result.js";
 import { createWorkQueue, type WorkQueue } from "../../queue/work-queue.js";
 import { runWorkers } from "../../queue/workers.js";
 import { keyOf, type StoredObject } from "../../resource/metadata.js";
-import { withoutOurLabel } from "../children/body.js";
+import { withoutOurLabel } from "../children/desired-child.js";
 import { type Definition, holdsOurFinalizer } from "../define/definition.js";
 import type { Entries } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
-import { type State, stateOf, verdictOn } from "../records/state.js";
+import { type State, stateOf, verdictOn } from "../records/resource-snapshot.js";
 import type { RunEnvironment } from "../run/run.js";
 
 /** The API server ends every request within this time. */

@@ -11,7 +11,7 @@ const MAX_NAMED = 10;
 type Test = (object: StoredObject) => boolean;
 
 /** Whether the resource holds our finalizer, and no shard of ours will see its deletion. */
-export function strandedTest({ definition, cluster }: RunEnvironment, isInOtherShard: Test): Test {
+export function outsideSelectorTest({ definition, cluster }: RunEnvironment, isInOtherShard: Test): Test {
   const selects = selectorMatcher(cluster.resources.spec.labelSelector);
   return (object) =>
     !selects(object.metadata.labels) && holdsOurFinalizer(definition, object) && !isInOtherShard(object);
@@ -33,7 +33,7 @@ export function reportLeftSelector(env: RunEnvironment, live: StoredObject): voi
 /** No watch shows those that left while no operator ran, so the kind's metadata is listed once, with no selector. */
 export async function findLeftSelector(
   env: RunEnvironment,
-  isStranded: Test,
+  isOutsideSelector: Test,
   { namespaces, signal }: { readonly namespaces: readonly string[]; readonly signal: AbortSignal },
 ): Promise<void> {
   const { definition, cluster, logger, events } = env;
@@ -43,7 +43,7 @@ export async function findLeftSelector(
   for (const namespace of scopes) {
     try {
       const source = { namespace, metadataOnly: true, signal };
-      const { items } = await listAllPages(cluster.client, definition.kind, source, (it) => isStranded(it) && it);
+      const { items } = await listAllPages(cluster.client, definition.kind, source, (it) => isOutsideSelector(it) && it);
       for (const object of items) if (object) found.push(object);
     } catch (error) {
       if (!signal.aborted) logger.warn("Cannot tell whether resources have left the label selector", { error });

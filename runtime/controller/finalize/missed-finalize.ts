@@ -7,15 +7,15 @@ import { Done, isDone, type Result } from "../../queue/result.js";
 import { describe, refOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
-import { type Ending, type Launcher, resultOf } from "../launcher.js";
+import { type Ending, type Launcher, resultOf } from "../run-launcher.js";
 import { type Entries, entriesFor, type StoredRecord } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/records.js";
-import { type State, wholeOf } from "../records/state.js";
-import { finalizeLastState } from "../run/perform.js";
+import { type State, wholeOf } from "../records/resource-snapshot.js";
+import { finalizeLastState } from "../run/perform-run.js";
 import { Run, type RunEnvironment } from "../run/run.js";
 import { reportRefusal } from "../run/status.js";
-import type { Departure } from "../tracking/departures.js";
+import type { PendingFinalization } from "../tracking/pending-finalizations.js";
 import { ResourceState } from "../tracking/resource-state.js";
 import type { Tracking } from "../tracking/triggers.js";
 import { type FinalizeRecords, passesFilter } from "./finalize-records.js";
@@ -32,7 +32,7 @@ export interface MissedFinalizeParts {
   readonly launcher: Launcher;
   readonly store: RecordStore;
   readonly finalizeRecords: FinalizeRecords;
-  readonly isStranded: (object: StoredObject) => boolean;
+  readonly isOutsideSelector: (object: StoredObject) => boolean;
   readonly isConfined: (object: StoredObject) => boolean;
 }
 
@@ -52,15 +52,15 @@ export class MissedFinalize {
   /** Reads a record of which the server may know more. One that cannot be read fails whatever needs it. */
   async refresh(key: string): Promise<void> {
     const { tracking, store } = this.#parts;
-    // A departure compares the record as it was known with the server's.
-    if (tracking.departures.next(key)) return;
+    // For a resource that has vanished, the record as it was known is compared with the server's.
+    if (tracking.pendingFinalizations.next(key)) return;
     await store.readIfAvailable(key).catch((error: unknown) => isTerminal(error) || this.#cannotTell(key, error));
   }
 
   /** Whether an earlier resource of this name may have to be dealt with first. */
   isDue(key: string): boolean {
     const { tracking, store } = this.#parts;
-    if (tracking.departures.next(key)) return true;
+    if (tracking.pendingFinalizations.next(key)) return true;
     const record = store.peek(key);
     return record !== undefined && record.resource.uid !== this.#cached(key)?.metadata.uid;
   }
@@ -88,24 +88,24 @@ export class MissedFinalize {
     const { env, tracking, store } = this.#parts;
     const before = store.peek(key);
     const record = keepsRecords(env.definition) ? await store.readIfAvailable(key) : undefined;
-    const departure = tracking.departures.next(key);
-    if (departure) {
-      const step = await this.#afterDeparture(key, departure, before, record);
-      if (step.is === "settled") tracking.departures.settled(departure.lastState);
+    const pending = tracking.pendingFinalizations.next(key);
+    if (pending) {
+      const step = await this.#afterVanishing(key, pending, before, record);
+      if (step.is === "settled") tracking.pendingFinalizations.settled(pending.lastState);
       return step;
     }
     return record && record.resource.uid !== this.#cached(key)?.metadata.uid ? this.#afterRecord(key, record) : SETTLED;
   }
 
   /** `before` is the record as it was known, and `record` as the server has it. */
-  async #afterDeparture(
+  async #afterVanishing(
     key: string,
-    departure: Departure,
+    pending: PendingFinalization,
     before: StoredRecord | undefined,
     record: StoredRecord | undefined,
   ): Promise<Step> {
-    const { env, finalizeRecords, isConfined, isStranded } = this.#parts;
-    const { lastState, evidence } = departure;
+    const { env, finalizeRecords, isConfined, isOutsideSelector } = this.#parts;
+    const { lastState, evidence } = pending;
     const { uid, deletionTimestamp } = lastState.metadata;
     const [known, entries] = [entriesFor(before, uid), entriesFor(record, uid)];
     const isOurs = passesFilter(env.definition, lastState) || [known, entries].some((it) => finalizeRecords.hasHad(it));
@@ -115,7 +115,7 @@ export class MissedFinalize {
     // The watch reports a resource that has only left the selector as deleted.
     const live = await env.cluster.client.get(env.definition.kind, lastState.metadata);
     if (live?.metadata.uid === uid) {
-      if (isStranded(live)) reportLeftSelector(env, live);
+      if (isOutsideSelector(live)) reportLeftSelector(env, live);
       return SETTLED;
     }
     if (env.definition.finalize === undefined) return SETTLED;
@@ -132,7 +132,7 @@ export class MissedFinalize {
     // Whoever removes the finalizer of a deleted resource by hand wants to be rid of it.
     const isRecorded = !deletionTimestamp && (await finalizeRecords.owe(lastState));
     const isPatient = isRecorded || (!deletionTimestamp && !this.#cached(key));
-    const leftMs = departure.atMs + PATIENCE_MS - env.cluster.client.clock.elapsedMs();
+    const leftMs = pending.atMs + PATIENCE_MS - env.cluster.client.clock.elapsedMs();
     return this.#finalize(key, lastState, isRecorded ? "recorded" : { leftMs: isPatient ? Infinity : leftMs });
   }
 

@@ -5,7 +5,7 @@ import { groupOf, type Init, type Stored } from "../../resource/kind.js";
 import type { ConfigMap, JobStatus } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectMeta, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
-import type { State } from "./state.js";
+import type { State } from "./resource-snapshot.js";
 
 /** A label on each record. Its value is the format's version. */
 export const RECORD = "kubewright.dev/record";

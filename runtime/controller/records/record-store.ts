@@ -10,7 +10,7 @@ import type { Stored } from "../../resource/kind.js";
 import { ConfigMap } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef, refOf } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
-import { Superseded } from "../define/interruptions.js";
+import { Superseded } from "../define/early-exits.js";
 import {
   decodeRecord,
   encodeRecord,

@@ -5,6 +5,11 @@ import { isSecret } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { Rewrite, RewriteTarget } from "../tracking/hot-loop.js";
 
+export interface RunWrite extends Write {
+  /** Set if it changed the finalizers of the resource itself. */
+  readonly finalizerChange?: "add" | "remove" | undefined;
+}
+
 export interface Unready {
   readonly reason: string;
   readonly message: string;
@@ -13,7 +18,7 @@ export interface Unready {
 export const NOT_AWAITED = "NotAwaited";
 
 export class RunJournal {
-  readonly #writes: Write[] = [];
+  readonly #writes: RunWrite[] = [];
   readonly #rewrites: Rewrite[] = [];
   readonly #made: StoredObject[] = [];
   #unready: Unready | undefined;
@@ -21,7 +26,7 @@ export class RunJournal {
   #againAfterMs: number | undefined;
 
   /** Every write that the server accepted. */
-  get writes(): readonly Write[] {
+  get writes(): readonly RunWrite[] {
     return this.#writes;
   }
 
@@ -50,7 +55,7 @@ export class RunJournal {
   }
 
   /** A subscribed filter can keep its run alive, so the journal holds no Secret's data. */
-  wrote(write: Write): void {
+  wrote(write: RunWrite): void {
     const { kind, ref, verb, subresource } = write;
     const object = write.object && isSecret(kind) ? cachedForm(kind, write.object, true) : write.object;
     this.#writes.push(object === write.object ? write : { ...write, object, ref: object?.metadata ?? ref });

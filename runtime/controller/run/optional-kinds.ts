@@ -2,7 +2,7 @@
 import { abortable } from "../../core/async.js";
 import { findApiError } from "../../core/errors.js";
 import type { Kind } from "../../resource/kind.js";
-import { Superseded, Waiting } from "../define/interruptions.js";
+import { Superseded, Waiting } from "../define/early-exits.js";
 import type { Run } from "./run.js";
 
 /** What the server answers once a CRD has gone, and while it is going. */

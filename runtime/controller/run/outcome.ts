@@ -3,7 +3,7 @@ import { explainError, findCause, type TerminalError } from "../../core/errors.j
 import { Done, isDone, isUnchanged, Requeue, type Result } from "../../queue/result.js";
 import { cleanupResult } from "../../reconcile/finalizer-protocol.js";
 import type { PlanOutcome } from "../../reconcile/plan.js";
-import type { Waiting } from "../define/interruptions.js";
+import type { Waiting } from "../define/early-exits.js";
 import type { Unready } from "./journal.js";
 
 /** Which of the user's functions a run calls. */

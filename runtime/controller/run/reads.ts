@@ -5,10 +5,10 @@ import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
 import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { requirementsMatcher, requirementsOf, selectorIn } from "../../resource/selector.js";
-import { withoutOurLabel } from "../children/body.js";
-import { familyOf, kinshipOf } from "../children/kinship.js";
+import { withoutOurLabel } from "../children/desired-child.js";
+import { ownerIdentityOf, ownershipOf } from "../children/child-owner.js";
 import type { ContextListOptions } from "../define/context-types.js";
-import { Waiting } from "../define/interruptions.js";
+import { Waiting } from "../define/early-exits.js";
 import type { ListQuery, WatchedKind } from "../tracking/watched-kind.js";
 import type { Run } from "./run.js";
 import { mightPass } from "./secret-filter.js";
@@ -17,8 +17,8 @@ type Visibility = (object: StoredObject) => boolean;
 
 /** A selector in `reads` narrows what a run sees, but never hides the resource's own children. */
 function visibilityIn({ definition, object }: Run, watched: WatchedKind): Visibility {
-  const family = familyOf(definition.name, object);
-  return (candidate) => watched.shows(candidate) || (watched.isOwned && kinshipOf(candidate, family) !== "none");
+  const ownerIdentity = ownerIdentityOf(definition.name, object);
+  return (candidate) => watched.shows(candidate) || (watched.isOwned && ownershipOf(candidate, ownerIdentity) !== "none");
 }
 
 /** A Secret's data is never cached, so each read fetches it. */
@@ -86,11 +86,11 @@ function queryOf(run: Run, watched: WatchedKind, options: ContextListOptions<Kin
     namespace: everywhere ? undefined : options.namespace || run.object.metadata.namespace,
     requirements,
     selects: (object) => matches(object.metadata.labels) && shows(object),
-    filter: filter && blindToOurLabel(isMetadataOnly ? mightPass(filter) : filter),
+    filter: filter && ignoringOurLabel(isMetadataOnly ? mightPass(filter) : filter),
   };
 }
 
-function blindToOurLabel(filter: Visibility): Visibility {
+function ignoringOurLabel(filter: Visibility): Visibility {
   return (object) => filter(withoutOurLabel(object));
 }
 

@@ -1,15 +1,14 @@
 // What a run did, for the dev loop and for tests.
-import type { Write } from "../../client/client.js";
 import type { Result } from "../../queue/result.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import type { Unready } from "./journal.js";
+import type { RunWrite, Unready } from "./journal.js";
 
 export interface RunReport {
   readonly controller: string;
   readonly object: StoredObject;
   /** Why it ran, in words. */
   readonly trigger: string;
-  readonly writes: readonly Write[];
+  readonly writes: readonly RunWrite[];
   /** Undefined if the run failed. */
   readonly result: Result | undefined;
   readonly error: unknown;

@@ -3,9 +3,9 @@ import { explainError } from "../../core/errors.js";
 import { describe } from "../../resource/metadata.js";
 
 function wrote({ writes, object }: RunReport): string {
-  const parts = writes.map(({ verb, kind, ref, subresource, uid, gone }) => {
-    if (uid !== object.metadata.uid) return `${verb} ${describe(kind, { name: ref.name })}`;
-    return gone ? "released it" : (subresource ?? `${verb} itself`);
+  const parts = writes.map(({ verb, kind, ref, subresource, uid, finalizerChange }) => {
+    if (finalizerChange) return `${finalizerChange} finalizer`;
+    return (uid === object.metadata.uid && subresource) || `${verb} ${describe(kind, { name: ref.name })}`;
   });
   return parts.join(", ") || "no writes";
 }

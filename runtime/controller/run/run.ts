@@ -1,7 +1,7 @@
 // One run of one resource. It holds the run's parts together, and each part owns its own state.
 import { randomUUID } from "node:crypto";
 import type { Cluster } from "../../cache/cluster.js";
-import type { Client } from "../../client/client.js";
+import type { Client, Write } from "../../client/client.js";
 import { TerminalError } from "../../core/errors.js";
 import type { Logger } from "../../core/logger.js";
 import type { EventRecorder } from "../../events/recorder.js";
@@ -11,8 +11,8 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AbilityRun } from "../abilities/ability.js";
 import type { AppliedChildren } from "../children/applied-children.js";
 import { Children } from "../children/children.js";
-import type { Child, ChildWrite, Parent } from "../children/parent.js";
-import type { StoppedSteps } from "../children/stopped-steps.js";
+import type { Child, ChildWrite, Parent } from "../children/parent-run.js";
+import type { PostponedSteps } from "../children/postponed-steps.js";
 import type { Definition } from "../define/definition.js";
 import { keepsRecords, type Records, type ResourceRecord } from "../records/records.js";
 import { Dependencies, type OwnWrite } from "../tracking/dependencies.js";
@@ -20,7 +20,7 @@ import type { ResourceState } from "../tracking/resource-state.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
 import { NOT_AWAITED, RunJournal, type Unready } from "./journal.js";
 import type { Outcome } from "./outcome.js";
-import { RunScope } from "./scope.js";
+import { RunScope } from "./run-lifetime.js";
 
 const ENDED = new Error("This run has ended. Await every call on ctx before returning.");
 
@@ -65,7 +65,8 @@ export class Run implements Parent, AbilityRun {
     this.ownClient = client.derive({
       afterWrite: (write) => {
         client.parts.afterWrite?.(write);
-        this.journal.wrote(write);
+        const finalizerChange = this.#finalizerChangeBy(write);
+        this.journal.wrote(finalizerChange ? { ...write, finalizerChange } : write);
       },
     });
   }
@@ -110,8 +111,8 @@ export class Run implements Parent, AbilityRun {
     return this.env.records.of(this.#object.metadata);
   }
 
-  get stoppedSteps(): StoppedSteps {
-    return this.state.stoppedSteps;
+  get postponedSteps(): PostponedSteps {
+    return this.state.postponedSteps;
   }
 
   get log(): Logger {
@@ -162,7 +163,7 @@ export class Run implements Parent, AbilityRun {
   }
 
   /** The finalizer's patches may have given a later state of the resource. */
-  goOnFrom(object: StoredObject): void {
+  updateResource(object: StoredObject): void {
     if (object !== this.#object) this.#object = cachedForm(this.definition.kind, object);
     this.state.workFrom(object);
   }
@@ -212,7 +213,8 @@ export class Run implements Parent, AbilityRun {
 
   wroteStatus(write: OwnWrite & { readonly before: StoredObject }): void {
     this.state.accountFor(write);
-    // After a flush, these have yet to become the resource's dependencies.
+    // `status.flush()` writes before this run's reads are stored on the resource. They get the new version too, or our
+    // own write would start another run.
     this.#dependencies?.accountFor(objectId(write.after, write.after.metadata), write);
     this.journal.rewrote("own-status", write.before, write.after);
   }
@@ -234,6 +236,13 @@ export class Run implements Parent, AbilityRun {
     this.scope.end(ENDED);
     this.state.replaceDependencies(this.#dependencies, outcome);
     this.journal.concluded(outcome.readiness.is === "unready" ? outcome.readiness : undefined);
+  }
+
+  #finalizerChangeBy({ verb, subresource, uid, object, gone }: Write): "add" | "remove" | undefined {
+    if (verb !== "patch" || subresource || uid !== this.#object.metadata.uid) return undefined;
+    const [before, after] = [this.objectAsWritten, object].map((it) => it?.metadata.finalizers ?? []);
+    if (gone || before?.some((name) => !after?.includes(name))) return "remove";
+    return after?.length === before?.length ? undefined : "add";
   }
 
   #kindsIn(list: Exclude<KindList, "reads">): readonly Kind[] {

@@ -69,7 +69,7 @@ export async function reportRefusal(run: Run, reason: string, what: string, erro
   const message = `${what}: ${cutToCharacters(explainError(error), MAX_QUOTE_LENGTH)}`;
   run.env.events.record(run.object, "Warning", reason, message);
   if (run.definition.readyCondition === undefined) return;
-  for (const unready of wordingsOf(run, { reason, message })) {
+  for (const unready of fallbackConditions(run, { reason, message })) {
     const edits = newEdits(run);
     setReady(run, edits, { is: "unready", ...unready });
     try {
@@ -82,8 +82,8 @@ export async function reportRefusal(run: Run, reason: string, what: string, erro
   }
 }
 
-/** What was refused may be the condition's own reason or message. So each wording asks less of the CRD than the last. */
-function wordingsOf({ journal, object, definition }: Run, refusal: Unready): Unready[] {
+/** The CRD may refuse the condition's reason or message. These are tried in order, and the last is the likeliest to pass. */
+function fallbackConditions({ journal, object, definition }: Run, refusal: Unready): Unready[] {
   const own = journal.unready;
   const message = own ? `${own.message}; ${refusal.message}` : refusal.message;
   const stored = findCondition<{ type: string; reason?: string }>(object as object, definition.readyCondition ?? "");

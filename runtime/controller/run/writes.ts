@@ -10,12 +10,12 @@ import { controllerOf, describe, type ObjectRef, type StoredObject } from "../..
 import { selectorMatcher } from "../../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
 import { retryOnConflict } from "../../retry/retry.js";
-import { forgetChildren } from "../children/forget.js";
+import { forgetChildren } from "../children/remove-from-record.js";
 import { RECREATING } from "../children/recreate/recreate.js";
-import { hidingOurLabel, withoutOurLabel } from "../children/body.js";
+import { hidingOurLabel, withoutOurLabel } from "../children/desired-child.js";
 import { assertResourceUnchanged, deleting, readResource } from "../children/resource-checks.js";
-import type { WriteVerb } from "../define/entries.js";
-import { Waiting } from "../define/interruptions.js";
+import type { WriteVerb } from "../define/kind-lists.js";
+import { Waiting } from "../define/early-exits.js";
 import { ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
 import type { Run } from "./run.js";
@@ -64,7 +64,10 @@ export async function createObject(run: Run, kind: Kind, object: ObjectInit): Pr
   return cachedForm(kind, await ifServed(run, "writes", kind, create));
 }
 
-/** It waits for a missing object. It follows no other, or two resources that write one object would wake each other for ever. */
+/**
+ * If the object is missing, it subscribes, so that the resource runs again when that appears. It does not subscribe to one
+ * that exists, since two resources that update it would then start each other's runs without end.
+ */
 export function updateObject(run: Run, kind: Kind, given: Ref, change: Change): Promise<StoredObject | undefined> {
   return run.writeDeclared("writes", kind, given, async (ref) => {
     const check = checkFor(run, kind, "update", ref);

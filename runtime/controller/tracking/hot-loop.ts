@@ -4,7 +4,7 @@
 import { digest, firstDifference, formatPath, type JsonObject } from "../../core/json.js";
 import { type ObjectId, objectId } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { APPLIED_HASH } from "../children/body.js";
+import { APPLIED_HASH } from "../children/desired-child.js";
 import type { OwnWrite, Version } from "./dependencies.js";
 
 /** Rewrites of one object, with no change of input, and how they are slowed. */

@@ -4,7 +4,7 @@ import { SetMap } from "../../core/collections.js";
 import type { StoredObject } from "../../resource/metadata.js";
 
 /** `label` is `key=value`. A list that requires no label's value goes without. */
-function shelf(namespace: string | undefined, label = ""): string {
+function indexKey(namespace: string | undefined, label = ""): string {
   return `${namespace ?? "*"} ${label}`;
 }
 
@@ -21,9 +21,9 @@ export class ListIndex<List extends { readonly query: Selection }> {
     const { namespace, requirements } = list.query;
     const crowd = (shelves: readonly string[]): number =>
       shelves.reduce((sum, it) => sum + (this.#byShelf.get(it)?.size ?? 0), 0);
-    const [shelves = [shelf(namespace)]] = requirements
+    const [shelves = [indexKey(namespace)]] = requirements
       .filter(({ operator }) => operator === "In")
-      .map(({ key, values = [] }) => values.map((value) => shelf(namespace, `${key}=${value}`)))
+      .map(({ key, values = [] }) => values.map((value) => indexKey(namespace, `${key}=${value}`)))
       .sort((a, b) => crowd(a) - crowd(b));
     this.#shelvesOf.set(list, shelves);
     for (const it of shelves) this.#byShelf.add(it, list);
@@ -40,7 +40,7 @@ export class ListIndex<List extends { readonly query: Selection }> {
     const labels = ["", ...Object.entries(object.metadata.labels ?? {}).map(([key, value]) => `${key}=${value}`)];
     for (const namespace of new Set([undefined, object.metadata.namespace])) {
       for (const label of labels) {
-        for (const list of this.#byShelf.get(shelf(namespace, label)) ?? []) {
+        for (const list of this.#byShelf.get(indexKey(namespace, label)) ?? []) {
           if (list.query.selects(object)) yield list;
         }
       }

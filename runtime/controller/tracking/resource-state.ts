@@ -6,7 +6,7 @@ import { StatusMemory } from "../../reconcile/status-memory.js";
 import { objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import { AppliedChildren } from "../children/applied-children.js";
-import { StoppedSteps } from "../children/stopped-steps.js";
+import { PostponedSteps } from "../children/postponed-steps.js";
 import { accountedVersion, type Dependencies, type OwnWrite, type Version } from "./dependencies.js";
 import { FailureStreak } from "./failure-streak.js";
 import { HotLoop, type Loop, type RunRecord } from "./hot-loop.js";
@@ -31,7 +31,7 @@ export class ResourceState {
   #applied: AppliedChildren | undefined;
   #status: StatusMemory | undefined;
   #hotLoop: HotLoop | undefined;
-  #stoppedSteps: StoppedSteps | undefined;
+  #postponedSteps: PostponedSteps | undefined;
   #failures: FailureStreak | undefined;
 
   constructor(key: string) {
@@ -48,9 +48,9 @@ export class ResourceState {
     return this.#status;
   }
 
-  get stoppedSteps(): StoppedSteps {
-    this.#stoppedSteps ??= new StoppedSteps();
-    return this.#stoppedSteps;
+  get postponedSteps(): PostponedSteps {
+    this.#postponedSteps ??= new PostponedSteps();
+    return this.#postponedSteps;
   }
 
   /** Whether the last run was of this very object, and not of an earlier one of its name. */
@@ -153,14 +153,14 @@ export class ResourceState {
     this.#applied = undefined;
     this.#status = undefined;
     this.#hotLoop = undefined;
-    this.#stoppedSteps = undefined;
+    this.#postponedSteps = undefined;
     this.#failures = undefined;
   }
 
   /** A run that depends on nothing has no children, and so its resource need not be remembered. */
   #gotToEnd(reads: Dependencies | undefined): void {
     const activity = this.#activity;
-    this.#stoppedSteps = reads && activity.is === "running" ? new StoppedSteps(activity.object) : undefined;
+    this.#postponedSteps = reads && activity.is === "running" ? new PostponedSteps(activity.object) : undefined;
   }
 }
 

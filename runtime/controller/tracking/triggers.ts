@@ -18,7 +18,7 @@ import {
   type StoredObject,
 } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
-import type { Departures } from "./departures.js";
+import type { PendingFinalizations } from "./pending-finalizations.js";
 import type { ResourceState, ResourceStates } from "./resource-state.js";
 import type { Trigger } from "./trigger.js";
 import type { WatchedKind } from "./watched-kind.js";
@@ -32,7 +32,7 @@ const ENQUEUED: Trigger = { is: "enqueued" };
 /** What one controller knows of its resources between runs. The triggers fill it, and the dispatcher works it off. */
 export interface Tracking {
   readonly states: ResourceStates;
-  readonly departures: Departures;
+  readonly pendingFinalizations: PendingFinalizations;
   readonly queue: WorkQueue<string>;
 }
 
@@ -58,14 +58,14 @@ export class Triggers {
   readonly #kind: Kind;
   readonly #caches: Caches;
   readonly #states: ResourceStates;
-  readonly #departures: Departures;
+  readonly #pending: PendingFinalizations;
   readonly #queue: WorkQueue<string>;
 
-  constructor(caches: Caches, { states, departures, queue }: Tracking) {
+  constructor(caches: Caches, { states, pendingFinalizations, queue }: Tracking) {
     this.#kind = caches.resources.spec.kind;
     this.#caches = caches;
     this.#states = states;
-    this.#departures = departures;
+    this.#pending = pendingFinalizations;
     this.#queue = queue;
   }
 
@@ -99,7 +99,7 @@ export class Triggers {
       delete: (lastState, { finalStateUnknown }) => {
         const list = this.#caches.resources.wasRestored(lastState.metadata.namespace) ? "restore" : "list";
         const evidence = finalStateUnknown ? list : "event";
-        this.#departures.departed({ lastState, evidence, atMs: this.#queue.clock.elapsedMs() });
+        this.#pending.vanished({ lastState, evidence, atMs: this.#queue.clock.elapsedMs() });
         // Even if nothing is owed, the dispatcher must free the resource's memory and timer.
         this.#start(this.#stateOf(lastState.metadata), DELETED);
       },
@@ -116,7 +116,7 @@ export class Triggers {
       update: (old, object) => {
         if (old !== object) this.#dependencyChanged(watched, "changed", object, old);
       },
-      delete: (object) => this.#dependencyChanged(watched, "went", object),
+      delete: (object) => this.#dependencyChanged(watched, "deleted", object),
     };
   }
 
@@ -140,7 +140,7 @@ export class Triggers {
 
   #dependencyChanged(
     watched: WatchedKind,
-    how: "appeared" | "changed" | "went",
+    how: "appeared" | "changed" | "deleted",
     object: StoredObject,
     old?: StoredObject,
   ): void {

@@ -9,7 +9,7 @@ import { type Kind, kindId, sameKind } from "../../resource/kind.js";
 import { controllerOf, keyOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { PAUSED_AT } from "../../workloads/annotations.js";
-import { APPLIED_BY, CHILD_OF } from "../children/kinship.js";
+import { APPLIED_BY, CHILD_OF } from "../children/child-owner.js";
 import type { Definition } from "../define/definition.js";
 import { ListIndex } from "./list-index.js";
 

@@ -11,7 +11,7 @@ import { keyOf } from "../../resource/metadata.js";
 import { type Claim, SHARED_IDENTITY, statedScope } from "./claim.js";
 import { HeldLease, vacate } from "./held-lease.js";
 import { type LeaderElectionOptions, leaseTiming, type Timing } from "./options.js";
-import { Rivals } from "./rivals.js";
+import { CompetingLeases } from "./competing-leases.js";
 import { describeScope } from "./scope.js";
 
 /** A leader whose Lease was deleted makes it again within one period. */
@@ -29,7 +29,7 @@ export class LeaderElector {
   readonly #identity: string;
   readonly #timing: Timing;
   readonly #mayLead: ElectorOptions["mayLead"];
-  readonly #rivals: Rivals;
+  readonly #leases: CompetingLeases;
   readonly #countSlowPath: () => void;
   /** The Lease that it last tried to take. */
   #own: HeldLease | undefined;
@@ -50,7 +50,7 @@ export class LeaderElector {
     this.#claim = claim;
     this.#identity = options.identity || `${hostname()}_${randomUUID()}`;
     this.#mayLead = options.mayLead;
-    this.#rivals = new Rivals(this.#client, claim, options.namespace ?? client.namespace, this.#identity);
+    this.#leases = new CompetingLeases(this.#client, claim, options.namespace ?? client.namespace, this.#identity);
     client.metrics.gauge("leader_election_master_status", "1 while leading.", { name }, () => Number(this.#leading));
     this.#countSlowPath = client.metrics.counter("leader_election_slowpath_total", "Renewals that had to re-read.", {
       name,
@@ -80,7 +80,7 @@ export class LeaderElector {
   async lookAhead(signal: AbortSignal): Promise<void> {
     try {
       await this.#look({ signal, maxRetries: 0 });
-      if (this.#rivals.competing.every(({ spec }) => !spec?.holderIdentity)) this.#vacantVersions = this.#versions;
+      if (this.#leases.competing.every(({ spec }) => !spec?.holderIdentity)) this.#vacantVersions = this.#versions;
     } catch {
       // `acquire` meets the same failure, and reports it.
     }
@@ -92,7 +92,7 @@ export class LeaderElector {
     let announced: string | undefined;
     while (!signal.aborted) {
       if (await this.#attempt(() => this.#take({ signal }), signal)) return true;
-      const [leader] = this.#rivals.leaders;
+      const [leader] = this.#leases.leaders;
       const holder = leader?.lease.spec?.holderIdentity;
       if (leader && holder !== announced) {
         const scope = statedScope(leader.lease);
@@ -148,7 +148,7 @@ export class LeaderElector {
   }
 
   get #versions(): string {
-    return this.#rivals.competing.map(({ metadata }) => metadata.resourceVersion).join();
+    return this.#leases.competing.map(({ metadata }) => metadata.resourceVersion).join();
   }
 
   get #reappearsByMs(): number {
@@ -172,14 +172,14 @@ export class LeaderElector {
   }
 
   async #look(options: RequestOptions): Promise<void> {
-    await this.#rivals.look(options);
-    const isAbsent = this.#rivals.competing.length === 0;
+    await this.#leases.look(options);
+    const isAbsent = this.#leases.competing.length === 0;
     this.#absentSinceMs = isAbsent ? (this.#absentSinceMs ?? this.#client.clock.elapsedMs()) : undefined;
   }
 
   async #isAlone(options: RequestOptions): Promise<boolean> {
     await this.#look(options);
-    return this.#rivals.leaders.length === 0;
+    return this.#leases.leaders.length === 0;
   }
 
   async #take(options: RequestOptions): Promise<boolean> {
@@ -188,7 +188,7 @@ export class LeaderElector {
     if (!isFree || this.#client.clock.elapsedMs() < this.#reappearsByMs) return false;
     if (this.#mayLead && !(await this.#mayLead(options))) return false;
 
-    const { own, toShare } = this.#rivals;
+    const { own, toShare } = this.#leases;
     const holder = {
       identity: this.#identity,
       leaseDurationMs: this.#timing.leaseDurationMs,
@@ -211,7 +211,7 @@ export class LeaderElector {
     for (const shared of this.#shared) await shared.write(options);
     if (!(await this.#isAlone(options))) return false;
     // Otherwise each later candidate would wait out these terms again.
-    for (const lease of this.#rivals.expired) await vacate(this.#client, lease, options);
+    for (const lease of this.#leases.expired) await vacate(this.#client, lease, options);
     return true;
   }
 }

@@ -23,7 +23,7 @@ export interface AdmissionRequest {
   readonly oldObject?: unknown;
 }
 
-export interface Surroundings {
+export interface AdmissionEnvironment {
   readonly reader: Pick<Client, "get" | "list">;
   readonly logger: Logger;
   /** Called only if the handler needs it, as most never do. */
@@ -35,22 +35,22 @@ export interface FieldProblem {
   readonly message: string;
 }
 
-export interface Said {
+export interface AdmissionResult {
   readonly problems: FieldProblem[];
   readonly denials: string[];
   readonly warnings: string[];
 }
 
-export const NOTHING_SAID: Said = deepFreeze({ problems: [], denials: [], warnings: [] });
+export const NOTHING_SAID: AdmissionResult = deepFreeze({ problems: [], denials: [], warnings: [] });
 
 export async function call(
   handler: Handler,
   object: unknown,
   { name, reads }: AdmissionDefinition,
   request: AdmissionRequest,
-  { reader, logger, ...surroundings }: Surroundings,
-): Promise<Said> {
-  const said: Said = { problems: [], denials: [], warnings: [] };
+  { reader, logger, ...environment }: AdmissionEnvironment,
+): Promise<AdmissionResult> {
+  const said: AdmissionResult = { problems: [], denials: [], warnings: [] };
   const declared = (kind: Kind): Kind => {
     if (reads.some((it) => kindId(it) === kindId(kind))) return kind;
     throw new TypeError(`The webhook "${name}" has not declared ${kind.kind}. Add it to reads.`);
@@ -65,7 +65,7 @@ export async function call(
       return logger.child({ webhook: name, namespace: request.namespace, name: request.name, requestID: request.uid });
     },
     get signal(): AbortSignal {
-      return surroundings.signal();
+      return environment.signal();
     },
     async get(kind: Kind, given: string | ObjectRef): Promise<unknown> {
       const ref = typeof given === "string" ? { name: given } : given;
@@ -73,12 +73,12 @@ export async function call(
       if (kind.scope === "Namespaced" && !namespace) {
         throw new TypeError(`This request has no namespace, so name that of the ${kind.kind} ${ref.name}.`);
       }
-      return await reader.get(declared(kind), { name: ref.name, namespace }, { signal: surroundings.signal() });
+      return await reader.get(declared(kind), { name: ref.name, namespace }, { signal: environment.signal() });
     },
     async list(kind: Kind, options: LiveListOptions = {}): Promise<unknown[]> {
       const labelSelector = selectorIn(options);
       const namespace = options.allNamespaces ? undefined : namespaceFor(kind, options.namespace);
-      return (await reader.list(declared(kind), { namespace, labelSelector, signal: surroundings.signal() })).items;
+      return (await reader.list(declared(kind), { namespace, labelSelector, signal: environment.signal() })).items;
     },
     warn: (message: string) => void said.warnings.push(message),
     deny: (message: string) => void said.denials.push(message),

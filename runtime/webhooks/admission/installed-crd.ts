@@ -3,7 +3,7 @@ import { valueAt } from "../../core/json.js";
 import { groupOf, type Kind, resourceName } from "../../resource/kind.js";
 import { CustomResourceDefinition } from "../../resource/kinds.generated.js";
 import { type VersionSchema, versionSchemasOf } from "../../schema/crd.js";
-import type { Surroundings } from "./context.js";
+import type { AdmissionEnvironment } from "./context.js";
 
 export interface InstalledCrd {
   readonly versions: readonly VersionSchema[];
@@ -15,10 +15,10 @@ export function mayHaveCrd(kind: Kind): boolean {
   return groupOf(kind).includes(".");
 }
 
-export async function installedCrd(kind: Kind, surroundings: Surroundings): Promise<InstalledCrd | undefined> {
+export async function installedCrd(kind: Kind, environment: AdmissionEnvironment): Promise<InstalledCrd | undefined> {
   if (!mayHaveCrd(kind)) return undefined;
   const ref = { name: resourceName(kind) };
-  const crd = await surroundings.reader.get(CustomResourceDefinition, ref, { signal: surroundings.signal() });
+  const crd = await environment.reader.get(CustomResourceDefinition, ref, { signal: environment.signal() });
   if (!crd) return undefined;
   const isConverted = valueAt(crd, ["spec", "conversion", "strategy"]) === "Webhook";
   return { versions: versionSchemasOf({ ...crd }), isConverted };

@@ -1,16 +1,16 @@
 // Runs an admission webhook's handlers on one request. A throw is a bug, and is left to the failure policy.
 import jsonPatch, { type Operation } from "fast-json-patch";
 import { cloneJson, deepFreeze, firstDifference, formatPath, jsonEqual } from "../../core/json.js";
-import { type AdmissionRequest, call, type Said, type Surroundings } from "./context.js";
+import { type AdmissionRequest, call, type AdmissionResult, type AdmissionEnvironment } from "./context.js";
 import type { AdmissionDefinition, Handler } from "./define.js";
 import { alsoAmong, atUnchangedFields } from "./old-faults.js";
 
-export interface Mutated extends Said {
+export interface Mutated extends AdmissionResult {
   readonly object: object;
   readonly patch: readonly Operation[];
 }
 
-export type Verdict = Said | Mutated;
+export type Verdict = AdmissionResult | Mutated;
 export type Judge = (request: AdmissionRequest) => Promise<Verdict>;
 
 /** While a release rolls out, a replica can be asked about an operation that its own code does not take. */
@@ -28,12 +28,12 @@ function handlerFor(
 export async function mutate(
   definition: AdmissionDefinition,
   request: AdmissionRequest,
-  surroundings: Surroundings,
+  environment: AdmissionEnvironment,
 ): Promise<Mutated> {
   const given = request.object as object;
   deepFreeze(request.oldObject);
   const draft = cloneJson(given);
-  const said = await call(handlerFor(definition, "mutate", request), draft, definition, request, surroundings);
+  const said = await call(handlerFor(definition, "mutate", request), draft, definition, request, environment);
   if (jsonEqual(draft, given)) return { ...said, object: given, patch: [] };
   const object = cloneJson(draft);
   return { ...said, object, patch: jsonPatch.compare(given, object) };
@@ -43,11 +43,11 @@ export async function mutate(
 export async function mutateTwice(
   definition: AdmissionDefinition,
   request: AdmissionRequest,
-  surroundings: Surroundings,
+  environment: AdmissionEnvironment,
 ): Promise<Mutated> {
-  const first = await mutate(definition, request, surroundings);
+  const first = await mutate(definition, request, environment);
   if (first.patch.length === 0) return first;
-  const second = await mutate(definition, { ...request, object: first.object }, surroundings);
+  const second = await mutate(definition, { ...request, object: first.object }, environment);
   const changed = firstDifference(first.object, second.object);
   if (!changed) return first;
   throw new Error(
@@ -59,19 +59,19 @@ export async function mutateTwice(
 export async function validate(
   definition: AdmissionDefinition,
   request: AdmissionRequest,
-  surroundings: Surroundings,
-): Promise<Said> {
+  environment: AdmissionEnvironment,
+): Promise<AdmissionResult> {
   // An edit here would be lost in silence.
   const [object, old] = [deepFreeze(request.object), deepFreeze(request.oldObject)];
   const isDelete = request.operation === "DELETE";
   const handler = handlerFor(definition, "validate", request);
-  const said = await call(handler, isDelete ? old : object, definition, request, surroundings);
+  const said = await call(handler, isDelete ? old : object, definition, request, environment);
   if (request.operation !== "UPDATE") return said;
 
   const untouched = atUnchangedFields(said.problems, object, old);
   if (untouched.length === 0) return said;
   // An unchanged field is not enough: a change to another field may be what made it wrong.
-  const before = await call(handler, old, definition, { ...request, object: old }, surroundings).catch(() => undefined);
+  const before = await call(handler, old, definition, { ...request, object: old }, environment).catch(() => undefined);
   const tolerated = alsoAmong(untouched, before?.problems ?? []);
   return {
     problems: said.problems.filter((problem) => !tolerated.has(problem)),

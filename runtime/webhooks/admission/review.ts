@@ -3,7 +3,7 @@ import { isObject, valueAt } from "../../core/json.js";
 import { groupOf } from "../../resource/kind.js";
 import { BadReview } from "../bad-review.js";
 import type { LargeIntegers } from "../large-integers.js";
-import type { AdmissionRequest, Said } from "./context.js";
+import type { AdmissionRequest, AdmissionResult } from "./context.js";
 import type { AdmissionDefinition } from "./define.js";
 import type { Mutated } from "./judge.js";
 
@@ -15,12 +15,12 @@ export function requestIn(review: unknown): AdmissionRequest {
   return request as unknown as AdmissionRequest;
 }
 
-function isAllowed({ problems, denials }: Said): boolean {
+function isAllowed({ problems, denials }: AdmissionResult): boolean {
   return problems.length + denials.length === 0;
 }
 
 /** kubectl prints the causes of a 422 and the message of a 403, so both say everything. */
-function statusOf({ problems, denials }: Said, { kind }: AdmissionDefinition, request: AdmissionRequest): object {
+function statusOf({ problems, denials }: AdmissionResult, { kind }: AdmissionDefinition, request: AdmissionRequest): object {
   if (problems.length === 0) return { code: 403, reason: "Forbidden", message: denials.join(" ") };
   const name = request.name || valueAt(request.object ?? request.oldObject, ["metadata", "name"]);
   const causes = [
@@ -33,7 +33,7 @@ function statusOf({ problems, denials }: Said, { kind }: AdmissionDefinition, re
 
 export function answerTo(
   request: AdmissionRequest,
-  said: Said | Mutated,
+  said: AdmissionResult | Mutated,
   definition: AdmissionDefinition,
   json: LargeIntegers,
 ): string {

@@ -8,7 +8,7 @@ import {
   ValidatingWebhookConfiguration,
 } from "../../resource/kinds.generated.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import type { ClientConfig, Trusters } from "../registration.js";
+import type { ClientConfig, CaBundleHolders } from "../registration.js";
 import { bundleHolds } from "./authorities.js";
 import { NamedWatch } from "./named-watch.js";
 
@@ -37,7 +37,7 @@ export class Bundles {
   readonly #service: string;
   readonly #watches: readonly NamedWatch<Kind>[];
 
-  constructor(client: Client, service: string, trusters: Trusters, onChange: () => void, signal: AbortSignal) {
+  constructor(client: Client, service: string, caBundleHolders: CaBundleHolders, onChange: () => void, signal: AbortSignal) {
     const watch = (kind: Kind, name: string): NamedWatch<Kind> => new NamedWatch(client, kind, name, onChange, signal);
     this.#client = client;
     this.#service = service;
@@ -45,7 +45,7 @@ export class Bundles {
       // The next release may add the first entry to either, and that must trust this replica too.
       watch(MutatingWebhookConfiguration, service),
       watch(ValidatingWebhookConfiguration, service),
-      ...trusters.crds.map((name) => watch(CustomResourceDefinition, name)),
+      ...caBundleHolders.crds.map((name) => watch(CustomResourceDefinition, name)),
     ];
   }
 

@@ -1,17 +1,17 @@
 import type { Client } from "../../client/client.js";
 import { Secret } from "../../resource/kinds.generated.js";
 import { expiryOf, textIn, usablePair } from "./authorities.js";
-import { type CertificateKeeper, type KeeperOptions, reportExpiry } from "./keeper.js";
+import { type CertificateSource, type CertificateSourceOptions, reportExpiry } from "./certificate-source.js";
 import { NamedWatch } from "./named-watch.js";
 
 /** Serves what cert-manager puts in the Secret. It watches, since a mounted Secret lags by a minute or more. */
-export class IssuedElsewhere implements CertificateKeeper {
+export class IssuedElsewhere implements CertificateSource {
   readonly #client: Client;
-  readonly #options: KeeperOptions;
+  readonly #options: CertificateSourceOptions;
   readonly #secret: NamedWatch<typeof Secret>;
   #expiryMs: number | undefined;
 
-  constructor(client: Client, options: KeeperOptions) {
+  constructor(client: Client, options: CertificateSourceOptions) {
     this.#client = client;
     this.#options = options;
     this.#secret = new NamedWatch(client, Secret, options.name, () => this.#secretChanged(), options.signal);

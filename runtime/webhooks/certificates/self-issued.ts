@@ -18,7 +18,7 @@ import {
   withAuthorities,
 } from "./authorities.js";
 import { Bundles } from "./bundles.js";
-import { type CertificateKeeper, type KeeperOptions, reportExpiry } from "./keeper.js";
+import { type CertificateSource, type CertificateSourceOptions, reportExpiry } from "./certificate-source.js";
 import { NamedWatch } from "./named-watch.js";
 import { TrustedEntries } from "./trusted-entries.js";
 
@@ -32,9 +32,9 @@ const RETRY_MS = 2000;
 /** On the Secret, it starts a rotation. */
 const ROTATE = "kubewright.dev/rotate-ca";
 
-export class SelfIssued implements CertificateKeeper {
+export class SelfIssued implements CertificateSource {
   readonly #client: Client;
-  readonly #options: KeeperOptions;
+  readonly #options: CertificateSourceOptions;
   readonly #rotation: typeof ROTATION;
   readonly #secret: NamedWatch<typeof Secret>;
   readonly #bundles: Bundles;
@@ -47,14 +47,14 @@ export class SelfIssued implements CertificateKeeper {
   #failure: string | undefined;
   #changed = deferred();
 
-  constructor(client: Client, options: KeeperOptions) {
-    const { name, trusters, signal } = options;
+  constructor(client: Client, options: CertificateSourceOptions) {
+    const { name, caBundleHolders, signal } = options;
     const wake = (): void => this.#changed.resolve();
     this.#client = client;
     this.#options = options;
     this.#rotation = options.rotation ?? ROTATION;
     this.#secret = new NamedWatch(client, Secret, name, wake, signal);
-    this.#bundles = new Bundles(client, name, trusters, wake, signal);
+    this.#bundles = new Bundles(client, name, caBundleHolders, wake, signal);
     this.#entries = new TrustedEntries(client, name, this.#bundles, wake, signal);
     signal.addEventListener("abort", wake);
     reportExpiry(client, () => this.#authorities && expiryOf(this.#authorities.current.cert));

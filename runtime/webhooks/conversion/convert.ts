@@ -28,7 +28,7 @@ export interface Outcome {
   readonly notRestored: readonly NotRestored[];
 }
 
-interface Travelling {
+interface InConversion {
   readonly body: JsonObject;
   readonly annotations: StringMap;
   /**
@@ -47,7 +47,7 @@ interface Settings {
 
 const plainPath = ({ path }: Loss): Path => path.map((step) => (typeof step === "string" ? step : step.index));
 
-function travel(object: Travelling, hop: Hop, { json, uid, maxBytes }: Settings): Travelling {
+function convertStep(object: InConversion, hop: Hop, { json, uid, maxBytes }: Settings): InConversion {
   const { from, to } = hop;
   const saved = readSaved(object.annotations, to.name, json);
   const isWhole = object.isWhole && saved.isComplete;
@@ -130,12 +130,12 @@ export function convert(
     ...(target ? [{ from: hub, to: target, there: target.fromHub, back: target.toHub }] : []),
   ];
   const body = bodyOf(object, first.shape, "keep");
-  const start: Travelling = { body, annotations: given, isWhole: seemsWhole(body, first.shape), notRestored: [] };
-  const travelWith = (maxBytes: number): Travelling =>
-    hops.reduce((it, hop) => travel(it, hop, { json, uid: metadata.uid ?? "", maxBytes }), start);
+  const start: InConversion = { body, annotations: given, isWhole: seemsWhole(body, first.shape), notRestored: [] };
+  const convertWith = (maxBytes: number): InConversion =>
+    hops.reduce((it, hop) => convertStep(it, hop, { json, uid: metadata.uid ?? "", maxBytes }), start);
 
-  let end = travelWith(MAX_BYTES_OF_LEAVES);
-  if (!fits(end.annotations)) end = travelWith(0);
+  let end = convertWith(MAX_BYTES_OF_LEAVES);
+  if (!fits(end.annotations)) end = convertWith(0);
   if (!fits(end.annotations)) {
     end = { ...end, annotations: markedTooLarge(end.annotations, first.name) };
     if (last.mayBeStorage || !fits(end.annotations)) throw tooLarge(last, first);

@@ -1,4 +1,4 @@
-import { isKind } from "../../controller/define/entries.js";
+import { isKind } from "../../controller/define/kind-lists.js";
 import type { JsonObject } from "../../core/json.js";
 import type { Webhook } from "../../operator/webhooks.js";
 import { type Init, type Kind, kindId, resourceName, sameKind } from "../../resource/kind.js";

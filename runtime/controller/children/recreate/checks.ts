@@ -7,8 +7,8 @@ import { Job, StatefulSet } from "../../../resource/kinds.generated.js";
 import { describe, type StoredObject } from "../../../resource/metadata.js";
 import { dryRunCreate } from "../../../workloads/strategies/replace-steps.js";
 import type { ChildOptions } from "../../define/context-types.js";
-import { specOf } from "../immutable.js";
-import { refuseReplacement } from "../refusals.js";
+import { specOf } from "../immutable-spec.js";
+import { refuseReplacement } from "../apply-errors.js";
 import { podsOf, type StoredSet } from "./stateful-set.js";
 import { bodyOf, type Successor } from "./successor.js";
 

@@ -15,12 +15,12 @@ import { Job, StatefulSet } from "../../../resource/kinds.generated.js";
 import { controllerOf, describe, type StoredObject } from "../../../resource/metadata.js";
 import { waitUntilGone } from "../../../workloads/strategies/replace-steps.js";
 import type { ChildOptions } from "../../define/context-types.js";
-import { Superseded, Waiting } from "../../define/interruptions.js";
+import { Superseded, Waiting } from "../../define/early-exits.js";
 import { type Replacement, withEntry } from "../../records/format.js";
-import { APPLIED_HASH, type ChildBody, type Wish } from "../body.js";
-import { OnceFields } from "../once.js";
-import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "../parent.js";
-import { explainRefusal, guardFailed, ONLY_IF_ABSENT } from "../refusals.js";
+import { APPLIED_HASH, type ChildBody, type DesiredChild } from "../desired-child.js";
+import { OnceFields } from "../once-fields.js";
+import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "../parent-run.js";
+import { explainRefusal, guardFailed, ONLY_IF_ABSENT } from "../apply-errors.js";
 import { assertResourceStays, assertResourceUnchanged, deleting, readResource } from "../resource-checks.js";
 import { assertCanReplace } from "./checks.js";
 import { disownDependents, ownDependents } from "./dependents.js";
@@ -37,12 +37,12 @@ const ADOPTION_POLL_MS = 5000;
 const asSet = (object: object): StoredSet => object as StoredSet;
 
 /** Steps 1 to 3. It returns if the apply is worth another attempt. `old` has its `managedFields`. */
-export async function deleteForRecreate(parent: Parent, child: Child, wish: Wish, old: StoredObject): Promise<void> {
+export async function deleteForRecreate(parent: Parent, child: Child, desired: DesiredChild, old: StoredObject): Promise<void> {
   const { kind, ref } = child;
   const { client } = parent.cluster;
   assertResourceUnchanged(parent, await readResource(parent), deleting(kind, old));
   try {
-    await deleteOld(parent, child, await recordReplacement(parent, child, wish, old), old);
+    await deleteOld(parent, child, await recordReplacement(parent, child, desired, old), old);
   } catch (error) {
     if (guardFailed(error)) return;
     throw error;
@@ -52,12 +52,12 @@ export async function deleteForRecreate(parent: Parent, child: Child, wish: Wish
   }
 }
 
-async function recordReplacement(parent: Parent, child: Child, wish: Wish, old: StoredObject): Promise<Replacement> {
+async function recordReplacement(parent: Parent, child: Child, desired: DesiredChild, old: StoredObject): Promise<Replacement> {
   const { client } = parent.cluster;
-  const successor = await successorOf(client, child.kind, wish, old);
+  const successor = await successorOf(client, child.kind, desired, old);
   await assertCanReplace(client, child.kind, successor, old);
   const { uid, resourceVersion } = old.metadata;
-  const replacement = { body: wish.body, once: wish.once.paths, old: { uid, resourceVersion }, successor };
+  const replacement = { body: desired.body, once: desired.once.paths, old: { uid, resourceVersion }, successor };
   await parent.record.read();
   await store(parent, child, replacement);
   return replacement;
@@ -86,15 +86,15 @@ async function deleteOld(
 export async function findReplacement(
   parent: Parent,
   child: Child,
-  wish: Wish,
+  desired: DesiredChild,
   { recreate }: ChildOptions,
 ): Promise<Replacement | undefined> {
   const { record, cluster } = parent;
   if (!recreate && !own(record.known().replacements, child.id)) return undefined;
   const recorded = own((await record.read()).replacements, child.id);
-  const successor = !recorded && recreate === "orphan" && (await successorForPods(cluster.client, child.kind, wish));
+  const successor = !recorded && recreate === "orphan" && (await successorForPods(cluster.client, child.kind, desired));
   if (!successor) return recorded;
-  const replacement = { body: wish.body, once: wish.once.paths, old: undefined, successor };
+  const replacement = { body: desired.body, once: desired.once.paths, old: undefined, successor };
   await store(parent, child, replacement);
   return replacement;
 }
@@ -103,14 +103,14 @@ export async function findReplacement(
 export async function successorBody(
   parent: Parent,
   child: Child,
-  wish: Wish,
+  desired: DesiredChild,
   recorded: Replacement,
 ): Promise<ChildBody> {
   const { client } = parent.cluster;
   const hashOf = (body: ChildBody): string | undefined => body.metadata.annotations?.[APPLIED_HASH];
   let { successor } = recorded;
-  if (hashOf(wish.body) !== hashOf(recorded.body)) {
-    successor = estimatedSuccessor(child.kind, wish, recorded.successor, client.parts.fieldManager);
+  if (hashOf(desired.body) !== hashOf(recorded.body)) {
+    successor = estimatedSuccessor(child.kind, desired, recorded.successor, client.parts.fieldManager);
     await assertCanReplace(client, child.kind, successor, recorded.successor);
   }
   if (sameKind(child.kind, StatefulSet)) await ownDependents(parent, asSet(successor), recorded.old?.uid);
@@ -173,9 +173,9 @@ async function advance(
   const isAsRecorded = resourceVersion === replacement.old?.resourceVersion;
   if (isOld && deletionTimestamp) {
     // Others may still write to a child that finalizers hold.
-    const wish = { body: replacement.body, once: new OnceFields(kind, replacement.once as never) };
+    const desired = { body: replacement.body, once: new OnceFields(kind, replacement.once as never) };
     if (isSet && !isAsRecorded) {
-      await deleteOld(parent, child, await recordReplacement(parent, child, wish, live), live);
+      await deleteOld(parent, child, await recordReplacement(parent, child, desired, live), live);
     }
     parent.notReady(RECREATING, `the old ${describe(kind, ref)} is still being deleted`);
     return "open";

@@ -9,9 +9,9 @@ import { type Kind, sameKind } from "../../../resource/kind.js";
 import { Job } from "../../../resource/kinds.generated.js";
 import { controllerOf, type StoredObject } from "../../../resource/metadata.js";
 import type { Replacement } from "../../records/format.js";
-import type { ChildBody, Wish } from "../body.js";
+import type { ChildBody, DesiredChild } from "../desired-child.js";
 import { appliedFields, entriesOf, type FieldSet, isApplyOf, type ManagerEntry, subtract } from "../field-sets.js";
-import { combineSpecs, specOf, withAnnotation, withStoredImmutablePart } from "../immutable.js";
+import { combineSpecs, specOf, withAnnotation, withStoredImmutablePart } from "../immutable-spec.js";
 import { mergeBody } from "../repair/merge.js";
 import { everyonesFields, ownedPart, ownershipOfField, union } from "../owned-fields.js";
 import { ordinalOf, podsOf, type StoredSet } from "./stateful-set.js";
@@ -21,29 +21,29 @@ export const MANAGED_FIELDS = "kubewright.dev/managed-fields";
 export type Successor = Replacement["successor"];
 
 /** The server merges the body with the old child, in a dry run that leaves the immutable fields alone. */
-export async function successorOf(client: Client, kind: Kind, wish: Wish, old: StoredObject): Promise<Successor> {
+export async function successorOf(client: Client, kind: Kind, desired: DesiredChild, old: StoredObject): Promise<Successor> {
   const { fieldManager } = client.parts;
-  const body = withStoredImmutablePart(kind, wish.once.ownedIn(wish.body, old, fieldManager), old, fieldManager);
+  const body = withStoredImmutablePart(kind, desired.once.ownedIn(desired.body, old, fieldManager), old, fieldManager);
   const { uid, resourceVersion } = old.metadata;
   const guarded = { ...body, metadata: { ...body.metadata, uid, resourceVersion } };
   try {
-    return asNew(kind, wish, old, await client.apply(kind, guarded, { force: true, dryRun: true }));
+    return asNew(kind, desired, old, await client.apply(kind, guarded, { force: true, dryRun: true }));
   } catch (error) {
     // The new mutable fields may be valid only beside the new immutable ones.
     if (!isInvalid(error)) throw error;
-    return estimatedSuccessor(kind, wish, old, fieldManager);
+    return estimatedSuccessor(kind, desired, old, fieldManager);
   }
 }
 
 /** As `successorOf`, where the server cannot be asked. */
-export function estimatedSuccessor(kind: Kind, wish: Wish, old: StoredObject, manager: string): Successor {
-  const merged = mergeBody(old, wish.once.keptIn(wish.body, old), manager).object as unknown as StoredObject;
+export function estimatedSuccessor(kind: Kind, desired: DesiredChild, old: StoredObject, manager: string): Successor {
+  const merged = mergeBody(old, desired.once.keptIn(desired.body, old), manager).object as unknown as StoredObject;
   const managedFields = entriesOf(old.metadata).filter((entry) => !isApplyOf(manager, entry));
-  return asNew(kind, wish, old, { ...merged, metadata: { ...merged.metadata, managedFields } });
+  return asNew(kind, desired, old, { ...merged, metadata: { ...merged.metadata, managedFields } });
 }
 
 /** Finalizers are left out, as their owners have let the old child go. */
-function asNew(kind: Kind, { body, once }: Wish, old: StoredObject, merged: StoredObject): Successor {
+function asNew(kind: Kind, { body, once }: DesiredChild, old: StoredObject, merged: StoredObject): Successor {
   const wanted = once.keptIn(body, old);
   const { name, namespace, annotations, ownerReferences } = merged.metadata;
   const ownership = everyonesFields(merged.metadata);
@@ -70,7 +70,7 @@ function asNew(kind: Kind, { body, once }: Wish, old: StoredObject, merged: Stor
 export async function successorForPods(
   client: Client,
   kind: Kind,
-  { body, once }: Wish,
+  { body, once }: DesiredChild,
 ): Promise<Successor | undefined> {
   const successor = { ...body, apiVersion: kind.apiVersion, kind: kind.kind } as Successor;
   const set = successor as unknown as StoredSet;

@@ -4,7 +4,7 @@
 import { Fifo, getOrCreate } from "../../../core/collections.js";
 import { isObject, type JsonObject, own } from "../../../core/json.js";
 import type { StoredObject } from "../../../resource/metadata.js";
-import type { ChildBody } from "../body.js";
+import type { ChildBody } from "../desired-child.js";
 import {
   appliedFields,
   entriesOf,
@@ -19,7 +19,7 @@ import {
   nodeFinder,
   ownsNode,
 } from "../field-sets.js";
-import type { Path } from "./parts.js";
+import type { Path } from "./object-parts.js";
 
 export interface Merged {
   readonly object: JsonObject;

@@ -15,7 +15,7 @@ export function sizeOf(value: unknown): number {
   return size;
 }
 
-export class SpareRoom {
+export class UnusedObjectBudget {
   /** Oldest first. */
   readonly #spares = new Map<StoredObject, { readonly bytes: number; readonly evict: (body: StoredObject) => void }>();
   #usedBytes = 0;

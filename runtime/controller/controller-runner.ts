@@ -23,15 +23,15 @@ import { ABILITIES } from "./abilities/all-abilities.js";
 import { type Definition, holdsOurFinalizer } from "./define/definition.js";
 import { Dispatcher } from "./dispatcher.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
-import { findLeftSelector, strandedTest } from "./finalize/left-selector.js";
-import { Launcher, type LaunchOptions } from "./launcher.js";
+import { findLeftSelector, outsideSelectorTest } from "./finalize/left-selector.js";
+import { Launcher, type LaunchOptions } from "./run-launcher.js";
 import { ReadableCache } from "./readable-cache.js";
 import { loadRecords } from "./records/load-records.js";
 import { RecordStore } from "./records/record-store.js";
 import { keepsRecords, recordsChildren } from "./records/records.js";
 import { reportResources } from "./resource-metrics.js";
 import type { RunEnvironment } from "./run/run.js";
-import { Departures } from "./tracking/departures.js";
+import { PendingFinalizations } from "./tracking/pending-finalizations.js";
 import { ResourceStates } from "./tracking/resource-state.js";
 import { type Tracking, Triggers } from "./tracking/triggers.js";
 import { declaredKinds, useOf, WatchedKind } from "./tracking/watched-kind.js";
@@ -104,7 +104,7 @@ export class ControllerRunner {
     for (const declared of declaredKinds(definition)) this.#watch(declared);
     this.#tracking = {
       states: new ResourceStates(),
-      departures: new Departures(definition),
+      pendingFinalizations: new PendingFinalizations(definition),
       queue: createWorkQueue({ name, clock: client.clock, metrics: client.metrics }),
     };
     this.#triggers = new Triggers({ resources: this.#resources, cache: (its) => this.#cacheOf(its) }, this.#tracking);
@@ -296,9 +296,9 @@ export class ControllerRunner {
     const launcher = new Launcher(env, this.#tracking, this.#options);
     const { confine: isConfined = () => true, isInOtherShard, caches } = this.#options;
     const finalizeRecords = new FinalizeRecords(env, store);
-    const isStranded = strandedTest(env, isInOtherShard);
+    const isOutsideSelector = outsideSelectorTest(env, isInOtherShard);
     const tracking = this.#tracking;
-    const dispatcher = new Dispatcher({ env, tracking, launcher, store, finalizeRecords, isStranded, isConfined });
+    const dispatcher = new Dispatcher({ env, tracking, launcher, store, finalizeRecords, isOutsideSelector, isConfined });
     this.#launcher = launcher;
     const dispatchNow = (key: string): Promise<Result> =>
       this.#holdIfUnreadable(key) ? Promise.resolve(Done) : dispatcher.dispatch(key);
@@ -314,7 +314,7 @@ export class ControllerRunner {
       onStarted();
       await Promise.all([
         finalizeRecords.supervise(draining),
-        findLeftSelector(env, isStranded, { namespaces: caches.namespaces, signal: draining }),
+        findLeftSelector(env, isOutsideSelector, { namespaces: caches.namespaces, signal: draining }),
         ...ABILITIES.map(async (ability) =>
           ability.start?.({
             definition: this.definition,
@@ -341,7 +341,7 @@ export class ControllerRunner {
 
   /** The next leader cannot know of those that have no record. */
   #reportUnfinalized(store: RecordStore): void {
-    for (const key of this.#tracking.departures.keys()) {
+    for (const key of this.#tracking.pendingFinalizations.keys()) {
       if (store.peek(key)?.entries.finalize) continue;
       const object = describe(this.definition.kind, refOf(key));
       this.logger.error(

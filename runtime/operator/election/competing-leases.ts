@@ -18,7 +18,7 @@ export interface Target {
 
 const holderOf = ({ lease }: Seen): string => lease.spec?.holderIdentity ?? "";
 
-export class Rivals {
+export class CompetingLeases {
   readonly #client: Client;
   readonly #claim: Claim;
   readonly #namespace: string;

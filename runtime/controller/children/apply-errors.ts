@@ -4,7 +4,7 @@ import { isObject, isSubset, type JsonObject, valueAt } from "../../core/json.js
 import { isConflict, isInvalid, isNotFound } from "../../core/predicates.js";
 import { isBuiltIn, isSecret, type Kind } from "../../resource/kind.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
-import type { ChildBody } from "./body.js";
+import type { ChildBody } from "./desired-child.js";
 
 const IMMUTABLE = /immutable|may not change|may not be changed|cannot change|updates to [\w ]+ (spec|are forbidden)/i;
 

@@ -2,19 +2,19 @@
 import type { Client } from "../../client/client.js";
 import type { KeyPair } from "../../core/x509/issue.js";
 import type { ServeOptions } from "../../operator/webhooks.js";
-import type { Trusters } from "../registration.js";
+import type { CaBundleHolders } from "../registration.js";
 
-export interface KeeperOptions extends Pick<ServeOptions, "rotation"> {
+export interface CertificateSourceOptions extends Pick<ServeOptions, "rotation"> {
   /** Of the Service and the Secret, which lie in the client's namespace, and of both configurations. */
   readonly name: string;
-  readonly trusters: Trusters;
+  readonly caBundleHolders: CaBundleHolders;
   /** Gets each certificate that is to be served from then on. */
   readonly onCertificate: (pair: KeyPair) => void;
   readonly signal: AbortSignal;
 }
 
 /** It works in the background, from its construction until the signal aborts. */
-export interface CertificateKeeper {
+export interface CertificateSource {
   /** What keeps this replica from being ready. */
   problems(): string[];
 }

@@ -5,7 +5,7 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
 import type { ResourceRecord } from "../records/records.js";
 import type { AppliedChildren } from "./applied-children.js";
-import type { StoppedSteps } from "./stopped-steps.js";
+import type { PostponedSteps } from "./postponed-steps.js";
 
 /** How often a guarded write is tried, on ever newer versions of its object. */
 export const MAX_ATTEMPTS = 6;
@@ -34,7 +34,7 @@ export interface Parent {
   readonly cluster: Cluster;
   readonly applied: AppliedChildren;
   readonly record: ResourceRecord;
-  readonly stoppedSteps: StoppedSteps;
+  readonly postponedSteps: PostponedSteps;
   /** Checks that the kind is declared, and fills in the resource's own namespace. */
   locate(list: "owns", kind: Kind, ref: string | ObjectRef): ObjectRef;
   /** Makes the resource run again once the child differs from `current`. */

@@ -4,8 +4,8 @@
 import type { StatusCause } from "../../../core/errors.js";
 import { formatPath, type JsonObject, setKey, valueAt } from "../../../core/json.js";
 import { isBuiltIn, type Kind } from "../../../resource/kind.js";
-import { among, type Complaints, Doubt, type DryRuns, placeOf } from "./dry-runs.js";
-import { type Path, stepsOf, without } from "./parts.js";
+import { among, type ValidationErrors, UnprovenRepair, type DryRuns, placeOf } from "./dry-runs.js";
+import { type Path, stepsOf, without } from "./object-parts.js";
 
 const LIMIT = "a limit of size or number is no clash with the fields of other writers";
 
@@ -18,31 +18,31 @@ export interface Evidence {
   readonly dryRuns: DryRuns;
 }
 
-export function assertNoLimit(complaints: Complaints): void {
+export function assertNoLimit(validationErrors: ValidationErrors): void {
   const isLimit = ({ reason }: StatusCause): boolean =>
     reason === "FieldValueTooLong" || reason === "FieldValueTooMany";
-  if (complaints.some(isLimit)) throw new Doubt(LIMIT);
+  if (validationErrors.some(isLimit)) throw new UnprovenRepair(LIMIT);
 }
 
 /** Puts one of the obstacles back, and examines what the server then has against the object. */
-export async function assertTrueClash(part: Path, evidence: Evidence): Promise<void> {
+export async function assertTrueConflict(part: Path, evidence: Evidence): Promise<void> {
   const { live, merged, obstacles, dryRuns } = evidence;
   const name = formatPath(part);
   const others = obstacles.filter((other) => other !== part);
   const withPart = without(merged, others);
-  const complaints = await dryRuns.update(withPart);
-  if (complaints.length === 0 || !complaints.every(({ field }) => field)) {
-    throw new Doubt(`the server does not say what it has against ${name}`);
+  const validationErrors = await dryRuns.update(withPart);
+  if (validationErrors.length === 0 || !validationErrors.every(({ field }) => field)) {
+    throw new UnprovenRepair(`the server does not say what it has against ${name}`);
   }
-  assertNoLimit(complaints);
-  if (!complaints.every(among(await dryRuns.create(withPart)))) {
-    throw new Doubt(`${name} is in the way only under a rule about changes to the object`);
+  assertNoLimit(validationErrors);
+  if (!validationErrors.every(among(await dryRuns.create(withPart)))) {
+    throw new UnprovenRepair(`${name} is in the way only under a rule about changes to the object`);
   }
-  if (complaints.some(among(await dryRuns.create(live)))) {
-    throw new Doubt(`${name} is invalid even without what is applied`);
+  if (validationErrors.some(among(await dryRuns.create(live)))) {
+    throw new UnprovenRepair(`${name} is invalid even without what is applied`);
   }
-  if (await mayBeLimit(part, others, complaints, evidence)) {
-    throw new Doubt(`${name} may only take up room, and ${LIMIT}`);
+  if (await mayBeLimit(part, others, validationErrors, evidence)) {
+    throw new UnprovenRepair(`${name} may only take up room, and ${LIMIT}`);
   }
 }
 
@@ -50,11 +50,11 @@ export async function assertTrueClash(part: Path, evidence: Evidence): Promise<v
 async function mayBeLimit(
   part: Path,
   others: readonly Path[],
-  complaints: Complaints,
+  validationErrors: ValidationErrors,
   { kind, merged, dryRuns }: Evidence,
 ): Promise<boolean> {
   const key = part.at(-1) ?? "";
-  const blamesItemsOf = (list: Path): boolean => complaints.every((cause) => blamesItem(cause, list));
+  const blamesItemsOf = (list: Path): boolean => validationErrors.every((cause) => blamesItem(cause, list));
   if (typeof key === "number") return !blamesItemsOf(part.slice(0, -1));
 
   const isRefusedAs = async (newKey: string, newValue: unknown): Promise<boolean> => {
@@ -63,7 +63,7 @@ async function mayBeLimit(
       delete holder[key];
       setKey(holder, newKey, newValue);
     });
-    return (await dryRuns.update(variant)).some(among(complaints, placeOf));
+    return (await dryRuns.update(variant)).some(among(validationErrors, placeOf));
   };
   const value = valueAt(merged, part);
   if (await isRefusedAs(unusedName(key, valueAt(merged, part.slice(0, -1)) as JsonObject), value)) return true;
@@ -77,9 +77,9 @@ async function mayBeLimit(
 function blamesItem({ field }: StatusCause, list: Path): boolean {
   const steps = stepsOf(field);
   const item = steps.slice(0, steps.findLastIndex((step) => typeof step === "number") + 1);
-  const isAlike = (step: string | number, depth: number): boolean =>
+  const differsOnlyInStatus = (step: string | number, depth: number): boolean =>
     typeof step === "number" ? typeof list[depth] === "number" : step === list[depth];
-  return !item.every(isAlike);
+  return !item.every(differsOnlyInStatus);
 }
 
 /** A name that is at least as long, and of the same form. */

@@ -3,7 +3,7 @@
 // Race: a timeout cannot stop the user's code. What that code makes later could follow `finalize`, and leak. So the
 // resource's key stays taken until the code has ended.
 import { deferred } from "../core/async.js";
-import { Roster } from "../core/collections.js";
+import { InProgressSet } from "../core/collections.js";
 import { isTerminal } from "../core/errors.js";
 import type { Traced } from "../core/spans.js";
 import type { Result } from "../queue/result.js";
@@ -13,7 +13,7 @@ import { recordFailure } from "./failure-event.js";
 import { isShutdown } from "./run/outcome.js";
 import type { RunReport } from "./run/report.js";
 import { Run, type RunEnvironment } from "./run/run.js";
-import type { Lineages } from "./tracking/lineages.js";
+import type { StatusWriteChains } from "./tracking/status-write-chains.js";
 import { describeTrigger, isByChange, type Trigger } from "./tracking/trigger.js";
 import type { Tracking } from "./tracking/triggers.js";
 
@@ -24,7 +24,7 @@ const ABANDONED_WAIT_MS = 60_000;
 
 export interface LaunchOptions {
   /** Shared by all of an operator's controllers. */
-  readonly lineages: Lineages;
+  readonly statusWriteChains: StatusWriteChains;
   readonly onRun?: ((report: RunReport) => void) | undefined;
   readonly traced?: Traced | undefined;
 }
@@ -41,7 +41,7 @@ export class Launcher {
   readonly #env: RunEnvironment;
   readonly #tracking: Tracking;
   readonly #options: LaunchOptions;
-  readonly #active = new Roster<Run>();
+  readonly #active = new InProgressSet<Run>();
   /** Each abandoned run that is being waited for, with the function that cancels its timer. */
   readonly #abandoned = new Map<Run, () => void>();
 
@@ -85,8 +85,8 @@ export class Launcher {
     const startedMs = queue.clock.elapsedMs();
     const trigger = state.beginRun(object);
     const run = new Run(this.#env, state, object);
-    const ending = await this.#attendTraced(run, work);
-    if (run.scope.abandoned) queue.overrun(state.key, this.#outlast(run, run.scope.abandoned));
+    const ending = await this.#executeTraced(run, work);
+    if (run.scope.abandoned) queue.overrun(state.key, this.#waitForTimedOutCode(run, run.scope.abandoned));
     if (isByChange(trigger)) this.#watchForLoop(run, trigger);
     this.#watchForFailures(run, ending);
     state.endRun();
@@ -94,9 +94,9 @@ export class Launcher {
     return ending;
   }
 
-  #attendTraced(run: Run, work: (run: Run) => Promise<Result>): Promise<Ending> {
+  #executeTraced(run: Run, work: (run: Run) => Promise<Result>): Promise<Ending> {
     const { traced } = this.#options;
-    if (!traced) return this.#attend(run, work);
+    if (!traced) return this.#execute(run, work);
     const { kind, metadata } = run.object;
     const attributes = {
       "k8s.object.kind": kind,
@@ -104,10 +104,10 @@ export class Launcher {
       "k8s.object.name": metadata.name,
     };
     const failureOf = (ending: Ending): unknown => (ending.is === "failure" ? ending.error : undefined);
-    return traced(`run ${run.definition.name}`, attributes, () => this.#attend(run, work), failureOf);
+    return traced(`run ${run.definition.name}`, attributes, () => this.#execute(run, work), failureOf);
   }
 
-  async #attend(run: Run, work: (run: Run) => Promise<Result>): Promise<Ending> {
+  async #execute(run: Run, work: (run: Run) => Promise<Result>): Promise<Ending> {
     const leave = this.#active.add(run);
     try {
       return { is: "result", result: await work(run) };
@@ -120,7 +120,7 @@ export class Launcher {
   }
 
   /** Resolves when the abandoned code ends, or is no longer waited for. */
-  async #outlast(run: Run, code: Promise<unknown>): Promise<void> {
+  async #waitForTimedOutCode(run: Run, code: Promise<unknown>): Promise<void> {
     const over = deferred();
     const cancelTimer = this.#tracking.queue.clock.setTimer(ABANDONED_WAIT_MS, () => {
       run.log.warn("A run has not ended a minute after its timeout, so this resource goes on without it");
@@ -143,12 +143,12 @@ export class Launcher {
 
   #watchForLoop(run: Run, trigger: Trigger): void {
     const { object, state, reads, journal } = run;
-    const { lineages } = this.#options;
+    const { statusWriteChains } = this.#options;
     const { rewrites, made } = journal;
     const selfId = objectId(object, object.metadata);
-    const cause = trigger.is === "dependency" ? lineages.of(trigger.id, reads?.versionOf(trigger.id)) : [];
+    const cause = trigger.is === "dependency" ? statusWriteChains.of(trigger.id, reads?.versionOf(trigger.id)) : [];
     const status = rewrites.findLast(({ target }) => target === "own-status");
-    if (status && reads) lineages.wroteStatus(selfId, status.after.metadata.resourceVersion, cause);
+    if (status && reads) statusWriteChains.wroteStatus(selfId, status.after.metadata.resourceVersion, cause);
 
     const record = { object, reads: reads?.versions() ?? [], rewrites, made, answersItself: cause.includes(selfId) };
     const loop = state.observeForLoop(record, this.#tracking.queue.clock.elapsedMs());

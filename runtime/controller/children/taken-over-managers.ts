@@ -6,11 +6,11 @@ import { own } from "../../core/json.js";
 import { isConflict, isNotFound } from "../../core/predicates.js";
 import { isBuiltIn, type Kind } from "../../resource/kind.js";
 import { describe, type ObjectMeta, type StoredObject } from "../../resource/metadata.js";
-import { APPLIED_HASH } from "./body.js";
+import { APPLIED_HASH } from "./desired-child.js";
 import { entriesOf, type FieldSet, isApplyOf, isLeaf, joined, type ManagerEntry } from "./field-sets.js";
-import { type Child, type Parent, readChild } from "./parent.js";
+import { type Child, type Parent, readChild } from "./parent-run.js";
 
-export function hasPredecessors({ definition }: Parent): boolean {
+export function takesOverManagers({ definition }: Parent): boolean {
   return (definition.takesOver?.fieldManagers?.length ?? 0) > 0;
 }
 
@@ -23,13 +23,13 @@ function entriesToTake({ definition }: Parent, metadata: ObjectMeta): ManagerEnt
 }
 
 export function hasFieldsToTake(parent: Parent, kind: Kind, child: StoredObject): boolean {
-  if (!hasPredecessors(parent)) return false;
+  if (!takesOverManagers(parent)) return false;
   const managedFields = child.metadata.managedFields ?? parent.cluster.cache(kind).managedFieldsOf(child);
   return entriesToTake(parent, { managedFields }).length > 0;
 }
 
 /** `judged` has its `managedFields`. Undefined if the child has changed since it was judged. */
-export async function takeFieldsFromPredecessors(
+export async function takeFieldsFromOldManagers(
   parent: Parent,
   child: Child,
   judged: StoredObject,

@@ -30,10 +30,10 @@ async function finalizing(options, labels) {
     startAgain: () => operate(endpoint, Widget, definition, options),
     /** What the watch shows of a DELETE that raced the finalizer's patch, which cannot be brought about at will. */
     async vanish() {
-      running.tap.deafen();
+      running.injector.pauseWatches();
       await merge(client, Widget, "a", { metadata: { finalizers: null } });
       await client.delete(Widget, a);
-      running.tap.expireWatches();
+      running.injector.expireWatches();
     },
     forgotten: () => expect.poll(() => [...cached(), ...running.operator.inspect().controllers[0].keys]).toEqual([]),
   });

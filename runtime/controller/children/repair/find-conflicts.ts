@@ -1,8 +1,8 @@
 // Finds the fewest and smallest foreign parts without which the server accepts a merged object.
 import { isObject, type JsonObject, valueAt } from "../../../core/json.js";
-import { among, type Complaints, type DryRuns, sortOf } from "./dry-runs.js";
+import { among, type ValidationErrors, type DryRuns, sortOf } from "./dry-runs.js";
 import type { Merged } from "./merge.js";
-import { type Path, startsWith, stepsOf, within, without } from "./parts.js";
+import { type Path, startsWith, stepsOf, within, without } from "./object-parts.js";
 
 /** A level with more parts than this is tried whole first, and then halved. */
 const MAX_TRIED_SINGLY = 8;
@@ -10,19 +10,19 @@ const MAX_TRIED_SINGLY = 8;
 /** The merged object without some parts, and what the server has against it. */
 interface Trial {
   readonly removed: readonly Path[];
-  readonly causes: Complaints;
+  readonly causes: ValidationErrors;
 }
 
 type Accepts = (removed: readonly Path[]) => Promise<boolean>;
 
-/** Empty if no removal helps. Each step of the search must answer a complaint. */
-export async function findObstacles({ object, foreign }: Merged, dryRuns: DryRuns): Promise<readonly Path[]> {
+/** Empty if no removal helps. Each step of the search must remove a validation error. */
+export async function findConflictingFields({ object, foreign }: Merged, dryRuns: DryRuns): Promise<readonly Path[]> {
   const attempt = async (removed: readonly Path[]): Promise<Trial> => ({
     removed,
     causes: await dryRuns.update(without(object, removed)),
   });
   const improve = async (best: Trial): Promise<Trial | undefined> => {
-    for (const suspect of suspectsOf(best, object, foreign)) {
+    for (const suspect of candidatesOf(best, object, foreign)) {
       const trial = await attempt([...best.removed, ...suspect]);
       if (isBetter(trial, best)) return trial;
     }
@@ -68,16 +68,16 @@ async function narrow(
 }
 
 /**
- * What to try without, nearest to the first complaint first. For `spec.ports[1].name` that is each foreign part of
+ * What to try without, nearest to the first error first. For `spec.ports[1].name` that is each foreign part of
  * that port, then of `spec.ports`, and then of `spec`. Below the top, a level's parts are also tried together.
  */
-function* suspectsOf({ causes, removed }: Trial, object: JsonObject, foreign: readonly Path[]): Generator<Path[]> {
+function* candidatesOf({ causes, removed }: Trial, object: JsonObject, foreign: readonly Path[]): Generator<Path[]> {
   const isGone = within(removed);
   const place = pathOf(causes[0]?.field, object, isGone);
   const left = foreign.filter((part) => !isGone(part));
   const enclosing = left.find((part) => startsWith(place, part));
   for (let depth = place.length; enclosing && depth > enclosing.length; depth--) yield [place.slice(0, depth)];
-  // A complaint about the whole object has the empty path.
+  // An error about the whole object has the empty path.
   for (let depth = place.length; depth >= Math.min(1, place.length); depth--) {
     const level = left.filter((part) => startsWith(part, place.slice(0, depth)));
     const nearest = level.filter((part) => depth === place.length || part[depth] !== place[depth]);
@@ -87,10 +87,10 @@ function* suspectsOf({ causes, removed }: Trial, object: JsonObject, foreign: re
   }
 }
 
-/** Fewer complaints like the first, and none of a new sort. */
+/** Fewer errors like the first, and none of a new sort. */
 function isBetter(trial: Trial, { causes }: Trial): boolean {
   const first = sortOf(causes[0] ?? {});
-  const alike = (list: Complaints): number => list.filter((it) => sortOf(it) === first).length;
+  const alike = (list: ValidationErrors): number => list.filter((it) => sortOf(it) === first).length;
   return alike(trial.causes) < alike(causes) && trial.causes.every(among(causes));
 }
 

@@ -5,7 +5,7 @@ import type { Client } from "../../client/client.js";
 import { jsonEqual } from "../../core/json.js";
 import type { Kind } from "../../resource/kind.js";
 import type { ObjectMeta, StoredObject } from "../../resource/metadata.js";
-import type { ChildBody } from "./body.js";
+import type { ChildBody } from "./desired-child.js";
 import { appliedFields, entriesOf, isApplyOf, joined, type ManagerEntry, subtract } from "./field-sets.js";
 
 /**

@@ -14,8 +14,8 @@ import {
   withoutServerFields,
 } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
-import { APPLIED_BY, familyOf, marksOf } from "./kinship.js";
-import { OnceFields } from "./once.js";
+import { APPLIED_BY, ownerIdentityOf, marksOf } from "./child-owner.js";
+import { OnceFields } from "./once-fields.js";
 import { markForRestart, type RestartMarks } from "./restart-on.js";
 
 /** A hash of the rest of the body, by which a restarted operator knows what it last applied. */
@@ -24,7 +24,7 @@ export const APPLIED_HASH = "kubewright.dev/applied-hash";
 export type ChildBody = JsonObject & { readonly metadata: ObjectMeta };
 
 /** What a run asks a child to be. */
-export interface Wish {
+export interface DesiredChild {
   readonly body: ChildBody;
   readonly once: OnceFields;
   readonly restartMarks?: RestartMarks | undefined;
@@ -42,14 +42,14 @@ export function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody
 }
 
 /** What is applied for a child, before its guards. It is a copy, so the user may go on to change what they gave. */
-export function wishFor(
+export function desiredChildFor(
   controller: string,
   owner: StoredObject,
   kind: Kind,
   ref: ObjectRef,
   given: ObjectInit,
   options: ChildOptions,
-): Wish {
+): DesiredChild {
   const once = new OnceFields(kind, options.once);
   const ownerNamespace = owner.metadata.namespace;
   if (ownerNamespace !== undefined && ref.namespace !== ownerNamespace) {
@@ -67,7 +67,7 @@ export function wishFor(
   const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.metadata.uid) ?? [];
   const ownerReferences = [...otherOwners, controllerReference(owner)];
   const { [APPLIED_HASH]: _copied, ...givenAnnotations } = metadata.annotations ?? {};
-  const annotations = { ...givenAnnotations, ...marksOf(familyOf(controller, owner)) };
+  const annotations = { ...givenAnnotations, ...marksOf(ownerIdentityOf(controller, owner)) };
   const labels = takesLabel(kind, metadata) ? { ...metadata.labels, [APPLIED_BY]: controller } : metadata.labels;
   const body: ChildBody = {
     ...fields,
@@ -122,7 +122,7 @@ export function hidingOurLabel<T extends { metadata: { labels?: Record<string, s
 }
 
 /** Annotations are shown more freely than a Secret's data, so its hash covers only the keys of that. */
-function withHash(body: ChildBody, once: OnceFields, kind: Kind): Wish {
+function withHash(body: ChildBody, once: OnceFields, kind: Kind): DesiredChild {
   const steady = once.without(body);
   const hashed = isSecret(kind) ? { ...steady, data: Object.keys(steady.data ?? {}) } : steady;
   const annotations = { ...body.metadata.annotations, [APPLIED_HASH]: fingerprint([hashed, ...once.paths]) };

@@ -4,17 +4,17 @@ import { keyOf, type StoredObject } from "../../resource/metadata.js";
 import { type Definition, holdsOurFinalizer } from "../define/definition.js";
 
 /** A resource that was deleted, or has only left the selector. The watch reports both alike. */
-export interface Departure {
+export interface PendingFinalization {
   readonly lastState: StoredObject;
   readonly atMs: number;
   /** What showed it: the watch's event, a list that lacked it, or the first list after a restore of etcd. */
   readonly evidence: "event" | "list" | "restore";
 }
 
-export class Departures {
+export class PendingFinalizations {
   readonly #definition: Definition;
   /** By key, oldest first. */
-  readonly #unsettled = new Map<string, readonly Departure[]>();
+  readonly #unsettled = new Map<string, readonly PendingFinalization[]>();
   /** The uids of finalized resources whose delete is yet to come. Its last state will still list the finalizer. */
   readonly #finalized = new Set<string>();
 
@@ -26,15 +26,15 @@ export class Departures {
     return [...this.#unsettled.keys()];
   }
 
-  next(key: string): Departure | undefined {
+  next(key: string): PendingFinalization | undefined {
     return this.#unsettled.get(key)?.[0];
   }
 
-  departed(departure: Departure): void {
-    const { lastState } = departure;
+  vanished(pending: PendingFinalization): void {
+    const { lastState } = pending;
     const wasFinalized = this.#finalized.delete(lastState.metadata.uid);
     if (wasFinalized || !holdsOurFinalizer(this.#definition, lastState)) return;
-    this.#unsettled.set(keyOf(lastState.metadata), [...this.#othersThan(lastState), departure]);
+    this.#unsettled.set(keyOf(lastState.metadata), [...this.#othersThan(lastState), pending]);
   }
 
   /** `finalize` has finished. The resource may have gone meanwhile. */
@@ -52,7 +52,7 @@ export class Departures {
     else this.#unsettled.delete(keyOf(lastState.metadata));
   }
 
-  #othersThan({ metadata }: StoredObject): Departure[] {
+  #othersThan({ metadata }: StoredObject): PendingFinalization[] {
     return this.#unsettled.get(keyOf(metadata))?.filter((it) => it.lastState.metadata.uid !== metadata.uid) ?? [];
   }
 }

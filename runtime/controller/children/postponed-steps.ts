@@ -35,7 +35,7 @@ interface Stop {
 }
 
 /** What one resource's runs were kept from, since the last of them that got to its end. */
-export class StoppedSteps {
+export class PostponedSteps {
   readonly #finishedWith: Intent | undefined;
   #stops: readonly Stop[] = [];
 

@@ -1,6 +1,6 @@
 import { ConfigMap, CustomResourceDefinition, Deployment, Secret, Service } from "kubewright/kinds";
 import { beforeAll, expect, test } from "vitest";
-import { removeClash } from "../../runtime/controller/children/repair.js";
+import { removeConflict } from "../../runtime/controller/children/repair.js";
 import { ApiError } from "../../runtime/core/errors.js";
 import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { connectTo } from "../../tooling/control-plane/endpoint.js";
@@ -98,7 +98,7 @@ async function refused(kind, first, theirs, next, intercept = () => undefined) {
     warn: (_, message) => warnings.push(message),
     wroteChild: () => undefined,
   };
-  const outcome = await removeClash(parent, kind, named(next), before, refusal).catch((error) => error.message);
+  const outcome = await removeConflict(parent, kind, named(next), before, refusal).catch((error) => error.message);
   return { outcome, before, after: await direct.get(kind, a), requests, warnings };
 }
 

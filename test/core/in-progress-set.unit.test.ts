@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Roster } from "../../runtime/core/collections.js";
+import { InProgressSet } from "../../runtime/core/collections.js";
 
 test("a roster holds those who have not left, even if others leave twice", () => {
   const steps = fc.array(fc.option(fc.nat(), { freq: 2 }), { size: "medium" });
   const property = fc.property(steps, (leavers) => {
-    const roster = new Roster();
+    const roster = new InProgressSet();
     const model = new Set();
     const leaves = [];
     for (const leaver of leavers) {

@@ -2,7 +2,7 @@ import { jsonEqual } from "../../core/json.js";
 import { contentOf, type StoredObject } from "../../resource/metadata.js";
 
 /** Whether two versions of a child differ in no more than their status, and the record of who wrote what. */
-export function isAlike(a: StoredObject, b: StoredObject): boolean {
+export function differsOnlyInStatus(a: StoredObject, b: StoredObject): boolean {
   const essence = (object: StoredObject): object => ({
     ...contentOf(object),
     metadata: { ...object.metadata, resourceVersion: undefined, managedFields: undefined },

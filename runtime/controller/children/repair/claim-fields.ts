@@ -3,8 +3,8 @@
 import { formatPath, type JsonObject, own, valueAt } from "../../../core/json.js";
 import type { StoredObject } from "../../../resource/metadata.js";
 import { entriesOf, type FieldSet, isApplyOf, isLeaf, type ManagerEntry, memberFinder } from "../field-sets.js";
-import { Doubt } from "./dry-runs.js";
-import type { Path } from "./parts.js";
+import { UnprovenRepair } from "./dry-runs.js";
+import type { Path } from "./object-parts.js";
 
 /** The keys that lead to one node of a field set. */
 type Address = readonly string[];
@@ -35,7 +35,7 @@ function addressOf(part: Path, merged: JsonObject, roots: readonly FieldSet[]): 
   return part.map((step, depth) => {
     const value = valueAt(merged, part.slice(0, depth + 1));
     const key = typeof step === "string" ? `f:${step}` : sets.map((set) => memberFinder(set)(value)).find(Boolean);
-    if (key === undefined) throw new Doubt(`${formatPath(part)} clashes, but cannot be removed by itself`);
+    if (key === undefined) throw new UnprovenRepair(`${formatPath(part)} clashes, but cannot be removed by itself`);
     sets = sets.flatMap((set) => own(set, key) ?? []);
     return key;
   });

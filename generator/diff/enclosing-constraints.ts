@@ -4,32 +4,32 @@ import { own } from "../../runtime/core/json.js";
 import type { JsonSchema } from "../../runtime/schema/schema.js";
 
 /** The constraints, from a node and from those around it, that can tell which keys its value has. */
-export interface Onlookers {
+export interface EnclosingConstraints {
   /** The parts of `allOf`, `anyOf`, `oneOf` and `not` that apply to the value. */
   readonly branches: readonly JsonSchema[];
   /** Whether an enum lists the value, or one that holds it, in full. */
   readonly isListed: boolean;
 }
 
-export const NO_ONLOOKERS: Onlookers = { branches: [], isListed: false };
+export const NO_CONSTRAINTS: EnclosingConstraints = { branches: [], isListed: false };
 
 function branchesOf({ allOf = [], anyOf = [], oneOf = [], not }: JsonSchema): JsonSchema[] {
   return [...allOf, ...anyOf, ...oneOf, ...(not ? [not] : [])].flatMap((branch) => [branch, ...branchesOf(branch)]);
 }
 
-/** The onlookers of `child`. `step` finds the part of a parent's branch that applies to it. */
-export function onlookersOf(
+/** The constraints that enclose `child`. `step` finds the part of a parent's branch that applies to it. */
+export function enclosingConstraintsOf(
   child: JsonSchema,
-  parent: Onlookers,
+  parent: EnclosingConstraints,
   step: (branch: JsonSchema) => JsonSchema | undefined,
-): Onlookers {
+): EnclosingConstraints {
   const inherited = parent.branches.flatMap((branch) => step(branch) ?? []);
   const branches = [...inherited, ...[child, ...inherited].flatMap(branchesOf)];
   return { branches, isListed: parent.isListed || [child, ...branches].some((schema) => schema.enum) };
 }
 
 /** Whether `object` may be refused for gaining `key`. With no key, any key of a map is meant. */
-export function mayRefuseKey(object: JsonSchema, { branches, isListed }: Onlookers, key?: string): boolean {
+export function mayRefuseKey(object: JsonSchema, { branches, isListed }: EnclosingConstraints, key?: string): boolean {
   const counts = (branch: JsonSchema): boolean => (branch.minProperties ?? branch.maxProperties) !== undefined;
   const names = ({ required, properties }: JsonSchema): boolean =>
     key === undefined ? Boolean(required ?? properties) : Boolean(required?.includes(key) || own(properties, key));

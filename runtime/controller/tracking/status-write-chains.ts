@@ -4,7 +4,7 @@ import type { ObjectId } from "../../resource/kind.js";
 import type { Version } from "./dependencies.js";
 
 /** The resources whose status writes led to one, nearest first. */
-export type Lineage = readonly ObjectId[];
+export type StatusWriteChain = readonly ObjectId[];
 
 /** The largest ring of resources that is found. */
 const MAX_LENGTH = 128;
@@ -12,21 +12,21 @@ const MAX_RESOURCES = 1024;
 /** A reader may be a few writes behind. */
 const VERSIONS_KEPT = 4;
 
-export class Lineages {
+export class StatusWriteChains {
   /** Least recently written first. */
-  readonly #latest = new Map<ObjectId, { readonly versions: readonly string[]; readonly lineage: Lineage }>();
+  readonly #latest = new Map<ObjectId, { readonly versions: readonly string[]; readonly chain: StatusWriteChain }>();
 
   /** Empty unless this version is a status write that a run made in answer to a change. */
-  of(id: ObjectId, version: Version): Lineage {
+  of(id: ObjectId, version: Version): StatusWriteChain {
     const latest = this.#latest.get(id);
-    return version !== undefined && latest?.versions.includes(version) ? latest.lineage : [];
+    return version !== undefined && latest?.versions.includes(version) ? latest.chain : [];
   }
 
-  wroteStatus(id: ObjectId, version: string, inAnswerTo: Lineage): void {
+  wroteStatus(id: ObjectId, version: string, inAnswerTo: StatusWriteChain): void {
     const versions = [version, ...(this.#latest.get(id)?.versions ?? [])].slice(0, VERSIONS_KEPT);
-    const lineage = [id, ...inAnswerTo.filter((other) => other !== id)].slice(0, MAX_LENGTH);
+    const chain = [id, ...inAnswerTo.filter((other) => other !== id)].slice(0, MAX_LENGTH);
     this.#latest.delete(id);
-    this.#latest.set(id, { versions, lineage });
+    this.#latest.set(id, { versions, chain });
     const [oldest = id] = this.#latest.keys();
     if (this.#latest.size > MAX_RESOURCES) this.#latest.delete(oldest);
   }

@@ -4,15 +4,15 @@
 import { isConflict } from "../../core/predicates.js";
 import type { Kind } from "../../resource/kind.js";
 import { controllerReference, describe, type ObjectRef } from "../../resource/metadata.js";
-import { Superseded } from "../define/interruptions.js";
-import { familyOf, kinshipOf } from "./kinship.js";
-import type { Parent } from "./parent.js";
+import { Superseded } from "../define/early-exits.js";
+import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
+import type { Parent } from "./parent-run.js";
 import { assertResourceStays, readResource } from "./resource-checks.js";
 
-export async function takeBack(parent: Parent, kind: Kind, ref: ObjectRef): Promise<void> {
+export async function readopt(parent: Parent, kind: Kind, ref: ObjectRef): Promise<void> {
   const { cluster, definition, object: resource } = parent;
   const child = await cluster.client.get(kind, ref);
-  if (!child || kinshipOf(child, familyOf(definition.name, resource)) !== "orphan") return;
+  if (!child || ownershipOf(child, ownerIdentityOf(definition.name, resource)) !== "orphan") return;
   assertResourceStays(parent, await readResource(parent));
   const others = child.metadata.ownerReferences?.filter(({ uid }) => uid !== resource.metadata.uid) ?? [];
   const ownerReferences = [...others, controllerReference(resource)];

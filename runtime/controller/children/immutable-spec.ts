@@ -5,7 +5,7 @@ import { digest, type JsonObject, valueAt } from "../../core/json.js";
 import { type Kind, sameKind } from "../../resource/kind.js";
 import { Job, StatefulSet } from "../../resource/kinds.generated.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { APPLIED_HASH, type ChildBody, type Wish } from "./body.js";
+import { APPLIED_HASH, type ChildBody, type DesiredChild } from "./desired-child.js";
 import { fieldsOf, ownedPart, ownershipOfField } from "./owned-fields.js";
 
 export const IMMUTABLE_HASH = "kubewright.dev/immutable-hash";
@@ -44,10 +44,10 @@ export function withAnnotation(body: ChildBody, key: string, value: string): Chi
   return { ...body, metadata: { ...body.metadata, annotations: { ...body.metadata.annotations, [key]: value } } };
 }
 
-export function withImmutableHash(kind: Kind, wish: Wish): Wish {
-  if (!sameKind(kind, Job) && !sameKind(kind, StatefulSet)) return wish;
-  const hash = digest(combineSpecs(kind, { immutable: specOf(wish.once.without(wish.body)) }), 22);
-  return { ...wish, body: withAnnotation(wish.body, IMMUTABLE_HASH, hash) };
+export function withImmutableHash(kind: Kind, desired: DesiredChild): DesiredChild {
+  if (!sameKind(kind, Job) && !sameKind(kind, StatefulSet)) return desired;
+  const hash = digest(combineSpecs(kind, { immutable: specOf(desired.once.without(desired.body)) }), 22);
+  return { ...desired, body: withAnnotation(desired.body, IMMUTABLE_HASH, hash) };
 }
 
 /** Whether the child was made from the same immutable fields. One from before 0.3 has only the hash of its whole body. */

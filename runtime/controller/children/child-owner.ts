@@ -9,28 +9,28 @@ export const APPLIED_BY = "kubewright.dev/applied-by";
 export const CHILD_OF = "kubewright.dev/child-of";
 
 /** One resource, as one controller sees it. */
-export interface Family {
+export interface OwnerIdentity {
   readonly controller: string;
   readonly uid: string;
   readonly namespace: string | undefined;
   readonly childOf: string;
 }
 
-export function familyOf(controller: string, { kind, metadata }: StoredObject): Family {
+export function ownerIdentityOf(controller: string, { kind, metadata }: StoredObject): OwnerIdentity {
   return { controller, uid: metadata.uid, namespace: metadata.namespace, childOf: `${kind}/${metadata.name}` };
 }
 
-export function marksOf({ controller, childOf }: Family): StringMap {
+export function marksOf({ controller, childOf }: OwnerIdentity): StringMap {
   return { [APPLIED_BY]: controller, [CHILD_OF]: childOf };
 }
 
 /** An `orphan` has no controller, and was applied for a resource of this name. The first release did not record the name. */
-export function kinshipOf(object: StoredObject, family: Family): "child" | "orphan" | "none" {
+export function ownershipOf(object: StoredObject, ownerIdentity: OwnerIdentity): "child" | "orphan" | "none" {
   const controller = controllerOf(object);
-  if (controller) return controller.uid === family.uid ? "child" : "none";
+  if (controller) return controller.uid === ownerIdentity.uid ? "child" : "none";
   const { annotations = {}, namespace } = object.metadata;
-  const isInReach = family.namespace === undefined || family.namespace === namespace;
+  const isInReach = ownerIdentity.namespace === undefined || ownerIdentity.namespace === namespace;
   const isMarked =
-    annotations[APPLIED_BY] === family.controller && (annotations[CHILD_OF] ?? family.childOf) === family.childOf;
+    annotations[APPLIED_BY] === ownerIdentity.controller && (annotations[CHILD_OF] ?? ownerIdentity.childOf) === ownerIdentity.childOf;
   return isInReach && isMarked ? "orphan" : "none";
 }

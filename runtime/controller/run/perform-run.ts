@@ -7,7 +7,7 @@ import { FinalizerError, followFinalizer } from "../../reconcile/finalizer-proto
 import { isPlan, type Plan, runPlan } from "../../reconcile/plan.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import { withoutOurLabel } from "../children/body.js";
+import { withoutOurLabel } from "../children/desired-child.js";
 import type { Children } from "../children/children.js";
 import { RunContext } from "./context.js";
 import type { Unready } from "./journal.js";
@@ -73,7 +73,7 @@ export function replaceRetiredFinalizers(run: Run): Promise<Result> {
 }
 
 async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<Result> {
-  run.goOnFrom(object);
+  run.updateResource(object);
   const status = newEdits(run);
   const outcome = await runUserCode(run, phase, status);
   concludeReady(run, status, outcome);
