@@ -17,17 +17,20 @@ function rulesFor(kinds: readonly Kind[], scope: Kind["scope"], verbs: readonly 
 }
 
 /** What the handlers read, what is scaled, and the CRDs that say where the replicas are and what cannot change. */
-export function readPermissions({ admissions }: Definitions, lacksScale?: Placement["lacksScale"]): Permissions {
+export function readPermissions({ admissions, conversions }: Definitions, lacksScale?: Placement["lacksScale"]): Permissions {
   const read = admissions.flatMap(({ reads }) => reads);
   const scaled = admissions.filter((it) => mayMeetScale(it) && !lacksScale?.(it.kind)).map(({ kind }) => kind);
   const mutated = admissions.filter((it) => it.mutate && handlesUpdates(it)).map(({ kind }) => kind);
-  const resourceNames = [...new Set([...scaled, ...mutated].filter(mayHaveCrd).map(resourceName))];
+  // A conversion holds in every namespace, whichever are watched.
+  const converted = conversions.map(({ kind }) => kind).filter((kind) => !lacksScale?.(kind));
+  const resourceNames = [...new Set([...scaled, ...mutated, ...converted].filter(mayHaveCrd).map(resourceName))];
   const rulesIn = (scope: Kind["scope"]): PolicyRule[] => [
     ...rulesFor(read, scope, ["get", "list"]),
     ...rulesFor(scaled, scope, ["get"]),
   ];
   const crds = resourceNames.length > 0 ? [{ ...CRDS, resourceNames, verbs: ["get"] }] : [];
-  return { watched: rulesIn("Namespaced"), cluster: [...rulesIn("Cluster"), ...crds], own: [], fallback: [] };
+  const everywhere = (["Namespaced", "Cluster"] as const).flatMap((scope) => rulesFor(converted, scope, ["get"]));
+  return { watched: rulesIn("Namespaced"), cluster: [...rulesIn("Cluster"), ...everywhere, ...crds], own: [], fallback: [] };
 }
 
 function named(

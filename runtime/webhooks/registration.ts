@@ -122,17 +122,12 @@ export function mutatingEntries(definitions: Definitions, placement: Placement):
 /** Sends each write of a converted kind as the client wrote it, in whatever namespace, as its conversion holds there too. */
 function versionsEntries(definition: ConversionDefinition, placement: Placement): ValidatingWebhook[] {
   const { name, kind, hub, spokes } = definition;
+  const rule = { apiGroups: [groupOf(kind)], apiVersions: [hub, ...spokes].map((version) => version.name) };
+  const writes = { ...rule, resources: [kind.plural, `${kind.plural}/status`], operations: ["CREATE", "UPDATE"] };
+  const scales = { ...rule, resources: [`${kind.plural}/scale`], operations: ["UPDATE"] };
   const entry = {
     admissionReviewVersions: ["v1"],
     clientConfig: placement.clientConfigFor(pathOf("validate", definition)),
-    rules: [
-      {
-        apiGroups: [groupOf(kind)],
-        apiVersions: [hub, ...spokes].map((version) => version.name),
-        resources: [kind.plural, `${kind.plural}/status`],
-        operations: ["CREATE", "UPDATE"],
-      },
-    ],
     matchPolicy: "Exact",
     sideEffects: "None",
     timeoutSeconds: 5,
@@ -143,10 +138,11 @@ function versionsEntries(definition: ConversionDefinition, placement: Placement)
   // Writes at the storage version go on while the pods are down, since what they conflict with is set aside later.
   // One that removes the annotations would leave nothing to set aside, so it must wait.
   return [
-    { ...entry, name: `${name}.versions.kubewright.dev`, failurePolicy: "Ignore" },
+    { ...entry, name: `${name}.versions.kubewright.dev`, rules: placement.lacksScale?.(kind) ? [writes] : [writes, scales], failurePolicy: "Ignore" },
     {
       ...entry,
       name: `${name}.annotations.kubewright.dev`,
+      rules: [writes],
       failurePolicy: "Fail",
       matchConditions: [{ name: "removes-saved-values", expression }],
     },

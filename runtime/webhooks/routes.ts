@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { Traced } from "../core/spans.js";
 import { atOwnVersion } from "./across-versions.js";
-import type { Surroundings } from "./admission/context.js";
+import { NOTHING_SAID, type Surroundings } from "./admission/context.js";
 import type { AdmissionDefinition } from "./admission/define.js";
 import { updatable } from "./admission/immutable/updatable.js";
 import { installedCrd } from "./admission/installed-crd.js";
@@ -85,13 +85,21 @@ const admitAsBefore: Reviewer = (review) => {
 };
 
 const checkingWrites =
-  (definition: ConversionDefinition): Reviewer =>
-  async (review, json) => {
-    const { uid, object, oldObject } = requestIn(review);
-    const write = { object: object as JsonObject, old: isObject(oldObject) ? oldObject : undefined };
-    const message = await definition.checkWrite(write, json);
+  (definition: ConversionDefinition, { reader, logger }: Omit<Surroundings, "signal">): Reviewer =>
+  async (review, json, signal) => {
+    const request = requestIn(review);
+    const judge: Judge = async ({ object, oldObject }) => {
+      const write = { object: object as JsonObject, old: isObject(oldObject) ? oldObject : undefined };
+      const refusal = await definition.checkWrite(write, json);
+      return { ...NOTHING_SAID, denials: refusal ? [refusal] : [] };
+    };
+    const { kind } = definition.spokes.find(({ name }) => name === request.resource?.version) ?? definition.hub;
+    const { denials } = await (request.subResource === "scale"
+      ? asUpdate(request, { kind, objectRequirements: [] }, { reader, logger, signal }, judge)
+      : judge(request));
+    const [message] = denials;
     const status = message && { code: 403, reason: "Forbidden", message };
-    return { code: 200, text: reviewWith({ uid, allowed: !status, status }) };
+    return { code: 200, text: reviewWith({ uid: request.uid, allowed: !status, status }) };
   };
 
 export function routesOf(
@@ -124,7 +132,7 @@ export function routesOf(
   for (const it of definitions.conversions) {
     const reviewer: Reviewer = (review, json) => ({ code: 200, ...answerConversion(review, it, json, logger) });
     routes.set(pathOf("convert", it), guarded(it.name, logger, reviewer));
-    routes.set(pathOf("validate", it), guarded(it.name, logger, checkingWrites(it)));
+    routes.set(pathOf("validate", it), guarded(it.name, logger, checkingWrites(it, { reader, logger })));
   }
   if (!traced) return routes;
   const failureOf = ({ code, hasFailed }: Answer): string | undefined =>

@@ -27,8 +27,8 @@ const SPECS = {
   v3: { image: text, scale: object({ count: integer }), zone: text },
 };
 
-/** `group` keeps tests apart, as a conversion holds for the whole cluster. */
-export function versionedKind(group, storage = "v1") {
+/** `group` keeps tests apart, as a conversion holds for the whole cluster. `adjust` edits the CRD's versions. */
+export function versionedKind(group, storage = "v1", adjust = () => {}) {
   const versions = Object.entries(SPECS).map(([name, spec]) => ({
     name,
     served: true,
@@ -41,6 +41,7 @@ export function versionedKind(group, storage = "v1") {
       }),
     },
   }));
+  adjust(versions);
   const crd = {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",

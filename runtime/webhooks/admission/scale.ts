@@ -52,7 +52,7 @@ function withValue(object: unknown, [key, ...rest]: readonly string[], value: un
 /** Of what a `mutate` changes, only the replicas can be stored. */
 export async function asUpdate(
   request: AdmissionRequest,
-  { kind, objectRequirements }: AdmissionDefinition,
+  { kind, objectRequirements }: Pick<AdmissionDefinition, "kind" | "objectRequirements">,
   surroundings: Surroundings,
   judge: Judge,
 ): Promise<Verdict> {

@@ -1,72 +1,93 @@
 // Finds the most that can be put back while the result still says what the client wrote.
-import { getOrCreate, groupBy } from "../../core/collections.js";
 import type { Path } from "../../schema/schema.js";
 import { Attempt, type Change, idOf } from "./attempt.js";
+import { alikeSets, nearestTo, smallerSets, suspects } from "./blame.js";
 
 export interface Tried {
   /** The places where the result no longer says what was written. */
   readonly disagreements: readonly Path[];
 }
 
-/** Each attempt converts the whole object, so their number is bounded. Past it, more is left out, and never more put back. */
+/** Each attempt converts the whole object, so their number is bounded. What is still in doubt then is a conflict. */
 const MAX_ROUNDS = 8;
-const MAX_RETRIES = 24;
+const MAX_ALIKE = 12;
+const MAX_RETRIES = 32;
+/** Up to this many changes, each can have an attempt of its own. */
+const FEW = 8;
 
-function prefixesOf(path: Path): string[] {
-  return Array.from({ length: path.length + 1 }, (_, cut) => JSON.stringify(path.slice(0, path.length - cut)));
-}
+class Search<T extends Tried> {
+  readonly #make: (attempt: Attempt) => T;
+  readonly #omitted = new Map<string, Change>();
+  best: [result: T, attempt: Attempt];
 
-/** For each disagreement, the changes nearest to it. Those that are no loss go first. */
-function suspects(changes: readonly Change[], disagreements: readonly Path[]): Change[] {
-  const below = new Map<string, Change[]>();
-  for (const change of changes) {
-    for (const prefix of prefixesOf(change.path)) getOrCreate(below, prefix, () => []).push(change);
+  constructor(make: (attempt: Attempt) => T) {
+    this.#make = make;
+    this.best = this.#attemptWith([]);
   }
-  const orders = groupBy(
-    changes.filter(({ kind }) => kind === "order"),
-    ({ path }) => JSON.stringify(path),
-  );
-  const nearest = disagreements.map((path) => {
-    const prefixes = prefixesOf(path);
-    const [found] = [orders, below].flatMap((index) => prefixes.map((it) => index.get(it)).filter((it) => it));
-    return found;
-  });
-  return [...new Set(nearest)].flatMap((group = []) => {
-    const harmless = group.filter(({ kind }) => kind !== "data");
-    return harmless.length > 0 ? harmless : group;
-  });
+
+  get omitted(): Change[] {
+    return [...this.#omitted.values()];
+  }
+
+  omitUntilAgreed(): void {
+    for (let round = 1; this.best[0].disagreements.length > 0 && this.best[1].changes.length > 0; round++) {
+      const [{ disagreements }, { changes }] = this.best;
+      const blamed = round < MAX_ROUNDS ? suspects(disagreements, changes) : changes;
+      for (const change of blamed) this.#omitted.set(idOf(change), change);
+      this.best = this.#attemptWith([]);
+    }
+  }
+
+  /** Makes these changes after all, if the result still agrees. */
+  retry(changes: readonly Change[]): boolean {
+    if (!changes.some((it) => this.#omitted.has(idOf(it)))) return true;
+    const tried = this.#attemptWith(changes);
+    if (tried[0].disagreements.length > 0) return false;
+    this.best = tried;
+    for (const change of changes) this.#omitted.delete(idOf(change));
+    return true;
+  }
+
+  /** Omitted changes that, made together, each have a disagreement to themselves. So one attempt judges a whole list. */
+  plainlyAtFault(): Set<Change> {
+    let changes = this.omitted;
+    for (let round = 1; round < MAX_ROUNDS && changes.length > 0; round++) {
+      const groups = nearestTo(this.#attemptWith(changes)[0].disagreements, changes);
+      const alone = new Set(groups.filter(({ length }) => length === 1).flat());
+      if (alone.size === changes.length) return alone;
+      changes = [...alone];
+    }
+    return new Set();
+  }
+
+  #attemptWith(changes: readonly Change[]): [T, Attempt] {
+    const omitted = new Set(this.#omitted.keys());
+    for (const change of changes) omitted.delete(idOf(change));
+    const attempt = new Attempt(omitted);
+    return [this.#make(attempt), attempt];
+  }
 }
 
-/** The sets of changes that may have been left out for another's fault: all data, those of one object, and single ones. */
-function retries(omitted: readonly Change[]): Change[][] {
-  const data = omitted.filter(({ kind }) => kind === "data");
-  const others = omitted.filter(({ kind }) => kind !== "data");
-  const siblings = groupBy(omitted, ({ path }) => JSON.stringify(path.slice(0, -1))).values();
-  const sets = [data, ...siblings].filter((set) => set.length > 1 && set.length < omitted.length);
-  const singles = omitted.length > 1 ? [...data, ...others].map((it) => [it]) : [];
-  return [...sets.slice(0, MAX_RETRIES / 2), ...singles].slice(0, MAX_RETRIES);
+/** Tries ever smaller sets of the omitted changes, and gives those that it had no attempts left for. */
+function retryInParts(search: Search<Tried>): Change[] {
+  const atFault = search.omitted.length > FEW ? search.plainlyAtFault() : new Set();
+  const doubtful = search.omitted.filter((it) => !atFault.has(it));
+  const sets = atFault.size > 0 ? [doubtful] : smallerSets(doubtful);
+  for (let retries = 0; retries < MAX_RETRIES && sets.length > 0; retries++) {
+    const set = sets.shift() ?? [];
+    if (!search.retry(set) && set.length > 1) sets.push(...smallerSets(set));
+  }
+  return sets.flat();
 }
 
 /** `make` restores the object as the attempt allows. With no change at all, it must give no disagreement. */
 export function agreeing<T extends Tried>(make: (attempt: Attempt) => T): [result: T, attempt: Attempt] {
-  function without(ids: Iterable<string>): [T, Attempt] {
-    const attempt = new Attempt(new Set(ids));
-    return [make(attempt), attempt];
-  }
-  const omitted = new Map<string, Change>();
-  let [result, attempt] = without([]);
-  for (let round = 1; result.disagreements.length > 0 && attempt.changes.length > 0; round++) {
-    const blamed = round < MAX_ROUNDS ? suspects(attempt.changes, result.disagreements) : attempt.changes;
-    for (const change of blamed) omitted.set(idOf(change), change);
-    [result, attempt] = without(omitted.keys());
-  }
-  for (const set of retries([...omitted.values()])) {
-    const ids = new Set(set.map(idOf).filter((id) => omitted.has(id)));
-    if (ids.size === 0) continue;
-    const tried = without([...omitted.keys()].filter((id) => !ids.has(id)));
-    if (tried[0].disagreements.length > 0) continue;
-    [result, attempt] = tried;
-    for (const id of ids) omitted.delete(id);
-  }
-  return [result, attempt];
+  const search = new Search(make);
+  search.omitUntilAgreed();
+  if (search.omitted.length <= 1) return search.best;
+  for (const set of alikeSets(search.omitted).slice(0, MAX_ALIKE)) search.retry(set);
+  const inDoubt = retryInParts(search);
+  // A change gives way to an edit only once it is shown to contradict that.
+  for (const change of inDoubt) if (change.kind !== "data") search.best[1].lose(change);
+  return search.best;
 }

@@ -8,7 +8,7 @@ import { isError } from "../../schema/check-resource.js";
 import { describeProblem } from "../../schema/problem.js";
 import type { LargeIntegers } from "../large-integers.js";
 import { countKey, DISCARD, hasLostSome, savedIn, withoutSaved } from "./annotations.js";
-import { absentAppliedItems, hasMovedManager } from "./applied-items.js";
+import { hasMovedManager, lostAppliedItems } from "./applied-items.js";
 import { convert, type NotRestored, type Outcome, versionsOf } from "./convert.js";
 import type { ConversionDefinition, Version } from "./define.js";
 import { checkAt } from "./version-rules.js";
@@ -131,8 +131,7 @@ export async function checkWrite(
     });
     if (refusal) return refusal;
   }
-  const known = new Set(old && absentAppliedItems(old));
-  const vanished = old && absentAppliedItems(object).find((it) => !known.has(it));
+  const [vanished] = old ? lostAppliedItems(object, old) : [];
   return (
     vanished &&
     `This apply would lose ${vanished} on its way through the version of another field manager. Make the change with a patch, or move that manager to ${String(object.apiVersion)}.`

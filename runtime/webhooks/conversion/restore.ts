@@ -4,7 +4,7 @@ import { cloneJson, digest, isObject, type JsonObject, jsonEqual, own, setKey } 
 import { applyDefaults } from "../../schema/defaults.js";
 import { fieldOf, type JsonSchema, type Path } from "../../schema/schema.js";
 import { arrange, type Item } from "./arrange.js";
-import type { Attempt, Change } from "./attempt.js";
+import { Attempt, type Change } from "./attempt.js";
 import { holdsValue, identityIn, type ItemStep, type Loss, lossesOf } from "./losses.js";
 import { type Matches, matchItems, matchRoundTrip, nameOf, uniquelyBy, unmatched } from "./match-items.js";
 
@@ -72,12 +72,10 @@ function restoreAbsent(site: Site, attempt: Attempt): unknown {
     const was = assemble(losses, depth);
     return was === undefined ? undefined : replace(site, was, attempt);
   }
-  const hidden = losses.filter(
-    ({ path, within, became }) =>
-      became === undefined && path.slice(depth, within).every((step) => typeof step === "string"),
-  );
-  const rest = site.isInnerField ? assemble(hidden, depth) : undefined;
-  const canStand = isObject(rest) && (schema.required ?? []).every((key) => own(rest, key) !== undefined);
+  if (!site.isInnerField) return undefined;
+  // What is hidden in it comes back as one change, so its parts have an attempt of their own.
+  const rest = restoreFields(site, {}, new Attempt(new Set()));
+  const canStand = Object.keys(rest).length > 0 && (schema.required ?? []).every((key) => own(rest, key) !== undefined);
   // If the written version shows the object itself, the client has deleted it, and this change gives way.
   return canStand && attempt.propose({ ...placeOf(site), kind: "form" }) ? rest : undefined;
 }
