@@ -17,7 +17,10 @@ function rulesFor(kinds: readonly Kind[], scope: Kind["scope"], verbs: readonly 
 }
 
 /** What the handlers read, what is scaled, and the CRDs that say where the replicas are and what cannot change. */
-export function readPermissions({ admissions, conversions }: Definitions, lacksScale?: Placement["lacksScale"]): Permissions {
+export function readPermissions(
+  { admissions, conversions }: Definitions,
+  lacksScale?: Placement["lacksScale"],
+): Permissions {
   const read = admissions.flatMap(({ reads }) => reads);
   const scaled = admissions.filter((it) => mayMeetScale(it) && !lacksScale?.(it.kind)).map(({ kind }) => kind);
   const mutated = admissions.filter((it) => it.mutate && handlesUpdates(it)).map(({ kind }) => kind);
@@ -30,7 +33,12 @@ export function readPermissions({ admissions, conversions }: Definitions, lacksS
   ];
   const crds = resourceNames.length > 0 ? [{ ...CRDS, resourceNames, verbs: ["get"] }] : [];
   const everywhere = (["Namespaced", "Cluster"] as const).flatMap((scope) => rulesFor(converted, scope, ["get"]));
-  return { watched: rulesIn("Namespaced"), cluster: [...rulesIn("Cluster"), ...everywhere, ...crds], own: [], fallback: [] };
+  return {
+    watched: rulesIn("Namespaced"),
+    cluster: [...rulesIn("Cluster"), ...everywhere, ...crds],
+    own: [],
+    fallback: [],
+  };
 }
 
 function named(
@@ -67,6 +75,7 @@ export function serverPermissions(
   const own = [
     ...named("", "secrets", [name], ["update"]),
     ...named("rbac.authorization.k8s.io", "roles", [trustedRoleName(name)], ["update"]),
+    ...named("apps", "deployments", [name], []),
     CALL_RULE,
   ];
   return { ...reads, cluster, own };

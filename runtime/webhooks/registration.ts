@@ -138,7 +138,12 @@ function versionsEntries(definition: ConversionDefinition, placement: Placement)
   // Writes at the storage version go on while the pods are down, since what they conflict with is set aside later.
   // One that removes the annotations would leave nothing to set aside, so it must wait.
   return [
-    { ...entry, name: `${name}.versions.kubewright.dev`, rules: placement.lacksScale?.(kind) ? [writes] : [writes, scales], failurePolicy: "Ignore" },
+    {
+      ...entry,
+      name: `${name}.versions.kubewright.dev`,
+      rules: placement.lacksScale?.(kind) ? [writes] : [writes, scales],
+      failurePolicy: "Ignore",
+    },
     {
       ...entry,
       name: `${name}.annotations.kubewright.dev`,

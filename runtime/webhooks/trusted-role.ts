@@ -1,6 +1,6 @@
 // A release adds an entry to a configuration with no `caBundle`, and a call before a replica has written one would fail.
 // An entry's condition can read no object, but it can ask the authorizer. So a Role lists the entries that have had one.
-// While that Role is empty, as at a first install, every entry is called.
+// While that Role is empty, as at a first install, every entry is called, but for those that await a rollout.
 import { type PolicyRule, Role, RoleBinding } from "../resource/kinds.generated.js";
 import type { StringMap } from "../resource/metadata.js";
 
@@ -26,12 +26,17 @@ export function entriesIn(rules: readonly PolicyRule[] | undefined): string[] | 
   return names?.includes(IS_KEPT) ? names.filter((name) => name !== IS_KEPT) : undefined;
 }
 
-/** A CEL expression that is false only while replicas keep the list, and it lacks this entry. */
+/** Pods of 0.2.0 fail the requests of these entries, so each is called only once it is listed, after a rollout. */
+export function awaitsRollout(entry: string): boolean {
+  return /\.(scale\.(mutate|validate)|annotations)\.kubewright\.dev$/.test(entry);
+}
+
+/** A CEL expression for whether the entry is called. */
 export function isTrusted(entry: string, service: string, namespace: string): string {
   const account = `authorizer.serviceAccount('${namespace}', '${trustedRoleName(service)}')`;
   const lists = (name: string): string =>
     `${account}.group('${GROUP}').resource('${RESOURCE}').namespace('${namespace}').name('${name}').check('${VERB}').allowed()`;
-  return `${lists(entry)} || !${lists(IS_KEPT)}`;
+  return awaitsRollout(entry) ? lists(entry) : `${lists(entry)} || !${lists(IS_KEPT)}`;
 }
 
 /** The Role has no rules, so that an apply leaves those of the replicas. */

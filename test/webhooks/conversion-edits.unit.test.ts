@@ -77,6 +77,9 @@ test("the hidden items of a list stay when a client removes the list, and with i
     },
   });
   const hidden = { path: "/b", protocol: "grpc" };
-  const result = await edit({ image: "a", network: { routes: [{ path: "/a" }, hidden] } }, (spec) => delete spec.routes);
+  const result = await edit(
+    { image: "a", network: { routes: [{ path: "/a" }, hidden] } },
+    (spec) => delete spec.routes,
+  );
   expect(result).toEqual({ image: "a", network: { routes: [hidden] } });
 });

@@ -53,7 +53,8 @@ test("an apply may add an item whose key a mutator changes", async () => {
 
 test("a scale at an old version cannot get round a rule about what that version does not show", async () => {
   const { client } = await start({ quota: 7 });
-  const scale = (replicas) => client.patch(V1, ref, { type: "merge", subresource: "scale", body: { spec: { replicas } } });
+  const scale = (replicas) =>
+    client.patch(V1, ref, { type: "merge", subresource: "scale", body: { spec: { replicas } } });
   await scale(7);
   await expect(scale(8)).rejects.toThrow(/over the quota.*Write it through v2/);
   expect((await client.get(V2, ref)).spec.replicas).toBe(7);

@@ -138,6 +138,43 @@ test("a new webhook is not called until it trusts the replicas, and one that was
   expect(await readiness(replica)).toBe("ok\n");
 });
 
+test("a scale is not sent to the webhooks while pods of 0.2.0 may be among them", async () => {
+  const { client, account, release, start, outcome } = await operator();
+  await client.create(Deployment, { metadata: { name: "a" }, spec: deploymentSpec() });
+  const body = { spec: { replicas: 3 } };
+  const scale = () =>
+    client
+      .patch(Deployment, { name: "a" }, { type: "merge", subresource: "scale", body, dryRun: true })
+      .then(() => "admitted", String);
+  const webhooks = [refusing(Deployment)];
+  const deployment = await release(webhooks);
+  const { generation } = (await client.create(Deployment, deployment)).metadata;
+  const report = (status) =>
+    client.patch(Deployment, account, {
+      type: "merge",
+      subresource: "status",
+      body: { status: { observedGeneration: generation, ...status } },
+    });
+  await report({ replicas: 3, updatedReplicas: 1 });
+
+  // A pod of 0.2.0 lists no entry, as if there were no replica.
+  const create = () => outcome(Deployment, { metadata: { name: "b" }, spec: deploymentSpec() });
+  await expect.poll(create).toMatch("failed calling webhook");
+  expect(await scale()).toBe("admitted");
+  await start(webhooks);
+  await expect.poll(create).toMatch("No.");
+  expect(await scale()).toBe("admitted");
+
+  await report({ replicas: 2, updatedReplicas: 2 });
+  await expect.poll(scale).toMatch("No.");
+  // Once listed, it holds through later rollouts.
+  await report({ replicas: 3, updatedReplicas: 1 });
+  await release([...webhooks, refusing(Secret)]);
+  const trusted = async () => (await client.get(Role, { name: `${account.name}-trusted` })).rules[0].resourceNames;
+  await expect.poll(trusted).toContain("secret.validate.kubewright.dev");
+  expect(await scale()).toMatch("No.");
+});
+
 test.runIf(process.platform === "linux")("a pod learns nothing that a webhook reads", async () => {
   const { client, release, start, post } = await operator();
   const webhooks = [

@@ -48,6 +48,7 @@ test("webhooks get a Deployment and an account of their own, with rights by name
     "configmaps * get,list",
     "secrets shop-webhooks get,list,watch,update",
     "roles shop-webhooks-trusted get,list,watch,update",
+    "deployments shop-webhooks get,list,watch",
     "webhooks * call",
   ]);
   expect(named("Secret").data).toBeUndefined();
@@ -179,6 +180,7 @@ test("only the webhooks' image holds webhook code, and it holds no CEL", async (
   expect(controller).not.toMatch(/runtime\/(webhooks|schema)\/|fast-json-patch|re2js/);
   expect(webhooks).toMatch(/runtime\/webhooks\/server/);
   expect(webhooks).not.toMatch(/\/cel\/|bufbuild|fast-check/);
+  expect(webhooks).not.toMatch(/conversion\/(check-write|version-rules|applied-items)|schema\/check-resource/);
 });
 
 test("the compiler checks field paths, reads and converters", async () => {

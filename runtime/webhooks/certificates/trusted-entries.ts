@@ -4,12 +4,13 @@ import { sleep } from "../../core/clock.js";
 import { jsonEqual, valueAt } from "../../core/json.js";
 import {
   CustomResourceDefinition,
+  Deployment,
   MutatingWebhookConfiguration,
   Role,
   type ValidatingWebhook,
   ValidatingWebhookConfiguration,
 } from "../../resource/kinds.generated.js";
-import { entriesIn, rulesListing, trustedRoleName } from "../trusted-role.js";
+import { awaitsRollout, entriesIn, rulesListing, trustedRoleName } from "../trusted-role.js";
 import type { Bundles } from "./bundles.js";
 import { NamedWatch } from "./named-watch.js";
 
@@ -25,6 +26,7 @@ export class TrustedEntries {
   readonly #service: string;
   readonly #bundles: Bundles;
   readonly #role: NamedWatch<typeof Role>;
+  readonly #deployment: NamedWatch<typeof Deployment>;
   #hasBeenComplete = false;
 
   constructor(client: Client, service: string, bundles: Bundles, onChange: () => void, signal: AbortSignal) {
@@ -32,6 +34,7 @@ export class TrustedEntries {
     this.#service = service;
     this.#bundles = bundles;
     this.#role = new NamedWatch(client, Role, trustedRoleName(service), onChange, signal);
+    this.#deployment = new NamedWatch(client, Deployment, service, onChange, signal);
   }
 
   /** A rollout must not end while one of its webhooks is skipped, but a replica that serves the others stays ready. */
@@ -40,7 +43,7 @@ export class TrustedEntries {
   }
 
   isCalled(entry: string): boolean {
-    return entriesIn(this.#role.object?.rules)?.includes(entry) ?? true;
+    return entriesIn(this.#role.object?.rules)?.includes(entry) ?? !awaitsRollout(entry);
   }
 
   async update(signal: AbortSignal): Promise<void> {
@@ -51,7 +54,9 @@ export class TrustedEntries {
     // An entry that loses its bundle stays, so that its failure policy holds.
     const rulesFor = (entries: readonly ValidatingWebhook[]): ReturnType<typeof rulesListing> =>
       rulesListing(
-        entries.filter((it) => listed.includes(it.name) || it.clientConfig.caBundle).map(({ name }) => name),
+        entries
+          .filter(({ name, clientConfig }) => listed.includes(name) || (clientConfig.caBundle && !this.#mustWait(name)))
+          .map(({ name }) => name),
       );
     if (jsonEqual(role.rules, rulesFor(entriesOf(this.#configurations())))) return;
     // Our watches may be behind the replica that wrote the list.
@@ -72,9 +77,19 @@ export class TrustedEntries {
     const { object: role, name } = this.#role;
     if (!role || this.#configurations().length < 2) return this.#role.problems();
     const listed = entriesIn(role.rules) ?? [];
-    return entriesOf(this.#configurations())
-      .filter((entry) => !listed.includes(entry.name))
+    const unlisted = entriesOf(this.#configurations())
+      .filter((entry) => !listed.includes(entry.name) && !this.#mustWait(entry.name))
       .map((entry) => `The Role ${name} does not list ${entry.name} yet.`);
+    return [...this.#deployment.problems(), ...unlisted];
+  }
+
+  /** Whether a pod that cannot answer for this entry may still be running. */
+  #mustWait(entry: string): boolean {
+    if (!awaitsRollout(entry)) return false;
+    const deployment = this.#deployment.object;
+    if (!deployment) return this.#deployment.problems().length > 0;
+    const { observedGeneration, replicas = 0, updatedReplicas = 0, terminatingReplicas = 0 } = deployment.status ?? {};
+    return observedGeneration !== deployment.metadata.generation || replicas + terminatingReplicas > updatedReplicas;
   }
 
   #configurations(): object[] {

@@ -53,5 +53,7 @@ export function lostAppliedItems(object: JsonObject, old: JsonObject): string[] 
   if ([object, old].flatMap(entriesOf).every(({ apiVersion }) => apiVersion === object.apiVersion)) return [];
   return appliesOf(object)
     .filter(({ apiVersion }) => apiVersion === object.apiVersion)
-    .flatMap(({ fieldsV1 }) => vanishedItems({ ...(fieldsV1 as JsonObject), "f:metadata": undefined }, [object, old], []));
+    .flatMap(({ fieldsV1 }) =>
+      vanishedItems({ ...(fieldsV1 as JsonObject), "f:metadata": undefined }, [object, old], []),
+    );
 }

@@ -19,7 +19,9 @@ export function nearestTo(disagreements: readonly Path[], changes: readonly Chan
   );
   const nearest = disagreements.flatMap((path) => {
     const prefixes = prefixesOf(path);
-    return [orders, below].flatMap((index) => prefixes.flatMap((it) => [index.get(it)].filter((it) => !!it))).slice(0, 1);
+    return [orders, below]
+      .flatMap((index) => prefixes.flatMap((it) => [index.get(it)].filter((it) => !!it)))
+      .slice(0, 1);
   });
   return [...new Set(nearest)];
 }
