@@ -148,14 +148,17 @@ test("a scale is not sent to the webhooks while pods of 0.2.0 may be among them"
       .then(() => "admitted", String);
   const webhooks = [refusing(Deployment)];
   const deployment = await release(webhooks);
-  const { generation } = (await client.create(Deployment, deployment)).metadata;
-  const report = (status) =>
-    client.patch(Deployment, account, {
-      type: "merge",
-      subresource: "status",
-      body: { status: { observedGeneration: generation, ...status } },
-    });
-  await report({ replicas: 3, updatedReplicas: 1 });
+  const change = (spec) => client.patch(Deployment, account, { type: "merge", body: { spec } });
+  const status = async () => (await client.get(Deployment, account)).status;
+  // No pod becomes ready here, so a rolling update never ends.
+  async function beginRollout(name) {
+    await expect.poll(status).toMatchObject({ replicas: 2, updatedReplicas: 2 });
+    const strategy = { ...deployment.spec.strategy, type: "RollingUpdate" };
+    await change({ strategy, template: { metadata: { annotations: { name } } } });
+    await expect.poll(status).toMatchObject({ replicas: 3, updatedReplicas: 1 });
+  }
+  await client.create(Deployment, deployment);
+  await beginRollout("second");
 
   // A pod of 0.2.0 lists no entry, as if there were no replica.
   const create = () => outcome(Deployment, { metadata: { name: "b" }, spec: deploymentSpec() });
@@ -165,10 +168,10 @@ test("a scale is not sent to the webhooks while pods of 0.2.0 may be among them"
   await expect.poll(create).toMatch("No.");
   expect(await scale()).toBe("admitted");
 
-  await report({ replicas: 2, updatedReplicas: 2 });
+  await change({ strategy: { type: "Recreate", rollingUpdate: null } });
   await expect.poll(scale).toMatch("No.");
   // Once listed, it holds through later rollouts.
-  await report({ replicas: 3, updatedReplicas: 1 });
+  await beginRollout("third");
   await release([...webhooks, refusing(Secret)]);
   const trusted = async () => (await client.get(Role, { name: `${account.name}-trusted` })).rules[0].resourceNames;
   await expect.poll(trusted).toContain("secret.validate.kubewright.dev");

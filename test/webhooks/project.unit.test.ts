@@ -23,6 +23,9 @@ async function manifests(root, { only, combined } = {}) {
   return { objects, named, warnings: warnings.filter((it) => !it.includes("has not been pushed")) };
 }
 
+/** Without those that come with a conversion. */
+const admissionsIn = ({ webhooks }) => webhooks.filter(({ name }) => name.endsWith(".validate.kubewright.dev"));
+
 test("webhooks get a Deployment and an account of their own, with rights by name, and no bundle or key", async () => {
   const { objects, named, warnings } = await manifests(await webhookProject());
   expect(objects.filter(({ metadata }) => metadata.name === "shop-webhooks").map(({ kind }) => kind)).toEqual([
@@ -62,19 +65,19 @@ test("others' kinds spare kube-system unless it is watched by name, and only wha
     ...config({ namespaces: ["team"] }),
   });
   const { named, warnings } = await manifests(root);
-  const [own, others] = named("ValidatingWebhookConfiguration").webhooks.map(
+  const [own, others] = admissionsIn(named("ValidatingWebhookConfiguration")).map(
     (it) => it.namespaceSelector.matchExpressions,
   );
   expect(own).toMatchObject([{ operator: "In", values: ["team"] }]);
   expect(others).toMatchObject([{ values: ["team"] }, { operator: "NotIn", values: ["kube-system"] }]);
-  expect(named("ValidatingWebhookConfiguration").webhooks.flatMap(({ rules }) => rules[0].resources)).toEqual([
+  expect(admissionsIn(named("ValidatingWebhookConfiguration")).flatMap(({ rules }) => rules[0].resources)).toEqual([
     "webapps",
     "deployments",
     "deployments/scale",
   ]);
   expect(warnings).toEqual([]);
   writeFiles(root, config({ namespaces: ["kube-system"] }));
-  const [, watching] = (await manifests(root)).named("ValidatingWebhookConfiguration").webhooks;
+  const [, watching] = admissionsIn((await manifests(root)).named("ValidatingWebhookConfiguration"));
   expect(watching.namespaceSelector.matchExpressions).toMatchObject([{ operator: "In", values: ["kube-system"] }]);
 });
 
@@ -172,8 +175,8 @@ test("a conversion silences the warnings of data loss, and gets the classes of u
   expect((await manifests(unserved)).objects[0].spec.conversion.strategy).toBe("Webhook");
 });
 
-test("only the webhooks' image holds webhook code, and it holds no CEL", async () => {
-  const project = await loadProject(await webhookProject());
+test("only the webhooks' image holds webhook code, and with no conversion it holds no CEL", async () => {
+  const project = await loadProject(await webhookProject({ "src/webhooks/conversion.ts": "" }));
   const sourcesOf = async (unit) =>
     JSON.parse((await bundleUnit(project, unit)).get("operator.mjs.map")).sources.join("\n");
   const [controller, webhooks] = await Promise.all(unitsOf(project).map(sourcesOf));
@@ -209,8 +212,11 @@ test("the compiler checks field paths, reads and converters", async () => {
   });
 });
 
-test("a project that has lost its last admission webhook still empties both configurations", async () => {
+test("a project that has lost its last admission webhook keeps only the entries of its conversion", async () => {
   const { named } = await manifests(await webhookProject({ "src/webhooks/admission.ts": "" }));
   expect(named("MutatingWebhookConfiguration").webhooks).toEqual([]);
-  expect(named("ValidatingWebhookConfiguration").webhooks).toEqual([]);
+  expect(named("ValidatingWebhookConfiguration").webhooks.map(({ name }) => name)).toEqual([
+    "webapps.example.kubewright.dev.versions.kubewright.dev",
+    "webapps.example.kubewright.dev.annotations.kubewright.dev",
+  ]);
 });
