@@ -4,6 +4,7 @@ import { formatPath, isObject, valueAt } from "../../runtime/core/json.js";
 import type { Kind } from "../../runtime/resource/kind.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import type { JsonSchema, Path } from "../../runtime/schema/schema.js";
+import { isMarkedTooLarge } from "../../runtime/webhooks/conversion/annotations.js";
 import { gapsFrom, type NamedSchema } from "../diff/version-gaps.js";
 import type { InstalledCrd, Target } from "./target.js";
 
@@ -54,6 +55,8 @@ export async function assertNothingIsLost(
   for (const { name, subresources } of storedVersionsOf(target).filter((it) => it.served && !it.storage)) {
     const kind = { ...target.kind, apiVersion: `${target.crd.spec.group}/${name}` } as Kind;
     const before = await client.get(kind, metadata);
+    // It is stored at the storage version already, and this version has no room for it.
+    if (isMarkedTooLarge(before?.metadata.annotations ?? {}, target.storageVersion)) continue;
     const after = await client.patch(kind, metadata, {
       type: "merge",
       subresource: subresources?.status ? "status" : undefined,

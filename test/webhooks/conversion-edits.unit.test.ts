@@ -39,7 +39,7 @@ const disksIn = (unit) => times(200, (index) => ({ name: `d${index}`, amount: 2,
 
 test.each(["Mi", "Gi"])("an edit of one field spares a long list in %s whose converter fills a field", async (unit) => {
   const disks = disksIn(unit);
-  const result = await editDisks({ amount: 5, unit: "Gi", disks }, (spec) => (spec.mib = 100));
+  const result = await editDisks({ amount: 5, unit: "Gi", disks }, (spec) => Object.assign(spec, { mib: 100 }));
   expect(result).toEqual({ amount: 100, unit: "Mi", disks });
 });
 
@@ -62,7 +62,7 @@ test("an edit with too many effects to tell apart is refused", async () => {
   });
   const notes = (index) => (index % 2 ? { first: "Gi", second: "note" } : { first: "note", second: "Gi" });
   const disks = times(200, (index) => ({ name: `d${index}`, amount: 2, ...notes(index) }));
-  const result = await edit({ disks }, (spec) => spec.disks.forEach((it) => (it.mib = 100)));
+  const result = await edit({ disks }, (spec) => spec.disks.forEach((it) => Object.assign(it, { mib: 100 })));
   expect(result).toMatch("This edit would lose data in spec.disks");
 });
 

@@ -2,6 +2,7 @@
 import { CustomResourceDefinition } from "kubewright/kinds";
 import { defineAdmission } from "kubewright/webhooks";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { assertNothingIsLost } from "../../generator/migrate/losses.js";
 import { sharedCluster } from "../../runtime/testing/cluster.js";
 import { connectTo } from "../../runtime/testing/endpoint.js";
 import { installCrds } from "../../runtime/testing/install-crds.js";
@@ -18,7 +19,7 @@ const { crd, V1, V2, conversion } = versionedKind(`${unique("both")}.kubewright.
   v2.schema.openAPIV3Schema.properties.spec["x-kubernetes-validations"] = [rule];
 });
 const lowerCase = defineAdmission(V2, {
-  mutate: ({ spec }) => spec.ports?.forEach((it) => (it.name = it.name.toLowerCase())),
+  mutate: ({ spec }) => spec.ports?.forEach((it) => Object.assign(it, { name: it.name.toLowerCase() })),
 });
 const admin = connectTo(sharedCluster().endpoint);
 let served;
@@ -67,4 +68,10 @@ test("an apply of an object that is too large for another manager's version is r
   await client.patch(V2, ref, { type: "merge", body: { spec: { backup } } });
   await expect(apply(V2, "new", { quota: 8 })).rejects.toThrow("256 KiB");
   expect((await client.get(V2, ref)).spec).toMatchObject({ quota: 7, backup });
+});
+
+test("migrate sees no loss in an object that only the storage version has room for", async () => {
+  const { client } = await start({ backup: { schedule: "x".repeat(300_000) } });
+  const target = { crd, kind: V2, storageVersion: "v2", storedVersions: ["v1", "v2"], isConverted: true };
+  await assertNothingIsLost(client, target, (await client.get(V2, ref)).metadata);
 });

@@ -137,6 +137,35 @@ sandboxTest("mutate leaves alone what a CRD's rules keep from changing, and noth
   });
 });
 
+sandboxTest("mutate changes a field that a rule fixes only in some cases", async (sandbox) => {
+  const text = { type: "string", maxLength: 9 };
+  const rules = [
+    "oldSelf.node == '' || self.node == oldSelf.node",
+    "oldSelf.node == 'a&&' ? has(self.node) && self.rack == oldSelf.rack : true",
+    "!has(oldSelf.lock) || self.tier == oldSelf.tier",
+    "(!has(oldSelf.zone) || (has(self.zone) && self.zone == oldSelf.zone)) && self.site == oldSelf.site",
+  ];
+  const { Jar } = await jars(sandbox.client, {
+    properties: { node: text, rack: text, lock: text, tier: text, zone: text, site: text },
+    "x-kubernetes-validations": rules.map((rule) => ({ rule })),
+  });
+  const spec = { node: "", rack: "old", tier: "old", zone: "old", site: "old" };
+  await sandbox.client.create(Jar, { metadata: ref, spec });
+  const wanted = { node: "new", rack: "new", tier: "new", zone: "new", site: "new" };
+  await sandbox.serve(defineAdmission(Jar, { mutate: (jar) => void Object.assign(jar.spec, wanted) }));
+  expect((await sandbox.client.patch(Jar, ref, label)).spec).toEqual({ ...wanted, zone: "old", site: "old" });
+});
+
+sandboxTest("mutate can still say where a suspended Job will run", async (sandbox) => {
+  const { client } = sandbox;
+  const before = await client.create(Job, { metadata: ref, spec: { ...jobSpec(), suspend: true } });
+  const nodeSelector = { pool: "batch" };
+  const mutate = ({ spec }) => void Object.assign(spec.template.spec, { nodeSelector, hostname: "fixed" });
+  await sandbox.serve(defineAdmission(Job, { mutate }));
+  const { spec } = await client.patch(Job, ref, label);
+  expect(spec.template.spec).toEqual({ ...before.spec.template.spec, nodeSelector });
+});
+
 sandboxTest("operations limits what is sent", async (sandbox) => {
   const { client } = sandbox;
   await client.create(Deployment, { metadata: ref, spec: deploymentSpec() });

@@ -1,14 +1,14 @@
 // What the API server keeps an update from changing, for built-in kinds other than Pod.
 import { own, valueAt } from "../../../core/json.js";
 import { type Kind, resourceName } from "../../../resource/kind.js";
-import type { ImmutableField } from "./fields.js";
+import type { ImmutableField, Sides } from "./fields.js";
 
 const inSpec = (keys: string): string[] => keys.split(" ").map((key) => `spec.${key}`);
 
 /** A path that ends in `?` can be set once. */
 const PATHS: Readonly<Record<string, readonly string[]>> = {
   "jobs.batch": inSpec(
-    "template selector completions completionMode podFailurePolicy successPolicy backoffLimitPerIndex managedBy",
+    "selector completions completionMode podFailurePolicy successPolicy backoffLimitPerIndex managedBy",
   ),
   "deployments.apps": inSpec("selector"),
   "replicasets.apps": inSpec("selector"),
@@ -37,8 +37,20 @@ const PATHS: Readonly<Record<string, readonly string[]>> = {
   "resourceclaimtemplates.resource.k8s.io": ["spec"],
 };
 
+const SCHEDULING = ["nodeSelector", "tolerations", "affinity", "schedulingGates"];
+
+/** A suspended Job that has never started can change its pods' metadata, and where they will run. */
+function jobTemplatePaths({ old, mutated }: Sides): string[] {
+  if (valueAt(old, ["spec", "suspend"]) !== true || valueAt(old, ["status", "startTime"])) return inSpec("template");
+  const keys = [old, mutated].flatMap((it) => Object.keys(valueAt(it, ["spec", "template", "spec"]) ?? {}));
+  const fixed = [...new Set(keys)].filter((key) => !SCHEDULING.includes(key));
+  return [...fixed, "affinity.podAffinity", "affinity.podAntiAffinity"].map((key) => `spec.template.spec.${key}`);
+}
+
 /** Those that only the state of the stored object fixes. */
-function pathsByState(resource: string, old: unknown): string[] {
+function pathsByState(resource: string, sides: Sides): string[] {
+  const { old } = sides;
+  if (resource === "jobs.batch") return jobTemplatePaths(sides);
   if (resource === "services") {
     return valueAt(old, ["spec", "type"]) === "LoadBalancer" ? inSpec("loadBalancerClass") : [];
   }
@@ -46,9 +58,9 @@ function pathsByState(resource: string, old: unknown): string[] {
   return isSealed ? ["immutable", "data", "binaryData", "stringData"] : [];
 }
 
-export function builtInImmutables(kind: Kind, old: unknown): ImmutableField[] {
+export function builtInImmutables(kind: Kind, sides: Sides): ImmutableField[] {
   const resource = resourceName(kind);
-  return [...(own(PATHS, resource) ?? []), ...pathsByState(resource, old)].map((text) => ({
+  return [...(own(PATHS, resource) ?? []), ...pathsByState(resource, sides)].map((text) => ({
     path: text.replace("?", "").split("."),
     fixes: text.endsWith("?") ? "value" : "change",
   }));

@@ -25,7 +25,7 @@ export async function updatable(
 ): Promise<Mutated> {
   if (!oldObject || said.patch.every(({ path }) => path.startsWith("/metadata/"))) return said;
   const sides = { old: oldObject, sent: object, mutated: said.object } as Sides<JsonObject>;
-  const fields = [...builtInImmutables(kind, oldObject), ...immutablesIn((await readSchema()) ?? {})];
+  const fields = [...builtInImmutables(kind, sides), ...immutablesIn((await readSchema()) ?? {})];
   const result =
     resourceName(kind) === "pods"
       ? updatablePod(sides)
