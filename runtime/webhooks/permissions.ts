@@ -5,7 +5,7 @@ import { handlesUpdates } from "./admission/define.js";
 import { mayHaveCrd } from "./admission/installed-crd.js";
 import { mayMeetScale } from "./admission/scale.js";
 import type { Definitions } from "./definitions.js";
-import { type Placement, trustersOf } from "./registration.js";
+import { type Placement, caBundleHoldersOf } from "./registration.js";
 import { CALL_RULE, trustedRoleName } from "./trusted-role.js";
 
 const CRDS = { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"] };
@@ -70,7 +70,7 @@ export function serverPermissions(
     ...looks,
     ...named("admissionregistration.k8s.io", "mutatingwebhookconfigurations", [name], ["patch"]),
     ...named("admissionregistration.k8s.io", "validatingwebhookconfigurations", [name], ["patch"]),
-    ...named("apiextensions.k8s.io", "customresourcedefinitions", trustersOf(definitions).crds, ["patch"]),
+    ...named("apiextensions.k8s.io", "customresourcedefinitions", caBundleHoldersOf(definitions).crds, ["patch"]),
   ];
   const own = [
     ...named("", "secrets", [name], ["update"]),

@@ -177,12 +177,12 @@ export function conversionEntry(
 }
 
 /** What must trust the webhooks' certificate, beside both configurations. */
-export interface Trusters {
+export interface CaBundleHolders {
   /** The names of the CRDs that are converted. */
   readonly crds: readonly string[];
 }
 
-export function trustersOf(definitions: Definitions): Trusters {
+export function caBundleHoldersOf(definitions: Definitions): CaBundleHolders {
   return { crds: definitions.conversions.map(({ name }) => name) };
 }
 

@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { Traced } from "../core/spans.js";
 import { atOwnVersion } from "./across-versions.js";
-import { NOTHING_SAID, type Surroundings } from "./admission/context.js";
+import { NOTHING_SAID, type AdmissionEnvironment } from "./admission/context.js";
 import type { AdmissionDefinition } from "./admission/define.js";
 import { updatable } from "./admission/immutable/updatable.js";
 import { installedCrd } from "./admission/installed-crd.js";
@@ -29,7 +29,7 @@ export interface Answer {
 export type Route = (text: string, signal: () => AbortSignal, caller?: string) => Promise<Answer>;
 
 export interface RouteOptions {
-  readonly reader: Surroundings["reader"];
+  readonly reader: AdmissionEnvironment["reader"];
   readonly logger: Logger;
   /** Runs each `mutate` a second time, and fails if that changes anything. */
   readonly checksIdempotence: boolean;
@@ -70,10 +70,10 @@ function guarded(webhook: string, logger: Logger, reviewer: Reviewer): Route {
 
 const mutatingWith =
   (run: typeof mutate): typeof mutate =>
-  async (definition, request, surroundings) => {
+  async (definition, request, environment) => {
     const { kind } = definition;
-    return updatable(await run(definition, request, surroundings), kind, request, async () => {
-      const crd = await installedCrd(kind, surroundings);
+    return updatable(await run(definition, request, environment), kind, request, async () => {
+      const crd = await installedCrd(kind, environment);
       return crd?.versions.find(({ apiVersion }) => apiVersion === kind.apiVersion)?.schema;
     });
   };
@@ -85,7 +85,7 @@ const admitAsBefore: Reviewer = (review) => {
 };
 
 const checkingWrites =
-  (definition: ConversionDefinition, { reader, logger }: Omit<Surroundings, "signal">): Reviewer =>
+  (definition: ConversionDefinition, { reader, logger }: Omit<AdmissionEnvironment, "signal">): Reviewer =>
   async (review, json, signal) => {
     const request = requestIn(review);
     const judge: Judge = async ({ object, oldObject }) => {
@@ -113,11 +113,11 @@ export function routesOf(
         return { code: 403, text: `This webhook answers only the API server, and ${caller} is a pod.` };
       }
       const request = requestIn(review);
-      const surroundings = { reader, logger, signal };
+      const environment = { reader, logger, signal };
       const judgeObject: Judge = (given) =>
-        atOwnVersion(given, definition, definitions, json, (it) => judge(definition, it, surroundings));
+        atOwnVersion(given, definition, definitions, json, (it) => judge(definition, it, environment));
       const said = await (request.subResource === "scale"
-        ? asUpdate(request, definition, surroundings, judgeObject)
+        ? asUpdate(request, definition, environment, judgeObject)
         : judgeObject(request));
       return { code: 200, text: answerTo(request, said, definition, json) };
     });

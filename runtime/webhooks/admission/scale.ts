@@ -3,7 +3,7 @@ import { cloneJson, isObject, type JsonObject, own, setKey, valueAt } from "../.
 import { groupOf, type Kind, resourceName } from "../../resource/kind.js";
 import { requirementsMatcher } from "../../resource/selector.js";
 import { BadReview } from "../bad-review.js";
-import { type AdmissionRequest, NOTHING_SAID, type Surroundings } from "./context.js";
+import { type AdmissionRequest, NOTHING_SAID, type AdmissionEnvironment } from "./context.js";
 import { type AdmissionDefinition, handlesUpdates } from "./define.js";
 import { installedCrd, mayHaveCrd } from "./installed-crd.js";
 import type { Judge, Verdict } from "./judge.js";
@@ -21,9 +21,9 @@ export function mayMeetScale(definition: AdmissionDefinition): boolean {
 async function replicasField(
   kind: Kind,
   request: AdmissionRequest,
-  surroundings: Surroundings,
+  environment: AdmissionEnvironment,
 ): Promise<{ readonly at: Kind; readonly path: readonly string[] }> {
-  const crd = await installedCrd(kind, surroundings);
+  const crd = await installedCrd(kind, environment);
   if (!crd) return { at: kind, path: REPLICAS };
   const pathAt = (apiVersion: string): string[] | undefined =>
     crd.versions
@@ -53,12 +53,12 @@ function withValue(object: unknown, [key, ...rest]: readonly string[], value: un
 export async function asUpdate(
   request: AdmissionRequest,
   { kind, objectRequirements }: Pick<AdmissionDefinition, "kind" | "objectRequirements">,
-  surroundings: Surroundings,
+  environment: AdmissionEnvironment,
   judge: Judge,
 ): Promise<Verdict> {
-  const { at, path } = await replicasField(kind, request, surroundings);
+  const { at, path } = await replicasField(kind, request, environment);
   const ref = { name: request.name ?? "", namespace: request.namespace || undefined };
-  const old = await surroundings.reader.get(at, ref, { signal: surroundings.signal() });
+  const old = await environment.reader.get(at, ref, { signal: environment.signal() });
   // Only a caller that has seen the object knows its uid, so no other learns anything of it.
   if (!old || old.metadata.uid !== valueAt(request.oldObject, ["metadata", "uid"])) {
     return { ...NOTHING_SAID, denials: [`The ${kind.kind} has been deleted or replaced. Try again.`] };
