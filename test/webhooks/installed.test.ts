@@ -138,29 +138,67 @@ test("a new webhook is not called until it trusts the replicas, and one that was
   expect(await readiness(replica)).toBe("ok\n");
 });
 
-test.runIf(process.platform === "linux")(
-  "a pod learns nothing that a webhook reads (needs Linux, for a second loopback address)",
-  async () => {
-    const { client, release, start, post } = await operator();
-    const webhooks = [
-      defineAdmission(Secret, {
-        reads: [ConfigMap],
-        validate: async (_, ctx) => ctx.warn((await ctx.get(ConfigMap, "settings")).data.note),
-      }),
-      defineAdmission(Deployment, { validate: ({ metadata }, ctx) => ctx.warn(metadata.annotations.note) }),
-    ];
-    const note = { note: "private" };
-    await client.create(ConfigMap, { metadata: { name: "settings" }, data: note });
-    const scaled = await client.create(Deployment, {
-      metadata: { name: "a", annotations: note },
-      spec: deploymentSpec(),
-    });
-    for (const [phase, podIP] of Object.entries({ Running: "127.0.0.71", Succeeded: "127.0.0.72" })) {
-      const { metadata } = await client.create(Pod, { metadata: { generateName: "p" }, spec: podSpec });
-      await client.patch(Pod, metadata, { type: "merge", subresource: "status", body: { status: { phase, podIP } } });
-    }
-    await release(webhooks);
-    const replica = await start(webhooks);
+test("a scale is not sent to the webhooks while pods of 0.2.0 may be among them", async () => {
+  const { client, account, release, start, outcome } = await operator();
+  await client.create(Deployment, { metadata: { name: "a" }, spec: deploymentSpec() });
+  const body = { spec: { replicas: 3 } };
+  const scale = () =>
+    client
+      .patch(Deployment, { name: "a" }, { type: "merge", subresource: "scale", body, dryRun: true })
+      .then(() => "admitted", String);
+  const webhooks = [refusing(Deployment)];
+  const deployment = await release(webhooks);
+  const change = (spec) => client.patch(Deployment, account, { type: "merge", body: { spec } });
+  const status = async () => (await client.get(Deployment, account)).status;
+  // No pod becomes ready here, so a rolling update never ends.
+  async function beginRollout(name) {
+    await expect.poll(status).toMatchObject({ replicas: 2, updatedReplicas: 2 });
+    const strategy = { ...deployment.spec.strategy, type: "RollingUpdate" };
+    await change({ strategy, template: { metadata: { annotations: { name } } } });
+    await expect.poll(status).toMatchObject({ replicas: 3, updatedReplicas: 1 });
+  }
+  await client.create(Deployment, deployment);
+  await beginRollout("second");
+
+  // A pod of 0.2.0 lists no entry, as if there were no replica.
+  const create = () => outcome(Deployment, { metadata: { name: "b" }, spec: deploymentSpec() });
+  await expect.poll(create).toMatch("failed calling webhook");
+  expect(await scale()).toBe("admitted");
+  await start(webhooks);
+  await expect.poll(create).toMatch("No.");
+  expect(await scale()).toBe("admitted");
+
+  await change({ strategy: { type: "Recreate", rollingUpdate: null } });
+  await expect.poll(scale).toMatch("No.");
+  // Once listed, it holds through later rollouts.
+  await beginRollout("third");
+  await release([...webhooks, refusing(Secret)]);
+  const trusted = async () => (await client.get(Role, { name: `${account.name}-trusted` })).rules[0].resourceNames;
+  await expect.poll(trusted).toContain("secret.validate.kubewright.dev");
+  expect(await scale()).toMatch("No.");
+});
+
+test.runIf(process.platform === "linux")("a pod learns nothing that a webhook reads (needs Linux, for a second loopback address)", async () => {
+  const { client, release, start, post } = await operator();
+  const webhooks = [
+    defineAdmission(Secret, {
+      reads: [ConfigMap],
+      validate: async (_, ctx) => ctx.warn((await ctx.get(ConfigMap, "settings")).data.note),
+    }),
+    defineAdmission(Deployment, { validate: ({ metadata }, ctx) => ctx.warn(metadata.annotations.note) }),
+  ];
+  const note = { note: "private" };
+  await client.create(ConfigMap, { metadata: { name: "settings" }, data: note });
+  const scaled = await client.create(Deployment, {
+    metadata: { name: "a", annotations: note },
+    spec: deploymentSpec(),
+  });
+  for (const [phase, podIP] of Object.entries({ Running: "127.0.0.71", Succeeded: "127.0.0.72" })) {
+    const { metadata } = await client.create(Pod, { metadata: { generateName: "p" }, spec: podSpec });
+    await client.patch(Pod, metadata, { type: "merge", subresource: "status", body: { status: { phase, podIP } } });
+  }
+  await release(webhooks);
+  const replica = await start(webhooks);
 
     const create = { operation: "CREATE", object: new Secret({ metadata: { name: "a" } }) };
     const from = (address) => post(replica, "/validate/secret", create, address);

@@ -41,7 +41,7 @@ export interface AdmissionResult {
   readonly warnings: string[];
 }
 
-export const NOTHING_SAID: AdmissionResult = deepFreeze({ problems: [], denials: [], warnings: [] });
+export const EMPTY_RESULT: AdmissionResult = deepFreeze({ problems: [], denials: [], warnings: [] });
 
 export async function call(
   handler: Handler,

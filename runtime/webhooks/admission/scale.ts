@@ -3,7 +3,7 @@ import { cloneJson, isObject, type JsonObject, own, setKey, valueAt } from "../.
 import { groupOf, type Kind, resourceName } from "../../resource/kind.js";
 import { requirementsMatcher } from "../../resource/selector.js";
 import { BadReview } from "../bad-review.js";
-import { type AdmissionRequest, NOTHING_SAID, type AdmissionEnvironment } from "./context.js";
+import { type AdmissionRequest, EMPTY_RESULT, type AdmissionEnvironment } from "./context.js";
 import { type AdmissionDefinition, handlesUpdates } from "./define.js";
 import { installedCrd, mayHaveCrd } from "./installed-crd.js";
 import type { Judge, Verdict } from "./judge.js";
@@ -52,7 +52,7 @@ function withValue(object: unknown, [key, ...rest]: readonly string[], value: un
 /** Of what a `mutate` changes, only the replicas can be stored. */
 export async function asUpdate(
   request: AdmissionRequest,
-  { kind, objectRequirements }: AdmissionDefinition,
+  { kind, objectRequirements }: Pick<AdmissionDefinition, "kind" | "objectRequirements">,
   environment: AdmissionEnvironment,
   judge: Judge,
 ): Promise<Verdict> {
@@ -61,10 +61,10 @@ export async function asUpdate(
   const old = await environment.reader.get(at, ref, { signal: environment.signal() });
   // Only a caller that has seen the object knows its uid, so no other learns anything of it.
   if (!old || old.metadata.uid !== valueAt(request.oldObject, ["metadata", "uid"])) {
-    return { ...NOTHING_SAID, denials: [`The ${kind.kind} has been deleted or replaced. Try again.`] };
+    return { ...EMPTY_RESULT, denials: [`The ${kind.kind} has been deleted or replaced. Try again.`] };
   }
   // A Scale has no labels, so the server cannot apply the selector.
-  if (!requirementsMatcher(objectRequirements)(old.metadata.labels)) return NOTHING_SAID;
+  if (!requirementsMatcher(objectRequirements)(old.metadata.labels)) return EMPTY_RESULT;
   const replicas = valueAt(request.object, REPLICAS) ?? 0;
   const said = await judge({ ...request, object: withValue(cloneJson(old), path, replicas), oldObject: old });
   if (!("patch" in said)) return said;
