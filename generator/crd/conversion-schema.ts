@@ -1,5 +1,5 @@
 import { versionSchemasOf } from "../../runtime/schema/crd.js";
-import type { ClassSchema } from "../../runtime/webhooks/conversion/define.js";
+import type { ClassSchema } from "../../runtime/webhooks/conversion/definition.js";
 import type { Crd } from "./model.js";
 
 /** What a converted kind's classes carry, by `apiVersion`: each schema as JSON, without its descriptions, and whether it is stored. */

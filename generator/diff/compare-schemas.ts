@@ -14,7 +14,12 @@ import {
   type Verdict,
 } from "./finding.js";
 import { compareKeywords } from "./keywords.js";
-import { mayRefuseKey, NO_CONSTRAINTS, type EnclosingConstraints, enclosingConstraintsOf } from "./enclosing-constraints.js";
+import {
+  mayRefuseKey,
+  NO_CONSTRAINTS,
+  type EnclosingConstraints,
+  enclosingConstraintsOf,
+} from "./enclosing-constraints.js";
 import { EMBEDDED, holdsUndeclared, itemsOf, PRESERVE, typeOf, undeclaredOf } from "./shape.js";
 import { changeOf, looser, stricter, unjudged } from "./verdicts.js";
 

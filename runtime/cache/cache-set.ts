@@ -37,7 +37,13 @@ export class CacheSet {
     const onRestore = (): void => void this.#recoverFromRestore();
     const onAccessChange =
       new Set(namespaces).size > 1 ? (watch: NamespaceCache): void => this.#accessChanged(watch) : undefined;
-    this.#sharedState = { client, unusedObjects: new UnusedObjectBudget(), stopped: this.#stopped.signal, onRestore, onAccessChange };
+    this.#sharedState = {
+      client,
+      unusedObjects: new UnusedObjectBudget(),
+      stopped: this.#stopped.signal,
+      onRestore,
+      onAccessChange,
+    };
   }
 
   /** Pending while the caches are listed again after a restore. Until then, some are from before it. */

@@ -298,7 +298,15 @@ export class ControllerRunner {
     const finalizeRecords = new FinalizeRecords(env, store);
     const isOutsideSelector = outsideSelectorTest(env, isInOtherShard);
     const tracking = this.#tracking;
-    const dispatcher = new Dispatcher({ env, tracking, launcher, store, finalizeRecords, isOutsideSelector, isConfined });
+    const dispatcher = new Dispatcher({
+      env,
+      tracking,
+      launcher,
+      store,
+      finalizeRecords,
+      isOutsideSelector,
+      isConfined,
+    });
     this.#launcher = launcher;
     const dispatchNow = (key: string): Promise<Result> =>
       this.#holdIfUnreadable(key) ? Promise.resolve(Done) : dispatcher.dispatch(key);

@@ -4,7 +4,7 @@ import jsonPatch from "fast-json-patch";
 import type { JsonObject } from "../core/json.js";
 import { kindId, sameKind } from "../resource/kind.js";
 import type { AdmissionRequest } from "./admission/context.js";
-import type { AdmissionDefinition } from "./admission/define.js";
+import type { AdmissionDefinition } from "./admission/definition.js";
 import type { Judge, Verdict } from "./admission/judge.js";
 import { BadReview } from "./bad-review.js";
 import { convert } from "./conversion/convert.js";

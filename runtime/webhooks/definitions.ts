@@ -1,6 +1,6 @@
 import type { Webhook } from "../operator/webhooks.js";
-import type { AdmissionDefinition } from "./admission/define.js";
-import type { ConversionDefinition } from "./conversion/define.js";
+import type { AdmissionDefinition } from "./admission/definition.js";
+import type { ConversionDefinition } from "./conversion/definition.js";
 
 export interface Definitions {
   readonly admissions: readonly AdmissionDefinition[];

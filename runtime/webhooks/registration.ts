@@ -2,10 +2,10 @@
 import { groupOf, type Kind, resourceName } from "../resource/kind.js";
 import type { MutatingWebhook, ValidatingWebhook } from "../resource/kinds.generated.js";
 import type { LabelSelector, LabelSelectorRequirement } from "../resource/selector.js";
-import type { AdmissionDefinition } from "./admission/define.js";
+import type { AdmissionDefinition } from "./admission/definition.js";
 import { mayMeetScale } from "./admission/scale.js";
 import { countKey } from "./conversion/annotations.js";
-import type { ConversionDefinition } from "./conversion/define.js";
+import type { ConversionDefinition } from "./conversion/definition.js";
 import { type Definitions, mutators, pathOf, validators } from "./definitions.js";
 
 export type ClientConfig = ValidatingWebhook["clientConfig"];

@@ -48,7 +48,10 @@ test("a policy that denies the record stops no resource from getting its finaliz
 test("a record that keeps failing to be written is retried with a backoff, and the resource says so", async () => {
   const { client, endpoint } = await freshNamespace();
   const direct = connect(endpoint);
-  const injector = new FaultInjector({ onWrite() {}, faultFor: ({ resource }) => (resource === "configmaps" ? "500" : undefined) });
+  const injector = new FaultInjector({
+    onWrite() {},
+    faultFor: ({ resource }) => (resource === "configmaps" ? "500" : undefined),
+  });
   const send = injector.wrap((request, cancellation) => direct.parts.connections.send(request, cancellation));
   const { operator } = await operate(endpoint, Widget, finalizing, { client: direct.derive({}, { send }) });
   await client.create(Widget, { metadata: a });

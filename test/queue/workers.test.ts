@@ -8,10 +8,14 @@ import { freshNamespace } from "../support/cluster.js";
 async function watching(options) {
   const { client, namespace } = await freshNamespace(undefined, options);
   const injector = new FaultInjector({ onWrite: () => undefined });
-  const informer = createInformer(client.derive({}, { send: injector.wrap(client.parts.connections.send) }), ConfigMap, {
-    namespace,
-    random: () => 0,
-  });
+  const informer = createInformer(
+    client.derive({}, { send: injector.wrap(client.parts.connections.send) }),
+    ConfigMap,
+    {
+      namespace,
+      random: () => 0,
+    },
+  );
   const run = informer.run();
   onTestFinished(run.stop);
   await run.initialized;

@@ -178,27 +178,29 @@ test("a scale is not sent to the webhooks while pods of 0.2.0 may be among them"
   expect(await scale()).toMatch("No.");
 });
 
-test.runIf(process.platform === "linux")("a pod learns nothing that a webhook reads (needs Linux, for a second loopback address)", async () => {
-  const { client, release, start, post } = await operator();
-  const webhooks = [
-    defineAdmission(Secret, {
-      reads: [ConfigMap],
-      validate: async (_, ctx) => ctx.warn((await ctx.get(ConfigMap, "settings")).data.note),
-    }),
-    defineAdmission(Deployment, { validate: ({ metadata }, ctx) => ctx.warn(metadata.annotations.note) }),
-  ];
-  const note = { note: "private" };
-  await client.create(ConfigMap, { metadata: { name: "settings" }, data: note });
-  const scaled = await client.create(Deployment, {
-    metadata: { name: "a", annotations: note },
-    spec: deploymentSpec(),
-  });
-  for (const [phase, podIP] of Object.entries({ Running: "127.0.0.71", Succeeded: "127.0.0.72" })) {
-    const { metadata } = await client.create(Pod, { metadata: { generateName: "p" }, spec: podSpec });
-    await client.patch(Pod, metadata, { type: "merge", subresource: "status", body: { status: { phase, podIP } } });
-  }
-  await release(webhooks);
-  const replica = await start(webhooks);
+test.runIf(process.platform === "linux")(
+  "a pod learns nothing that a webhook reads (needs Linux, for a second loopback address)",
+  async () => {
+    const { client, release, start, post } = await operator();
+    const webhooks = [
+      defineAdmission(Secret, {
+        reads: [ConfigMap],
+        validate: async (_, ctx) => ctx.warn((await ctx.get(ConfigMap, "settings")).data.note),
+      }),
+      defineAdmission(Deployment, { validate: ({ metadata }, ctx) => ctx.warn(metadata.annotations.note) }),
+    ];
+    const note = { note: "private" };
+    await client.create(ConfigMap, { metadata: { name: "settings" }, data: note });
+    const scaled = await client.create(Deployment, {
+      metadata: { name: "a", annotations: note },
+      spec: deploymentSpec(),
+    });
+    for (const [phase, podIP] of Object.entries({ Running: "127.0.0.71", Succeeded: "127.0.0.72" })) {
+      const { metadata } = await client.create(Pod, { metadata: { generateName: "p" }, spec: podSpec });
+      await client.patch(Pod, metadata, { type: "merge", subresource: "status", body: { status: { phase, podIP } } });
+    }
+    await release(webhooks);
+    const replica = await start(webhooks);
 
     const create = { operation: "CREATE", object: new Secret({ metadata: { name: "a" } }) };
     const from = (address) => post(replica, "/validate/secret", create, address);

@@ -46,7 +46,11 @@ function supervise(client) {
 function faulty(endpoint, fault, nth) {
   let writes = 0;
   const { promise: crashed, resolve: onCrash } = deferred();
-  const injector = new FaultInjector({ onWrite: () => undefined, onCrash, faultFor: () => (++writes === nth ? fault : undefined) });
+  const injector = new FaultInjector({
+    onWrite: () => undefined,
+    onCrash,
+    faultFor: () => (++writes === nth ? fault : undefined),
+  });
   const client = connect(endpoint);
   return {
     client: client.derive({}, { send: injector.wrap(client.parts.connections.send) }),

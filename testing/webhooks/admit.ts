@@ -8,8 +8,13 @@ import type { ObjectRef } from "../../runtime/resource/metadata.js";
 import { type Selector, selectorMatcher } from "../../runtime/resource/selector.js";
 import { describeProblem } from "../../runtime/schema/problem.js";
 import type { User } from "../../runtime/webhooks/admission/context-types.js";
-import type { AdmissionRequest, AdmissionResult, AdmissionEnvironment } from "../../runtime/webhooks/admission/context.js";
-import type { Admission, AdmissionDefinition } from "../../runtime/webhooks/admission/define.js";
+import type {
+  AdmissionRequest,
+  AdmissionResult,
+  AdmissionEnvironment,
+} from "../../runtime/webhooks/admission/context.js";
+import type { Admission } from "../../runtime/webhooks/admission/define.js";
+import type { AdmissionDefinition } from "../../runtime/webhooks/admission/definition.js";
 import { GivenCrds } from "../../tooling/simulation/given-crds.js";
 import { GivenObjects } from "../../tooling/simulation/given-objects.js";
 
@@ -44,7 +49,10 @@ function readerOf(objects: GivenObjects): AdmissionEnvironment["reader"] {
     const selects = selectorMatcher(labelSelector);
     return { items: objects.all(kind, namespace).filter(({ metadata }) => selects(metadata.labels)) };
   };
-  return { get: (kind: Kind, ref: ObjectRef) => objects.get(kind, ref), list } as unknown as AdmissionEnvironment["reader"];
+  return {
+    get: (kind: Kind, ref: ObjectRef) => objects.get(kind, ref),
+    list,
+  } as unknown as AdmissionEnvironment["reader"];
 }
 
 function kindAmong({ name, reads }: AdmissionDefinition, { apiVersion, kind }: ObjectInit): Kind {

@@ -1,7 +1,8 @@
 import type { Arbitrary } from "fast-check";
 import { messageOf } from "../../runtime/core/errors.js";
 import type { JsonObject } from "../../runtime/core/json.js";
-import type { Conversion, Version } from "../../runtime/webhooks/conversion/define.js";
+import type { Conversion } from "../../runtime/webhooks/conversion/define.js";
+import type { Version } from "../../runtime/webhooks/conversion/definition.js";
 import type { Trip } from "./round-trip-faults.js";
 
 /** Options of `checkRoundTrips`. */

@@ -15,7 +15,7 @@ import { OBJECT_HEADER } from "../../runtime/schema/prune.js";
 import type { Path } from "../../runtime/schema/schema.js";
 import { findNodes } from "../../runtime/schema/walk.js";
 import { convert } from "../../runtime/webhooks/conversion/convert.js";
-import type { ConversionDefinition, Version } from "../../runtime/webhooks/conversion/define.js";
+import type { ConversionDefinition, Version } from "../../runtime/webhooks/conversion/definition.js";
 import { errorsIn, without } from "./valid.js";
 
 export interface Trip {

@@ -3,7 +3,7 @@ import { isError } from "../../runtime/schema/check-resource.js";
 import type { Problem } from "../../runtime/schema/problem.js";
 import { OBJECT_HEADER } from "../../runtime/schema/prune.js";
 import { fieldOf, type JsonSchema, type Path } from "../../runtime/schema/schema.js";
-import type { Version } from "../../runtime/webhooks/conversion/define.js";
+import type { Version } from "../../runtime/webhooks/conversion/definition.js";
 import { checkAt } from "../../runtime/webhooks/conversion/version-rules.js";
 
 const MAX_REPAIRS = 40;

@@ -8,7 +8,9 @@ import { explainError } from "../../runtime/core/errors.js";
 
 type Reply = { readonly answer: string } | { readonly failure: string };
 
-export async function openLazyClusterSocket(answer: () => Promise<string>): Promise<{ address: string; close(): void }> {
+export async function openLazyClusterSocket(
+  answer: () => Promise<string>,
+): Promise<{ address: string; close(): void }> {
   const secret = randomBytes(24).toString("hex");
   const replyTo = async (given: string): Promise<Reply> => {
     try {

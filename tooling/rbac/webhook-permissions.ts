@@ -1,7 +1,7 @@
 import type { Permissions } from "./controller-permissions.js";
 import { groupOf, type Kind, kindId, resourceName } from "../../runtime/resource/kind.js";
 import type { PolicyRule } from "../../runtime/resource/kinds.generated.js";
-import { handlesUpdates } from "../../runtime/webhooks/admission/define.js";
+import { handlesUpdates } from "../../runtime/webhooks/admission/definition.js";
 import { mayHaveCrd } from "../../runtime/webhooks/admission/installed-crd.js";
 import { mayMeetScale } from "../../runtime/webhooks/admission/scale.js";
 import type { Definitions } from "../../runtime/webhooks/definitions.js";

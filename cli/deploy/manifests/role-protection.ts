@@ -2,7 +2,10 @@
 // Promise: both stay until those are finalized, even if no operator runs meanwhile. Nothing else is ever held up.
 // An admission policy refuses the namespace controller's delete. A finalizer on them would do too, but after an
 // uninstall nobody would remove it.
-import { ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from "../../../runtime/resource/kinds.generated.js";
+import {
+  ValidatingAdmissionPolicy,
+  ValidatingAdmissionPolicyBinding,
+} from "../../../runtime/resource/kinds.generated.js";
 import type { Component } from "./component.js";
 
 /** The namespace controller copies it into the namespace's conditions, where the policy looks for it. */

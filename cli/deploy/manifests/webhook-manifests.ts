@@ -16,7 +16,7 @@ import {
 } from "../../../runtime/resource/kinds.generated.js";
 import type { ObjectMeta, StringMap } from "../../../runtime/resource/metadata.js";
 import { versionSchemasOf } from "../../../runtime/schema/crd.js";
-import type { ConversionDefinition } from "../../../runtime/webhooks/conversion/define.js";
+import type { ConversionDefinition } from "../../../runtime/webhooks/conversion/definition.js";
 import { type Definitions, definitionsOf, serviceNameOf } from "../../../runtime/webhooks/definitions.js";
 import { serverPermissions } from "../../../tooling/rbac/webhook-permissions.js";
 import {

@@ -121,7 +121,8 @@ function forNewChild(parent: Parent, desired: DesiredChild): DesiredChild {
 async function update(parent: Parent, request: Request, judged: StoredObject): Promise<StoredObject | undefined> {
   const { child, desired } = request;
   const { fieldManager } = parent.cluster.client.parts;
-  const needsOwners = desired.once.paths.length > 0 || hasSameImmutablePart(desired.body, judged) || takesOverManagers(parent);
+  const needsOwners =
+    desired.once.paths.length > 0 || hasSameImmutablePart(desired.body, judged) || takesOverManagers(parent);
   const known = needsOwners ? await withManagedFields(parent, child, judged) : judged;
   const current = known && (await takeFieldsFromOldManagers(parent, child, known));
   if (!current) return undefined;

@@ -31,6 +31,7 @@ export function ownershipOf(object: StoredObject, ownerIdentity: OwnerIdentity):
   const { annotations = {}, namespace } = object.metadata;
   const isInReach = ownerIdentity.namespace === undefined || ownerIdentity.namespace === namespace;
   const isMarked =
-    annotations[APPLIED_BY] === ownerIdentity.controller && (annotations[CHILD_OF] ?? ownerIdentity.childOf) === ownerIdentity.childOf;
+    annotations[APPLIED_BY] === ownerIdentity.controller &&
+    (annotations[CHILD_OF] ?? ownerIdentity.childOf) === ownerIdentity.childOf;
   return isInReach && isMarked ? "orphan" : "none";
 }

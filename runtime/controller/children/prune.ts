@@ -47,7 +47,8 @@ async function deleteChild(parent: Parent, kind: Kind, cached: StoredObject): Pr
     const live = await cluster.client.get(kind, cached.metadata);
     if (!live || live.metadata.deletionTimestamp || controllerOf(live)?.uid !== resource.metadata.uid) return;
     // A new status says nothing about the resource, and reading that would give the status time to change again.
-    if (!differsOnlyInStatus(current, live)) assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));
+    if (!differsOnlyInStatus(current, live))
+      assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));
     current = live;
   }
   throw new Superseded(`${describe(kind, cached.metadata)} kept changing while it was being pruned`);

@@ -63,7 +63,11 @@ export async function removeConflict(
 }
 
 /** The live object, unless it differs from `known` in more than its status. */
-async function readIfUnchanged({ cluster }: Parent, kind: Kind, known: StoredObject): Promise<StoredObject | undefined> {
+async function readIfUnchanged(
+  { cluster }: Parent,
+  kind: Kind,
+  known: StoredObject,
+): Promise<StoredObject | undefined> {
   const live = await cluster.client.get(kind, known.metadata);
   return live && differsOnlyInStatus(live, known) ? live : undefined;
 }
@@ -99,7 +103,13 @@ function isRemovable([top, inner]: Path): boolean {
 }
 
 /** Does nothing if the child has changed since `judged`. */
-async function remove(parent: Parent, kind: Kind, body: ChildBody, judged: StoredObject, conflict: Conflict): Promise<void> {
+async function remove(
+  parent: Parent,
+  kind: Kind,
+  body: ChildBody,
+  judged: StoredObject,
+  conflict: Conflict,
+): Promise<void> {
   const { client } = parent.cluster;
   const taken = await rewriteOwners(parent, kind, judged, (live) =>
     entriesAfterTakingOver(client.parts.fieldManager, live, conflict.merged, conflict.parts),

@@ -44,7 +44,10 @@ export function markForRestart(
  * The desired child with the earlier release's mark that `existing` has, for as long as the data stays the same. Unkeyed marks can
  * collide, so that is judged by one only the first time. Its applied hash stays as it is.
  */
-export function keepRestartMarks<DesiredChild extends Marked>(desired: DesiredChild, existing: StoredObject | undefined): DesiredChild {
+export function keepRestartMarks<DesiredChild extends Marked>(
+  desired: DesiredChild,
+  existing: StoredObject | undefined,
+): DesiredChild {
   if (!desired.restartMarks || !existing) return desired;
   const { kind, mark, unkeyed } = desired.restartMarks;
   if (findPodTemplate(kind, existing)?.metadata?.annotations?.[RESTART_ON] !== unkeyed) return desired;

@@ -43,7 +43,12 @@ export async function findLeftSelector(
   for (const namespace of scopes) {
     try {
       const source = { namespace, metadataOnly: true, signal };
-      const { items } = await listAllPages(cluster.client, definition.kind, source, (it) => isOutsideSelector(it) && it);
+      const { items } = await listAllPages(
+        cluster.client,
+        definition.kind,
+        source,
+        (it) => isOutsideSelector(it) && it,
+      );
       for (const object of items) if (object) found.push(object);
     } catch (error) {
       if (!signal.aborted) logger.warn("Cannot tell whether resources have left the label selector", { error });

@@ -18,7 +18,8 @@ type Visibility = (object: StoredObject) => boolean;
 /** A selector in `reads` narrows what a run sees, but never hides the resource's own children. */
 function visibilityIn({ definition, object }: Run, watched: WatchedKind): Visibility {
   const ownerIdentity = ownerIdentityOf(definition.name, object);
-  return (candidate) => watched.shows(candidate) || (watched.isOwned && ownershipOf(candidate, ownerIdentity) !== "none");
+  return (candidate) =>
+    watched.shows(candidate) || (watched.isOwned && ownershipOf(candidate, ownerIdentity) !== "none");
 }
 
 /** A Secret's data is never cached, so each read fetches it. */

@@ -6,7 +6,7 @@ import { type Kind, kindId } from "../../resource/kind.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import { selectorIn } from "../../resource/selector.js";
 import type { LiveListOptions, User } from "./context-types.js";
-import type { AdmissionDefinition, Handler } from "./define.js";
+import type { AdmissionDefinition, Handler } from "./definition.js";
 
 /** The parts of an `AdmissionRequest` that we read. */
 export interface AdmissionRequest {

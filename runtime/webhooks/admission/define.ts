@@ -2,10 +2,11 @@ import type { MaybePromise } from "../../core/async.js";
 import { isKind } from "../../controller/define/kind-lists.js";
 import type { Webhook } from "../../operator/webhooks.js";
 import type { Kind, Stored } from "../../resource/kind.js";
-import { type LabelSelectorRequirement, requirementsOf, type Selector, selectorIn } from "../../resource/selector.js";
+import { requirementsOf, type Selector, selectorIn } from "../../resource/selector.js";
 import { isDnsLabel } from "../../schema/names.js";
 import { serve } from "../lazy-serve.js";
 import type { AdmittedObject, MutableObject, MutateContext, ValidateContext } from "./context-types.js";
+import type { AdmissionDefinition, Handler } from "./definition.js";
 
 /** Options of `defineAdmission`. */
 export interface AdmissionOptions<K extends Kind, Reads extends Kind> {
@@ -31,24 +32,6 @@ export interface AdmissionOptions<K extends Kind, Reads extends Kind> {
   readonly validate?: ((object: AdmittedObject<K>, ctx: ValidateContext<K, Reads>) => MaybePromise<void>) | undefined;
   /** Judges a delete. */
   readonly validateDelete?: ((object: Stored<K>, ctx: ValidateContext<K, Reads>) => MaybePromise<void>) | undefined;
-}
-
-export type Handler = (object: unknown, ctx: unknown) => unknown;
-
-export interface AdmissionDefinition {
-  readonly type: "admission";
-  readonly name: string;
-  readonly kind: Kind;
-  readonly reads: readonly Kind[];
-  readonly failurePolicy: "Fail" | "Ignore";
-  readonly timeoutMs: number;
-  readonly objectRequirements: readonly LabelSelectorRequirement[];
-  readonly namespaceRequirements: readonly LabelSelectorRequirement[];
-  readonly operations: readonly ("CREATE" | "UPDATE")[];
-  readonly subresources: readonly string[];
-  readonly mutate: Handler | undefined;
-  readonly validate: Handler | undefined;
-  readonly validateDelete: Handler | undefined;
 }
 
 /** An admission webhook. Make it the default export of a file in `src/webhooks`. */
@@ -91,10 +74,6 @@ function mistakeIn(definition: AdmissionDefinition, given: object): string | und
   if (subresources.includes("scale")) return 'the subresource "scale" is judged as an update already, so leave it out';
   const foreign = subresources.find((it) => FOREIGN_SUBRESOURCES.includes(it) || !isDnsLabel(it));
   return foreign && `the subresource "${foreign}" does not carry a ${definition.kind.kind}`;
-}
-
-export function handlesUpdates({ mutate, validate, operations }: AdmissionDefinition): boolean {
-  return (mutate ?? validate) !== undefined && operations.includes("UPDATE");
 }
 
 /** Defines how writes of a kind are changed and judged before the server stores them. */

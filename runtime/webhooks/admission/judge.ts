@@ -2,7 +2,7 @@
 import jsonPatch, { type Operation } from "fast-json-patch";
 import { cloneJson, deepFreeze, firstDifference, formatPath, jsonEqual } from "../../core/json.js";
 import { type AdmissionRequest, call, type AdmissionResult, type AdmissionEnvironment } from "./context.js";
-import type { AdmissionDefinition, Handler } from "./define.js";
+import type { AdmissionDefinition, Handler } from "./definition.js";
 import { alsoAmong, atUnchangedFields } from "./old-faults.js";
 
 export interface Mutated extends AdmissionResult {

@@ -4,7 +4,7 @@ import { groupOf } from "../../resource/kind.js";
 import { BadReview } from "../bad-review.js";
 import type { LargeIntegers } from "../large-integers.js";
 import type { AdmissionRequest, AdmissionResult } from "./context.js";
-import type { AdmissionDefinition } from "./define.js";
+import type { AdmissionDefinition } from "./definition.js";
 import type { Mutated } from "./judge.js";
 
 export function requestIn(review: unknown): AdmissionRequest {
@@ -20,7 +20,11 @@ function isAllowed({ problems, denials }: AdmissionResult): boolean {
 }
 
 /** kubectl prints the causes of a 422 and the message of a 403, so both say everything. */
-function statusOf({ problems, denials }: AdmissionResult, { kind }: AdmissionDefinition, request: AdmissionRequest): object {
+function statusOf(
+  { problems, denials }: AdmissionResult,
+  { kind }: AdmissionDefinition,
+  request: AdmissionRequest,
+): object {
   if (problems.length === 0) return { code: 403, reason: "Forbidden", message: denials.join(" ") };
   const name = request.name || valueAt(request.object ?? request.oldObject, ["metadata", "name"]);
   const causes = [

@@ -4,7 +4,7 @@ import { groupOf, type Kind, resourceName } from "../../resource/kind.js";
 import { requirementsMatcher } from "../../resource/selector.js";
 import { BadReview } from "../bad-review.js";
 import { type AdmissionRequest, EMPTY_RESULT, type AdmissionEnvironment } from "./context.js";
-import { type AdmissionDefinition, handlesUpdates } from "./define.js";
+import { type AdmissionDefinition, handlesUpdates } from "./definition.js";
 import { installedCrd, mayHaveCrd } from "./installed-crd.js";
 import type { Judge, Verdict } from "./judge.js";
 

@@ -37,7 +37,13 @@ export class Bundles {
   readonly #service: string;
   readonly #watches: readonly NamedWatch<Kind>[];
 
-  constructor(client: Client, service: string, caBundleHolders: CaBundleHolders, onChange: () => void, signal: AbortSignal) {
+  constructor(
+    client: Client,
+    service: string,
+    caBundleHolders: CaBundleHolders,
+    onChange: () => void,
+    signal: AbortSignal,
+  ) {
     const watch = (kind: Kind, name: string): NamedWatch<Kind> => new NamedWatch(client, kind, name, onChange, signal);
     this.#client = client;
     this.#service = service;

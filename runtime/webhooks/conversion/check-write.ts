@@ -10,14 +10,8 @@ import type { LargeIntegers } from "../large-integers.js";
 import { countKey, DISCARD, hasLostSome, savedIn, withoutSaved } from "./annotations.js";
 import { hasMovedManager, lostAppliedItems } from "./applied-items.js";
 import { convert, type NotRestored, type Outcome, versionsOf } from "./convert.js";
-import type { ConversionDefinition, Version } from "./define.js";
+import type { ConversionDefinition, Version, Write } from "./definition.js";
 import { checkAt } from "./version-rules.js";
-
-export interface Write {
-  readonly object: JsonObject;
-  /** Undefined for a create. */
-  readonly old: JsonObject | undefined;
-}
 
 type Result = Outcome | { readonly failure: string };
 

@@ -4,7 +4,7 @@ import type { ObjectMeta, StringMap } from "../../resource/metadata.js";
 import type { Path } from "../../schema/schema.js";
 import { LargeIntegers } from "../large-integers.js";
 import { annotationsFor, fits, isMarkedTooLarge, markedTooLarge, readSaved, setAside } from "./annotations.js";
-import type { ConversionDefinition, SpokeVersion, Version } from "./define.js";
+import type { ConversionDefinition, SpokeVersion, Version } from "./definition.js";
 import { fitsSchema } from "./fits-schema.js";
 import { convertBody, type Hop } from "./hop.js";
 import { type Loss, lossesOf } from "./losses.js";

@@ -1,13 +1,11 @@
 import { isKind } from "../../controller/define/kind-lists.js";
-import type { JsonObject } from "../../core/json.js";
 import type { Webhook } from "../../operator/webhooks.js";
 import { type Init, type Kind, kindId, resourceName, sameKind } from "../../resource/kind.js";
-import type { JsonSchema } from "../../schema/schema.js";
-import type { LargeIntegers } from "../large-integers.js";
 import { serve } from "../lazy-serve.js";
 import type { Incomplete, Unchecked } from "../unchecked.js";
-import { checkWrite, type Write } from "./check-write.js";
-import { bodyShapeOf, type Shape } from "./shape.js";
+import { checkWrite } from "./check-write.js";
+import type { ClassSchema, ConversionDefinition, Converter, Version } from "./definition.js";
+import { bodyShapeOf } from "./shape.js";
 
 /** An object without its `apiVersion`, `kind` and `metadata`. */
 type Body<K extends Kind> = {
@@ -23,8 +21,6 @@ export interface Converters<S extends Kind, Hub extends Kind> {
   readonly fromHub: (object: Unchecked<Body<Hub>>) => Incomplete<Body<S>>;
 }
 
-export type Converter = (body: JsonObject) => unknown;
-
 /** How one version converts to and from the hub. Get one from `spoke`. */
 export interface Spoke<Hub extends Kind> {
   readonly kind: Kind;
@@ -33,35 +29,6 @@ export interface Spoke<Hub extends Kind> {
   readonly toHub: Converter;
   /** @internal */
   readonly fromHub: Converter;
-}
-
-/** What a class's `~schema` holds. */
-export type ClassSchema = JsonSchema & { readonly "~storage"?: boolean };
-
-export interface Version {
-  readonly kind: Kind;
-  /** Such as `v1`. */
-  readonly name: string;
-  readonly schema: JsonSchema;
-  readonly shape: Shape;
-  /** False only if its class says that the CRD stores another version. */
-  readonly mayBeStorage: boolean;
-}
-
-export interface SpokeVersion extends Version {
-  readonly toHub: Converter;
-  readonly fromHub: Converter;
-}
-
-export interface ConversionDefinition {
-  readonly type: "conversion";
-  /** The CRD's. */
-  readonly name: string;
-  readonly kind: Kind;
-  readonly hub: Version;
-  readonly spokes: readonly SpokeVersion[];
-  /** Why a write must be refused. Only an image with a conversion holds that code, and the CEL that it needs. */
-  checkWrite(write: Write, json?: LargeIntegers): Promise<string | undefined>;
 }
 
 /** A conversion webhook. Make it the default export of a file in `src/webhooks`. */

@@ -4,7 +4,7 @@ import { applyDefaults } from "../../schema/defaults.js";
 import type { Path } from "../../schema/schema.js";
 import { agreeing } from "./agreeing.js";
 import type { Conflict } from "./attempt.js";
-import type { Converter, Version } from "./define.js";
+import type { Converter, Version } from "./definition.js";
 import type { Loss } from "./losses.js";
 import { restore } from "./restore.js";
 import { bodyOf, sortedBodyOf } from "./shape.js";

@@ -5,7 +5,7 @@ import type { Logger } from "../../core/logger.js";
 import { BadReview } from "../bad-review.js";
 import type { LargeIntegers } from "../large-integers.js";
 import { convert } from "./convert.js";
-import type { ConversionDefinition } from "./define.js";
+import type { ConversionDefinition } from "./definition.js";
 
 /** For one object. */
 const MAX_LOGGED = 5;

@@ -7,7 +7,7 @@ import {
   type ValidatingWebhook,
   ValidatingWebhookConfiguration,
 } from "../../../runtime/resource/kinds.generated.js";
-import type { ConversionDefinition } from "../../../runtime/webhooks/conversion/define.js";
+import type { ConversionDefinition } from "../../../runtime/webhooks/conversion/definition.js";
 import type { Definitions } from "../../../runtime/webhooks/definitions.js";
 import {
   conversionEntry,

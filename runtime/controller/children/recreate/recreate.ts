@@ -37,7 +37,12 @@ const ADOPTION_POLL_MS = 5000;
 const asSet = (object: object): StoredSet => object as StoredSet;
 
 /** Steps 1 to 3. It returns if the apply is worth another attempt. `old` has its `managedFields`. */
-export async function deleteForRecreate(parent: Parent, child: Child, desired: DesiredChild, old: StoredObject): Promise<void> {
+export async function deleteForRecreate(
+  parent: Parent,
+  child: Child,
+  desired: DesiredChild,
+  old: StoredObject,
+): Promise<void> {
   const { kind, ref } = child;
   const { client } = parent.cluster;
   assertResourceUnchanged(parent, await readResource(parent), deleting(kind, old));
@@ -52,7 +57,12 @@ export async function deleteForRecreate(parent: Parent, child: Child, desired: D
   }
 }
 
-async function recordReplacement(parent: Parent, child: Child, desired: DesiredChild, old: StoredObject): Promise<Replacement> {
+async function recordReplacement(
+  parent: Parent,
+  child: Child,
+  desired: DesiredChild,
+  old: StoredObject,
+): Promise<Replacement> {
   const { client } = parent.cluster;
   const successor = await successorOf(client, child.kind, desired, old);
   await assertCanReplace(client, child.kind, successor, old);

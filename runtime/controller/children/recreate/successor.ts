@@ -21,7 +21,12 @@ export const MANAGED_FIELDS = "kubewright.dev/managed-fields";
 export type Successor = Replacement["successor"];
 
 /** The server merges the body with the old child, in a dry run that leaves the immutable fields alone. */
-export async function successorOf(client: Client, kind: Kind, desired: DesiredChild, old: StoredObject): Promise<Successor> {
+export async function successorOf(
+  client: Client,
+  kind: Kind,
+  desired: DesiredChild,
+  old: StoredObject,
+): Promise<Successor> {
   const { fieldManager } = client.parts;
   const body = withStoredImmutablePart(kind, desired.once.ownedIn(desired.body, old, fieldManager), old, fieldManager);
   const { uid, resourceVersion } = old.metadata;
