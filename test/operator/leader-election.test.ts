@@ -263,3 +263,97 @@ test("a Lease that is taken over is waited for and renewed, and its namespace ma
   const gone = claimFor({}, { lease: { ...ref, namespace: "no-such-namespace" } });
   expect(await candidate(ours.endpoint, "later", gone).timeToLead()).toBe(0);
 });
+
+test("a standby waits out a deleted Lease's term even if a leader of another scope has taken its name", async () => {
+  const { client, endpoint } = await emptyNamespace();
+  const [inA, inB] = [claimFor({ namespaces: ["a"] }), claimFor({ namespaces: ["b"] })];
+  await candidate(endpoint, "leader", inA).timeToLead();
+  const standby = candidate(endpoint, "standby", inA);
+  await standby.idle();
+  await client.delete(Lease, lock);
+  await candidate(endpoint, "other", inB).timeToLead();
+  expect(await standby.timeToLead()).toBeGreaterThanOrEqual(15_000);
+});
+
+test("a standby does not wait for a leader that made its deleted Lease again and then released it", async () => {
+  const { client, endpoint } = await freshNamespace();
+  const leader = candidate(endpoint, "leader");
+  await leader.timeToLead();
+  const standby = candidate(endpoint, "standby");
+  await standby.idle();
+  await client.delete(Lease, lock);
+  leader.elector.hold(untilTestEnds());
+  await renewOnce(leader);
+  standby.clock.advance(standby.clock.pending[0]);
+  await standby.idle();
+  await leader.elector.release();
+  expect(await standby.timeToLead()).toBeLessThanOrEqual(2000);
+});
+
+test.each([
+  ["the leader's scope", { labelSelector: "tier=web" }],
+  ["the earlier scope", {}],
+])("a Lease that an earlier scope left does not let a process of %s lead beside one whose Lease was deleted", async (_, scope) => {
+  const { client, endpoint } = await freshNamespace();
+  const claim = claimFor({ labelSelector: "tier=web" });
+  await candidate(endpoint, "leader", claim).timeToLead();
+  await client.delete(Lease, { name: claim.leaseName });
+  expect(await candidate(endpoint, "new", claimFor(scope)).timeToLead()).toBeGreaterThan(2000);
+});
+
+test("nor does a Lease that is taken over", async () => {
+  const { client, endpoint } = await emptyNamespace();
+  const claim = claimFor({}, { lease: "f00.example.com" });
+  await candidate(endpoint, "leader", claim).timeToLead();
+  await client.delete(Lease, lock);
+  expect(await candidate(endpoint, "new", claim).timeToLead()).toBeGreaterThan(2000);
+});
+
+test("a scope that leads again is once more taken over at once after its release", async () => {
+  const { endpoint } = await freshNamespace();
+  for (const scope of [{ labelSelector: "tier=web" }, {}]) {
+    const { elector, timeToLead } = candidate(endpoint, "earlier", claimFor(scope));
+    await timeToLead();
+    await elector.release();
+  }
+  expect(await candidate(endpoint, "new").timeToLead()).toBe(0);
+});
+
+async function renewOnce({ clock }) {
+  clock.advance(2000);
+  await expect.poll(() => clock.pending[0] <= 2000, { interval: 2 }).toBe(true);
+}
+
+test("a shard leads, and goes on leading, though other shards always renew the Lease that they share just before it", async () => {
+  const { client, endpoint } = await freshNamespace();
+  const shared = { name: "f00.example.com" };
+  await client.create(Lease, { metadata: shared, ...foreign("kubewright") });
+  const clock = new ManualClock();
+  const direct = connect(endpoint, { clock });
+  let renewals = 0;
+  const send = async (request, cancellation) => {
+    if (request.method === "PUT" && request.path.includes(shared.name)) {
+      const renewTime = `2030-01-01T00:00:00.${String(++renewals).padStart(6, "0")}Z`;
+      await client.patch(Lease, shared, { type: "merge", body: { spec: { renewTime } } });
+    }
+    return direct.parts.connections.send(request, cancellation);
+  };
+  const elector = new LeaderElector(direct.derive({}, { send }), claimFor({}, { lease: shared }), {});
+  elector.acquire(untilTestEnds()).then(() => elector.hold(untilTestEnds()).catch(() => undefined));
+  await expect.poll(() => clock.pending[0] <= 2000).toBe(true);
+  expect(elector.assertLeading).not.toThrow();
+  for (let period = 0; period < 4; period++) await renewOnce({ clock });
+  clock.advance(2000);
+  expect(elector.assertLeading).not.toThrow();
+});
+
+test("a leader keeps the Lease of its name held, however long it was shared, so that a rollback to 0.2 waits", async () => {
+  const { client, endpoint } = await freshNamespace();
+  const spec = { ...foreign("kubewright", 7).spec, acquireTime: "2020-01-01T00:00:00.000000Z" };
+  await client.patch(Lease, lock, { type: "merge", body: { spec } });
+  const leader = candidate(endpoint, "leader");
+  await leader.timeToLead();
+  leader.elector.hold(untilTestEnds());
+  await renewOnce(leader);
+  expect(Date.parse((await client.get(Lease, lock)).spec.renewTime)).toBe(leader.clock.now());
+});

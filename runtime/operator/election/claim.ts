@@ -1,6 +1,6 @@
 // What a controller asks to lead, and what a Lease says of its holder. Pure.
 import type { Definition } from "../../controller/define/definition.js";
-import { digest } from "../../core/json.js";
+import { digest, jsonEqual } from "../../core/json.js";
 import type { Stored } from "../../resource/kind.js";
 import type { Lease } from "../../resource/kinds.generated.js";
 import type { ObjectRef, StringMap } from "../../resource/metadata.js";
@@ -10,6 +10,8 @@ import { isScope, type LeaseScope, mayOverlap, scopeOf } from "./scope.js";
 export type StoredLease = Stored<typeof Lease>;
 
 const SCOPE = "kubewright.dev/scope";
+/** On a Lease that a leader has released, until a process of an overlapping scope leads. */
+export const LED_LAST = "kubewright.dev/led-last";
 /** All of our leaders hold a Lease under this name if it only keeps another program out. */
 export const SHARED_IDENTITY = "kubewright";
 
@@ -82,6 +84,14 @@ export function competes(claim: Claim, lease: StoredLease): boolean {
   // Release 0.2 states no scope. Only the name of another shard shows that its resources are not ours.
   if (!claim.shard || suffix === undefined || suffix === claim.shard) return true;
   return claim.shards ? !claim.shards.includes(suffix) : /^[0-9a-f]{8}$/.test(suffix);
+}
+
+/** Whether a competing Lease tells who led last, so that no leader can be at work whose Lease was just deleted. */
+export function showsLastLeader(claim: Claim, lease: StoredLease): boolean {
+  if (lease.spec?.holderIdentity) return lease.spec.holderIdentity !== SHARED_IDENTITY;
+  const scope = statedScope(lease);
+  // A Lease of another program has no mark, but a later leader of ours would hold it.
+  return !scope || (lease.metadata.annotations?.[LED_LAST] !== undefined && jsonEqual(scope, claim.scope));
 }
 
 /** For one look, which must go by the holder's clock. An election never does. */

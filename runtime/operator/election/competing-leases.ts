@@ -70,8 +70,11 @@ export class CompetingLeases {
   /** The Leases of programs that know nothing of scopes, and would lead beside us if those were vacant. */
   get toShare(): Target[] {
     const nowMs = this.#client.clock.now();
-    const isNeeded = ({ spec }: StoredLease): boolean =>
-      spec?.holderIdentity !== SHARED_IDENTITY || Date.parse(spec.acquireTime ?? "") + ROLLOUT_MS > nowMs;
+    // A rollback to release 0.2 would take the Lease of our own name at any time.
+    const isNeeded = ({ metadata, spec }: StoredLease): boolean =>
+      metadata.name === this.#claim.leaseName ||
+      spec?.holderIdentity !== SHARED_IDENTITY ||
+      Date.parse(spec.acquireTime ?? "") + ROLLOUT_MS > nowMs;
     const unscoped = this.competing.filter((lease) => !statedScope(lease) && isNeeded(lease));
     const refs = [...unscoped.map(({ metadata }) => metadata), ...(this.#takenOver ? [this.#takenOver] : [])];
     const byKey = new Map(refs.map((ref) => [keyOf(ref), ref]));

@@ -8,8 +8,8 @@ import { pause } from "../../core/clock.js";
 import type { Logger } from "../../core/logger.js";
 import { isAlreadyExists, isConflict } from "../../core/predicates.js";
 import { keyOf } from "../../resource/metadata.js";
-import { type Claim, SHARED_IDENTITY, statedScope } from "./claim.js";
-import { HeldLease, vacate } from "./held-lease.js";
+import { type Claim, SHARED_IDENTITY, showsLastLeader, statedScope } from "./claim.js";
+import { HeldLease, removeLedLast, vacate } from "./held-lease.js";
 import { type LeaderElectionOptions, leaseTiming, type Timing } from "./options.js";
 import { CompetingLeases } from "./competing-leases.js";
 import { describeScope } from "./scope.js";
@@ -36,8 +36,12 @@ export class LeaderElector {
   #shared: readonly HeldLease[] = [];
   #leadingUntilMs = -Infinity;
   #failure: unknown;
-  /** Since when every look has found no Lease at all. */
+  /** Since when every look has left open whether a leader's Lease was just deleted. */
   #absentSinceMs: number | undefined;
+  /** Whether it has seen a leader or been about to lead. It has followed the Leases ever since. */
+  #hasSeenHolder = false;
+  /** Whether it has led, and no other leader can have begun without taking or vacating its Lease. */
+  #ledLast = false;
   /** The versions of the Leases at `lookAhead`, for as long as all are vacant and every look finds the same. */
   #vacantVersions: string | undefined;
 
@@ -123,8 +127,8 @@ export class LeaderElector {
       mustLook = true;
       const renewals = await Promise.all(leases.map((it) => it.renew(limit)));
       if (renewals[0] !== "renewed") this.#countSlowPath();
-      const isInDoubt = wasInDoubt || renewals[0] === "recreated";
-      const isLost = renewals.includes("lost") || (isInDoubt && !(await this.#isAlone(limit())));
+      if (wasInDoubt || renewals[0] === "recreated") this.#ledLast = await this.#isAlone(limit());
+      const isLost = renewals.includes("lost") || !this.#ledLast;
       mustLook = false;
       if (isLost) this.#leadingUntilMs = -Infinity;
       return !isLost;
@@ -141,7 +145,7 @@ export class LeaderElector {
   async release(): Promise<void> {
     this.#leadingUntilMs = -Infinity;
     try {
-      await this.#own?.release();
+      await this.#own?.release({ ledLast: this.#ledLast });
     } catch (error) {
       this.#logger.warn("The Lease was not released, so a standby must wait for it to expire", { error });
     }
@@ -173,7 +177,9 @@ export class LeaderElector {
 
   async #look(options: RequestOptions): Promise<void> {
     await this.#leases.look(options);
-    const isAbsent = this.#leases.competing.length === 0;
+    const { competing, leaders } = this.#leases;
+    this.#hasSeenHolder ||= leaders.length > 0;
+    const isAbsent = !competing.some((lease) => this.#hasSeenHolder || showsLastLeader(this.#claim, lease));
     this.#absentSinceMs = isAbsent ? (this.#absentSinceMs ?? this.#client.clock.elapsedMs()) : undefined;
   }
 
@@ -198,20 +204,22 @@ export class LeaderElector {
     this.#own = new HeldLease(this.#client, own.ref, own.lease, holder);
     this.#shared = toShare.map(({ ref, lease }) => new HeldLease(this.#client, ref, lease, together));
     await this.#own.write(options);
-    let isConfirmed = false;
+    this.#hasSeenHolder = true;
+    this.#ledLast = false;
     try {
-      isConfirmed = await this.#confirm(options);
-      return isConfirmed;
+      this.#ledLast = await this.#confirm(options);
+      return this.#ledLast;
     } finally {
-      if (!isConfirmed) await this.release();
+      if (!this.#ledLast) await this.release();
     }
   }
 
   async #confirm(options: RequestOptions): Promise<boolean> {
-    for (const shared of this.#shared) await shared.write(options);
+    for (const shared of this.#shared) if (!(await shared.share(options))) return false;
     if (!(await this.#isAlone(options))) return false;
     // Otherwise each later candidate would wait out these terms again.
     for (const lease of this.#leases.expired) await vacate(this.#client, lease, options);
+    for (const lease of this.#leases.competing) await removeLedLast(this.#client, lease, options);
     return true;
   }
 }

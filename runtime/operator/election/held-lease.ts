@@ -2,10 +2,10 @@
 import type { Client } from "../../client/client.js";
 import type { RequestOptions } from "../../client/transport/requester.js";
 import { microTimestamp } from "../../core/clock.js";
-import { isConflict, isForbidden, isNotFound } from "../../core/predicates.js";
+import { isAlreadyExists, isConflict, isForbidden, isNotFound } from "../../core/predicates.js";
 import { Lease, type LeaseSpec } from "../../resource/kinds.generated.js";
-import type { ObjectRef } from "../../resource/metadata.js";
-import { scopeAnnotation, type StoredLease } from "./claim.js";
+import type { ObjectRef, StringMap } from "../../resource/metadata.js";
+import { LED_LAST, scopeAnnotation, type StoredLease } from "./claim.js";
 import type { LeaseScope } from "./scope.js";
 
 export interface Holder {
@@ -18,7 +18,6 @@ export interface Holder {
 /** `recreated`: it had been deleted, so others may not have seen it for a while. */
 export type Renewal = "renewed" | "reread" | "recreated" | "lost";
 
-/** Leaders that share a Lease renew it in turn. */
 const MAX_REREADS = 3;
 
 /** It fails with a conflict if the holder has renewed the Lease since it was read. */
@@ -26,6 +25,25 @@ export async function vacate(client: Client, lease: StoredLease, options: Reques
   const now = microTimestamp(client.clock.now());
   const spec = { ...lease.spec, holderIdentity: "", leaseDurationSeconds: 1, acquireTime: now, renewTime: now };
   await client.replace(Lease, { ...lease, spec }, options);
+}
+
+function withAnnotations(lease: StoredLease, annotations: StringMap): StoredLease {
+  return { ...lease, metadata: { ...lease.metadata, annotations } };
+}
+
+function annotationsButLedLast(lease: StoredLease | undefined): StringMap {
+  const { [LED_LAST]: _mark, ...others } = lease?.metadata.annotations ?? {};
+  return others;
+}
+
+export async function removeLedLast(client: Client, lease: StoredLease, options: RequestOptions): Promise<void> {
+  if (lease.metadata.annotations?.[LED_LAST] === undefined) return;
+  try {
+    await client.replace(Lease, withAnnotations(lease, annotationsButLedLast(lease)), options);
+  } catch (error) {
+    // Whoever else writes a released Lease removes the mark too.
+    if (!isConflict(error)) throw error;
+  }
 }
 
 export class HeldLease {
@@ -48,12 +66,11 @@ export class HeldLease {
     const { scope } = this.#holder;
     const spec = this.#specAfter(old?.spec);
     const annotations = {
-      ...old?.metadata.annotations,
+      ...annotationsButLedLast(old),
       ...(scope && scopeAnnotation(scope, spec.leaseTransitions ?? 0)),
     };
     if (old) {
-      const metadata = { ...old.metadata, annotations };
-      this.#lease = await this.#client.replace(Lease, { ...old, metadata, spec }, options);
+      this.#lease = await this.#client.replace(Lease, { ...withAnnotations(old, annotations), spec }, options);
       return;
     }
     try {
@@ -64,11 +81,28 @@ export class HeldLease {
     }
   }
 
+  /** Takes a Lease that other leaders of ours may be writing too. False if another program has taken it. */
+  async share(options: RequestOptions): Promise<boolean> {
+    try {
+      await this.write(options);
+      return true;
+    } catch (error) {
+      if (!isConflict(error) && !isAlreadyExists(error)) throw error;
+      this.#lease = undefined;
+      return (await this.renew(() => options)) !== "lost";
+    }
+  }
+
   async renew(limit: () => RequestOptions): Promise<Renewal> {
     const uid = this.#lease?.metadata.uid;
+    let firstRead: StoredLease | undefined;
     for (let rereads = 0; ; rereads++) {
-      if (rereads > 0 || !this.#lease) this.#lease = await this.#client.get(Lease, this.#ref, limit());
+      if (rereads > 0 || !this.#lease) {
+        this.#lease = await this.#client.get(Lease, this.#ref, limit());
+        firstRead ??= this.#lease;
+      }
       if (this.#lease && this.#lease.spec?.holderIdentity !== this.#holder.identity) return "lost";
+      if (firstRead && this.#isRenewedForUsSince(firstRead)) return "reread";
       try {
         await this.write(limit());
         return this.#lease?.metadata.uid !== uid ? "recreated" : rereads > 0 ? "reread" : "renewed";
@@ -78,13 +112,22 @@ export class HeldLease {
     }
   }
 
-  async release(): Promise<void> {
+  async release({ ledLast }: { readonly ledLast: boolean }): Promise<void> {
     const vacateIfOurs = async (): Promise<void> => {
       const lease = await this.#client.get(Lease, this.#ref);
-      if (lease?.spec?.holderIdentity === this.#holder.identity) await vacate(this.#client, lease);
+      if (lease?.spec?.holderIdentity !== this.#holder.identity) return;
+      const annotations = { ...lease.metadata.annotations, ...(ledLast && { [LED_LAST]: "true" }) };
+      await vacate(this.#client, withAnnotations(lease, annotations));
     };
     // A renewal that was abandoned on its way can still land, after our read.
     await vacateIfOurs().catch((error: unknown) => (isConflict(error) ? vacateIfOurs() : Promise.reject(error)));
+  }
+
+  /** Any leader's renewal of a shared Lease counts for all, so none has to win a race with the others. */
+  #isRenewedForUsSince(earlier: StoredLease): boolean {
+    const { renewTime, leaseDurationSeconds = 0 } = this.#lease?.spec ?? {};
+    const isLongEnough = leaseDurationSeconds * 1000 >= this.#holder.leaseDurationMs;
+    return !this.#holder.scope && isLongEnough && renewTime !== earlier.spec?.renewTime;
   }
 
   #specAfter(old: LeaseSpec | undefined): LeaseSpec {

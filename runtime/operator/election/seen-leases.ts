@@ -14,9 +14,18 @@ function endOfTerm({ spec }: StoredLease, nowMs: number): number {
   return spec?.holderIdentity ? nowMs + (spec.leaseDurationSeconds ?? 0) * 1000 : -Infinity;
 }
 
+/** A holder that makes its Lease again holds the same term. Anyone else who takes the name does not end that term. */
+function isMadeAgain(deleted: StoredLease, lease: StoredLease): boolean {
+  return (
+    keyOf(deleted.metadata) === keyOf(lease.metadata) && deleted.spec?.holderIdentity === lease.spec?.holderIdentity
+  );
+}
+
 export class SeenLeases {
+  /** By uid. */
   #seen = new Map<string, Seen>();
 
+  /** Those that exist come first. */
   get all(): Seen[] {
     return [...this.#seen.values()];
   }
@@ -24,15 +33,15 @@ export class SeenLeases {
   /** `leases` are all that exist. One that has gone stays for a whole term, as its holder may just have renewed it. */
   observe(leases: readonly StoredLease[], nowMs: number): void {
     const next = new Map<string, Seen>();
-    for (const [key, seen] of this.#seen) {
-      if (seen.heldUntilMs <= nowMs) continue;
-      next.set(key, seen.isDeleted ? seen : { ...seen, isDeleted: true, heldUntilMs: endOfTerm(seen.lease, nowMs) });
-    }
     for (const lease of leases) {
-      const before = this.#seen.get(keyOf(lease.metadata));
-      const isUnchanged = before?.lease.metadata.uid === lease.metadata.uid && jsonEqual(before.lease.spec, lease.spec);
+      const before = this.#seen.get(lease.metadata.uid);
+      const isUnchanged = before !== undefined && jsonEqual(before.lease.spec, lease.spec);
       const heldUntilMs = isUnchanged ? before.heldUntilMs : endOfTerm(lease, nowMs);
-      next.set(keyOf(lease.metadata), { lease, isDeleted: false, heldUntilMs });
+      next.set(lease.metadata.uid, { lease, isDeleted: false, heldUntilMs });
+    }
+    for (const [uid, seen] of this.#seen) {
+      if (next.has(uid) || seen.heldUntilMs <= nowMs || leases.some((it) => isMadeAgain(seen.lease, it))) continue;
+      next.set(uid, seen.isDeleted ? seen : { ...seen, isDeleted: true, heldUntilMs: endOfTerm(seen.lease, nowMs) });
     }
     this.#seen = next;
   }
