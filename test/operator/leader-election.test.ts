@@ -357,3 +357,14 @@ test("a leader keeps the Lease of its name held, however long it was shared, so 
   await renewOnce(leader);
   expect(Date.parse((await client.get(Lease, lock)).spec.renewTime)).toBe(leader.clock.now());
 });
+
+test("a Lease that is taken and deleted between two looks has its time to be made again", async () => {
+  const { client, endpoint } = await freshNamespace();
+  const late = candidate(endpoint, "late", claimFor({ labelSelector: "tier=web" }));
+  await late.idle();
+  late.clock.advance(2000);
+  await late.idle();
+  await candidate(endpoint, "leader").timeToLead();
+  await client.delete(Lease, lock);
+  expect(await late.timeToLead()).toBeGreaterThan(2000);
+});

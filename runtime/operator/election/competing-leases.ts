@@ -5,7 +5,7 @@ import { isForbidden } from "../../core/predicates.js";
 import { Lease } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef } from "../../resource/metadata.js";
 import { type Claim, competes, secondLeaseName, SHARED_IDENTITY, statedScope, type StoredLease } from "./claim.js";
-import { type Seen, SeenLeases } from "./seen-leases.js";
+import { isMadeAgain, type Seen, SeenLeases } from "./seen-leases.js";
 
 /** For this long after a Lease was taken from release 0.2, its standbys may still be running. */
 const ROLLOUT_MS = 3_600_000;
@@ -80,6 +80,12 @@ export class CompetingLeases {
     const byKey = new Map(refs.map((ref) => [keyOf(ref), ref]));
     byKey.delete(keyOf(this.own.ref));
     return [...byKey.values()].map((ref) => this.#target(ref));
+  }
+
+  /** Whether it has been deleted, and its holder has not made it again. */
+  hasGone(lease: StoredLease): boolean {
+    const { lease: now } = this.#target(lease.metadata);
+    return !now || (now.metadata.uid !== lease.metadata.uid && !isMadeAgain(lease, now));
   }
 
   get #competing(): Seen[] {

@@ -38,6 +38,8 @@ export class LeaderElector {
   #failure: unknown;
   /** Since when every look has left open whether a leader's Lease was just deleted. */
   #absentSinceMs: number | undefined;
+  /** When a look last found that a Lease had gone. It may have been taken just before. */
+  #deletionSeenMs = -Infinity;
   /** Whether it has seen a leader or been about to lead. It has followed the Leases ever since. */
   #hasSeenHolder = false;
   /** Whether it has led, and no other leader can have begun without taking or vacating its Lease. */
@@ -156,7 +158,7 @@ export class LeaderElector {
   }
 
   get #reappearsByMs(): number {
-    return (this.#absentSinceMs ?? -Infinity) + PERIODS_TO_REAPPEAR * this.#timing.retryPeriodMs;
+    return Math.max(this.#absentSinceMs ?? -Infinity, this.#deletionSeenMs) + PERIODS_TO_REAPPEAR * this.#timing.retryPeriodMs;
   }
 
   /** Leadership counts from before the request, since others may have seen the write at any time after that. */
@@ -176,11 +178,14 @@ export class LeaderElector {
   }
 
   async #look(options: RequestOptions): Promise<void> {
+    const before = this.#leases.competing;
     await this.#leases.look(options);
     const { competing, leaders } = this.#leases;
+    const nowMs = this.#client.clock.elapsedMs();
+    if (before.some((lease) => this.#leases.hasGone(lease))) this.#deletionSeenMs = nowMs;
     this.#hasSeenHolder ||= leaders.length > 0;
     const isAbsent = !competing.some((lease) => this.#hasSeenHolder || showsLastLeader(this.#claim, lease));
-    this.#absentSinceMs = isAbsent ? (this.#absentSinceMs ?? this.#client.clock.elapsedMs()) : undefined;
+    this.#absentSinceMs = isAbsent ? (this.#absentSinceMs ?? nowMs) : undefined;
   }
 
   async #isAlone(options: RequestOptions): Promise<boolean> {

@@ -15,7 +15,7 @@ function endOfTerm({ spec }: StoredLease, nowMs: number): number {
 }
 
 /** A holder that makes its Lease again holds the same term. Anyone else who takes the name does not end that term. */
-function isMadeAgain(deleted: StoredLease, lease: StoredLease): boolean {
+export function isMadeAgain(deleted: StoredLease, lease: StoredLease): boolean {
   return (
     keyOf(deleted.metadata) === keyOf(lease.metadata) && deleted.spec?.holderIdentity === lease.spec?.holderIdentity
   );
