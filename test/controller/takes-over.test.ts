@@ -1,5 +1,5 @@
 import { defineController } from "kubewright";
-import { ConfigMap, Deployment, Job, Secret, Service, StatefulSet } from "kubewright/kinds";
+import { ConfigMap, Deployment, Job, PersistentVolumeClaim, Secret, Service, StatefulSet } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { controllerReference } from "../../runtime/resource/metadata.js";
 import { Widget } from "../support/kinds.js";
@@ -67,6 +67,20 @@ for (const [kind, spec] of [
     expect(managersOf(child)).not.toContain("manager");
   });
 }
+
+sandboxTest("a claim keeps the volume and the class that it was given", async (sandbox) => {
+  await leftBehind(sandbox, PersistentVolumeClaim, { spec: claim });
+  const body = { spec: { volumeName: "volume", storageClassName: "fast" } };
+  const before = await sandbox.client.patch(PersistentVolumeClaim, a, { type: "merge", body, fieldManager: "binder" });
+  const { child } = await takeOver(sandbox, PersistentVolumeClaim, { spec: claim });
+  expect([child.metadata.uid, child.spec]).toEqual([before.metadata.uid, before.spec]);
+});
+
+sandboxTest("another's key stays in a map that the old operator made and that we do not send", async (sandbox) => {
+  await leftBehind(sandbox, ConfigMap, { data: { unused: "1" } });
+  await sandbox.client.patch(ConfigMap, a, { type: "merge", body: { data: { theirs: "1" } }, fieldManager: "person" });
+  expect((await takeOver(sandbox, ConfigMap, {})).child.data).toEqual({ theirs: "1" });
+});
 
 sandboxTest("a Service keeps its address and its node port", async (sandbox) => {
   const spec = { type: "NodePort", selector: { app: "a" }, ports: [{ name: "web", port: 80 }] };

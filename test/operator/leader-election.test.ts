@@ -3,6 +3,7 @@ import { Lease } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
 import { claimOf } from "../../runtime/operator/election/claim.js";
 import { LeaderElector } from "../../runtime/operator/election/elector.js";
+import { LeaderGuard } from "../../runtime/operator/election/find-leader.js";
 import { findBinaries } from "../../tooling/control-plane/binaries.js";
 import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { ManualClock } from "../support/clock.js";
@@ -293,13 +294,16 @@ test("a standby does not wait for a leader that made its deleted Lease again and
 test.each([
   ["the leader's scope", { labelSelector: "tier=web" }],
   ["the earlier scope", {}],
-])("a Lease that an earlier scope left does not let a process of %s lead beside one whose Lease was deleted", async (_, scope) => {
-  const { client, endpoint } = await freshNamespace();
-  const claim = claimFor({ labelSelector: "tier=web" });
-  await candidate(endpoint, "leader", claim).timeToLead();
-  await client.delete(Lease, { name: claim.leaseName });
-  expect(await candidate(endpoint, "new", claimFor(scope)).timeToLead()).toBeGreaterThan(2000);
-});
+])(
+  "a Lease that an earlier scope left does not let a process of %s lead beside one whose Lease was deleted",
+  async (_, scope) => {
+    const { client, endpoint } = await freshNamespace();
+    const claim = claimFor({ labelSelector: "tier=web" });
+    await candidate(endpoint, "leader", claim).timeToLead();
+    await client.delete(Lease, { name: claim.leaseName });
+    expect(await candidate(endpoint, "new", claimFor(scope)).timeToLead()).toBeGreaterThan(2000);
+  },
+);
 
 test("nor does a Lease that is taken over", async () => {
   const { client, endpoint } = await emptyNamespace();
@@ -367,4 +371,26 @@ test("a Lease that is taken and deleted between two looks has its time to be mad
   await candidate(endpoint, "leader").timeToLead();
   await client.delete(Lease, lock);
   expect(await late.timeToLead()).toBeGreaterThan(2000);
+});
+
+test("a process outside the cluster notices a leader whose clock is far behind its own", async () => {
+  const { client, endpoint, namespace } = await emptyNamespace();
+  const claim = claimOf({ name: namespace, kind: Widget }, {});
+  const ref = { name: claim.leaseName };
+  const renewedAt = (second) => ({
+    spec: { ...foreign("pod").spec, renewTime: `2020-01-01T00:00:0${second}.000000Z` },
+  });
+  await client.create(Lease, { metadata: ref, ...renewedAt(0) });
+  const clock = new ManualClock();
+  const guard = new LeaderGuard(connect(endpoint, { clock }), [claim], { expectedIn: namespace });
+  await guard.assertNoLeader(untilTestEnds());
+  let failure;
+  guard.watch(untilTestEnds()).catch((error) => (failure = error));
+  await renewOnce({ clock });
+  expect(failure).toBeUndefined();
+
+  await client.patch(Lease, ref, { type: "merge", body: renewedAt(2) });
+  clock.advance(2000);
+  await expect.poll(() => failure !== undefined || clock.pending[0] <= 2000).toBe(true);
+  expect(failure?.message).toMatch("pod leads");
 });

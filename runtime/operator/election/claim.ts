@@ -86,16 +86,21 @@ export function competes(claim: Claim, lease: StoredLease): boolean {
   return claim.shards ? !claim.shards.includes(suffix) : /^[0-9a-f]{8}$/.test(suffix);
 }
 
+/** Whether one process holds it, and not our leaders together. */
+export function hasOneHolder({ spec }: StoredLease): boolean {
+  return Boolean(spec?.holderIdentity) && spec?.holderIdentity !== SHARED_IDENTITY;
+}
+
 /** Whether a competing Lease tells who led last, so that no leader can be at work whose Lease was just deleted. */
 export function showsLastLeader(claim: Claim, lease: StoredLease): boolean {
-  if (lease.spec?.holderIdentity) return lease.spec.holderIdentity !== SHARED_IDENTITY;
+  if (lease.spec?.holderIdentity) return hasOneHolder(lease);
   const scope = statedScope(lease);
   // A Lease of another program has no mark, but a later leader of ours would hold it.
   return !scope || (lease.metadata.annotations?.[LED_LAST] !== undefined && jsonEqual(scope, claim.scope));
 }
 
 /** For one look, which must go by the holder's clock. An election never does. */
-export function seemsHeld({ spec }: StoredLease, nowMs: number): boolean {
-  if (!spec?.holderIdentity || spec.holderIdentity === SHARED_IDENTITY) return false;
-  return Date.parse(spec.renewTime ?? "") + 2000 * (spec.leaseDurationSeconds ?? 15) > nowMs;
+export function seemsHeld(lease: StoredLease, nowMs: number): boolean {
+  const { renewTime = "", leaseDurationSeconds = 15 } = lease.spec ?? {};
+  return hasOneHolder(lease) && Date.parse(renewTime) + 2000 * leaseDurationSeconds > nowMs;
 }

@@ -158,7 +158,10 @@ export class LeaderElector {
   }
 
   get #reappearsByMs(): number {
-    return Math.max(this.#absentSinceMs ?? -Infinity, this.#deletionSeenMs) + PERIODS_TO_REAPPEAR * this.#timing.retryPeriodMs;
+    return (
+      Math.max(this.#absentSinceMs ?? -Infinity, this.#deletionSeenMs) +
+      PERIODS_TO_REAPPEAR * this.#timing.retryPeriodMs
+    );
   }
 
   /** Leadership counts from before the request, since others may have seen the write at any time after that. */

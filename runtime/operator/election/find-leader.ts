@@ -5,7 +5,7 @@ import { pause } from "../../core/clock.js";
 import { isForbidden } from "../../core/predicates.js";
 import { Lease } from "../../resource/kinds.generated.js";
 import { keyOf } from "../../resource/metadata.js";
-import { type Claim, competes, seemsHeld, statedScope, type StoredLease } from "./claim.js";
+import { type Claim, competes, hasOneHolder, seemsHeld, statedScope, type StoredLease } from "./claim.js";
 import { describeScope } from "./scope.js";
 
 const LOOK_EVERY_MS = 2000;
@@ -24,12 +24,10 @@ export async function listLeases(
   return [...items];
 }
 
-function assertNoneLeads(leases: readonly StoredLease[], claims: readonly Claim[], nowMs: number): void {
+function assertNoneLeads(heldLeases: readonly StoredLease[], claims: readonly Claim[]): void {
   const isTakenOver = ({ takenOver }: Claim, { metadata }: StoredLease): boolean =>
     takenOver?.name === metadata.name && (takenOver.namespace ?? metadata.namespace) === metadata.namespace;
-  const held = leases.find(
-    (lease) => seemsHeld(lease, nowMs) && claims.some((it) => competes(it, lease) || isTakenOver(it, lease)),
-  );
+  const held = heldLeases.find((lease) => claims.some((it) => competes(it, lease) || isTakenOver(it, lease)));
   if (!held) return;
   const scope = statedScope(held);
   throw new Error(
@@ -50,6 +48,8 @@ export class LeaderGuard {
   readonly #client: Client;
   readonly #claims: readonly Claim[];
   readonly #options: GuardOptions;
+  /** By uid, as of the last look that succeeded. */
+  #renewTimes = new Map<string, string | undefined>();
 
   constructor(client: Client, claims: readonly Claim[], options: GuardOptions) {
     this.#client = client;
@@ -65,7 +65,7 @@ export class LeaderGuard {
       const fix = `Get the right to list Leases in ${expectedIn}, or give --leader-elect false to work regardless.`;
       throw new Error(`Cannot tell whether an operator is leading. ${fix}`, { cause });
     });
-    assertNoneLeads(leases, this.#claims, this.#client.clock.now());
+    this.#judge(leases);
   }
 
   /** Rejects once there is a leader. */
@@ -74,8 +74,20 @@ export class LeaderGuard {
     while (!signal.aborted) {
       await pause(LOOK_EVERY_MS, signal, clock);
       // A server that cannot be reached takes no writes either.
-      assertNoneLeads(await this.#others(signal).catch(() => []), this.#claims, clock.now());
+      const leases = await this.#others(signal).catch(() => undefined);
+      if (leases) this.#judge(leases);
     }
+  }
+
+  /** A renewal between two looks shows a leader, however far its clock is behind ours. */
+  #judge(leases: readonly StoredLease[]): void {
+    const before = this.#renewTimes;
+    const nowMs = this.#client.clock.now();
+    const wasRenewed = ({ metadata: { uid }, spec }: StoredLease): boolean =>
+      before.has(uid) && before.get(uid) !== spec?.renewTime;
+    this.#renewTimes = new Map(leases.map(({ metadata, spec }) => [metadata.uid, spec?.renewTime]));
+    const held = leases.filter((it) => seemsHeld(it, nowMs) || (hasOneHolder(it) && wasRenewed(it)));
+    assertNoneLeads(held, this.#claims);
   }
 
   async #others(signal: AbortSignal): Promise<StoredLease[]> {
