@@ -163,7 +163,7 @@ test("/metrics has every documented name", async () => {
     endpoint,
     Widget,
     { readyCondition: "Ready" },
-    { leaderElection: true, ...probes },
+    { leaderElection: true, namespaces: [endpoint.namespace, (await freshNamespace()).namespace], ...probes },
   );
   const table = /^\| Metrics \|[^]*?\n\n/m.exec(readFileSync("docs/deploying.md", "utf8"))[0];
   const names = table.split("\n").flatMap((row) => row.split("|")[1]?.match(/(?<=`)\w+(?=`)/g) ?? []);

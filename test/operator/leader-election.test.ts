@@ -385,7 +385,9 @@ test("a process outside the cluster notices a leader whose clock is far behind i
   const guard = new LeaderGuard(connect(endpoint, { clock }), [claim], { expectedIn: namespace });
   await guard.assertNoLeader(untilTestEnds());
   let failure;
-  guard.watch(untilTestEnds()).catch((error) => (failure = error));
+  guard.watch(untilTestEnds()).catch((error) => {
+    failure = error;
+  });
   await renewOnce({ clock });
   expect(failure).toBeUndefined();
 
