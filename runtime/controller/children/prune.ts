@@ -48,7 +48,7 @@ async function deleteChild(parent: Parent, kind: Kind, cached: StoredObject): Pr
     if (!live || live.metadata.deletionTimestamp || controllerOf(live)?.uid !== resource.metadata.uid) return;
     // A new status says nothing about the resource, and reading that would give the status time to change again.
     if (!differsOnlyInStatus(current, live))
-      assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));
+      {assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));}
     current = live;
   }
   throw new Superseded(`${describe(kind, cached.metadata)} kept changing while it was being pruned`);

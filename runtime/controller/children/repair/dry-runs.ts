@@ -78,7 +78,7 @@ export class DryRuns {
     const known = this.#answers.get(key);
     if (known) return known;
     if (this.#answers.size >= MAX_DRY_RUNS)
-      throw new UnprovenRepair(`${MAX_DRY_RUNS} dry runs did not show what clashes`);
+      {throw new UnprovenRepair(`${MAX_DRY_RUNS} dry runs did not show what clashes`);}
     const answer = await send().then(() => [], validationErrorsOrThrow);
     this.#answers.set(key, answer);
     return answer;
