@@ -64,7 +64,7 @@ sandboxTest("a selector that changes while a StatefulSet is being made again is 
     owns: [StatefulSet],
     readyCondition,
     async reconcile({ spec }, ctx) {
-      const body = { spec: { ...deploymentSpec(), serviceName: `s${spec.size}` } };
+      const body = { spec: { ...deploymentSpec(), podManagementPolicy: spec.size > 1 ? "Parallel" : "OrderedReady" } };
       if (spec.text) body.spec.selector = { matchExpressions: [{ key: "app", operator: "Exists" }] };
       await ctx.apply(StatefulSet, body, { recreate: "orphan" });
     },
@@ -76,7 +76,7 @@ sandboxTest("a selector that changes while a StatefulSet is being made again is 
   await sandbox.waitFor(async () => (await widgets.ready()).reason === "Recreating");
   await widgets.edit({ text: "other selector" });
   await merge(client, StatefulSet, "a", { metadata: { finalizers: null } });
-  await sandbox.waitFor(async () => (await client.get(StatefulSet, a))?.spec.serviceName === "s2");
+  await sandbox.waitFor(async () => (await client.get(StatefulSet, a))?.spec.podManagementPolicy === "Parallel");
   await sandbox.settle();
   expect((await widgets.ready()).message).toContain("Keep the old selector");
   expect((await client.get(StatefulSet, a)).spec.selector).toEqual(deploymentSpec().selector);

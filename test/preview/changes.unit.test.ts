@@ -77,7 +77,9 @@ test.each([
   ["a key", configMap({}), objectOf("v1", "ConfigMap", { data: {}, list: [{ "new-secret": 1 }] })],
   ["a new object's name", undefined, { ...configMap({}), metadata: { name: "for-new-secret" } }],
 ])("no Secret's value shows in %s", (_where, live, now) => {
-  expect(JSON.stringify(change(live, now, { secret: "unrelated" }))).toMatch(/old-secret|new-secret/);
+  // The same change shows its values where no Secret is involved.
+  const plain = JSON.parse(JSON.stringify(now).replace("secretKeyRef", "configMapKeyRef"));
+  expect(JSON.stringify(change(live, plain, { secret: "unrelated" }))).toMatch(/old-secret|new-secret/);
   expect(JSON.stringify(change(live, now, { secret: "new-secret" }))).not.toMatch(/old-secret|new-secret/);
 });
 

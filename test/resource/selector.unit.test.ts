@@ -3,7 +3,8 @@ import { ConfigMap, Secret } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../generator/project/config.js";
 import { shardSelector } from "../../runtime/operator/main.js";
-import { leaseName } from "../../runtime/operator/options.js";
+import { claimOf } from "../../runtime/operator/election/claim.js";
+import { Widget } from "../support/kinds.js";
 import { formatSelector, selectorMatcher } from "../../runtime/resource/selector.js";
 import { compile, generateCrds } from "../support/compile.js";
 import { crd, scratch, writeFiles } from "../support/files.js";
@@ -68,7 +69,7 @@ test("a misspelt key in reads is refused", () => {
 });
 
 test("a map of labels has the Lease of the same selector as text", () => {
-  const leaseFor = (labelSelector) => leaseName("web", { labelSelector });
+  const leaseFor = (labelSelector) => claimOf({ name: "web", kind: Widget }, { labelSelector }).leaseName;
   expect(leaseFor({ b: "2", a: "1" })).toBe(leaseFor("a=1,b=2"));
   expect(leaseFor({ a: "1" })).not.toBe(leaseFor({ a: "2" }));
   expect(leaseFor({})).toBe(leaseFor(undefined));

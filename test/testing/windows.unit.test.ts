@@ -65,7 +65,9 @@ function startingCalls(path, source) {
       /(^|\.)(spawn|spawnSync|fork|execFile|execFileSync)$/.test(node.expression.getText())
     ) {
       // The options may be a constant just above the call.
-      const isHidden = (ts.findAncestor(node, ts.isFunctionLike) ?? node).getText().includes("windowsHide: true");
+      const isHidden = (ts.findAncestor(node, (it) => ts.isFunctionDeclaration(it) || ts.isClassElement(it)) ?? node)
+        .getText()
+        .includes("windowsHide: true");
       calls.push({ place: `${path}: ${node.expression.getText()}`, isHidden });
     }
     ts.forEachChild(node, visit);
