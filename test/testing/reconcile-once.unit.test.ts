@@ -2,7 +2,7 @@ import { defineController, findCondition, requeueAfter, TerminalError } from "ku
 import { ConfigMap, Deployment, Job, Pod, Secret } from "kubewright/kinds";
 import { reconcileOnce } from "kubewright/testing";
 import { expect, test } from "vitest";
-import { openLazyClusterSocket, ring } from "../../tooling/control-plane/lazy-cluster-socket.js";
+import { openLazyClusterSocket, requestCluster } from "../../tooling/control-plane/lazy-cluster-socket.js";
 import { Flat, Globe, Widget } from "../support/kinds.js";
 import { deploymentSpec, jobSpec } from "../support/sandbox.js";
 
@@ -148,11 +148,11 @@ test("an absent kind has no objects, even if some are given", async () => {
   expect(seen).toEqual({ one: undefined, all: [] });
 });
 
-test("the doorbell of a lazy cluster answers only when rung, and only to its secret", async () => {
-  let rings = 0;
-  const lazySocket = await openLazyClusterSocket(async () => `ring ${++rings}`);
-  await expect(ring(`${lazySocket.address}x`)).rejects.toThrow("The secret is wrong");
-  expect(await ring(lazySocket.address)).toBe("ring 1");
+test("the socket of a lazy cluster answers only when asked, and only to its secret", async () => {
+  let answers = 0;
+  const lazySocket = await openLazyClusterSocket(async () => `answer ${++answers}`);
+  await expect(requestCluster(`${lazySocket.address}x`)).rejects.toThrow("The secret is wrong");
+  expect(await requestCluster(lazySocket.address)).toBe("answer 1");
   lazySocket.close();
 });
 

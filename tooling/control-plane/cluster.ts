@@ -9,7 +9,7 @@ import { installCrds } from "./install-crds.js";
 import type { LocalWebhooks } from "./webhooks/local-webhooks.js";
 
 const SHARED_CLUSTER = "KUBEWRIGHT_TEST_CLUSTER";
-const SHARED_DOORBELL = "KUBEWRIGHT_TEST_CLUSTER_DOORBELL";
+const SHARED_SOCKET = "KUBEWRIGHT_TEST_CLUSTER_SOCKET";
 
 /** Options of `startTestCluster`. */
 export interface TestClusterOptions {
@@ -119,17 +119,17 @@ export async function shareTestCluster(options: SharedClusterOptions = {}): Prom
   };
   // Test workers start later, and inherit the environment.
   const lazySocket = options.lazy ? await openLazyClusterSocket(start) : undefined;
-  if (lazySocket) process.env[SHARED_DOORBELL] = lazySocket.address;
+  if (lazySocket) process.env[SHARED_SOCKET] = lazySocket.address;
   else process.env[SHARED_CLUSTER] = await start();
   return async () => {
-    delete process.env[lazySocket ? SHARED_DOORBELL : SHARED_CLUSTER];
+    delete process.env[lazySocket ? SHARED_SOCKET : SHARED_CLUSTER];
     lazySocket?.close();
     await (await starting?.catch(() => undefined))?.stop();
   };
 }
 
 export async function sharedClusterOnDemand(): Promise<ClusterHandle> {
-  const lazySocket = process.env[SHARED_DOORBELL];
+  const lazySocket = process.env[SHARED_SOCKET];
   return lazySocket ? (JSON.parse(await requestCluster(lazySocket)) as ClusterHandle) : sharedCluster();
 }
 
