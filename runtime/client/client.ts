@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { type Clock, sleep } from "../core/clock.js";
 import { ApiError } from "../core/errors.js";
-import { assertNotRounded, holdsLargeInteger, parseExact, stringifyExact } from "../core/exact-json.js";
+import { assertNotRounded, holdsLargeInteger } from "../core/exact-json.js";
 import { cloneJson, jsonEqual } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
 import type { Metrics } from "../core/metrics.js";
@@ -12,9 +12,10 @@ import { describe, type ObjectRef, type StoredObject } from "../resource/metadat
 import { formatSelector, selectorIn } from "../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../retry/backoff.js";
 import { retryOnConflict, type RetryOptions } from "../retry/retry.js";
+import type { ApiBackend, ApiCall, WriteVerb } from "./backend.js";
 import type { Connections } from "./transport/connections.js";
 import { inDefaultContainer } from "./pods/default-container.js";
-import { type EncodedExecOptions, type ExecOptions, type ExecResult, execInPod } from "./pods/exec.js";
+import { assertCommand, type EncodedExecOptions, type ExecOptions, type ExecResult } from "./pods/exec.js";
 import { listAllPages } from "./list-watch.js";
 import type {
   ApplyOptions,
@@ -27,11 +28,9 @@ import type {
   UpdateOptions,
   WriteOptions,
 } from "./options.js";
-import { collectionPath, pathSegment, withQuery } from "./paths.js";
-import { type EvictOptions, evictPod, type LogOptions, POD, readLogs } from "./pods/logs-and-eviction.js";
-import { bodyOf, toHttpRequest } from "./raw-request.js";
-import { type CancelScope, Requester, type RequesterSettings, type RequestOptions } from "./transport/requester.js";
-import type { HttpRequest, Method } from "./transport/transport.js";
+import { type EvictOptions, evictPod, type LogOptions, POD } from "./pods/logs-and-eviction.js";
+import { type Caller, Requester, type RequesterSettings, type RequestOptions } from "./transport/requester.js";
+import type { HttpRequest } from "./transport/transport.js";
 
 /** A write that the server accepted and stored. */
 export interface Write {
@@ -47,26 +46,15 @@ export interface Write {
 }
 
 /** @internal */
-export interface ClientParts {
+export interface ClientParts extends Caller {
+  readonly backend: ApiBackend;
   readonly connections: Connections;
-  readonly requester: Requester;
   readonly namespace: string;
   readonly fieldManager: string;
-  readonly scope?: CancelScope | undefined;
-  /** Throws to keep a write from leaving the process. */
-  readonly beforeWrite?: (() => void) | undefined;
   /** Called as a `get` is sent. What it returns gets the answer. */
   readonly beforeRead?: ((kind: Kind, ref: ObjectRef) => (live: StoredObject | undefined) => void) | undefined;
   readonly afterWrite?: ((write: Write) => void) | undefined;
 }
-
-const JSON_TYPE = "application/json";
-const READ_HEADERS = { accept: JSON_TYPE };
-const PATCH_TYPES = {
-  json: "application/json-patch+json",
-  merge: "application/merge-patch+json",
-  strategic: "application/strategic-merge-patch+json",
-};
 
 /** Typed verbs for any kind, over shared connections. Get one from `createClient`. */
 export class Client {
@@ -85,10 +73,8 @@ export class Client {
 
   /** The object, or undefined when it does not exist. */
   async get<K extends Kind>(kind: K, ref: ObjectRef, options: GetOptions = {}): Promise<Stored<K> | undefined> {
-    const path = this.#path(kind, ref, options.subresource);
     const afterRead = options.subresource ? undefined : this.parts.beforeRead?.(kind, this.#located(kind, ref));
-    const request = { method: "GET", path, headers: READ_HEADERS } as const;
-    const live = (await this.fetch(request, options).catch(unlessNotFound)) as Stored<K> | undefined;
+    const live = (await this.#read(kind, ref, options, false)) as Stored<K> | undefined;
     afterRead?.(live);
     return live;
   }
@@ -100,11 +86,7 @@ export class Client {
 
   /** Creates the object. Fails with `AlreadyExists` if its name is in use. */
   async create<K extends Kind>(kind: K, object: NoInfer<Input<K>>, options: WriteOptions = {}): Promise<Stored<K>> {
-    const ref = refIn(object);
-    const path = options.subresource
-      ? this.#path(kind, ref, options.subresource)
-      : collectionPath(kind, ref.namespace ?? this.namespace);
-    return this.#write("create", "POST", kind, ref, path, JSON_TYPE, complete(kind, object), options);
+    return this.#write("create", kind, refIn(object), complete(kind, object), options);
   }
 
   /** Overwrites the object. A stale `metadata.resourceVersion` is a conflict. */
@@ -114,16 +96,13 @@ export class Client {
 
   /** Server-side apply: creates the object, or sets the fields given and drops those applied before. */
   async apply<K extends Kind>(kind: K, object: NoInfer<Input<K>>, options: ApplyOptions = {}): Promise<Stored<K>> {
-    const ref = refIn(object);
-    const path = this.#path(kind, ref, options.subresource);
     const body = complete(kind, { ...object, metadata: { ...object.metadata, managedFields: undefined } });
-    return this.#write("apply", "PATCH", kind, ref, path, "application/apply-patch+yaml", body, options);
+    return this.#write("apply", kind, refIn(object), body, options);
   }
 
   /** Patches the object. Put `metadata.resourceVersion` in a merge patch to guard it. */
   async patch<K extends Kind>(kind: K, ref: ObjectRef, options: PatchOptions): Promise<Stored<K>> {
-    const path = this.#path(kind, ref, options.subresource);
-    return this.#write("patch", "PATCH", kind, ref, path, PATCH_TYPES[options.type], options.body, options);
+    return this.#write("patch", kind, ref, options.body, options, options.type);
   }
 
   /**
@@ -151,8 +130,7 @@ export class Client {
   async delete(kind: Kind, ref: ObjectRef, options: DeleteOptions = {}): Promise<boolean> {
     const { preconditions, propagationPolicy = "Background", gracePeriodSeconds, dryRun } = options;
     const body = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ["All"] : undefined };
-    const path = this.#path(kind, ref);
-    const sent = this.#write("delete", "DELETE", kind, ref, path, JSON_TYPE, body, { ...options, fieldManager: "" });
+    const sent = this.#write("delete", kind, ref, body, { ...options, fieldManager: "" });
     return (await sent.catch(unlessNotFound)) !== undefined;
   }
 
@@ -165,10 +143,9 @@ export class Client {
       gracePeriodSeconds,
       dryRun,
     } = options;
-    const query = { labelSelector: formatSelector(selectorIn(options)), fieldSelector };
+    const selection = { namespace, labelSelector: formatSelector(selectorIn(options)), fieldSelector };
     const body = { propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ["All"] : undefined };
-    const path = withQuery(collectionPath(kind, namespace), query);
-    await this.request({ method: "DELETE", path, body }, options);
+    await this.parts.backend.deleteAll({ kind, selection, body, options }, this.parts);
   }
 
   /** Sets the replicas through the `scale` subresource. */
@@ -197,16 +174,25 @@ export class Client {
     command: readonly string[],
     options: EncodedExecOptions = {},
   ): Promise<ExecResult<string | Uint8Array>> {
-    const [path, name] = [this.#path(POD, pod, "exec"), describe(POD, this.#located(POD, pod))];
-    return inDefaultContainer(this, pod, options, (container) =>
-      execInPod(this, path, name, command, { ...options, container }),
+    assertCommand(command);
+    const ref = this.#located(POD, pod);
+    const result = await inDefaultContainer(this, ref, options, (container) =>
+      this.parts.backend.exec(ref, command, { ...options, container }, this.parts),
     );
+    if (result.truncated) this.logger.warn("A command's output was cut at limitBytes", { pod: describe(POD, ref) });
+    return result;
   }
 
   /** What a pod's container has logged so far. */
   async logs(pod: ObjectRef, options: LogOptions = {}): Promise<string> {
-    const [path, name] = [this.#path(POD, pod, "log"), describe(POD, this.#located(POD, pod))];
-    return inDefaultContainer(this, pod, options, (container) => readLogs(this, path, name, { ...options, container }));
+    const ref = this.#located(POD, pod);
+    const output = await inDefaultContainer(this, ref, options, (container) =>
+      this.parts.backend.logs(ref, { ...options, container }, this.parts),
+    );
+    const name = describe(POD, ref);
+    output.assertWithinDefault(`The log of ${name}`);
+    if (output.isCut) this.logger.warn("A log was cut at limitBytes. Use tailLines for its end", { pod: name });
+    return output.text;
   }
 
   /** Asks for a pod's deletion, unless a disruption budget refuses, which gives false. True if the pod is gone already. */
@@ -216,9 +202,7 @@ export class Client {
 
   /** Any other request, with the same credentials, retries and errors. It gives parsed JSON, or else text. */
   async request(raw: RawRequest, options: RequestOptions = {}): Promise<unknown> {
-    const request = toHttpRequest(raw);
-    const beforeSend = request.method === "GET" ? undefined : this.parts.beforeWrite;
-    return this.parts.requester.run({ ...request, beforeSend }, options, this.parts.scope, bodyOf);
+    return this.parts.backend.request(raw, options, this.parts);
   }
 
   /** Ends every request and connection. */
@@ -267,9 +251,7 @@ export class Client {
   /** @internal Reads an object again, in the form of `exact-json.ts`. A conflict if it has left the version given. */
   async readExact(kind: Kind, seen: ObjectInit, options: GetOptions): Promise<StoredObject | undefined> {
     const ref = refIn(seen);
-    const request = { method: "GET", path: this.#path(kind, ref, options.subresource), headers: READ_HEADERS } as const;
-    const reading = this.parts.requester.json(request, options, this.parts.scope, parseExact);
-    const exact = (await reading.catch(unlessNotFound)) as StoredObject | undefined;
+    const exact = await this.#read(kind, ref, options, true);
     const version = seen.metadata?.resourceVersion;
     if (!exact || !version || exact.metadata.resourceVersion === version) return exact;
     throw new ApiError({ code: 409, reason: "Conflict", message: `${describe(kind, ref)} has been modified` });
@@ -281,61 +263,44 @@ export class Client {
   }
 
   #put(kind: Kind, object: ObjectInit, options: WriteOptions): Promise<StoredObject> {
-    const ref = refIn(object);
-    const path = this.#path(kind, ref, options.subresource);
-    return this.#write("replace", "PUT", kind, ref, path, JSON_TYPE, complete(kind, object), options);
+    return this.#write("replace", kind, refIn(object), complete(kind, object), options);
   }
 
   #located(kind: Kind, { name, namespace }: ObjectRef): ObjectRef {
     return { name, namespace: kind.scope === "Namespaced" ? (namespace ?? this.namespace) : undefined };
   }
 
-  #path(kind: Kind, ref: ObjectRef, subresource?: string): string {
-    const name = pathSegment(`${kind.kind} name`, ref.name);
-    const path = `${collectionPath(kind, ref.namespace ?? this.namespace)}/${name}`;
-    return subresource ? `${path}/${pathSegment("subresource", subresource)}` : path;
+  #read(kind: Kind, ref: ObjectRef, options: GetOptions, exact: boolean): Promise<StoredObject | undefined> {
+    const { subresource } = options;
+    const call: ApiCall = { verb: "get", kind, ref: this.#located(kind, ref), subresource, exact, options };
+    return this.parts.backend.call(call, this.parts).catch(unlessNotFound) as Promise<StoredObject | undefined>;
   }
 
   async #write(
-    verb: Write["verb"],
-    method: Method,
+    verb: WriteVerb,
     kind: Kind,
-    ref: ObjectRef,
-    path: string,
-    contentType: string,
+    given: ObjectRef,
     body: unknown,
     options: ApplyOptions,
+    patchType?: ApiCall["patchType"],
   ): Promise<StoredObject> {
-    const { dryRun, force, subresource, fieldManager = this.parts.fieldManager } = options;
-    assertNotRounded(describe(kind, ref), body);
-    const request: HttpRequest = {
-      method,
-      path: withQuery(path, { fieldManager, force, dryRun: dryRun && "All" }),
-      headers: { accept: JSON_TYPE, "content-type": contentType },
-      body: stringifyExact(body),
-      beforeSend: this.parts.beforeWrite,
-    };
-    const answer = (await this.fetch(request, options)) as StoredObject & { details?: { uid?: string } };
+    const { dryRun, subresource, fieldManager = this.parts.fieldManager } = options;
+    assertNotRounded(describe(kind, given), body);
+    const ref = this.#located(kind, given);
+    const call: ApiCall = { verb, kind, ref, subresource, patchType, body, fieldManager, options };
+    const answer = (await this.parts.backend.call(call, this.parts)) as StoredObject & { details?: { uid?: string } };
     if (!dryRun && this.parts.afterWrite) {
       const object = answer.kind === kind.kind ? answer : undefined;
       const uid = object?.metadata.uid ?? answer.details?.uid;
       const gone = isGoneAfter(verb, object);
-      this.parts.afterWrite({
-        verb,
-        kind,
-        ref: object?.metadata ?? this.#located(kind, ref),
-        subresource,
-        object,
-        uid,
-        gone,
-      });
+      this.parts.afterWrite({ verb, kind, ref: object?.metadata ?? ref, subresource, object, uid, gone });
     }
     return answer;
   }
 }
 
 /** The server answers the removal of the last finalizer, and some deletes, with the object that it has just removed. */
-function isGoneAfter(verb: Write["verb"], object: StoredObject | undefined): boolean {
+function isGoneAfter(verb: WriteVerb, object: StoredObject | undefined): boolean {
   if (!object) return verb === "delete";
   const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
   if (deletionTimestamp === undefined) return verb === "delete";

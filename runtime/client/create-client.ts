@@ -7,6 +7,7 @@ import { Client } from "./client.js";
 import { Connections } from "./transport/connections.js";
 import type { ClusterAccess } from "./auth/credentials.js";
 import { findCluster } from "./auth/find-cluster.js";
+import { httpBackend } from "./http-backend.js";
 import type { ClientOptions } from "./options.js";
 import { Requester } from "./transport/requester.js";
 
@@ -34,5 +35,5 @@ export function clientFor(access: ClusterAccess, options: ClientOptions = {}): C
     onWarning: options.onWarning,
   });
   const fieldManager = options.fieldManager ?? "kubewright";
-  return new Client({ connections, requester, namespace: access.namespace, fieldManager });
+  return new Client({ backend: httpBackend, connections, requester, namespace: access.namespace, fieldManager });
 }

@@ -1,5 +1,6 @@
 import { TerminalError } from "../core/errors.js";
 import type { Kind } from "../resource/kind.js";
+import type { ObjectRef } from "../resource/metadata.js";
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -17,6 +18,12 @@ export function collectionPath(kind: Kind, namespace: string | undefined): strin
   const root = kind.apiVersion.includes("/") ? "/apis" : "/api";
   const scoped = kind.scope === "Namespaced" && namespace !== undefined;
   return `${root}/${kind.apiVersion}${scoped ? `/namespaces/${pathSegment("namespace", namespace)}` : ""}/${kind.plural}`;
+}
+
+export function objectPath(kind: Kind, ref: ObjectRef, subresource?: string): string {
+  const name = pathSegment(`${kind.kind} name`, ref.name);
+  const path = `${collectionPath(kind, ref.namespace)}/${name}`;
+  return subresource ? `${path}/${pathSegment("subresource", subresource)}` : path;
 }
 
 /** Leaves out what is undefined, empty or false. */

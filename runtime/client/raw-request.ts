@@ -2,7 +2,14 @@
 import { TerminalError } from "../core/errors.js";
 import { assertNotRounded } from "../core/exact-json.js";
 import type { RawRequest } from "./options.js";
+import type { Caller, RequestOptions } from "./transport/requester.js";
 import { type HttpReply, type HttpRequest, NetworkError } from "./transport/transport.js";
+
+export function sendRaw(raw: RawRequest, options: RequestOptions, caller: Caller): Promise<unknown> {
+  const request = toHttpRequest(raw);
+  const beforeSend = request.method === "GET" ? undefined : caller.beforeWrite;
+  return caller.requester.run({ ...request, beforeSend }, options, caller.scope, bodyOf);
+}
 
 export function toHttpRequest({ method = "GET", path, query = {}, body, headers }: RawRequest): HttpRequest {
   if (!/^\/(?!\/)[!-~]*$/.test(path) || /[#\\]|\/\.\.(\/|\?|$)/.test(path)) {
@@ -23,7 +30,7 @@ export function toHttpRequest({ method = "GET", path, query = {}, body, headers 
   };
 }
 
-export function bodyOf({ headers, text }: HttpReply): unknown {
+function bodyOf({ headers, text }: HttpReply): unknown {
   if (!text || !headers["content-type"]?.includes("json")) return text;
   try {
     return JSON.parse(text);

@@ -5,10 +5,12 @@ import type { Duplex } from "node:stream";
 import { onAbort } from "../../core/async.js";
 import type { Clock } from "../../core/clock.js";
 import { findApiError, TerminalError } from "../../core/errors.js";
-import type { PodClient } from "./pod-client.js";
+import { describe, type ObjectRef } from "../../resource/metadata.js";
 import { type ExecResult, Session, type Upgrade, type Wire } from "./exec-session.js";
 import { SPDY_UPGRADE } from "./exec-spdy.js";
-import { withQuery } from "../paths.js";
+import { POD } from "./logs-and-eviction.js";
+import { objectPath, withQuery } from "../paths.js";
+import type { Caller } from "../transport/requester.js";
 import { type HttpRequest, NetworkError } from "../transport/transport.js";
 
 export type { ExecResult };
@@ -40,17 +42,24 @@ const SILENCE_MS = 25_000;
 /** A ping waits behind stdin that the command has yet to read. kubectl allows as long. */
 const SILENCE_WITH_STDIN_MS = 60_000;
 
-/** `path` is that of the pod's `exec` subresource, and `pod` names the pod in errors. */
+export function assertCommand(command: readonly string[]): void {
+  const words: readonly unknown[] = Array.isArray(command) ? command : [];
+  if (!words[0] || !words.every((word) => typeof word === "string")) {
+    throw new TerminalError('exec takes the program and its arguments as a list of strings, such as ["ls", "-l"].');
+  }
+}
+
 export async function execInPod(
-  client: PodClient,
-  path: string,
-  pod: string,
+  ref: ObjectRef,
   command: readonly string[],
   options: EncodedExecOptions,
+  caller: Caller,
 ): Promise<ExecResult<string | Buffer>> {
   const { signal, stdin, timeoutMs } = options;
+  const { clock } = caller.requester.settings;
+  const pod = describe(POD, ref);
   const session = new Session(pod, options.limitBytes);
-  const connection = await connect(client, pathWith(path, command, options), session, options);
+  const connection = await connect(caller, pathWith(ref, command, options), session, options);
   if (!connection) {
     throw new NetworkError("other", `exec in ${pod} needs a WebSocket, and something on the way did not pass it on`);
   }
@@ -61,18 +70,14 @@ export async function execInPod(
   const unanswered = `had no answer for ${silenceMs / 1000} s, so the command may or may not have run`;
   const cleanups = [
     onAbort(signal, () => session.fail(signal?.reason)),
-    client.parts.scope?.onCancel((reason) => session.fail(reason)),
-    timeoutMs === undefined
-      ? undefined
-      : client.clock.setTimer(timeoutMs, giveUp(`did not end within ${timeoutMs} ms`)),
-    keepPinging(client.clock, connection, silenceMs, giveUp(unanswered)),
+    caller.scope?.onCancel((reason) => session.fail(reason)),
+    timeoutMs === undefined ? undefined : clock.setTimer(timeoutMs, giveUp(`did not end within ${timeoutMs} ms`)),
+    keepPinging(clock, connection, silenceMs, giveUp(unanswered)),
   ];
   try {
     listen(connection, session);
     if (stdin !== undefined) void sendStdin(wire, Buffer.from(stdin));
-    const result = await session.result(options.encoding ?? "utf8");
-    if (result.truncated) client.logger.warn("A command's output was cut at limitBytes", { pod });
-    return result;
+    return await session.result(options.encoding ?? "utf8");
   } finally {
     for (const cleanup of cleanups) cleanup?.();
     wire.close();
@@ -80,23 +85,21 @@ export async function execInPod(
   }
 }
 
-function pathWith(path: string, command: readonly string[], { container, stdin }: ExecOptions): string {
-  const words: readonly unknown[] = Array.isArray(command) ? command : [];
-  if (!words[0] || !words.every((word) => typeof word === "string")) {
-    throw new TerminalError('exec takes the program and its arguments as a list of strings, such as ["ls", "-l"].');
-  }
+function pathWith(pod: ObjectRef, command: readonly string[], { container, stdin }: ExecOptions): string {
   const query = { container, stdin: stdin !== undefined, stdout: true, stderr: true };
-  return withQuery(path, query) + words.map((word) => `&command=${encodeURIComponent(word)}`).join("");
+  return (
+    withQuery(objectPath(POD, pod, "exec"), query) +
+    command.map((word) => `&command=${encodeURIComponent(word)}`).join("")
+  );
 }
 
 /** Some proxies pass on only WebSockets. Over SPDY a command starts once its streams are open, so a second try is safe. */
 async function connect(
-  client: PodClient,
+  { requester, scope, beforeWrite: beforeSend }: Caller,
   path: string,
   session: Session,
   { stdin, signal }: ExecOptions,
 ): Promise<Connection | undefined> {
-  const { requester, scope, beforeWrite: beforeSend } = client.parts;
   const attempt = async (upgrade: Upgrade): Promise<Connection | undefined> => {
     const request: HttpRequest = {
       method: "GET",

@@ -8,8 +8,8 @@ import { isRetryAfterResponse } from "../../retry/retry-after.js";
 import { CappedOutput, outputLimit } from "./capped-output.js";
 import type { PodClient } from "./pod-client.js";
 import type { DeleteOptions } from "../options.js";
-import { withQuery } from "../paths.js";
-import type { RequestOptions } from "../transport/requester.js";
+import { objectPath, withQuery } from "../paths.js";
+import type { Caller, RequestOptions } from "../transport/requester.js";
 import type { HttpRequest } from "../transport/transport.js";
 import type { Kind, ObjectInit } from "../../resource/kind.js";
 
@@ -34,8 +34,8 @@ export interface LogOptions extends RequestOptions {
 /** Options of `evict`. With a uid among the `preconditions`, a new pod of the same name is spared. */
 export type EvictOptions = Omit<DeleteOptions, "propagationPolicy">;
 
-/** `path` is that of the pod's `log` subresource, and `pod` names the pod in warnings. */
-export async function readLogs(client: PodClient, path: string, pod: string, options: LogOptions): Promise<string> {
+export async function readLogs(pod: ObjectRef, options: LogOptions, caller: Caller): Promise<CappedOutput> {
+  const path = objectPath(POD, pod, "log");
   const { container, tailLines, sinceSeconds, previous, timestamps } = options;
   const limitBytes = outputLimit(options.limitBytes);
   let output = new CappedOutput(options.limitBytes);
@@ -44,16 +44,14 @@ export async function readLogs(client: PodClient, path: string, pod: string, opt
     // One byte more shows whether there is more.
     path: withQuery(path, { container, tailLines, sinceSeconds, previous, timestamps, limitBytes: limitBytes + 1 }),
     headers: { accept: "*/*" },
-    beforeSend: client.parts.beforeWrite,
+    beforeSend: caller.beforeWrite,
     receive() {
       output = new CappedOutput(options.limitBytes);
       return (chunk) => output.push(chunk);
     },
   };
-  await client.parts.requester.run(request, options, client.parts.scope, ({ text }) => output.push(Buffer.from(text)));
-  output.assertWithinDefault(`The log of ${pod}`);
-  if (output.isCut) client.logger.warn("A log was cut at limitBytes. Use tailLines for its end", { pod });
-  return output.text;
+  await caller.requester.run(request, options, caller.scope, ({ text }) => output.push(Buffer.from(text)));
+  return output;
 }
 
 function isByBudget(error: unknown): boolean {

@@ -48,6 +48,14 @@ export interface RequesterSettings {
   readonly onWarning?: ((text: string) => void) | undefined;
 }
 
+/** The client on whose behalf a request is made. */
+export interface Caller {
+  readonly requester: Requester;
+  readonly scope?: CancelScope | undefined;
+  /** Throws to keep a write from leaving the process. */
+  readonly beforeWrite?: (() => void) | undefined;
+}
+
 interface Status {
   readonly code?: number;
   readonly reason?: string;
