@@ -4,13 +4,13 @@ import { Done, Requeue, requeueAfter, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY } from "../queue/work-queue.js";
 import { describe, refOf, type StoredObject } from "../resource/metadata.js";
 import { withoutOurLabel } from "./children/body.js";
-import { holdsOurFinalizer, holdsRetiredFinalizer, ourFinalizersOn } from "./define/definition.js";
+import { type Definition, holdsOurFinalizer, holdsRetiredFinalizer, ourFinalizersOn } from "./define/definition.js";
 import { passesFilter } from "./finalize/finalize-records.js";
 import { MissedFinalize, type MissedFinalizeParts } from "./finalize/missed-finalize.js";
 import { type Ending, resultOf } from "./launcher.js";
 import { entriesFor, isRecord } from "./records/format.js";
 import { failOnFilter, failOnRecord, perform, replaceRetiredFinalizers } from "./run/perform.js";
-import type { Run } from "./run/run.js";
+import type { Run, RunEnvironment } from "./run/run.js";
 
 /** The reason of the Event on a deleted resource that may be another installation's. */
 export const NOT_FINALIZED = "NotFinalized";
@@ -25,6 +25,34 @@ type Need =
 
 const RUN: Need = { is: "run" };
 const NOTHING: Need = { is: "nothing" };
+
+/** A resource that fails the filter may still hold a finalizer of ours. */
+export function needOf(definition: Definition, object: StoredObject): Need {
+  if (isRecord(object)) return NOTHING;
+  if (object.metadata.deletionTimestamp) {
+    if (!holdsOurFinalizer(definition, object)) return NOTHING;
+    return definition.finalize === undefined || passesFilter(definition, object) ? RUN : { is: "finalize-if-ours" };
+  }
+  try {
+    if (definition.filter?.(withoutOurLabel(object)) ?? true) return RUN;
+  } catch (error) {
+    return { is: "unknown", error };
+  }
+  return holdsRetiredFinalizer(definition, object) ? { is: "retired-finalizers" } : NOTHING;
+}
+
+/** For a resource that this process has not run, and whose status it may therefore not change. */
+export function reportFilterFailure({ logger, events }: RunEnvironment, object: StoredObject, error: unknown): never {
+  logger.error("The filter failed", { object: describe(object, object.metadata), error });
+  events.record(object, "Warning", "FilterFailed", `The filter failed: ${explainError(error)}`);
+  throw error;
+}
+
+/** For `catch`: a run that met a newer resource has not failed. */
+export function requeueIfSuperseded(error: unknown): Result {
+  if (findCause(error, "Superseded")) return Requeue;
+  throw error;
+}
 
 export class Dispatcher {
   readonly #parts: MissedFinalizeParts;
@@ -41,7 +69,7 @@ export class Dispatcher {
     if (this.#missed.isDue(key)) return this.#missed.settle(key);
 
     const object = env.cluster.resources.peek(refOf(key));
-    const need = object ? this.#needOf(object) : NOTHING;
+    const need = object && this.#parts.isConfined(object) ? needOf(env.definition, object) : NOTHING;
     if (!object || need.is === "nothing") {
       tracking.states.forget(key);
       return Done;
@@ -68,28 +96,11 @@ export class Dispatcher {
         tracking.departures.finalized(object);
       });
     } catch (error) {
-      if (findCause(error, "Superseded")) return Requeue;
-      throw error;
+      return requeueIfSuperseded(error);
     } finally {
       const delayMs = run.journal.againAfterMs;
       if (delayMs !== undefined) tracking.queue.add(key, { delayMs });
     }
-  }
-
-  /** A resource that fails the filter may still hold a finalizer of ours. */
-  #needOf(object: StoredObject): Need {
-    const { definition } = this.#parts.env;
-    if (!this.#parts.isConfined(object) || isRecord(object)) return NOTHING;
-    if (object.metadata.deletionTimestamp) {
-      if (!holdsOurFinalizer(definition, object)) return NOTHING;
-      return definition.finalize === undefined || passesFilter(definition, object) ? RUN : { is: "finalize-if-ours" };
-    }
-    try {
-      if (definition.filter?.(withoutOurLabel(object)) ?? true) return RUN;
-    } catch (error) {
-      return { is: "unknown", error };
-    }
-    return holdsRetiredFinalizer(definition, object) ? { is: "retired-finalizers" } : NOTHING;
   }
 
   /** Another installation may use the same finalizer, and our `finalize` could then remove what is that one's. */
@@ -111,9 +122,7 @@ export class Dispatcher {
     if (this.#parts.tracking.states.find(key)?.isOf(object)) {
       return resultOf(await this.#parts.launcher.launch(object, (run) => failOnFilter(run, error)));
     }
-    this.#parts.env.logger.error("The filter failed", { object: describe(object, object.metadata), error });
-    this.#parts.env.events.record(object, "Warning", "FilterFailed", `The filter failed: ${explainError(error)}`);
-    throw error;
+    return reportFilterFailure(this.#parts.env, object, error);
   }
 
   #scheduleResync(key: string, ending: Ending): void {
