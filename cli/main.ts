@@ -1,7 +1,7 @@
 import { Argument, Command, Option } from "commander";
 import { SETTINGS } from "../runtime/operator/settings.js";
 import type { BuildOptions } from "./deploy/build.js";
-import type { StageFlags } from "./preview/open-stage.js";
+import type { ClusterFlags } from "./preview/open-project.js";
 import { OWN_PACKAGE } from "../generator/project/own-package.js";
 import type { DevFlags } from "./commands/dev.js";
 import type { DiffFlags } from "./commands/diff.js";
@@ -93,14 +93,14 @@ program
   .action(async (flags: DevFlags) => (await import("./commands/dev.js")).devCommand(flags, terminal));
 
 /** A command that runs the project's code against a live cluster, and writes nothing. */
-const rehearsing = (name: string): Command =>
+const previewingCommand = (name: string): Command =>
   program
     .command(name)
     .requiredOption("--context <name>", "the cluster")
     .option("--kubeconfig <path>", "for --context")
     .option("--allow-side-effects", "let the project's code open connections and start processes");
 
-rehearsing("preview")
+previewingCommand("preview")
   .description("show what these controllers would change in a cluster, with every write a dry run")
   .option("-n, --namespace <name>", "only the resources here (default: all that the operator watches)")
   .addOption(only())
@@ -108,11 +108,11 @@ rehearsing("preview")
   .addOption(format())
   .action(async (flags: PreviewFlags) => (await import("./commands/preview.js")).previewCommand(flags, terminal));
 
-rehearsing("explain")
+previewingCommand("explain")
   .description("say why one resource is as it is")
   .argument("<kind/name>", "such as webapp/shop")
   .option("-n, --namespace <name>", "default: the context's")
-  .action(async (subject: string, flags: StageFlags) =>
+  .action(async (subject: string, flags: ClusterFlags) =>
     (await import("./commands/explain.js")).explainCommand(subject, flags, terminal),
   );
 

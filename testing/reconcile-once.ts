@@ -1,17 +1,14 @@
-// One run of a controller with no cluster: the real `ctx`, over given objects and a recorder.
-import type { Cluster } from "../runtime/cache/cluster.js";
+// One run of a controller with no cluster: the real `ctx`, over given objects and a simulated server.
 import { APPLIED_HASH } from "../runtime/controller/children/body.js";
 import { type Controller, type Definition, holdsOurFinalizer } from "../runtime/controller/define/definition.js";
 import { dryRecords } from "../runtime/controller/records/records.js";
-import { perform } from "../runtime/controller/run/perform.js";
-import { Run } from "../runtime/controller/run/run.js";
-import { ResourceState } from "../runtime/controller/tracking/resource-state.js";
-import { declaredKinds, WatchedKind } from "../runtime/controller/tracking/watched-kind.js";
+import { runOnce } from "../runtime/controller/run-once.js";
+import { declaredKinds } from "../runtime/controller/tracking/watched-kind.js";
 import { systemClock } from "../runtime/core/clock.js";
 import { formatLine } from "../runtime/core/log-format.js";
 import { loggerFrom } from "../runtime/core/logger.js";
 import type { EventType } from "../runtime/events/recorder.js";
-import { Done, type Result } from "../runtime/queue/result.js";
+import type { Result } from "../runtime/queue/result.js";
 import { type Kind, kindId, type ObjectInit } from "../runtime/resource/kind.js";
 import * as builtInKinds from "../runtime/resource/kinds.generated.js";
 import { controllerReference, type StoredObject } from "../runtime/resource/metadata.js";
@@ -19,7 +16,10 @@ import { connectTo } from "../tooling/control-plane/endpoint.js";
 import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
 import { GivenCrds } from "../tooling/simulation/given-crds.js";
 import { GivenObjects } from "../tooling/simulation/given-objects.js";
-import { type Asked, Recorder } from "../tooling/simulation/recorder.js";
+import { ObjectOverlay } from "../tooling/simulation/object-overlay.js";
+import { type Given, offlineServer } from "../tooling/simulation/offline-server.js";
+import { overlayCluster } from "../tooling/simulation/overlay-cache.js";
+import { type Asked, recordWrite } from "../tooling/simulation/recorded-writes.js";
 
 /** Options of `reconcileOnce`. Objects may be as `new Kind(...)` makes them, and default to the resource's namespace. */
 export interface ReconcileOnceOptions {
@@ -52,7 +52,7 @@ export interface RunRecord<Status = unknown> extends Asked {
   readonly logs: string[];
   /** Undefined if the run failed. */
   readonly result: Result | undefined;
-  /** What the run threw. */
+  /** What the run threw. If it asked for something that cannot be worked out with no cluster, that comes first. */
   readonly error: unknown;
 }
 
@@ -69,7 +69,7 @@ export async function reconcileOnce<T extends ObjectInit>(
   resource: T,
   options: ReconcileOnceOptions = {},
 ): Promise<RunRecord<StatusIn<T>>> {
-  const { now = Date.now(), exec = NO_HANDLER, logs = {}, evict = () => true } = options;
+  const { now = Date.now() } = options;
   const namespace = resource.metadata?.namespace ?? "default";
   const kinds = [definition.kind, ...declaredKinds(definition), ...Object.values(builtInKinds)];
   const events: RunRecord["events"] = [];
@@ -82,44 +82,66 @@ export async function reconcileOnce<T extends ObjectInit>(
   const put = async (kind: Kind, given: ObjectInit): Promise<StoredObject> =>
     objects.put(kind, await crds.existing(kind, objects.completed(kind, given)));
   const object = await put(definition.kind, asResourceOf(definition, resource));
-  for (const given of givenBeside(object, options)) await put(kindOf(given, kinds), given);
-
-  const recorder = new Recorder(kinds, { objects, crds }, object, { exec, logs, evict });
-  const client = connectTo({ ...NOWHERE, namespace }, { logger, clock: { ...systemClock, now: () => now } }).derive(
-    { fieldManager: `kubewright-${definition.name}` },
-    { send: (request) => recorder.take(request) },
-  );
   const absent = absentIds(definition, options);
-  const cache: Cluster["cache"] = (kind) => objects.cacheOf(kind, { isServed: !absent.includes(kindId(kind)) });
-  const listener = { unsubscribed: () => undefined, presenceChanged: () => undefined };
-  const run = new Run(
+  for (const given of givenBeside(object, options)) {
+    const kind = kindOf(given, kinds);
+    if (!absent.includes(kindId(kind))) await put(kind, given);
+  }
+
+  const asked: Asked = { applied: [], created: [], updated: [], deleted: [], evicted: [], execs: [] };
+  const refusals: Error[] = [];
+  const refuse = (what: string): Error => {
+    const error = new Error(`reconcileOnce cannot work out ${what}. Test this in a sandbox.`);
+    refusals.push(error);
+    return error;
+  };
+  const fieldManager = `kubewright-${definition.name}`;
+  const server = offlineServer({ objects, crds, resource: object, fieldManager, ...podsOf(options, asked) });
+  const overlay = new ObjectOverlay(server, {
+    onRefused: refuse,
+    onWrite: (call, written) => recordWrite(asked, object, call, written),
+  });
+  const client = connectTo({ ...NOWHERE, namespace }, { logger, clock: { ...systemClock, now: () => now } }).derive(
+    { fieldManager, backend: overlay },
+    // Only a watch goes past the backend.
+    { send: () => Promise.reject(refuse("a watch")) },
+  );
+  const cluster = overlayCluster(client, overlay, definition.kind, (kind) =>
+    objects.baseOf(kind, !absent.includes(kindId(kind))),
+  );
+  const { ending } = await runOnce(
+    definition,
     {
-      definition,
-      cluster: { client, resources: cache(definition.kind), cache },
-      watched: new Map(
-        declaredKinds(definition).map((kind) => [kindId(kind), new WatchedKind(kind, definition, listener)]),
-      ),
+      cluster,
       records: dryRecords(),
       logger,
       events: { record: (_object, type, reason, message) => void events.push({ type, reason, message }) },
       deps: options.deps,
     },
-    new ResourceState("once"),
     object,
   );
 
-  const ending = await performUnlessFiltered(run).then(
-    (result) => ({ result, error: undefined }),
-    (error: unknown) => ({ result: undefined, error }),
-  );
-  const { status } = (objects.get(definition.kind, object.metadata) ?? {}) as { status?: StatusIn<T> };
-  return { ...recorder.asked, status, events, logs: lines, ...ending };
+  const result = ending.is === "result" && refusals.length === 0 ? ending.result : undefined;
+  const error = refusals[0] ?? (ending.is === "failure" ? ending.error : undefined);
+  const { status } = (cluster.resources.peek(object.metadata) ?? {}) as { status?: StatusIn<T> };
+  return { ...asked, status, events, logs: lines, result, error };
 }
 
-async function performUnlessFiltered(run: Run): Promise<Result> {
-  const { object, definition } = run;
-  const isWanted = object.metadata.deletionTimestamp !== undefined || (definition.filter?.(object) ?? true);
-  return isWanted ? await perform(run, () => undefined) : Done;
+/** The answers of pods, which also note what they were asked. */
+function podsOf(options: ReconcileOnceOptions, asked: Asked): Pick<Given, "exec" | "logs" | "evict"> {
+  const { exec = NO_HANDLER, logs = {}, evict = () => true } = options;
+  return {
+    logs,
+    exec(call) {
+      asked.execs.push(call);
+      return exec(call);
+    },
+    evict(pod) {
+      const isAllowed = evict(pod);
+      if (isAllowed) asked.evicted.push(pod);
+      return isAllowed;
+    },
+  };
 }
 
 /** A resource that is being deleted would have had the finalizer. */

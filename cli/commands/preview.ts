@@ -1,20 +1,22 @@
-import type { StageFlags } from "../preview/open-stage.js";
+import type { ClusterFlags } from "../preview/open-project.js";
 import { previewAll } from "../preview/preview.js";
 import { previewLines, totalsOf } from "../preview/report.js";
 import type { Terminal } from "../terminal.js";
-import { withStage } from "./with-stage.js";
+import { withProject } from "./with-project.js";
 
-export interface PreviewFlags extends StageFlags {
+export interface PreviewFlags extends ClusterFlags {
   readonly format: "text" | "json";
   readonly exitCode?: boolean;
 }
 
 export async function previewCommand(flags: PreviewFlags, terminal: Terminal): Promise<void> {
-  const runs = await withStage(flags, terminal, (stage) =>
-    previewAll(stage, flags.namespace, (text) => terminal.progress(text)),
+  const runs = await withProject(flags, terminal, (cluster) =>
+    previewAll(cluster, flags.namespace, (text) => terminal.progress(text)),
   );
   const totals = totalsOf(runs);
-  if (flags.format === "json") terminal.print(JSON.stringify({ runs, totals }, undefined, 2));
+  // The JSON format calls them doubts.
+  const asJson = runs.map(({ caveats, reads, ...run }) => ({ ...run, doubts: caveats, reads }));
+  if (flags.format === "json") terminal.print(JSON.stringify({ runs: asJson, totals }, undefined, 2));
   else terminal.printLines(previewLines(runs));
   const hasChanges = runs.some(({ changes, actions }) => changes.length + actions.length > 0);
   // A run that was not seen to its end may have changes too, so it is never a 0.

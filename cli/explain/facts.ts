@@ -12,9 +12,10 @@ import { type Kind, resourceName, type Stored } from "../../runtime/resource/kin
 import { CoreEvent, Lease } from "../../runtime/resource/kinds.generated.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
-import type { OpenStage } from "../preview/open-stage.js";
+import type { OpenProject } from "../preview/open-project.js";
 import { scopeTest } from "../preview/preview.js";
-import { Rehearsal, type Rehearsed } from "../preview/rehearsal.js";
+import { ControllerPreview } from "../preview/controller-preview.js";
+import type { RunPreview } from "../preview/preview-attempt.js";
 import { type Condition, conditionsOf } from "./conditions.js";
 import { familyOf, type FindChildren, type Member } from "./family.js";
 
@@ -41,14 +42,14 @@ export interface Facts {
   /** Oldest first. */
   readonly events: readonly Happening[];
   readonly leader: Leader;
-  readonly next: Rehearsed;
+  readonly next: RunPreview;
   readonly unread: readonly string[];
   readonly nowMs: number;
 }
 
 type Unread = (kind: Kind, error: unknown) => void;
 
-function definitionFor(subject: string, { project }: OpenStage): { definition: Definition; name: string } {
+function definitionFor(subject: string, { project }: OpenProject): { definition: Definition; name: string } {
   const [word = "", name, extra] = subject.split("/");
   if (!name || extra !== undefined) throw new InputError(`${show(subject)} is not KIND/NAME, such as webapp/shop.`);
   const all = project.controllers.map(({ controller }) => controller.definition);
@@ -62,7 +63,7 @@ function definitionFor(subject: string, { project }: OpenStage): { definition: D
   );
 }
 
-async function eventsOf({ client }: OpenStage, { metadata }: StoredObject): Promise<Happening[]> {
+async function eventsOf({ client }: OpenProject, { metadata }: StoredObject): Promise<Happening[]> {
   const { items } = await client.list(CoreEvent, {
     namespace: metadata.namespace ?? "default",
     fieldSelector: `involvedObject.uid=${metadata.uid}`,
@@ -75,7 +76,7 @@ async function eventsOf({ client }: OpenStage, { metadata }: StoredObject): Prom
 }
 
 async function leaderOf(
-  { client, project: { config }, operatorNamespace }: OpenStage,
+  { client, project: { config }, operatorNamespace }: OpenProject,
   definition: Definition,
   object: StoredObject,
 ): Promise<Leader> {
@@ -102,7 +103,7 @@ async function leaderOf(
   return { is: "nobody", lease: claim.leaseName, namespace: leases[0]?.metadata.namespace ?? operatorNamespace };
 }
 
-function childFinder({ snapshot }: OpenStage, unread: Unread): FindChildren {
+function childFinder({ snapshot }: OpenProject, unread: Unread): FindChildren {
   return async (kind, { metadata }) => {
     const listing = await snapshot.load(kind, metadata.namespace);
     if (listing.is === "failed") unread(kind, listing.error);
@@ -110,15 +111,19 @@ function childFinder({ snapshot }: OpenStage, unread: Unread): FindChildren {
   };
 }
 
-async function rehearse(definition: Definition, stage: OpenStage, object: StoredObject): ReturnType<Rehearsal["run"]> {
-  const rehearsal = new Rehearsal(definition, stage);
-  if (!object.metadata.deletionTimestamp) await rehearsal.setUp();
-  return rehearsal.run(object).finally(() => rehearsal.tearDown());
+async function previewNextRun(
+  definition: Definition,
+  cluster: OpenProject,
+  object: StoredObject,
+): ReturnType<ControllerPreview["run"]> {
+  const preview = new ControllerPreview(definition, cluster);
+  if (!object.metadata.deletionTimestamp) await preview.setUp();
+  return preview.run(object).finally(() => preview.tearDown());
 }
 
-export async function gatherFacts(stage: OpenStage, subject: string, namespace: string): Promise<Facts> {
-  const { client, project } = stage;
-  const { definition, name } = definitionFor(subject, stage);
+export async function gatherFacts(cluster: OpenProject, subject: string, namespace: string): Promise<Facts> {
+  const { client, project } = cluster;
+  const { definition, name } = definitionFor(subject, cluster);
   const { kind, owns } = definition;
   const ref = { name, namespace: kind.scope === "Namespaced" ? namespace : undefined };
   const object = await client.get(kind, ref);
@@ -134,10 +139,10 @@ export async function gatherFacts(stage: OpenStage, subject: string, namespace: 
       return fallback;
     };
   const [children, events, leader, { report, secrets }] = await Promise.all([
-    familyOf(object, owns, childFinder(stage, unread)),
-    eventsOf(stage, object).catch(orElse<Happening[]>(CoreEvent, [])),
-    leaderOf(stage, definition, object).catch(orElse<Leader>(Lease, { is: "unknown" })),
-    rehearse(definition, stage, object),
+    familyOf(object, owns, childFinder(cluster, unread)),
+    eventsOf(cluster, object).catch(orElse<Happening[]>(CoreEvent, [])),
+    leaderOf(cluster, definition, object).catch(orElse<Leader>(Lease, { is: "unknown" })),
+    previewNextRun(definition, cluster, object),
   ]);
   const hidden = <T extends Condition | Happening>(it: T): T => ({
     ...it,

@@ -50,7 +50,7 @@ function leaderLines({ leader, nowMs }: Facts): Line[] {
     : [];
 }
 
-function nextRunLines({ next: { outcome, changes, actions, doubts } }: Facts): Line[] {
+function nextRunLines({ next: { outcome, changes, actions, caveats } }: Facts): Line[] {
   const endings = {
     fails: "It fails",
     waits: "It ends as not ready",
@@ -59,7 +59,7 @@ function nextRunLines({ next: { outcome, changes, actions, doubts } }: Facts): L
   const writes = [
     ...changeLines(changes),
     ...actions.map(({ verb, target }) => line(`${verb} ${target}`)),
-    ...doubts.map((doubt) => line(doubt)),
+    ...caveats.map((caveat) => line(caveat)),
   ];
   return [
     ...(writes.length > 0 || outcome.is === "not-previewed" ? writes : [line("It writes nothing.")]),

@@ -6,7 +6,7 @@ import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/kinship.
 import { formatPath, isObject, type JsonObject, jsonEqual, own } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import { LAST_APPLIED, type StoredObject } from "../../runtime/resource/metadata.js";
-import type { Entry } from "../../tooling/simulation/dry-write.js";
+import type { Entry } from "../../tooling/simulation/simulated-server.js";
 import { byName } from "../../tooling/simulation/named-lists.js";
 import { restarts } from "./restarts.js";
 import { HIDDEN, type SecretValues } from "../../tooling/simulation/secret-values.js";

@@ -10,8 +10,9 @@ import { type Kind, resourceName } from "../../runtime/resource/kind.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
-import type { OpenStage } from "./open-stage.js";
-import { Rehearsal, type Rehearsed } from "./rehearsal.js";
+import type { OpenProject } from "./open-project.js";
+import { ControllerPreview } from "./controller-preview.js";
+import type { RunPreview } from "./preview-attempt.js";
 
 const RUNS_AT_ONCE = 8;
 
@@ -29,7 +30,7 @@ export function scopeTest(config: Config): (object: StoredObject) => boolean {
 
 async function resourcesOf(
   kind: Kind,
-  { snapshot, project }: OpenStage,
+  { snapshot, project }: OpenProject,
   scopes: readonly (string | undefined)[],
 ): Promise<StoredObject[]> {
   const found = new Set<StoredObject>();
@@ -50,7 +51,7 @@ async function resourcesOf(
 }
 
 /** A mistyped namespace lists as empty, which would pass for no changes. */
-async function checkNamespace(name: string, { watched, client }: OpenStage): Promise<void> {
+async function checkNamespace(name: string, { watched, client }: OpenProject): Promise<void> {
   if (watched.length > 0 && !watched.includes(name)) {
     throw new InputError(`The operator does not watch ${name}. The config's namespaces: ${watched.join(", ")}.`);
   }
@@ -63,37 +64,37 @@ async function checkNamespace(name: string, { watched, client }: OpenStage): Pro
 }
 
 /** The runs tell of a failed setup themselves, if there are any. */
-function isWorthTelling({ changes, actions, doubts, outcome }: Rehearsed, hasRuns: boolean): boolean {
-  return changes.length + actions.length + doubts.length > 0 || (outcome.is !== "done" && !hasRuns);
+function isWorthTelling({ changes, actions, caveats, outcome }: RunPreview, hasRuns: boolean): boolean {
+  return changes.length + actions.length + caveats.length > 0 || (outcome.is !== "done" && !hasRuns);
 }
 
 export async function previewAll(
-  stage: OpenStage,
+  cluster: OpenProject,
   namespace: string | undefined,
   onProgress: (text: string) => void,
-): Promise<Rehearsed[]> {
-  const { watched, project, snapshot } = stage;
-  if (namespace !== undefined) await checkNamespace(namespace, stage);
+): Promise<RunPreview[]> {
+  const { watched, project, snapshot } = cluster;
+  if (namespace !== undefined) await checkNamespace(namespace, cluster);
   const scopes = namespace === undefined && watched.length > 0 ? watched : [namespace];
-  const all: Rehearsed[] = [];
+  const all: RunPreview[] = [];
   for (const { controller } of project.controllers) {
     const { definition } = controller;
-    const resources = await resourcesOf(definition.kind, stage, scopes);
+    const resources = await resourcesOf(definition.kind, cluster, scopes);
     const kinds = resources.length > 0 ? declaredKinds(definition) : [];
     await Promise.all(kinds.flatMap((kind) => scopes.map((scope) => snapshot.load(kind, scope))));
-    const rehearsal = new Rehearsal(definition, stage);
-    await rehearsal.setUp();
-    const runs: Rehearsed[] = [];
+    const preview = new ControllerPreview(definition, cluster);
+    await preview.setUp();
+    const runs: RunPreview[] = [];
     const queue = resources.values();
     const work = async (): Promise<void> => {
       for (const resource of queue) {
-        runs.push((await rehearsal.run(resource)).report);
+        runs.push((await preview.run(resource)).report);
         onProgress(`${definition.name}: ${runs.length} of ${resources.length}`);
       }
     };
     await Promise.all(Array.from({ length: Math.min(RUNS_AT_ONCE, definition.concurrency ?? RUNS_AT_ONCE) }, work));
-    const setup = rehearsal.setupReport();
-    await rehearsal.tearDown();
+    const setup = preview.setupReport();
+    await preview.tearDown();
     if (isWorthTelling(setup, runs.length > 0)) all.push(setup);
     for (const run of runs.sort((a, b) => compareText(a.resource, b.resource))) all.push(run);
   }

@@ -4,7 +4,7 @@ import { printable } from "../../runtime/core/log-format.js";
 import { cutToCharacters } from "../../runtime/core/text.js";
 import { keyOf } from "../../runtime/resource/metadata.js";
 import type { Change, FieldChange } from "./changes.js";
-import type { Rehearsed } from "./rehearsal.js";
+import type { RunPreview } from "./preview-attempt.js";
 
 export type Tone = "plain" | "good" | "warning" | "danger";
 
@@ -127,10 +127,10 @@ export interface Totals {
   readonly inDoubt: number;
 }
 
-export function totalsOf(runs: readonly Rehearsed[]): Totals {
+export function totalsOf(runs: readonly RunPreview[]): Totals {
   const changes = runs.flatMap((run) => run.changes);
   const changed = (action: Change["action"]): number => changes.filter((it) => it.action === action).length;
-  const ended = (is: Rehearsed["outcome"]["is"]): number => runs.filter(({ outcome }) => outcome.is === is).length;
+  const ended = (is: RunPreview["outcome"]["is"]): number => runs.filter(({ outcome }) => outcome.is === is).length;
   return {
     resources: runs.filter(({ resource }) => resource !== "setup").length,
     create: changed("create"),
@@ -142,7 +142,7 @@ export function totalsOf(runs: readonly Rehearsed[]): Totals {
     wait: ended("waits"),
     fail: ended("fails"),
     notPreviewed: ended("not-previewed"),
-    inDoubt: runs.filter(({ doubts }) => doubts.length > 0).length,
+    inDoubt: runs.filter(({ caveats }) => caveats.length > 0).length,
   };
 }
 
@@ -170,8 +170,8 @@ function summary(totals: Totals): string {
   ].join(" ");
 }
 
-export function previewLines(runs: readonly Rehearsed[]): Line[] {
-  const each = (textsOf: (run: Rehearsed) => readonly string[]): Remark[] =>
+export function previewLines(runs: readonly RunPreview[]): Line[] {
+  const each = (textsOf: (run: RunPreview) => readonly string[]): Remark[] =>
     runs.flatMap((run) => textsOf(run).map((text) => [run.resource, text] as const));
   const ending = (is: string): Remark[] =>
     each(({ outcome }) => (outcome.is === is && "message" in outcome ? [outcome.message] : []));
@@ -188,7 +188,7 @@ export function previewLines(runs: readonly Rehearsed[]): Line[] {
     ...section(
       "One run cannot tell",
       "plain",
-      each(({ doubts }) => doubts),
+      each(({ caveats }) => caveats),
     ),
     line(""),
     line(summary(totalsOf(runs))),

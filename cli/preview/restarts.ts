@@ -1,7 +1,7 @@
 // Whether a change to an object replaces running pods. Pure.
 import { isObject, jsonEqual, valueAt } from "../../runtime/core/json.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
-import type { Entry } from "../../tooling/simulation/dry-write.js";
+import type { Entry } from "../../tooling/simulation/simulated-server.js";
 
 /** A new template in one of these is only for the pods to come. */
 const KEEP_THEIR_PODS = ["CronJob", "Job", "PodTemplate", "ReplicaSet", "ReplicationController"];

@@ -6,7 +6,7 @@ const waiting = (name, message) => ({
   outcome: { is: "waits", reason: "RollingOut", message },
   changes: [],
   actions: [],
-  doubts: [],
+  caveats: [],
 });
 
 test("runs whose reasons differ only in the resource's name are told once", () => {

@@ -3,7 +3,7 @@ import { conditionsOf } from "../../cli/explain/conditions.js";
 import { explanationLines } from "../../cli/explain/report.js";
 import { verdictOf } from "../../cli/explain/verdict.js";
 
-function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "done" }, doubts = [], ...facts }) {
+function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "done" }, caveats = [], ...facts }) {
   return {
     definition: {},
     object: { metadata: { generation: 2 } },
@@ -12,7 +12,7 @@ function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "don
     children: [],
     events: [],
     leader: { is: "leading" },
-    next: { outcome, changes: [], actions: [], reads: [], doubts },
+    next: { outcome, changes: [], actions: [], reads: [], caveats },
     unread: [],
     ...facts,
   };
@@ -41,7 +41,7 @@ test("a next run that was not seen is owned up to", () => {
 });
 
 test("a next run that is in doubt is not said to write nothing", () => {
-  const lines = explanationLines(factsOf({ doubts: ["It writes pods/resize."] })).map(({ text }) => text);
+  const lines = explanationLines(factsOf({ caveats: ["It writes pods/resize."] })).map(({ text }) => text);
   expect(lines.slice(lines.indexOf("The next run") + 1)).toEqual(["  It writes pods/resize."]);
 });
 

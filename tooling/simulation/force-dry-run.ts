@@ -26,7 +26,7 @@ function asDryRun(request: HttpRequest): HttpRequest {
   return { ...dry, body, headers: { ...dry.headers, "content-type": "application/json" } };
 }
 
-export function dryLine(send: Send): Send {
+export function forceDryRun(send: Send): Send {
   let nextFreeMs = -Infinity;
   const intervalMs = 1000 / REQUESTS_PER_SECOND;
   return async (request, cancellation) => {

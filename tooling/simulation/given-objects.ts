@@ -1,11 +1,11 @@
-// The objects of one `reconcileOnce`, in the place of the caches. They hold just what was given, and what the run wrote.
-import type { Cache } from "../../runtime/cache/cluster.js";
+// The objects that a test says are in the cluster.
 import { withEncodedData } from "../../runtime/controller/children/body.js";
 import { timestamp } from "../../runtime/core/clock.js";
 import { cloneJson, digest } from "../../runtime/core/json.js";
 import { cachedForm } from "../../runtime/informer/cached-form.js";
 import { isSecret, type Kind, kindId, type ObjectId, objectId, type ObjectInit } from "../../runtime/resource/kind.js";
-import { controllerOf, type ObjectRef, type StoredObject } from "../../runtime/resource/metadata.js";
+import type { ObjectRef, StoredObject } from "../../runtime/resource/metadata.js";
+import type { BaseObjects } from "./overlay-cache.js";
 
 export class GivenObjects {
   readonly #namespace: string;
@@ -39,38 +39,19 @@ export class GivenObjects {
       ...fields,
       apiVersion: kind.apiVersion,
       kind: kind.kind,
-      metadata: { ...filled, ...metadata, ...ref, resourceVersion: `${this.#version + 1}` },
+      metadata: { ...filled, ...metadata, ...ref, resourceVersion: `${++this.#version}` },
     };
     return (isSecret(kind) ? withEncodedData(object) : object) as unknown as StoredObject;
   }
 
   put(kind: Kind, completed: StoredObject): StoredObject {
     const stored = cachedForm(kind, completed);
-    this.#version++;
     this.#objects.set(objectId(kind, stored.metadata), stored);
     return stored;
   }
 
-  remove(kind: Kind, ref: ObjectRef): void {
-    this.#objects.delete(objectId(kind, ref));
-  }
-
-  cacheOf(kind: Kind, { isServed }: { readonly isServed: boolean }): Cache {
-    const all = (namespace: string | undefined): StoredObject[] => (isServed ? this.all(kind, namespace) : []);
-    const get = (ref: ObjectRef): StoredObject | undefined => (isServed ? this.get(kind, ref) : undefined);
-    return {
-      spec: { kind, labelSelector: "", metadataOnly: false },
-      isServed,
-      catchUp: () => Promise.resolve(),
-      covers: () => true,
-      assertCovers: () => undefined,
-      peek: get,
-      controlledBy: (uid) => all(undefined).filter((object) => controllerOf(object)?.uid === uid),
-      load: (ref) => Promise.resolve(get(ref)),
-      loadAll: (selection) => Promise.resolve(all(selection.namespace).filter((object) => selection.selects(object))),
-      managedFieldsOf: () => undefined,
-      wasRestored: () => false,
-      noteLive: () => undefined,
-    };
+  baseOf(kind: Kind, isServed: boolean): BaseObjects {
+    const all = (namespace?: string): StoredObject[] => this.all(kind, namespace);
+    return { isServed, covers: () => true, get: (ref) => this.get(kind, ref), all, controlledBy: () => all() };
   }
 }

@@ -1,45 +1,61 @@
-// Applies the two forms of patch to JSON. Pure.
-import { cloneJson, isObject, type JsonObject, own, setKey, valueAt } from "../../runtime/core/json.js";
+// Applies each type of patch to an object as the API server does, or refuses it. Pure.
+import jsonPatch, { type Operation } from "fast-json-patch";
+import { cloneJson, formatPath, isObject, type JsonObject, own, valueAt } from "../../runtime/core/json.js";
+import { CannotSimulate, refusal } from "./simulated-server.js";
 
-export interface Operation {
-  readonly op: string;
-  readonly path: string;
-  readonly value?: unknown;
-}
-
-export function applyMergePatch(target: unknown, patch: unknown): unknown {
-  if (!isObject(patch)) return patch;
+/** `merge` gives the new value of each key that the patch sets. A null removes its key. */
+function mergeKeys(target: unknown, patch: JsonObject, merge: (old: unknown, key: string) => unknown): JsonObject {
   const old = isObject(target) ? target : {};
-  const entries = Object.keys({ ...old, ...patch }).map((key) => {
-    const change = own(patch, key);
-    return [
-      key,
-      change === undefined ? old[key] : change === null ? undefined : applyMergePatch(own(old, key), change),
-    ] as const;
-  });
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  const keys = Object.keys({ ...old, ...patch }).filter((key) => own(patch, key) !== null);
+  return Object.fromEntries(
+    keys.map((key) => [key, own(patch, key) === undefined ? own(old, key) : merge(own(old, key), key)]),
+  );
 }
 
-/** Nobody else writes here, so every `test` holds. */
-export function applyJsonPatch(target: unknown, operations: readonly Operation[]): unknown {
-  const result = cloneJson(target);
-  for (const { op, path, value } of operations.filter((operation) => operation.op !== "test")) {
-    const keys = path
-      .split("/")
-      .slice(1)
-      .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-    const [holder, key = ""] = [valueAt(result, keys.slice(0, -1)), keys.at(-1)];
-    if (!["add", "replace", "remove"].includes(op) || typeof holder !== "object" || holder === null) {
-      throw new Error(`reconcileOnce cannot ${op} ${path}. Test this in a sandbox.`);
+export function withMergePatch(target: unknown, patch: unknown): unknown {
+  return isObject(patch) ? mergeKeys(target, patch, (old, key) => withMergePatch(old, own(patch, key))) : patch;
+}
+
+/** Kubernetes takes a missing key for null in a `test`, and lets `replace` add one. */
+function asServerReads(operation: Operation, document: unknown): Operation[] {
+  const keys = operation.path.split("/").slice(1).map(jsonPatch.unescapePathComponent);
+  const isMissingKey = isObject(valueAt(document, keys.slice(0, -1))) && valueAt(document, keys) === undefined;
+  if (isMissingKey && operation.op === "test" && operation.value === null) return [];
+  return [isMissingKey && operation.op === "replace" ? { ...operation, op: "add" } : operation];
+}
+
+export function withJsonPatch(target: unknown, patch: unknown): unknown {
+  if (!Array.isArray(patch)) throw refusal(400, "BadRequest", "a JSON patch is a list of operations");
+  return (patch as Operation[]).reduce((document, operation) => {
+    try {
+      return jsonPatch.applyPatch(document, asServerReads(operation, document), true).newDocument;
+    } catch {
+      // The library's message quotes the document, which may be a Secret.
+      throw refusal(422, "Invalid", `the JSON patch failed at its ${operation.op} of ${operation.path}`);
     }
-    if (Array.isArray(holder)) {
-      holder.splice(
-        key === "-" ? holder.length : Number(key),
-        op === "add" ? 0 : 1,
-        ...(op === "remove" ? [] : [value]),
-      );
-    } else if (op === "remove") delete (holder as JsonObject)[key];
-    else setKey(holder as JsonObject, key, value);
+  }, cloneJson(target));
+}
+
+/** Owners merge by their uid. A new one comes first. */
+function withOwners(old: readonly JsonObject[], patch: readonly JsonObject[]): JsonObject[] {
+  const changeOf = ({ uid }: JsonObject): JsonObject => patch.find((it) => it.uid === uid) ?? {};
+  const added = patch.filter(({ uid }) => !old.some((it) => it.uid === uid));
+  return [...added, ...old.map((owner) => ({ ...owner, ...changeOf(owner) }))].filter((it) => it.$patch !== "delete");
+}
+
+/**
+ * Only the server knows by which key a list merges, and which selectors are replaced whole. So a patch that meets one
+ * of those, or has a directive, is refused. `name` describes the object.
+ */
+export function withStrategicPatch(name: string, target: unknown, patch: unknown, path: string[] = []): unknown {
+  const place = formatPath(path);
+  if (place === "metadata.ownerReferences" && Array.isArray(patch)) {
+    return withOwners((target ?? []) as JsonObject[], patch as JsonObject[]);
   }
-  return result;
+  const needsServer = Array.isArray(patch)
+    ? target !== undefined || JSON.stringify(patch).includes('"$')
+    : isObject(patch) && (place === "spec.selector" || Object.keys(patch).some((key) => key.startsWith("$")));
+  if (needsServer) throw new CannotSimulate(`what a strategic patch makes of ${place || "the fields"} in ${name}`);
+  if (!isObject(patch)) return patch;
+  return mergeKeys(target, patch, (old, key) => withStrategicPatch(name, old, own(patch, key), [...path, key]));
 }

@@ -9,6 +9,10 @@ const MIN_LINE_LENGTH = 8;
 /** Where the error of `JSON.parse` quotes a part of its input. */
 const JSON_EXCERPT = /(?<=Unexpected token )'.', (?:\.{3})?"(.*?)"(?:\.{3})?(?= is not valid JSON)/gs;
 
+function isOfSecrets({ path, watch }: HttpRequest): boolean {
+  return !watch && /^\/api\/v1\/(namespaces\/[^/]+\/)?secrets\b/.test(path);
+}
+
 function parsed(text: string | undefined): unknown {
   try {
     return JSON.parse(text ?? "");
@@ -58,19 +62,24 @@ export class SecretValues {
   /** The same `send`, whose every exchange is noted. */
   listeningTo(send: Send): Send {
     return async (request, cancellation) => {
-      const reply = await send(request, cancellation);
+      // A list of Secrets is taken whole, so that its values are known.
+      const reply = await send(isOfSecrets(request) ? { ...request, receive: undefined } : request, cancellation);
       this.noteExchange(request, reply);
       return reply;
     };
   }
 
   noteExchange(request: HttpRequest, reply: HttpReply): void {
-    if (!/^\/api\/v1\/(namespaces\/[^/]+\/)?secrets\b/.test(request.path)) return;
+    if (!isOfSecrets(request)) return;
     const bodies = [parsed(request.body), parsed(reply.text)];
     const secrets = bodies.flatMap((body) =>
       isObject(body) && Array.isArray(body.items) ? (body.items as unknown[]) : body,
     );
-    for (const form of secrets.flatMap(valuesIn).flatMap(formsOf)) this.#values.add(form);
+    for (const secret of secrets) this.note(secret);
+  }
+
+  note(secret: unknown): void {
+    for (const form of valuesIn(secret).flatMap(formsOf)) this.#values.add(form);
   }
 
   /** A copy of any JSON value. */

@@ -1,11 +1,12 @@
 // The cluster as it was listed. A preview needs no watch, and lists each kind once for each namespace that it needs.
 import type { Client } from "../../runtime/client/client.js";
 import { listAllPages } from "../../runtime/client/list-watch.js";
-import { collectionPath } from "../../runtime/client/paths.js";
 import { getOrCreate } from "../../runtime/core/collections.js";
+import { messageOf } from "../../runtime/core/errors.js";
 import { isNotFound } from "../../runtime/core/predicates.js";
-import { isSecret, type Kind, kindId } from "../../runtime/resource/kind.js";
+import { isSecret, type Kind, kindId, type ObjectId, objectId, resourceName } from "../../runtime/resource/kind.js";
 import { controllerOf, type ObjectRef, type StoredObject } from "../../runtime/resource/metadata.js";
+import type { BaseObjects } from "./overlay-cache.js";
 
 export type Listing =
   | {
@@ -16,8 +17,15 @@ export type Listing =
   | { readonly is: "absent" }
   | { readonly is: "failed"; readonly error: unknown };
 
-export function pathOf(kind: Kind, { name, namespace }: ObjectRef): string {
-  return `${collectionPath(kind, namespace)}/${name}`;
+/** How one run uses the snapshot. */
+export interface SnapshotView {
+  /** The resource's namespace. Undefined if it is cluster-scoped. */
+  readonly home: string | undefined;
+  /** Empty for all. */
+  readonly watched: readonly string[];
+  /** The run must be made again once this has been listed. */
+  onUnlisted(kind: Kind, namespace: string | undefined): void;
+  onUnreadable(why: string): void;
 }
 
 function keyOf(kind: Kind, namespace: string | undefined): string {
@@ -28,7 +36,7 @@ export class Snapshot {
   readonly #client: Client;
   readonly #loading = new Map<string, Promise<Listing>>();
   readonly #listings = new Map<string, Listing>();
-  readonly #byPath = new Map<string, StoredObject>();
+  readonly #byId = new Map<ObjectId, StoredObject>();
 
   constructor(client: Client) {
     this.#client = client;
@@ -53,8 +61,31 @@ export class Snapshot {
   }
 
   /** With its `managedFields`. */
-  at(path: string): StoredObject | undefined {
-    return this.#byPath.get(path);
+  at(kind: Kind, ref: ObjectRef): StoredObject | undefined {
+    return this.#byId.get(objectId(kind, ref));
+  }
+
+  baseOf(kind: Kind, view: SnapshotView): BaseObjects {
+    const { home, watched } = view;
+    const isLimited = kind.scope === "Namespaced" && watched.length > 0;
+    const scopesOf = (namespace: string | undefined): readonly (string | undefined)[] =>
+      namespace === undefined && isLimited ? watched : [namespace];
+    const listed = (namespace: string | undefined): Extract<Listing, { is: "listed" }>[] =>
+      scopesOf(namespace).flatMap((scope) => {
+        const listing = this.listing(kind, scope);
+        if (listing && listing.is !== "failed") return listing.is === "listed" ? listing : [];
+        if (listing) view.onUnreadable(`${resourceName(kind)} cannot be listed: ${messageOf(listing.error)}`);
+        else view.onUnlisted(kind, scope);
+        throw new Error(`The ${kind.plural} have not been listed.`);
+      });
+    return {
+      isServed: this.listing(kind, scopesOf(home)[0])?.is !== "absent",
+      covers: (namespace) => !isLimited || watched.includes(namespace ?? ""),
+      get: (ref) => (listed(ref.namespace).length > 0 ? this.at(kind, ref) : undefined),
+      // A listing of all namespaces may stand for several of the watched ones.
+      all: (namespace) => [...new Set(listed(namespace))].flatMap(({ objects }) => objects),
+      controlledBy: (uid) => [...new Set(listed(home))].flatMap(({ byController }) => byController.get(uid) ?? []),
+    };
   }
 
   async #list(kind: Kind, namespace: string | undefined): Promise<Listing> {
@@ -67,7 +98,7 @@ export class Snapshot {
       );
       const byController = new Map<string, StoredObject[]>();
       for (const object of items) {
-        this.#byPath.set(pathOf(kind, object.metadata), object);
+        this.#byId.set(objectId(kind, object.metadata), object);
         getOrCreate(byController, controllerOf(object)?.uid ?? "", () => []).push(object);
       }
       return { is: "listed", objects: items, byController };

@@ -87,7 +87,7 @@ export class Kubelet {
 
   #answerLogs(request: IncomingMessage, response: ServerResponse): void {
     const { pod, query } = targetOf(request);
-    const log = Buffer.from(tailOf(this.#containers.logsOf(pod), query));
+    const log = Buffer.from(tailOf(this.#containers.logsOf(pod), Number(query.get("tailLines") ?? Infinity)));
     response
       .writeHead(200, { "content-type": "text/plain" })
       .end(log.subarray(0, Number(query.get("limitBytes") ?? Infinity)));

@@ -1,5 +1,5 @@
-/** The end of a log, as the query's `tailLines` asks. */
-export function tailOf(text: string, query: URLSearchParams): string {
+/** The end of a log, as `tailLines` asks. */
+export function tailOf(text: string, tailLines = Infinity): string {
   const lines = text.split(/(?<=\n)/);
-  return lines.slice(Math.max(0, lines.length - Number(query.get("tailLines") ?? Infinity))).join("");
+  return lines.slice(Math.max(0, lines.length - tailLines)).join("");
 }

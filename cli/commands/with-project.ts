@@ -1,13 +1,13 @@
 // The user's code shares this process. If it ends the process, that is never taken for a result, and prints no secret.
 import { explainError } from "../../runtime/core/errors.js";
-import { type OpenStage, openStage, type StageFlags } from "../preview/open-stage.js";
+import { type OpenProject, openProject, type ClusterFlags } from "../preview/open-project.js";
 import { SecretValues } from "../../tooling/simulation/secret-values.js";
 import type { Terminal } from "../terminal.js";
 
-export async function withStage<T>(
-  flags: StageFlags,
+export async function withProject<T>(
+  flags: ClusterFlags,
   terminal: Terminal,
-  work: (stage: OpenStage) => Promise<T>,
+  work: (cluster: OpenProject) => Promise<T>,
 ): Promise<T> {
   const everySecret = new SecretValues();
   const onEarlyExit = (): void => {
@@ -24,8 +24,8 @@ export async function withStage<T>(
   // The operator outlives these too. One that is the guard's refusal has been noted already.
   process.on("unhandledRejection", () => undefined);
   try {
-    const stage = await openStage(flags, everySecret);
-    return await work(stage).finally(() => stage.client.close());
+    const cluster = await openProject(flags, everySecret);
+    return await work(cluster).finally(() => cluster.client.close());
   } finally {
     process.off("exit", onEarlyExit);
   }

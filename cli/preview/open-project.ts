@@ -3,13 +3,13 @@ import { createClient } from "../../runtime/client/create-client.js";
 import { InputError } from "../../tooling/manifest/input-error.js";
 import { operatorNamespace } from "../../runtime/operator/config.js";
 import { loadProject, type Project } from "../../generator/project/project.js";
-import { dryLine } from "../../tooling/simulation/force-dry-run.js";
+import { forceDryRun } from "../../tooling/simulation/force-dry-run.js";
 import { asOurs, refuseSideEffects } from "../../tooling/simulation/guard.js";
-import type { Stage } from "./rehearsal.js";
+import type { PreviewCluster } from "./preview-attempt.js";
 import type { SecretValues } from "../../tooling/simulation/secret-values.js";
 import { Snapshot } from "../../tooling/simulation/snapshot.js";
 
-export interface StageFlags {
+export interface ClusterFlags {
   readonly context: string;
   readonly kubeconfig?: string;
   readonly namespace?: string;
@@ -17,7 +17,7 @@ export interface StageFlags {
   readonly allowSideEffects?: boolean;
 }
 
-export interface OpenStage extends Stage {
+export interface OpenProject extends PreviewCluster {
   readonly project: Project;
   /** Where the operator runs. */
   readonly operatorNamespace: string;
@@ -35,10 +35,10 @@ function dropWrite(...args: unknown[]): boolean {
  * Takes over this process: the user's modules load under the guard, and what they print is dropped, as it could hold a secret.
  * `everySecret` learns of each Secret that any run reads or writes.
  */
-export async function openStage(
-  { context, kubeconfig, only, allowSideEffects }: StageFlags,
+export async function openProject(
+  { context, kubeconfig, only, allowSideEffects }: ClusterFlags,
   everySecret: SecretValues,
-): Promise<OpenStage> {
+): Promise<OpenProject> {
   if (!context) throw new InputError("--context is empty. Name the cluster's context.");
   const base = await createClient({ kubeconfig, context, onWarning: () => undefined });
   for (const stream of [process.stdout, process.stderr]) stream.write = dropWrite;
@@ -48,7 +48,7 @@ export async function openStage(
   const project = await loadProject(".", only);
   const { namespaces = [] } = project.config;
   const namespace = operatorNamespace(project.config);
-  const send = everySecret.listeningTo(dryLine(base.parts.requester.settings.send));
+  const send = everySecret.listeningTo(forceDryRun(base.parts.requester.settings.send));
   const client = base.derive({ namespace }, { send });
   return {
     project,
