@@ -26,10 +26,18 @@ function isHeld(object: StoredObject): boolean {
   return at("updateStrategy", "type") === "OnDelete" || at("paused") === true || at("replicas") === 0;
 }
 
+/** Whether its status counts pods of an older template. */
+function hasOutdatedPods(object: StoredObject): boolean {
+  const count = (...keys: string[]): number =>
+    Number(keys.map((key) => valueAt(object, ["status", key])).find(Boolean) ?? 0);
+  return count("updatedReplicas", "updatedNumberScheduled") < count("replicas", "currentNumberScheduled");
+}
+
 export function restarts({ live, now, deleted }: Entry): boolean {
   if (!live || !now) return false;
   const hasPods = isPod(live) || podTemplatesIn(valueAt(live, ["spec"])).length > 0;
   if (deleted === "with-dependents" && hasPods) return valueAt(live, ["spec", "replicas"]) !== 0;
   if (KEEP_THEIR_PODS.includes(now.kind) || isHeld(now)) return false;
-  return !jsonEqual(causesOf(live), causesOf(now));
+  // A rollout that was held goes ahead, though the template is the same.
+  return !jsonEqual(causesOf(live), causesOf(now)) || (isHeld(live) && hasOutdatedPods(live));
 }

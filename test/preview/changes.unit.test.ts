@@ -33,6 +33,7 @@ const rollout = (spec) => objectOf("argoproj.io/v1alpha1", "Rollout", { spec });
 const custom = (image) => objectOf("example.com/v1", "Fleet", { spec: { pods: template({ image }) } });
 const pod = (image) => objectOf("v1", "Pod", template({ image }));
 const set = (serviceName) => objectOf("apps/v1", "StatefulSet", { spec: { serviceName, template: template() } });
+const paused = (status) => ({ ...deployment({}, { paused: true }), status });
 const cronJob = (image) =>
   objectOf("batch/v1", "CronJob", { spec: { jobTemplate: { spec: { template: template({ image }) } } } });
 
@@ -51,6 +52,8 @@ test.each([
   ],
   ["a CronJob's template", false, cronJob("1"), cronJob("2")],
   ["a paused Deployment", false, deployment({ image: "1" }), deployment({ image: "2" }, { paused: true })],
+  ["a Deployment that is resumed with old pods", true, paused({ replicas: 1 }), deployment({})],
+  ["a Deployment that is resumed with new pods", false, paused({ replicas: 1, updatedReplicas: 1 }), deployment({})],
   ["more replicas", false, deployment({}, { replicas: 1 }), deployment({}, { replicas: 2 })],
 ])("%s: restarts is %s", (_what, restarts, live, now, deleted) => {
   expect(change(live, now, { deleted }).restarts).toBe(restarts);
@@ -69,16 +72,18 @@ const configMap = (data) => objectOf("v1", "ConfigMap", { data });
 
 test.each([
   ["a rotated value", configMap({ url: "db://me:old-secret@host" }), configMap({ url: "db://me:new-secret@host" })],
-  [
-    "a variable that moves to a Secret",
-    deployment({ env: [{ name: "A", value: "old-secret" }] }),
-    deployment({ env: [{ name: "A", valueFrom: { secretKeyRef: { name: "s", key: "k" } } }] }),
-  ],
   ["a key", configMap({}), objectOf("v1", "ConfigMap", { data: {}, list: [{ "new-secret": 1 }] })],
   ["a new object's name", undefined, { ...configMap({}), metadata: { name: "for-new-secret" } }],
 ])("no Secret's value shows in %s", (_where, live, now) => {
   expect(JSON.stringify(change(live, now, { secret: "unrelated" }))).toMatch(/old-secret|new-secret/);
   expect(JSON.stringify(change(live, now, { secret: "new-secret" }))).not.toMatch(/old-secret|new-secret/);
+});
+
+test("the value of a variable that moves to a Secret is hidden, and that of one that moves to a ConfigMap is not", () => {
+  const live = deployment({ env: [{ name: "A", value: "old-secret" }] });
+  const movedTo = (source) => deployment({ env: [{ name: "A", valueFrom: { [source]: { name: "s", key: "k" } } }] });
+  expect(JSON.stringify(change(live, movedTo("configMapKeyRef")))).toContain("old-secret");
+  expect(JSON.stringify(change(live, movedTo("secretKeyRef")))).not.toContain("old-secret");
 });
 
 test("a Secret's value is hidden as a number too", () => {

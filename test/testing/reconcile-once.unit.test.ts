@@ -140,6 +140,57 @@ test("what it cannot answer is an error that says what to do", async () => {
   await expect(once({ reads: [Globe] }, { absent: [Globe] })).rejects.toThrow("does not declare it as optional");
 });
 
+test("a strategic patch of a list is refused by name, also if the code catches that", async () => {
+  const body = { spec: { template: { spec: { containers: [{ name: "app", image: "new" }] } } } };
+  const reconcile = (_, ctx) =>
+    ctx.client.patch(Deployment, { name: "w" }, { type: "strategic", body }).catch(() => {});
+  const record = await once({ reconcile }, { objects: [named(Deployment, "w", { spec: deploymentSpec() })] });
+  expect(record).toMatchObject({ updated: [], result: undefined });
+  expect(record.error.message).toContain("a strategic patch makes of spec.template.spec.containers in Deployment");
+});
+
+test("a JSON patch whose test is false is refused, in words that quote no value", async () => {
+  const body = [
+    { op: "test", path: "/data/key", value: btoa("guess") },
+    { op: "remove", path: "/data/key" },
+  ];
+  const reconcile = (_, ctx) => ctx.client.patch(Secret, { name: "s" }, { type: "json", body });
+  const { error, updated } = await once({ reconcile }, { objects: [named(Secret, "s", { stringData: { key: "v" } })] });
+  expect(error).toMatchObject({ code: 422, message: "the JSON patch failed at its test of /data/key" });
+  expect(updated).toEqual([]);
+});
+
+test("an apply is refused if its result depends on how another writer's list merges", async () => {
+  const theirs = deploymentSpec();
+  theirs.template.spec.containers.push({ name: "sidecar", image: "sidecar" });
+  const reconcile = async (_, ctx) =>
+    void (await ctx.apply(Deployment, { spec: deploymentSpec("new") }, { adopt: true }));
+  const adopting = (spec) => once({ owns: [Deployment], reconcile }, { objects: [named(Deployment, "a", { spec })] });
+  expect((await adopting(theirs)).error.message).toContain("what an apply makes of spec.template.spec.containers");
+  expect(await adopting(deploymentSpec())).toMatchObject({ error: undefined, applied: [{ kind: "Deployment" }] });
+});
+
+test("a filter that throws records FilterFailed", async () => {
+  const { events, error } = await once({ filter: ({ spec }) => spec.missing.field });
+  expect(error).toBeInstanceOf(TypeError);
+  expect(events).toMatchObject([{ type: "Warning", reason: "FilterFailed" }]);
+});
+
+test("a strategic patch merges owners by their uid", async () => {
+  const metadata = { uid: "old", ownerReferences: [{ apiVersion: "v1", kind: "Other", name: "o", uid: "o" }] };
+  const owner = { apiVersion: "v1", kind: "Widget", name: "a", uid: "w" };
+  const seen = [];
+  const reconcile = async (_, ctx) => {
+    for (const change of [owner, { $patch: "delete", uid: "o" }]) {
+      const body = { metadata: { ownerReferences: [change] } };
+      const pod = await ctx.client.patch(Pod, { name: "p" }, { type: "strategic", body });
+      seen.push(pod.metadata.ownerReferences.map(({ uid }) => uid));
+    }
+  };
+  await once({ reconcile }, { objects: [new Pod({ metadata: { name: "p", ...metadata } })] });
+  expect(seen).toEqual([["w", "o"], ["w"]]);
+});
+
 test("an absent kind has no objects, even if some are given", async () => {
   const seen = {};
   const reconcile = async (_, ctx) =>

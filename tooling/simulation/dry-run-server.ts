@@ -25,7 +25,13 @@ export interface DryRunNotes {
 /** A review is a question, and stores nothing. */
 const REVIEW_GROUP = /^(\/apis\/)?auth(entication|orization)\.k8s\.io(\/|$)/;
 
-/** The callers' connection must have `forceDryRun`. */
+/** A delete has the option in its body. */
+function asDryRun<Call extends Pick<ApiCall, "body" | "options">>(call: Call, isDelete: boolean): Call {
+  const body = isDelete ? { ...(call.body as object), dryRun: ["All"] } : call.body;
+  return { ...call, body, options: { ...call.options, dryRun: true } };
+}
+
+/** The callers' connection must have `forceDryRun`, which alone makes a raw request a dry run. */
 export function dryRunServer(snapshot: Snapshot, { actions, caveats }: DryRunNotes): SimulatedServer {
   const warn = (caveat: string): void => void caveats.add(caveat);
   return {
@@ -33,7 +39,8 @@ export function dryRunServer(snapshot: Snapshot, { actions, caveats }: DryRunNot
     warn,
     async write(call, written, caller) {
       const { kind, ref, subresource, options } = call;
-      const ask = (sent: ApiCall): Promise<unknown> => httpBackend.call(sent, caller);
+      const ask = (sent: ApiCall): Promise<unknown> =>
+        httpBackend.call(sent.verb === "get" ? sent : asDryRun(sent, sent.verb === "delete"), caller);
       if (subresource === "eviction") {
         if (!options.dryRun) actions.push({ verb: "evict", target: keyOf(ref) });
         return { answer: { kind: "Status" } };
@@ -47,6 +54,7 @@ export function dryRunServer(snapshot: Snapshot, { actions, caveats }: DryRunNot
       const isInNewNamespace = namespace !== undefined && !namespace.live;
       return new DryRunWrite(call, ask, warn).after(written(call), snapshot.at(kind, ref), isInNewNamespace);
     },
+    deleteAll: (call, caller) => httpBackend.deleteAll(asDryRun(call, true), caller),
     exec(pod, command) {
       actions.push({ verb: "exec", target: `${keyOf(pod)}: ${command.join(" ")}` });
       throw new CannotSimulate(`the answer to its exec in ${keyOf(pod)}`);

@@ -2,23 +2,25 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import type { ApiCall } from "../../runtime/client/backend.js";
 import { APPLIED_HASH, type ChildBody } from "../../runtime/controller/children/body.js";
-import { appliedFields } from "../../runtime/controller/children/field-sets.js";
+import { ONLY_IF_ABSENT } from "../../runtime/controller/children/refusals.js";
 import { mergeBody } from "../../runtime/controller/children/repair/merge.js";
 import { ApiError } from "../../runtime/core/errors.js";
 import { roundedCopy } from "../../runtime/core/exact-json.js";
-import { type JsonObject, jsonEqual } from "../../runtime/core/json.js";
+import { type JsonObject, jsonEqual, valueAt } from "../../runtime/core/json.js";
+import { isNotFound } from "../../runtime/core/predicates.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
 import { rebased } from "./named-lists.js";
 import { entryAfter, nextState, scaled, scaleOf, type Whole } from "./next-state.js";
-import { afterDelete, assertExistence, CannotSimulate, deletionOf } from "./simulated-server.js";
+import { afterDelete, assertPossible, CannotSimulate, deletionOf } from "./simulated-server.js";
 import type { Entry, WriteOutcome } from "./simulated-server.js";
 
+const NO_VERSION = ONLY_IF_ABSENT.resourceVersion;
 const ABSENT: Entry = { live: undefined, now: undefined };
 
 /** A dry create has no version, which the runtime expects of every object. */
 function asStored(made: Whole, uid = made.metadata.uid ?? randomUUID()): Whole {
-  return { ...made, metadata: { ...made.metadata, uid, resourceVersion: "1" } };
+  return { ...made, metadata: { ...made.metadata, uid, resourceVersion: NO_VERSION } };
 }
 
 function withOwnersOf({ metadata: { managedFields } }: StoredObject, object: Whole): Whole {
@@ -59,21 +61,32 @@ export class DryRunWrite {
     if (isQuestion && !isInNewNamespace) return { answer: await this.#ask(call) };
     if (!earlier && !isInNewNamespace) return this.#first(listed);
     const entry = earlier ?? ABSENT;
-    assertExistence(call, entry.now);
+    assertPossible(call, entry.now);
     if (call.verb === "delete") return deletionOf(call, entry);
     const { live, now, deleted } = entry;
-    const isOnlyApplied = this.#applier !== undefined && this.#applier === entry.onlyAppliedBy;
-    if (isOnlyApplied && live) return this.#outcome(entry, await this.#ask(call), true);
     const next = await (live && now && !deleted
       ? this.#overLive(entry, live as Whole, now as Whole)
       : this.#asNew(entry, isInNewNamespace));
-    return this.#outcome(entry, next, false);
+    return this.#outcome(entry, next);
   }
 
-  #outcome(entry: Entry, now: Whole, isFirst: boolean): WriteOutcome {
-    const answer = this.#call.subresource === "scale" ? scaleOf(now) : now;
-    const onlyAppliedBy = isFirst ? this.#applier : undefined;
-    return { answer, entry: { ...entryAfter(this.#call, entry, now), onlyAppliedBy } };
+  #outcome(entry: Entry, now: Whole): WriteOutcome {
+    const { verb, subresource, body } = this.#call;
+    const setsOwners = verb === "patch" && valueAt(body, ["metadata", "managedFields"]) !== undefined;
+    const keepsContent = entry.now && differsOnlyInOwners(entry.now, now);
+    const onlyAppliedBy = this.#replacesEarlier(entry) ? this.#applier : keepsContent ? entry.onlyAppliedBy : undefined;
+    return {
+      answer: subresource === "scale" ? scaleOf(now) : now,
+      entry: { ...entryAfter(this.#call, entry, now), onlyAppliedBy, hasNewOwners: entry.hasNewOwners || setsOwners },
+    };
+  }
+
+  /** Whether this is an apply that leaves nothing of the run's earlier changes to the content. */
+  #replacesEarlier({ live, now, onlyAppliedBy }: Entry): boolean {
+    if (this.#applier === undefined) return false;
+    return (
+      this.#applier === onlyAppliedBy || (live !== undefined && now !== undefined && differsOnlyInOwners(live, now))
+    );
   }
 
   /** The server's view is still the true one. */
@@ -81,18 +94,23 @@ export class DryRunWrite {
     const { verb, kind, ref, subresource, body } = this.#call;
     const answer = await this.#ask(this.#call);
     const { resourceVersion } = answer.metadata;
-    if (verb === "create" || (verb === "apply" && !resourceVersion)) {
-      return this.#outcome(ABSENT, asStored(answer), true);
-    }
-    const isFresh = listed && !isSecret(listed) && listed.metadata.resourceVersion === resourceVersion;
-    const live = isFresh ? listed : await this.#ask({ verb: "get", kind, ref, options: {} }).catch(unlessRefused);
-    if (!live) {
+    const created = (): WriteOutcome => this.#outcome(ABSENT, asStored(answer));
+    // A dry create has no version, but for one that it was sent.
+    const isNew = verb === "apply" && (resourceVersion || NO_VERSION) === NO_VERSION;
+    if (verb === "create" || isNew) return created();
+    let live = listed;
+    try {
+      const isFresh = listed && !isSecret(listed) && listed.metadata.resourceVersion === resourceVersion;
+      if (!live || !isFresh) live = await this.#ask({ verb: "get", kind, ref, options: {} });
+    } catch (error) {
+      if (verb === "apply" && isNotFound(error)) return created();
+      unlessRefused(error);
       this.#warn(`It writes ${this.#name}, which could not be read to show the change.`);
       return { answer };
     }
     if (verb === "delete") return { answer, entry: afterDelete(live, body) };
     const now = subresource === "scale" ? scaled(live, answer) : answer;
-    return { ...this.#outcome({ live, now: live }, now, true), answer };
+    return { ...this.#outcome({ live, now: live }, now), answer };
   }
 
   /** The object exists, and the run has changed it already. */
@@ -100,18 +118,25 @@ export class DryRunWrite {
     const call = this.#call;
     if (call.subresource === "scale")
       return scaled(now, await this.#askAbout("replace", scaleOf(nextState(call, entry))));
-    const wanted = call.verb === "apply" ? await this.#appliedOverTaken(live, now) : this.#patched(entry);
-    const answer = await (wanted ? this.#askAbout("replace", wanted) : this.#ask(call));
-    if (!wanted && !jsonEqual(partOf(live, call), partOf(now, call))) {
+    // The server knows nothing of a status that the run has written.
+    const withStatus = (next: Whole): Whole =>
+      jsonEqual(next.status, live.status) ? { ...next, status: now.status } : next;
+    if (this.#replacesEarlier(entry)) {
+      return withStatus(await (entry.hasNewOwners ? this.#applyOverTaken(withOwnersOf(now, live)) : this.#ask(call)));
+    }
+    const wanted = call.verb === "apply" ? undefined : this.#patched(entry);
+    const next = await (wanted ? this.#askAbout("replace", wanted) : this.#mergedByServer(live, now));
+    return call.subresource ? { ...now, status: next.status } : withStatus(next);
+  }
+
+  /** The server can only merge with the live object. The same difference is made to ours. */
+  async #mergedByServer(live: Whole, now: Whole): Promise<Whole> {
+    const answer = await this.#ask(this.#call);
+    const partOf = (object: Whole): unknown => (this.#call.subresource ? object.status : contentOf(object));
+    if (!jsonEqual(partOf(live), partOf(now))) {
       this.#warn(`It writes ${this.#name} twice in ways that only the server can merge, so the result is an estimate.`);
     }
-    // The server merged with the live object. The same difference is made to ours.
-    const next = wanted ? answer : (rebased(live, now, answer) as Whole);
-    if (call.subresource) return { ...now, status: next.status };
-    // The server knows nothing of a status that the run has written.
-    const whole = jsonEqual(next.status, live.status) ? { ...next, status: now.status } : next;
-    // It took a whole object for an update, and would name other owners than an apply does.
-    return wanted && call.verb === "apply" ? withOwnersOf(now, whole) : whole;
+    return rebased(live, now, answer) as Whole;
   }
 
   /** The cluster has no such object, or has one that the run has deleted. So the server is asked about a create. */
@@ -147,28 +172,22 @@ export class DryRunWrite {
   }
 
   /**
-   * The server would judge an apply by the owners in `live`, and so keep the fields that the run has just taken over,
-   * for `takesOver` or a repair. Undefined if it has taken none.
+   * The server would judge an apply by the live owners, and so keep the fields that the run has taken over, for
+   * `takesOver` or a repair. `taken` is the live object with its new owners.
    */
-  async #appliedOverTaken(live: Whole, now: Whole): Promise<Whole | undefined> {
-    const manager = this.#applier;
-    if (manager === undefined) return undefined;
-    const hasTaken = !jsonEqual(appliedFields(manager, live.metadata), appliedFields(manager, now.metadata));
-    if (!hasTaken || !differsOnlyInOwners(live, now)) return undefined;
+  async #applyOverTaken(taken: Whole): Promise<Whole> {
     // The server still does the rest, as only it knows which maps are atomic. It refuses if a taken field clashes.
-    const merged = (await this.#ask(this.#call).catch(unlessRefused)) ?? now;
-    return mergeBody(withOwnersOf(now, merged), roundedCopy(this.#call.body) as ChildBody, manager).object as Whole;
+    const merged = (await this.#ask(this.#call).catch(unlessRefused)) ?? taken;
+    const body = roundedCopy(this.#call.body) as ChildBody;
+    const { object } = mergeBody(withOwnersOf(taken, merged), body, this.#applier ?? "");
+    // The server takes this for an update, and would name other owners than an apply does.
+    return withOwnersOf(taken, await this.#askAbout("replace", object));
   }
 
   #askAbout(verb: "create" | "replace", body: object): Promise<Whole> {
     const { options } = this.#call;
     return this.#ask({ ...this.#call, verb, patchType: undefined, body, options: { ...options, force: false } });
   }
-}
-
-/** What this write builds on. */
-function partOf(object: Whole, { subresource }: ApiCall): unknown {
-  return subresource ? object.status : contentOf(object);
 }
 
 /** Without what changes though a write changes nothing that a later one builds on. */

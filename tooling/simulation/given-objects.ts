@@ -39,13 +39,21 @@ export class GivenObjects {
       ...fields,
       apiVersion: kind.apiVersion,
       kind: kind.kind,
-      metadata: { ...filled, ...metadata, ...ref, resourceVersion: `${++this.#version}` },
+      metadata: { ...filled, ...metadata, ...ref, resourceVersion: `${this.#version + 1}` },
     };
     return (isSecret(kind) ? withEncodedData(object) : object) as unknown as StoredObject;
   }
 
+  /** As `completed`, with a version that nothing has had. */
+  nextVersion(kind: Kind, written: ObjectInit): StoredObject {
+    const object = this.completed(kind, written);
+    this.#version++;
+    return object;
+  }
+
   put(kind: Kind, completed: StoredObject): StoredObject {
     const stored = cachedForm(kind, completed);
+    this.#version++;
     this.#objects.set(objectId(kind, stored.metadata), stored);
     return stored;
   }

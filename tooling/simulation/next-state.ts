@@ -5,7 +5,7 @@ import { formatPath, isObject, type JsonObject, jsonEqual, own, valueAt } from "
 import { isBuiltIn } from "../../runtime/resource/kind.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
 import { withJsonPatch, withMergePatch, withStrategicPatch } from "./patches.js";
-import { CannotSimulate, type Entry, refusal } from "./simulated-server.js";
+import { CannotSimulate, type Entry } from "./simulated-server.js";
 
 export type Whole = StoredObject & JsonObject;
 
@@ -67,8 +67,7 @@ function withBody(call: ApiCall, old: Whole, lastApplied: unknown): Whole {
   if (patchType === "json") return withJsonPatch(old, body) as Whole;
   if (patchType === "merge") return withMergePatch(old, body) as Whole;
   if (!patchType) return { status: old.status, ...body, metadata: { ...body.metadata, uid: old.metadata.uid } };
-  if (isBuiltIn(kind)) return withStrategicPatch(name, old, body) as Whole;
-  throw refusal(415, "UnsupportedMediaType", `a custom resource such as ${name} takes no strategic patch`);
+  return withStrategicPatch(name, old, body) as Whole;
 }
 
 /** The object after a create, replace, apply or patch of it, its status or its scale. */

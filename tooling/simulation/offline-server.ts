@@ -11,7 +11,7 @@ import { tailOf } from "../control-plane/kubelet/logs.js";
 import type { GivenCrds } from "./given-crds.js";
 import type { GivenObjects } from "./given-objects.js";
 import { appliedPartOf, entryAfter, nextState, scaleOf } from "./next-state.js";
-import { assertExistence, CannotSimulate, deletionOf, notFound, refusal } from "./simulated-server.js";
+import { assertPossible, CannotSimulate, deletionOf, notFound, refusal } from "./simulated-server.js";
 import type { Entry, SimulatedServer, WriteOutcome } from "./simulated-server.js";
 
 export interface Given {
@@ -47,9 +47,9 @@ async function write({ objects, crds, evict }: Given, call: ApiCall, entry: Entr
     throw refusal(429, "TooManyRequests", why, [{ reason: "DisruptionBudget" }]);
   }
   assertKnownPart(call);
-  assertExistence(call, entry.now);
+  assertPossible(call, entry.now);
   if (verb === "delete") return deletionOf(call, entry);
-  const asked = objects.completed(kind, nextState(call, entry));
+  const asked = objects.nextVersion(kind, nextState(call, entry));
   const how = { old: entry.now, toStatus: subresource === "status", isApply: verb === "apply" };
   const { stored, errors } = await crds.write(kind, asked, how);
   if (errors.length > 0) {

@@ -3,6 +3,7 @@ import type { ApiBackend, ApiCall } from "../../runtime/client/backend.js";
 import type { Caller } from "../../runtime/client/transport/requester.js";
 import { ApiError, type StatusCause } from "../../runtime/core/errors.js";
 import { valueAt } from "../../runtime/core/json.js";
+import { isBuiltIn } from "../../runtime/resource/kind.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 
 export type Deletion = "alone" | "with-dependents";
@@ -17,8 +18,10 @@ export interface Entry {
   readonly deleted?: Deletion | undefined;
   /** The fields that each manager is known to have applied. */
   readonly applied?: ReadonlyMap<string, unknown> | undefined;
-  /** Set if all that the run did to it was applies by this manager. The next of those replaces them whole. */
+  /** Set if its content has had only applies by this manager. The next of those replaces them whole. */
   readonly onlyAppliedBy?: string | undefined;
+  /** Whether the run has written its `managedFields`, to take fields over. */
+  readonly hasNewOwners?: boolean | undefined;
 }
 
 export interface WriteOutcome {
@@ -57,9 +60,12 @@ export function notFound({ kind, ref }: ApiCall): ApiError {
   return refusal(404, "NotFound", `${kind.plural} "${ref.name}" not found`);
 }
 
-/** Refuses a create of an object that exists, and a change of one that does not. */
-export function assertExistence(call: ApiCall, object: StoredObject | undefined): void {
-  const { verb, kind, ref, subresource } = call;
+/** Refuses what the server does before it looks at the body, such as a change of an object that does not exist. */
+export function assertPossible(call: ApiCall, object: StoredObject | undefined): void {
+  const { verb, kind, ref, subresource, patchType } = call;
+  if (patchType === "strategic" && !isBuiltIn(kind)) {
+    throw refusal(415, "UnsupportedMediaType", `${kind.plural} are custom resources, which take no strategic patch`);
+  }
   const creates = verb === "create" && !subresource;
   if (object && creates) throw refusal(409, "AlreadyExists", `${kind.plural} "${ref.name}" already exists`);
   if (!object && !creates && (verb !== "apply" || subresource)) throw notFound(call);

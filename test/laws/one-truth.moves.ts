@@ -1,0 +1,83 @@
+// The steps from which law 6 draws its controllers. A feature joins the law by adding its calls here.
+// Each gets the run's `ctx`, the names of its case, and a small number. What it returns is compared too.
+import { ConfigMap, Deployment, Secret } from "kubewright/kinds";
+import { Flat, Widget } from "../support/kinds.js";
+import { deploymentSpec } from "../support/sandbox.js";
+
+export const KINDS = [ConfigMap, Secret, Deployment, Flat];
+
+function twoContainers(image, more) {
+  const spec = { ...deploymentSpec(image, 0), ...more };
+  spec.template.spec.containers.push({ name: "side", image: "side" });
+  return spec;
+}
+
+const applyMap =
+  (name, dataOf) =>
+  (ctx, { meta }, n) =>
+    ctx.apply(ConfigMap, { metadata: meta(name), data: dataOf(n) });
+
+const patch =
+  (kind, name, type, bodyOf, options) =>
+  (ctx, { ref }, n) =>
+    ctx.client.patch(kind, ref(name), { type, body: bodyOf(n), ...options });
+
+const edit = (n) => (map) => void (map.data = { ...map.data, edited: `${n}` });
+
+export const MOVES = {
+  "apply a child": applyMap("child", (n) => ({ a: `${n}`, b: "1" })),
+  "apply a child with other keys": applyMap("child", (n) => ({ [`key${n}`]: "1" })),
+  "apply a new child": applyMap("new", (n) => ({ [`key${n}`]: "1", a: "1" })),
+  "apply a Secret": (ctx, { meta }, n) =>
+    ctx.apply(Secret, { metadata: meta("secret"), stringData: { [`k${n}`]: "v" } }),
+  "apply a Deployment": (ctx, { meta }, n) =>
+    ctx.apply(Deployment, { metadata: meta("web"), spec: twoContainers(`app:${n}`) }),
+  "apply what needs a repair": (ctx, { meta }) =>
+    ctx.apply(Deployment, { metadata: meta("web"), spec: twoContainers("app:0", { strategy: { type: "Recreate" } }) }),
+  "apply a custom kind, at times invalid": (ctx, { meta }, n) =>
+    ctx.apply(Flat, { metadata: meta("flat"), spec: { size: n === 2 ? "big" : n } }),
+  "adopt an object": (ctx, { meta }, n) =>
+    ctx.apply(ConfigMap, { metadata: meta("foreign"), data: { ours: `${n}` } }, { adopt: n > 0 }),
+  "apply beside another writer": (ctx, { meta }, n) =>
+    ctx.client.apply(ConfigMap, { metadata: meta("shared"), data: { [`key${n}`]: "1" } }, { force: true }),
+  prune: async (ctx) => void (await ctx.prune()),
+  create: (ctx, { meta }, n) => ctx.create(ConfigMap, { metadata: meta(n ? "made" : "foreign"), data: { a: `${n}` } }),
+  "create as a dry run": (ctx, { meta }) => ctx.client.create(ConfigMap, { metadata: meta("made") }, { dryRun: true }),
+  update: (ctx, { ref }, n) => ctx.update(ConfigMap, ref(["foreign", "made", "child"][n]), edit(n)),
+  delete: (ctx, { ref }, n) => ctx.delete(ConfigMap, ref(["foreign", "made", "child"][n])),
+  "delete by label": (ctx, { namespace, labels }) =>
+    ctx.client.deleteAll(ConfigMap, { namespace, labelSelector: { matchLabels: { ...labels, marked: "yes" } } }),
+  "merge patch": patch(ConfigMap, "child", "merge", (n) => ({ data: { a: n ? "patched" : null, c: "1" } })),
+  "merge patch of a new child": patch(ConfigMap, "new", "merge", (n) => ({ data: { patched: `${n}` } })),
+  "JSON patch with a test": patch(ConfigMap, "child", "json", (n) => [
+    { op: "test", path: "/data/a", value: n === 2 ? null : `${n}` },
+    { op: "replace", path: "/data/tested", value: "1" },
+  ]),
+  "JSON patch that moves": patch(ConfigMap, "foreign", "json", (n) => [
+    { op: n ? "move" : "copy", from: "/data/theirs", path: "/data/moved" },
+  ]),
+  "strategic patch of labels": patch(ConfigMap, "foreign", "strategic", (n) => ({
+    metadata: { labels: { marked: n ? "yes" : null } },
+  })),
+  "strategic patch of a container": patch(Deployment, "web", "strategic", (n) => ({
+    spec: { template: { spec: { containers: [{ name: "side", image: `side:${n}` }] } } },
+  })),
+  "strategic patch of a custom kind": patch(Flat, "flat", "strategic", (size) => ({ spec: { size } })),
+  scale: (ctx, { ref }, n) => ctx.client.scale(Deployment, ref("web"), n),
+  "read the scale": async (ctx, { ref }) =>
+    (await ctx.client.get(Deployment, ref("web"), { subresource: "scale" }))?.spec.replicas || 0,
+  "read the cache": (ctx, { ref }, n) => ctx.get(ConfigMap, ref(["foreign", "made", "child"][n])),
+  "set the status": (ctx, _, n) => ctx.status.set({ note: `${n}` }),
+  "patch the status": async (ctx, { namespace, name }, n) => {
+    const body = { spec: { size: 9 }, status: { other: `${n}` } };
+    return (await ctx.client.patch(Widget, { namespace, name }, { type: "merge", subresource: "status", body })).spec;
+  },
+};
+
+/** What an earlier run has made, before each case. */
+export const EARLIER_RUN = [
+  "apply a child",
+  "apply a Secret",
+  "apply a Deployment",
+  "apply a custom kind, at times invalid",
+];

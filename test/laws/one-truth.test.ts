@@ -1,0 +1,170 @@
+// Law 6: `preview` and `reconcileOnce` report the writes that a real run makes, or say that they cannot tell.
+import fc from "fast-check";
+import { defineController } from "kubewright";
+import { ConfigMap } from "kubewright/kinds";
+import { reconcileOnce, withSandbox } from "kubewright/testing";
+import { expect, test } from "vitest";
+import { changeOf } from "../../cli/preview/changes.js";
+import { ControllerPreview } from "../../cli/preview/controller-preview.js";
+import { findApiError } from "../../runtime/core/errors.js";
+import { forceDryRun } from "../../tooling/simulation/force-dry-run.js";
+import { SecretValues } from "../../tooling/simulation/secret-values.js";
+import { Snapshot } from "../../tooling/simulation/snapshot.js";
+import { Widget } from "../support/kinds.js";
+import { merge } from "../support/operators.js";
+import { EARLIER_RUN, KINDS, MOVES } from "./one-truth.moves.js";
+import { casesOf } from "./subject.js";
+
+const CRDS = ["test/fixtures/kinds/crds.yaml"];
+const REVISION = "deployment.kubernetes.io/revision";
+const idOf = ({ kind, name, metadata }) => `${kind} ${name ?? metadata.name}`;
+
+/** Each case has a resource of its own, and objects that are named and labelled for it. */
+function namesOf({ name, namespace }) {
+  const ref = (part) => ({ name: `${name}-${part}`, namespace });
+  const labels = { case: name };
+  return { name, namespace, labels, ref, meta: (part) => ({ ...ref(part), labels }) };
+}
+
+async function objectsOf(client, { namespace, labels }) {
+  const lists = KINDS.map((kind) => client.list(kind, { namespace, labelSelector: { matchLabels: labels } }));
+  const objects = (await Promise.all(lists)).flatMap(({ items }) => items);
+  // The Deployment's own controller writes this.
+  for (const { metadata } of objects) delete metadata.annotations?.[REVISION];
+  return objects;
+}
+
+/** Without the defaults of built-in kinds, which `reconcileOnce` leaves out. */
+function gistOf(value) {
+  if (!value?.metadata) return value;
+  const { metadata, data, spec } = value;
+  const content = spec?.template
+    ? [spec.replicas, spec.strategy?.type === "Recreate", spec.template.spec.containers.map((it) => it.image)]
+    : spec;
+  return { id: idOf(value), marked: metadata.labels?.marked, owners: metadata.ownerReferences?.length, data, content };
+}
+
+/** A run takes its resource's script out of `scripts`, if there is one, and fills in what it saw. */
+function controllerFor(scripts) {
+  return defineController(Widget, {
+    owns: KINDS,
+    writes: [ConfigMap],
+    rbac: [
+      { apiGroups: [""], resources: ["configmaps"], verbs: ["deletecollection"] },
+      { apiGroups: ["apps"], resources: ["deployments/scale"], verbs: ["get", "patch"] },
+    ],
+    finalizer: "example.com/one-truth",
+    finalize: () => undefined,
+    async reconcile({ metadata }, ctx) {
+      const index = scripts.findIndex(({ name }) => name === metadata.name);
+      if (index < 0) return;
+      const [script] = scripts.splice(index, 1);
+      const names = namesOf(metadata);
+      const seen = [];
+      for (const [move, n] of script.moves) {
+        const doing = Promise.resolve().then(() => MOVES[move](ctx, names, n));
+        seen.push([move, n, await doing.then(gistOf, (error) => `${error.name} ${findApiError(error)?.code}`)]);
+      }
+      script.seen = { steps: seen, atEnd: (await objectsOf(ctx.client, names)).map(gistOf) };
+    },
+  });
+}
+
+async function previewed({ client: real }, resource, script) {
+  const client = real.derive({}, { send: forceDryRun(real.parts.requester.settings.send) });
+  const cluster = { client, snapshot: new Snapshot(client), watched: [] };
+  return (await new ControllerPreview(controllerFor([script]).definition, cluster).run(resource)).report;
+}
+
+/** Gives each script's resource and objects, once the real operator has run it. */
+async function runReally(sandbox, pending, scripts, trigger) {
+  const { client, namespace } = sandbox;
+  pending.push(...scripts);
+  for (const { name } of scripts) await trigger(namesOf({ name, namespace }));
+  await sandbox.waitFor(() => scripts.every(({ seen }) => seen));
+  await sandbox.settle();
+  const stateOf = async ({ name }) => ({
+    resource: await client.get(Widget, { name }),
+    objects: await objectsOf(client, namesOf({ name, namespace })),
+  });
+  return Promise.all(scripts.map(stateOf));
+}
+
+async function simulated(sandbox, { name, moves }, { resource, objects }) {
+  const [dry, offline] = [0, 1].map(() => ({ name, moves }));
+  const preview = await previewed(sandbox, resource, dry);
+  const record = await reconcileOnce(controllerFor([offline]), resource, { objects, crds: CRDS });
+  return { dry, preview, offline, record };
+}
+
+/** Gives which of the two simulations could tell. */
+function compare(real, { dry, preview, offline, record }, start, end) {
+  const [{ moves }, { resource, objects: before }, { objects: after }] = [real, start, end];
+  const { status } = end.resource;
+  const changes = [...new Set([...before, ...after].map(idOf))].flatMap((id) => {
+    const [live, now] = [before, after].map((all) => all.find((it) => idOf(it) === id));
+    const deleted = live && now && live.metadata.uid !== now.metadata.uid ? "with-dependents" : undefined;
+    const withoutStatus = (object) => object && { ...object, status: undefined };
+    return changeOf({ live: withoutStatus(live), now: withoutStatus(now), deleted }, new SecretValues());
+  });
+  const ours = (fields) => fields.filter(({ path }) => !path.includes(REVISION));
+  const byId = (all) => Object.fromEntries(all.map((it) => [idOf(it), { ...it, fields: ours(it.fields) }]));
+  const steps = JSON.stringify(moves);
+
+  const previewTells = preview.outcome.is !== "not-previewed" && preview.caveats.length === 0;
+  if (previewTells) {
+    expect.soft(dry.seen, `what the preview's run saw of ${steps}`).toEqual(real.seen);
+    const { [idOf(resource)]: own, ...others } = byId(preview.changes);
+    expect.soft(others, `the preview of ${steps}`).toEqual(byId(changes));
+    const shown = (own?.fields ?? []).map(({ path, after }) => [path.replace("status.", ""), after]);
+    expect.soft({ ...resource.status, ...Object.fromEntries(shown) }, steps).toEqual({ ...status });
+  }
+  const recordTells = !/^reconcileOnce cannot/.test(record.error?.message);
+  if (recordTells) {
+    expect.soft(offline.seen, `what reconcileOnce's run saw of ${steps}`).toEqual(real.seen);
+    expect.soft(record.status, steps).toEqual(status);
+    const lists = { create: ["applied", "created"], update: ["applied", "updated"], delete: ["deleted"] };
+    for (const change of changes) {
+      const recorded = (lists[change.action] ?? lists.delete).flatMap((list) => record[list]);
+      expect.soft(recorded.map(idOf), `the record of ${steps}`).toContain(idOf(change));
+    }
+  }
+  return { previewTells, recordTells };
+}
+
+async function compareAll(sandbox, cases) {
+  const { client } = sandbox;
+  const pending = [];
+  await sandbox.run(controllerFor(pending));
+  const scripts = cases.map((moves, index) => ({ name: `case-${index}`, moves }));
+  const earlier = scripts.map(({ name }) => ({ name, moves: EARLIER_RUN.map((move) => [move, 0]) }));
+  const starts = await runReally(sandbox, pending, earlier, async ({ name, meta }) => {
+    for (const part of ["foreign", "shared"]) {
+      await client.create(ConfigMap, { metadata: meta(part), data: { theirs: "1" } });
+    }
+    await client.create(Widget, { metadata: { name } });
+  });
+  const simulations = await Promise.all(scripts.map((script, index) => simulated(sandbox, script, starts[index])));
+  const touch = ({ name }) => merge(client, Widget, name, { metadata: { labels: { again: "" } } });
+  const ends = await runReally(sandbox, pending, scripts, touch);
+  return scripts.map((script, index) => compare(script, simulations[index], starts[index], ends[index]));
+}
+
+const compared = (cases) => withSandbox((sandbox) => compareAll(sandbox, cases), { timeoutMs: 60_000 });
+const step = fc.tuple(fc.constantFrom(...Object.keys(MOVES)), fc.integer({ min: 0, max: 2 }));
+
+test("random controllers make the same writes in a cluster, a preview and reconcileOnce", async () => {
+  const told = await compared(casesOf(fc.array(step, { minLength: 5, maxLength: 8 }), 24));
+  // A simulation that could never tell would keep the law, and be of no use.
+  for (const key of ["previewTells", "recordTells"]) {
+    expect(told.filter((it) => it[key]).length, key).toBeGreaterThan(told.length / 2);
+  }
+});
+
+test("both can tell of a repair and of a test that fails, and only a preview of a strategic patch of a list", async () => {
+  const repair = ["apply what needs a repair", "apply a new child", "merge patch", "JSON patch with a test"];
+  expect(await compared([repair.map((move) => [move, 1]), [["strategic patch of a container", 1]]])).toEqual([
+    { previewTells: true, recordTells: true },
+    { previewTells: true, recordTells: false },
+  ]);
+});
