@@ -261,19 +261,25 @@ inSandbox("a second write to one object builds on the first, and a doubt is no s
     }`);
     return command(root, sandbox, ["preview", "--exit-code"]);
   };
-  const [twice, unseen] = await Promise.all([
+  const [twice, unseen, raw] = await Promise.all([
     preview(`for (const name of ["app", "side"]) {
         const body = { spec: { template: { spec: { containers: [{ name, image: "new" }] } } } };
         await client.patch(Deployment, metadata, { type: "strategic", body });
       }
       for (const key of ["dropped", "kept"]) await client.apply(ConfigMap, { metadata, data: { [key]: "1" } });`),
     preview(`await client.patch(Pod, metadata, { type: "merge", body: {}, subresource: "ephemeralcontainers" });`),
+    preview(`const path = "/api/v1/namespaces/" + namespace;
+      await client.request({ method: "DELETE", path: path + "/configmaps/a" });
+      await client.request({ path: path + "/pods/a/proxy" }).catch(() => undefined);`),
   ]);
   expect(twice.stdout).toContain('containers[app].image: "old" → "new"');
   expect(twice.stdout).toContain('containers[side].image: "old" → "new"');
   expect(twice.stdout).toContain('+ data.kept: "1"');
   expect(twice.stdout).not.toContain("dropped");
   expect(unseen).toMatchObject({ code: 1, stdout: expect.stringContaining("no changes. 1 in doubt.") });
+  expect(raw.stdout).toMatch(/It sends DELETE \S+\/configmaps\/a by client.request, whose effect is not shown/);
+  expect(raw.stdout).toMatch(/^Not previewed:\n.*it depends on the answer to GET \S+\/proxy$/m);
+  expect(await client.get(ConfigMap, ref)).toBeDefined();
 });
 
 inSandbox("code that ends the process is an error, and its last words hold no Secret's value", async (sandbox) => {
