@@ -78,8 +78,9 @@ export class ControllerPreview {
     } catch (error) {
       this.#prepared = { problem: `its setup failed: ${attempt.secrets.hiddenIn(explainError(error))}` };
     }
-    if (attempt.stops[0])
+    if (attempt.stops[0]) {
       this.#prepared = { problem: `in its setup, ${attempt.stops[0].replace("ctx.dryRun", "dryRun")}` };
+    }
   }
 
   /** What `setup` has done so far, with the work that it left going. */

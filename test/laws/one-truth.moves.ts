@@ -22,7 +22,9 @@ const patch =
   (ctx, { ref }, n) =>
     ctx.client.patch(kind, ref(name), { type, body: bodyOf(n), ...options });
 
-const edit = (n) => (map) => void (map.data = { ...map.data, edited: `${n}` });
+const edit = (n) => (map) => {
+  map.data = { ...map.data, edited: `${n}` };
+};
 
 export const MOVES = {
   "apply a child": applyMap("child", (n) => ({ a: `${n}`, b: "1" })),

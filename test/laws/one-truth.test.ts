@@ -44,6 +44,11 @@ function gistOf(value) {
   return { id: idOf(value), marked: metadata.labels?.marked, owners: metadata.ownerReferences?.length, data, content };
 }
 
+/** The server refuses an apply of the wrong type with a 500, where `reconcileOnce` names the field in a 422. */
+function refusalOf(error) {
+  return `${error.name} ${/failed to create typed patch/.test(error.message) ? 422 : findApiError(error)?.code}`;
+}
+
 /** A run takes its resource's script out of `scripts`, if there is one, and fills in what it saw. */
 function controllerFor(scripts) {
   return defineController(Widget, {
@@ -63,7 +68,7 @@ function controllerFor(scripts) {
       const seen = [];
       for (const [move, n] of script.moves) {
         const doing = Promise.resolve().then(() => MOVES[move](ctx, names, n));
-        seen.push([move, n, await doing.then(gistOf, (error) => `${error.name} ${findApiError(error)?.code}`)]);
+        seen.push([move, n, await doing.then(gistOf, refusalOf)]);
       }
       script.seen = { steps: seen, atEnd: (await objectsOf(ctx.client, names)).map(gistOf) };
     },

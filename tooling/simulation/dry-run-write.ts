@@ -116,8 +116,9 @@ export class DryRunWrite {
   /** The object exists, and the run has changed it already. */
   async #overLive(entry: Entry, live: Whole, now: Whole): Promise<Whole> {
     const call = this.#call;
-    if (call.subresource === "scale")
+    if (call.subresource === "scale") {
       return scaled(now, await this.#askAbout("replace", scaleOf(nextState(call, entry))));
+    }
     // The server knows nothing of a status that the run has written.
     const withStatus = (next: Whole): Whole =>
       jsonEqual(next.status, live.status) ? { ...next, status: now.status } : next;

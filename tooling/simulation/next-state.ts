@@ -32,8 +32,9 @@ export function appliedPartOf(object: StoredObject): JsonObject {
 
 /** Whether `sent` sets all that `old` has, so that a merge and a replacement come to the same. */
 function overwrites(sent: unknown, old: unknown): boolean {
-  if (Array.isArray(old))
+  if (Array.isArray(old)) {
     return old.every((item, index) => !isObject(item) || overwrites(valueAt(sent, [index]), item));
+  }
   if (!isObject(old)) return sent !== undefined;
   const isSameItem = isObject(sent) && (old.name === undefined || old.name === sent.name);
   return isSameItem && Object.entries(old).every(([key, value]) => overwrites(own(sent, key), value));
