@@ -1,7 +1,7 @@
 // Whether a change to an object replaces running pods. Pure.
 import { isObject, jsonEqual, valueAt } from "../../runtime/core/json.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
-import type { Entry } from "../../tooling/simulation/dry-write.js";
+import type { Entry } from "../../tooling/simulation/simulated-server.js";
 
 /** A new template in one of these is only for the pods to come. */
 const KEEP_THEIR_PODS = ["CronJob", "Job", "PodTemplate", "ReplicaSet", "ReplicationController"];
@@ -26,10 +26,18 @@ function isHeld(object: StoredObject): boolean {
   return at("updateStrategy", "type") === "OnDelete" || at("paused") === true || at("replicas") === 0;
 }
 
+/** Whether its status counts pods of an older template. */
+function hasOutdatedPods(object: StoredObject): boolean {
+  const count = (...keys: string[]): number =>
+    Number(keys.map((key) => valueAt(object, ["status", key])).find(Boolean) ?? 0);
+  return count("updatedReplicas", "updatedNumberScheduled") < count("replicas", "currentNumberScheduled");
+}
+
 export function restarts({ live, now, deleted }: Entry): boolean {
   if (!live || !now) return false;
   const hasPods = isPod(live) || podTemplatesIn(valueAt(live, ["spec"])).length > 0;
   if (deleted === "with-dependents" && hasPods) return valueAt(live, ["spec", "replicas"]) !== 0;
   if (KEEP_THEIR_PODS.includes(now.kind) || isHeld(now)) return false;
-  return !jsonEqual(causesOf(live), causesOf(now));
+  // A rollout that was held goes ahead, though the template is the same.
+  return !jsonEqual(causesOf(live), causesOf(now)) || (isHeld(live) && hasOutdatedPods(live));
 }
