@@ -1,4 +1,4 @@
-import { mergeBody } from "../runtime/controller/children/repair/merge.js";
+import { mergeBody } from "../runtime/controller/children/repair/predict-apply.js";
 import { appliedFields, nodeFinder } from "../runtime/controller/children/field-sets.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
 import { Figures, rounds } from "./figures.js";

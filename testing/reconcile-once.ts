@@ -1,7 +1,7 @@
 // One run of a controller with no cluster: the real `ctx`, over given objects and a simulated server.
 import { APPLIED_HASH } from "../runtime/controller/children/desired-child.js";
 import { type Controller, type Definition, holdsOurFinalizer } from "../runtime/controller/define/definition.js";
-import { dryRecords } from "../runtime/controller/records/records.js";
+import { dryRecords } from "../runtime/controller/records/resource-record.js";
 import { runOnce } from "../runtime/controller/run-once.js";
 import { declaredKinds } from "../runtime/controller/tracking/watched-kind.js";
 import { systemClock } from "../runtime/core/clock.js";

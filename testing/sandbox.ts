@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { Client } from "../runtime/client/client.js";
 import type { ApplyOptions, WriteOptions } from "../runtime/client/options.js";
 import type { Controller } from "../runtime/controller/define/definition.js";
-import { keepsRecords } from "../runtime/controller/records/records.js";
+import { keepsRecords } from "../runtime/controller/records/resource-record.js";
 import { sharedAbortController } from "../runtime/core/async.js";
 import { messageOf } from "../runtime/core/errors.js";
 import { formatLine } from "../runtime/core/log-format.js";

@@ -1,7 +1,7 @@
 // The process that runs the controllers for `kubewright dev`. One waits, already loaded, for each save.
 import { on } from "node:events";
 import { pathToFileURL } from "node:url";
-import { runLine } from "../../runtime/controller/run/run-line.js";
+import { runLine } from "../../runtime/controller/run/run-log-line.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { printable } from "../../runtime/core/log-format.js";
 import { loggerFrom } from "../../runtime/core/logger.js";

@@ -2,7 +2,7 @@
 import { Registry } from "prom-client";
 import type { Definition } from "../../runtime/controller/define/definition.js";
 import { RecordStore } from "../../runtime/controller/records/record-store.js";
-import { dryRecords, keepsRecords } from "../../runtime/controller/records/records.js";
+import { dryRecords, keepsRecords } from "../../runtime/controller/records/resource-record.js";
 import { runOnce, type SingleRun } from "../../runtime/controller/run-once.js";
 import { declaredKinds } from "../../runtime/controller/tracking/watched-kind.js";
 import { settlesWithin } from "../../runtime/core/clock.js";

@@ -192,8 +192,9 @@ export class NamespaceCache implements Fillable {
 
   noteContradiction({ metadata }: StoredObject, live: StoredObject | undefined): void {
     if (!live) this.#ownWrites.noteDeleted(metadata, metadata.uid, undefined);
-    else if (compareVersions(live.metadata.resourceVersion, metadata.resourceVersion) < 0)
-      {this.#sharedState.onRestore();}
+    else if (compareVersions(live.metadata.resourceVersion, metadata.resourceVersion) < 0) {
+      this.#sharedState.onRestore();
+    }
   }
 
   /** Someone has lost interest in this object. */

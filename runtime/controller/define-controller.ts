@@ -11,7 +11,7 @@ import {
   readLists,
   type WorkloadEntry,
   type WriteEntry,
-} from "./define/kind-lists.js";
+} from "./define/declared-kinds.js";
 import type { ControllerOptions, FinalizerPair, OrMistaken } from "./define/options.js";
 import { findTakesOverMistake } from "./define/takes-over.js";
 

@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import type { Controller } from "../controller/define/definition.js";
 import type { RunReport } from "../controller/run/report.js";
-import { runFields } from "../controller/run/run-line.js";
+import { runFields } from "../controller/run/run-log-line.js";
 import { sleep } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { own } from "../core/json.js";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { isAlreadyApplied } from "../../runtime/controller/children/already-applied.js";
+import { isAlreadyApplied } from "../../runtime/controller/children/applied-before-restart.js";
 import { nodeFinder } from "../../runtime/controller/children/field-sets.js";
-import { mergeBody } from "../../runtime/controller/children/repair/merge.js";
+import { mergeBody } from "../../runtime/controller/children/repair/predict-apply.js";
 import { OnceFields } from "../../runtime/controller/children/once-fields.js";
 import { Widget } from "../support/kinds.js";
 

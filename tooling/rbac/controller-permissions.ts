@@ -1,7 +1,7 @@
 import type { Permission } from "../../runtime/controller/abilities/ability.js";
 import { ABILITIES } from "../../runtime/controller/abilities/all-abilities.js";
 import type { Definition } from "../../runtime/controller/define/definition.js";
-import { keepsRecords } from "../../runtime/controller/records/records.js";
+import { keepsRecords } from "../../runtime/controller/records/resource-record.js";
 import { getOrCreate } from "../../runtime/core/collections.js";
 import { compareText } from "../../runtime/core/json.js";
 import { groupOf, isSecret, sameKind } from "../../runtime/resource/kind.js";

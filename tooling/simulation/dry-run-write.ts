@@ -3,7 +3,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import type { ApiCall } from "../../runtime/client/backend.js";
 import { APPLIED_HASH, type ChildBody } from "../../runtime/controller/children/desired-child.js";
 import { ONLY_IF_ABSENT } from "../../runtime/controller/children/apply-errors.js";
-import { mergeBody } from "../../runtime/controller/children/repair/merge.js";
+import { mergeBody } from "../../runtime/controller/children/repair/predict-apply.js";
 import { ApiError } from "../../runtime/core/errors.js";
 import { roundedCopy } from "../../runtime/core/exact-json.js";
 import { type JsonObject, jsonEqual, valueAt } from "../../runtime/core/json.js";

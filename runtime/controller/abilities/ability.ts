@@ -7,7 +7,7 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { EventSource } from "../../workloads/strategies/pause.js";
 import type { ContextOf, Grants } from "../define/context-types.js";
 import type { Definition } from "../define/definition.js";
-import type { PodVerb } from "../define/kind-lists.js";
+import type { PodVerb } from "../define/declared-kinds.js";
 
 /** `ctx`, with everything declared. */
 export type AnyContext = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb>, Kind, unknown>;

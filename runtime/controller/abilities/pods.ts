@@ -4,7 +4,7 @@ import { type EvictOptions, type LogOptions, POD } from "../../client/pods/logs-
 import { onAbort, sharedAbortController } from "../../core/async.js";
 import { TerminalError } from "../../core/errors.js";
 import type { ObjectRef } from "../../resource/metadata.js";
-import { isSomeOf, type PodVerb } from "../define/kind-lists.js";
+import { isSomeOf, type PodVerb } from "../define/declared-kinds.js";
 import type { Ability, AbilityRun, Permission } from "./ability.js";
 
 type Pod = string | (ObjectRef & { readonly uid?: string });

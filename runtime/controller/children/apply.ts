@@ -10,20 +10,20 @@ import { type Kind, sameKind } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { Superseded, Waiting } from "../define/early-exits.js";
-import { isAlreadyApplied } from "./already-applied.js";
+import { isAlreadyApplied } from "./applied-before-restart.js";
 import type { ChildBody, DesiredChild } from "./desired-child.js";
 import { removedJob, withTtlHeld } from "./finished-jobs.js";
 import { hasSameImmutablePart, withStoredImmutablePart } from "./immutable-spec.js";
 import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
-import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./earlier-field-managers.js";
-import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./parent-run.js";
+import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./sole-field-ownership.js";
+import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./run-for-children.js";
 import { hasFieldsToTake, takesOverManagers, takeFieldsFromOldManagers } from "./taken-over-managers.js";
-import { keepsSelector } from "./recreate/checks.js";
+import { keepsSelector } from "./recreate/refuse-stuck-rollout.js";
 import { deleteForRecreate, findReplacement, successorBody, withOwnersRestored } from "./recreate/recreate.js";
 import { awaitsOwners } from "./recreate/successor.js";
 import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./apply-errors.js";
 import { removeConflict } from "./repair.js";
-import { APPLYING, assertResourceStays, assertResourceUnchanged, readResource } from "./resource-checks.js";
+import { APPLYING, assertResourceStays, assertResourceUnchanged, readResource } from "./resource-unchanged.js";
 import { keepRestartMarks } from "./restart-on.js";
 
 /** One call of `ctx.apply`. */

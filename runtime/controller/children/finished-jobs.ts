@@ -12,7 +12,7 @@ import { APPLIED_HASH, type ChildBody, type DesiredChild } from "./desired-child
 import { haveRoom, jobsThatFit } from "./remove-from-record.js";
 import { hasSameImmutablePart, IMMUTABLE_HASH, specOf, withAnnotation } from "./immutable-spec.js";
 import { APPLIED_BY } from "./child-owner.js";
-import type { Child, Parent } from "./parent-run.js";
+import type { Child, Parent } from "./run-for-children.js";
 
 /** `<seconds>:<digest>`: the Job's own TTL or `none`, and a digest of its body. */
 export const JOB_TTL = "kubewright.dev/ttl";

@@ -6,8 +6,8 @@ import { controllerOf, describe, type StoredObject } from "../../resource/metada
 import { Superseded } from "../define/early-exits.js";
 import { differsOnlyInStatus } from "./same-but-for-status.js";
 import { APPLIED_BY } from "./child-owner.js";
-import { MAX_ATTEMPTS, type Parent } from "./parent-run.js";
-import { assertResourceUnchanged, checkSteps, deleting, readResource } from "./resource-checks.js";
+import { MAX_ATTEMPTS, type Parent } from "./run-for-children.js";
+import { assertResourceUnchanged, checkSteps, deleting, readResource } from "./resource-unchanged.js";
 
 /** Deletes the children of this kind that are not `wanted`. Those that another controller applied are spared. */
 export async function pruneKind(parent: Parent, kind: Kind, wanted: ReadonlySet<ObjectId>): Promise<void> {
@@ -47,8 +47,9 @@ async function deleteChild(parent: Parent, kind: Kind, cached: StoredObject): Pr
     const live = await cluster.client.get(kind, cached.metadata);
     if (!live || live.metadata.deletionTimestamp || controllerOf(live)?.uid !== resource.metadata.uid) return;
     // A new status says nothing about the resource, and reading that would give the status time to change again.
-    if (!differsOnlyInStatus(current, live))
-      {assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));}
+    if (!differsOnlyInStatus(current, live)) {
+      assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));
+    }
     current = live;
   }
   throw new Superseded(`${describe(kind, cached.metadata)} kept changing while it was being pruned`);

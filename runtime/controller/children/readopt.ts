@@ -6,8 +6,8 @@ import type { Kind } from "../../resource/kind.js";
 import { controllerReference, describe, type ObjectRef } from "../../resource/metadata.js";
 import { Superseded } from "../define/early-exits.js";
 import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
-import type { Parent } from "./parent-run.js";
-import { assertResourceStays, readResource } from "./resource-checks.js";
+import type { Parent } from "./run-for-children.js";
+import { assertResourceStays, readResource } from "./resource-unchanged.js";
 
 export async function readopt(parent: Parent, kind: Kind, ref: ObjectRef): Promise<void> {
   const { cluster, definition, object: resource } = parent;

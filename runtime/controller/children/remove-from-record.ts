@@ -2,7 +2,7 @@
 import { TerminalError } from "../../core/errors.js";
 import type { ObjectId } from "../../resource/kind.js";
 import type { Entries, FinishedJob } from "../records/format.js";
-import type { Parent } from "./parent-run.js";
+import type { Parent } from "./run-for-children.js";
 
 /** A ConfigMap holds 1 MiB, and the rest is for the record's other entries. */
 const MAX_JOBS_BYTES = 768 * 1024;

@@ -12,15 +12,15 @@ import { describe, type StoredObject } from "../../resource/metadata.js";
 import { differsOnlyInStatus } from "./same-but-for-status.js";
 import type { ChildBody } from "./desired-child.js";
 import { entriesOf, type ManagerEntry } from "./field-sets.js";
-import { MAX_ATTEMPTS, type Parent } from "./parent-run.js";
+import { MAX_ATTEMPTS, type Parent } from "./run-for-children.js";
 import { explainRefusal, guardFailed } from "./apply-errors.js";
 import { among, validationErrorsIn, UnprovenRepair, DryRuns, placeOf } from "./repair/dry-runs.js";
-import { mergeBody } from "./repair/merge.js";
-import type { Path } from "./repair/object-parts.js";
+import { mergeBody } from "./repair/predict-apply.js";
+import type { Path } from "./repair/object-paths.js";
 import { findConflictingFields } from "./repair/find-conflicts.js";
 import { entriesAfterTakingOver } from "./repair/claim-fields.js";
 import { assertNoLimit, assertTrueConflict } from "./repair/true-conflict.js";
-import { assertResourceUnchanged, readResource } from "./resource-checks.js";
+import { assertResourceUnchanged, readResource } from "./resource-unchanged.js";
 
 /** The parts of `metadata` that a repair may touch. */
 const REMOVABLE_METADATA = ["labels", "annotations"];

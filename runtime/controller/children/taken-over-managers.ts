@@ -8,7 +8,7 @@ import { isBuiltIn, type Kind } from "../../resource/kind.js";
 import { describe, type ObjectMeta, type StoredObject } from "../../resource/metadata.js";
 import { APPLIED_HASH } from "./desired-child.js";
 import { entriesOf, type FieldSet, isApplyOf, isLeaf, joined, type ManagerEntry } from "./field-sets.js";
-import { type Child, type Parent, readChild } from "./parent-run.js";
+import { type Child, type Parent, readChild } from "./run-for-children.js";
 
 export function takesOverManagers({ definition }: Parent): boolean {
   return (definition.takesOver?.fieldManagers?.length ?? 0) > 0;

@@ -12,7 +12,7 @@ import type { ReloadOptions } from "../../workloads/reload/reload.js";
 import type { RolloutWorkload } from "../../workloads/rollout-status.js";
 import type { UpdateWorkloadOptions } from "../../workloads/update.js";
 import type { ConditionEditor, ConditionOf, StatusEditor, StatusOf } from "../../reconcile/status-edits.js";
-import type { KindIn, KindsWith, PodVerb, WriteEntry, WriteVerb } from "./kind-lists.js";
+import type { KindIn, KindsWith, PodVerb, WriteEntry, WriteVerb } from "./declared-kinds.js";
 import type { CheckedPaths, FieldPath } from "./field-paths.js";
 
 /** The fix stands in the type, so that it stands in the compiler's error. */

@@ -3,7 +3,7 @@ import type { ErrorPolicy } from "../../queue/result.js";
 import type { Reconciled } from "../../reconcile/with-finalizer.js";
 import type { Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import type { KindLists, PodVerb } from "./kind-lists.js";
+import type { KindLists, PodVerb } from "./declared-kinds.js";
 import type { RbacRule, SetupContext, TakesOver } from "./options.js";
 
 /** The options with their defaults, and without their type parameters. */

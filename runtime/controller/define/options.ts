@@ -10,7 +10,7 @@ import type { Kind, Stored } from "../../resource/kind.js";
 import type { PolicyRule } from "../../resource/kinds.generated.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import type { ContextOf, FinalizeContextOf, Grants } from "./context-types.js";
-import type { KindIn, OwnEntry, ReadEntry, WorkloadEntry, WriteEntry } from "./kind-lists.js";
+import type { KindIn, OwnEntry, ReadEntry, WorkloadEntry, WriteEntry } from "./declared-kinds.js";
 
 /** What `setup` gets. */
 export interface SetupContext {

@@ -10,7 +10,7 @@ import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../run-launcher.js";
 import { type Entries, entriesFor, type StoredRecord } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
-import { keepsRecords } from "../records/records.js";
+import { keepsRecords } from "../records/resource-record.js";
 import { type State, wholeOf } from "../records/resource-snapshot.js";
 import { finalizeLastState } from "../run/perform-run.js";
 import { Run, type RunEnvironment } from "../run/run.js";
@@ -19,7 +19,7 @@ import type { PendingFinalization } from "../tracking/pending-finalizations.js";
 import { ResourceState } from "../tracking/resource-state.js";
 import type { Tracking } from "../tracking/triggers.js";
 import { type FinalizeRecords, passesFilter } from "./finalize-records.js";
-import { reportLeftSelector } from "./left-selector.js";
+import { reportLeftSelector } from "./outside-selector.js";
 
 /** How long `finalize` is retried where no record lets a person end that. A waiting resource is retried this often. */
 const PATIENCE_MS = 60_000;

@@ -22,7 +22,7 @@ import {
   type StoredRecord,
   type Subject,
 } from "./format.js";
-import { type Records, RecordsUnavailable, type ResourceRecord } from "./records.js";
+import { type Records, RecordsUnavailable, type ResourceRecord } from "./resource-record.js";
 
 const MAX_ATTEMPTS = 6;
 /** What a webhook and an admission policy answer by default. */

@@ -11,7 +11,7 @@ import type { ContextListOptions } from "../define/context-types.js";
 import { Waiting } from "../define/early-exits.js";
 import type { ListQuery, WatchedKind } from "../tracking/watched-kind.js";
 import type { Run } from "./run.js";
-import { mightPass } from "./secret-filter.js";
+import { mightPass } from "./filter-on-secret-metadata.js";
 
 type Visibility = (object: StoredObject) => boolean;
 

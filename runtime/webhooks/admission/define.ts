@@ -1,5 +1,5 @@
 import type { MaybePromise } from "../../core/async.js";
-import { isKind } from "../../controller/define/kind-lists.js";
+import { isKind } from "../../controller/define/declared-kinds.js";
 import type { Webhook } from "../../operator/webhooks.js";
 import type { Kind, Stored } from "../../resource/kind.js";
 import { requirementsOf, type Selector, selectorIn } from "../../resource/selector.js";

@@ -1,4 +1,4 @@
-import { isKind } from "../../controller/define/kind-lists.js";
+import { isKind } from "../../controller/define/declared-kinds.js";
 import type { Webhook } from "../../operator/webhooks.js";
 import { type Init, type Kind, kindId, resourceName, sameKind } from "../../resource/kind.js";
 import { serve } from "../lazy-serve.js";

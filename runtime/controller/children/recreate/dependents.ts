@@ -5,7 +5,7 @@ import { unlessNotFound } from "../../../client/client.js";
 import type { Kind } from "../../../resource/kind.js";
 import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../resource/kinds.generated.js";
 import { controllerOf, type StoredObject } from "../../../resource/metadata.js";
-import type { Parent } from "../parent-run.js";
+import type { Parent } from "../run-for-children.js";
 import { explainRights, listFor, podsOf, type StoredSet } from "./stateful-set.js";
 
 /** Names the StatefulSet for whose sake the resource is an owner of this object. */

@@ -12,7 +12,7 @@ import type { Replacement } from "../../records/format.js";
 import type { ChildBody, DesiredChild } from "../desired-child.js";
 import { appliedFields, entriesOf, type FieldSet, isApplyOf, type ManagerEntry, subtract } from "../field-sets.js";
 import { combineSpecs, specOf, withAnnotation, withStoredImmutablePart } from "../immutable-spec.js";
-import { mergeBody } from "../repair/merge.js";
+import { mergeBody } from "../repair/predict-apply.js";
 import { everyonesFields, ownedPart, ownershipOfField, union } from "../owned-fields.js";
 import { ordinalOf, podsOf, type StoredSet } from "./stateful-set.js";
 

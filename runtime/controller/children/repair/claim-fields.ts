@@ -4,7 +4,7 @@ import { formatPath, type JsonObject, own, valueAt } from "../../../core/json.js
 import type { StoredObject } from "../../../resource/metadata.js";
 import { entriesOf, type FieldSet, isApplyOf, isLeaf, type ManagerEntry, memberFinder } from "../field-sets.js";
 import { UnprovenRepair } from "./dry-runs.js";
-import type { Path } from "./object-parts.js";
+import type { Path } from "./object-paths.js";
 
 /** The keys that lead to one node of a field set. */
 type Address = readonly string[];

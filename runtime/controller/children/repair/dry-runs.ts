@@ -7,7 +7,7 @@ import { isInvalid } from "../../../core/predicates.js";
 import { type Kind, sameKind } from "../../../resource/kind.js";
 import { type ObjectMeta, type StoredObject, withoutServerFields } from "../../../resource/metadata.js";
 import { dryRunCreate } from "../../../workloads/strategies/replace-steps.js";
-import { type Path, without } from "./object-parts.js";
+import { type Path, without } from "./object-paths.js";
 
 const MAX_DRY_RUNS = 80;
 const SERVICE = { apiVersion: "v1", kind: "Service" };
@@ -77,8 +77,9 @@ export class DryRuns {
     const key = digest(question);
     const known = this.#answers.get(key);
     if (known) return known;
-    if (this.#answers.size >= MAX_DRY_RUNS)
-      {throw new UnprovenRepair(`${MAX_DRY_RUNS} dry runs did not show what clashes`);}
+    if (this.#answers.size >= MAX_DRY_RUNS) {
+      throw new UnprovenRepair(`${MAX_DRY_RUNS} dry runs did not show what clashes`);
+    }
     const answer = await send().then(() => [], validationErrorsOrThrow);
     this.#answers.set(key, answer);
     return answer;

@@ -1,8 +1,8 @@
 // Finds the fewest and smallest foreign parts without which the server accepts a merged object.
 import { isObject, type JsonObject, valueAt } from "../../../core/json.js";
 import { among, type ValidationErrors, type DryRuns, sortOf } from "./dry-runs.js";
-import type { Merged } from "./merge.js";
-import { type Path, startsWith, stepsOf, within, without } from "./object-parts.js";
+import type { Merged } from "./predict-apply.js";
+import { type Path, startsWith, stepsOf, within, without } from "./object-paths.js";
 
 /** A level with more parts than this is tried whole first, and then halved. */
 const MAX_TRIED_SINGLY = 8;

@@ -5,7 +5,7 @@ import type { StatusCause } from "../../../core/errors.js";
 import { formatPath, type JsonObject, setKey, valueAt } from "../../../core/json.js";
 import { isBuiltIn, type Kind } from "../../../resource/kind.js";
 import { among, type ValidationErrors, UnprovenRepair, type DryRuns, placeOf } from "./dry-runs.js";
-import { type Path, stepsOf, without } from "./object-parts.js";
+import { type Path, stepsOf, without } from "./object-paths.js";
 
 const LIMIT = "a limit of size or number is no clash with the fields of other writers";
 

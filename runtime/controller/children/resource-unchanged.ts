@@ -3,7 +3,7 @@ import { formatPath, jsonEqual } from "../../core/json.js";
 import type { Kind } from "../../resource/kind.js";
 import { describe, type StoredObject } from "../../resource/metadata.js";
 import { Superseded, Waiting } from "../define/early-exits.js";
-import type { Parent } from "./parent-run.js";
+import type { Parent } from "./run-for-children.js";
 import { differences, intentOf } from "./postponed-steps.js";
 
 /** All applies are one step. Their bodies may follow the field that keeps changing, and a later run can undo them. */

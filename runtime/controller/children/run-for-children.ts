@@ -3,7 +3,7 @@ import type { Cluster } from "../../cache/cluster.js";
 import type { Kind, ObjectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
-import type { ResourceRecord } from "../records/records.js";
+import type { ResourceRecord } from "../records/resource-record.js";
 import type { AppliedChildren } from "./applied-children.js";
 import type { PostponedSteps } from "./postponed-steps.js";
 

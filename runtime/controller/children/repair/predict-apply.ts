@@ -19,7 +19,7 @@ import {
   nodeFinder,
   ownsNode,
 } from "../field-sets.js";
-import type { Path } from "./object-parts.js";
+import type { Path } from "./object-paths.js";
 
 export interface Merged {
   readonly object: JsonObject;

@@ -7,7 +7,7 @@ import { isSecret, type Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { APPLIED_HASH, type DesiredChild } from "./desired-child.js";
 import { appliedFields, type FieldSet, isLeaf, nodeFinder } from "./field-sets.js";
-import { sharesFieldsWithUpdaters } from "./earlier-field-managers.js";
+import { sharesFieldsWithUpdaters } from "./sole-field-ownership.js";
 
 export function isAlreadyApplied(cluster: Cluster, kind: Kind, desired: DesiredChild, child: StoredObject): boolean {
   const body = desired.once.without(desired.body);
