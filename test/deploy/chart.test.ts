@@ -95,7 +95,8 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     await mustHelm(["lint", "--strict", chart], values);
     await mustHelm(["install", name, chart, "--namespace", namespace, "--create-namespace"], values);
     const labelSelector = `app.kubernetes.io/part-of=${name}`;
-    const rulesIn = async (kind) => (await client.list(kind, { labelSelector })).items.flatMap(({ rules }) => rules);
+    const rulesIn = async (kind) =>
+      (await client.list(kind, { labelSelector })).items.flatMap(({ rules }) => rules ?? []);
     const isForEvents = ({ resources }) => resources.includes("events");
     // A cluster-scoped kind's Events go to the namespace default, whatever is watched.
     expect((await rulesIn(ClusterRole)).some(isForEvents)).toBe(!isLimited && name !== "tenant");
