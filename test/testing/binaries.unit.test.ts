@@ -117,3 +117,29 @@ test("a controller manager on PATH completes envtest", async () => {
   const { env } = await releaseServer();
   expect((await find({ ...env, PATH })).controllerManager).toBe(join(PATH, "kube-controller-manager"));
 });
+
+/** Installs the Kubernetes programs, and fails if it is asked for etcd, as conda-forge does on Apple Silicon. */
+function condaWithoutEtcd() {
+  const program = join(scratch(), "conda");
+  const script = `#!/bin/sh
+    case " $* " in *" etcd "*) echo nothing provides etcd >&2; exit 1;; esac
+    /bin/mkdir -p "$5/bin"
+    for name in kube-apiserver kube-controller-manager kubectl; do printf conda > "$5/bin/$name"; done`;
+  fs.writeFileSync(program, script, { mode: 0o755 });
+  return { CONDA_EXE: program };
+}
+
+test("on Apple Silicon, etcd comes from envtest and the rest from conda-forge", async () => {
+  const machine = { platform: "darwin", arch: "arm64" };
+  const { env, requests } = await releaseServer({ platform: "darwin-arm64" });
+  const binaries = await find({ ...env, ...condaWithoutEtcd() }, machine);
+  expect(Object.values(binaries).map((path) => path && fs.readFileSync(path, "utf8"))).toEqual([
+    "etcd",
+    "conda",
+    "conda",
+    "conda",
+  ]);
+  expect(fs.statSync(binaries.etcd).mode & 0o100).toBe(0o100);
+  expect(await find(env, machine)).toEqual(binaries);
+  expect(requests).toHaveLength(2);
+});

@@ -21,6 +21,11 @@ function isOnCondaForge({ platform, arch }: Machine): boolean {
   return platform !== "win32" && !["darwin-x64", "linux-arm64"].includes(`${platform}-${arch}`);
 }
 
+/** conda-forge has Kubernetes for Apple Silicon, but no etcd. */
+function hasCondaEtcd({ platform }: Machine): boolean {
+  return platform !== "darwin";
+}
+
 interface Cache {
   readonly conda: string;
   readonly envtest: string;
@@ -63,15 +68,26 @@ function findConda(path: readonly string[], env: NodeJS.ProcessEnv, machine: Mac
   return onPath ?? env.MAMBA_EXE ?? env.CONDA_EXE;
 }
 
-async function installWithConda(conda: string, folder: string, env: NodeJS.ProcessEnv): Promise<void> {
+async function installEnvtest(folder: string, env: NodeJS.ProcessEnv, machine: Machine): Promise<void> {
+  const { downloadEnvtest } = await import("./envtest.js");
+  await downloadEnvtest(KUBERNETES_MINOR, folder, env, machine);
+}
+
+async function installWithConda(conda: string, folder: string, env: NodeJS.ProcessEnv, machine: Machine): Promise<void> {
   const prefix = join(folder, "prefix");
-  const packages = [`kubernetes-server=${KUBERNETES_MINOR}`, `kubernetes-client=${KUBERNETES_MINOR}`, "etcd"];
+  const hasEtcd = hasCondaEtcd(machine);
+  const packages = [`kubernetes-server=${KUBERNETES_MINOR}`, `kubernetes-client=${KUBERNETES_MINOR}`];
+  if (hasEtcd) packages.push("etcd");
   await promisify(execFile)(
     conda,
     ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages],
     { env, windowsHide: true },
   );
-  for (const name of PROGRAMS) await copyFile(join(prefix, "bin", name), join(folder, name));
+  // conda-forge's programs replace envtest's, so that the API server and the controller manager are of one release.
+  if (!hasEtcd) await installEnvtest(folder, env, machine);
+  for (const name of PROGRAMS) {
+    if (hasEtcd || name !== "etcd") await copyFile(join(prefix, "bin", name), join(folder, name));
+  }
   await rm(prefix, { recursive: true });
 }
 
@@ -112,9 +128,10 @@ export async function findBinaries(
   const conda = findConda(path, env, machine);
   // With nothing to fall back on, an install that failed is still worth another try.
   if (conda && !(hasEnvtest && existsSync(cache.condaFailure))) {
-    tell(`Installing Kubernetes ${KUBERNETES_MINOR} and etcd from conda-forge into ${cache.conda}. This happens once.`);
+    const sources = hasCondaEtcd(machine) ? "and etcd from conda-forge" : "from conda-forge and etcd from envtest";
+    tell(`Installing Kubernetes ${KUBERNETES_MINOR} ${sources} into ${cache.conda}. This happens once.`);
     try {
-      return await install(cache.conda, machine, (folder) => installWithConda(conda, folder, env));
+      return await install(cache.conda, machine, (folder) => installWithConda(conda, folder, env, machine));
     } catch (error) {
       const reason = messageOf(error).trim();
       tell(`That failed: ${reason}`);
@@ -124,9 +141,8 @@ export async function findBinaries(
   }
   if (!hasEnvtest) {
     tell(`Downloading envtest ${KUBERNETES_MINOR} into ${cache.envtest}. This happens once.`);
-    const { downloadEnvtest } = await import("./envtest.js");
     try {
-      await install(cache.envtest, machine, (folder) => downloadEnvtest(KUBERNETES_MINOR, folder, env, machine));
+      await install(cache.envtest, machine, (folder) => installEnvtest(folder, env, machine));
     } catch (error) {
       const orConda = isOnCondaForge(machine) && !conda ? ", or put micromamba on PATH" : "";
       const fix = `Set KUBEBUILDER_ASSETS to a folder with etcd and kube-apiserver${orConda}.`;
