@@ -55,12 +55,12 @@ describe("two controllers", () => {
 
   test("each image holds only its own code, with a source map and no path of this machine", async () => {
     const tree = readTree((await unpackLayer(join(root, "dist/pod.tar"))).app);
-    expect(Object.keys(tree)).toEqual(["operator.mjs", "operator.mjs.map"]);
-    expect(tree["operator.mjs"]).toContain("only-in-pod");
+    expect(Object.keys(tree)).toEqual(["operator-main.mjs", "operator-main.mjs.map", "operator.mjs"]);
+    expect(tree["operator-main.mjs"]).toContain("only-in-pod");
     expect(JSON.stringify(tree)).not.toMatch(
       new RegExp(`only-in-node|ValidatingWebhook|generator/|/cli/|/tooling/|ts-morph|${process.cwd()}`),
     );
-    expect(JSON.parse(tree["operator.mjs.map"]).sources).toContain("src/controllers/pod.ts");
+    expect(JSON.parse(tree["operator-main.mjs.map"]).sources).toContain("src/controllers/pod.ts");
   });
 
   test("a build in another folder gives the same bytes, and --combined gives one image", async () => {
@@ -72,7 +72,7 @@ describe("two controllers", () => {
     );
     await build(elsewhere, "--combined");
     expect(fs.readdirSync(join(elsewhere, "dist"))).toEqual(["pod.tar", "shop.tar"]);
-    expect(readTree((await unpackLayer(join(elsewhere, "dist/shop.tar"))).app)["operator.mjs"]).toMatch(
+    expect(readTree((await unpackLayer(join(elsewhere, "dist/shop.tar"))).app)["operator-main.mjs"]).toMatch(
       /only-in-node[^]*only-in-pod/,
     );
   });

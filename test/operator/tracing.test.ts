@@ -102,7 +102,7 @@ test("a collector that never answers holds up neither runs nor the exit", async 
 });
 
 test("with tracing off, the image holds no exporter", async () => {
-  const { sources } = JSON.parse((await bundleWith(false)).get("operator.mjs.map"));
+  const { sources } = JSON.parse((await bundleWith(false)).get("operator-main.mjs.map"));
   expect(sources.filter((it) => /opentelemetry\/(?!api\/)|runtime\/tracing/.test(it))).toEqual([]);
 });
 

@@ -178,7 +178,7 @@ test("a conversion silences the warnings of data loss, and gets the classes of u
 test("only the webhooks' image holds webhook code, and with no conversion it holds no CEL", async () => {
   const project = await loadProject(await webhookProject({ "src/webhooks/conversion.ts": "" }));
   const sourcesOf = async (unit) =>
-    JSON.parse((await bundleUnit(project, unit)).get("operator.mjs.map")).sources.join("\n");
+    JSON.parse((await bundleUnit(project, unit)).get("operator-main.mjs.map")).sources.join("\n");
   const [controller, webhooks] = await Promise.all(unitsOf(project).map(sourcesOf));
   expect(controller).not.toMatch(/runtime\/(webhooks|schema)\/|fast-json-patch|re2js/);
   expect(webhooks).toMatch(/runtime\/webhooks\/server/);

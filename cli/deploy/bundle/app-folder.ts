@@ -10,8 +10,9 @@ import { explainBuildFailure } from "../../../generator/project/load-module.js";
 import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-package.js";
 import type { Project } from "../../../generator/project/project.js";
 import { applyChanges } from "../../../generator/project/write-files.js";
-import { BUNDLE_FILE, bundleOptions, entryOf, packageOf } from "./bundle.js";
+import { bundleOptions, entryOf, packageOf } from "./bundle.js";
 import { needsKubewright, withDependencies } from "./installed.js";
+import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
 
 /** Leaves what the user's code imports to Node. A package that needs kubewright must share the bundle's runtime. */
 function leaveInstalled(root: string, onLeft: (folder: string) => void): Plugin {
@@ -71,8 +72,6 @@ export async function writeAppFolder(project: Project, folder: string): Promise<
 
   const needed = [...withDependencies([root, ...imported])].filter((it) => packageOf(portablePath(root, it)));
   copyPackages(root, needed, out);
-  applyChanges(out, {
-    write: new Map(outputFiles.map(({ path, contents }) => [basename(path), Buffer.from(contents)])),
-    remove: [],
-  });
+  const write = new Map<string, Buffer>(outputFiles.map(({ path, contents }) => [basename(path), Buffer.from(contents)]));
+  applyChanges(out, { write: write.set(START_FILE, startFile()), remove: [] });
 }

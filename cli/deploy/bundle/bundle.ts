@@ -8,8 +8,7 @@ import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-packa
 import type { ProjectParts } from "../../../generator/project/parts.js";
 import type { Project } from "../../../generator/project/project.js";
 import type { Unit } from "../units.js";
-
-export const BUNDLE_FILE = "operator.mjs";
+import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
 
 /** docs/performance.md gives the reason for each. */
 const V8_FLAGS = [
@@ -22,7 +21,7 @@ const V8_FLAGS = [
 
 /** How Node starts a bundle that lies in `folder`. */
 export function nodeArguments(folder: string): string[] {
-  return [...V8_FLAGS, `${folder}/${BUNDLE_FILE}`];
+  return [...V8_FLAGS, `${folder}/${START_FILE}`];
 }
 
 const USE_DOCKERFILE =
@@ -104,7 +103,7 @@ export function entryOf(
     parts.map(({ file }) => `part${files.indexOf(file)}`).join(", ");
   return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
 ${[...(config.tracing ? [tracing] : []), ...imports].join("\n")}
-await ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${config.tracing ? ", startTracing" : ""} }, ${literal(scope)});`;
+export const start = () => ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${config.tracing ? ", startTracing" : ""} }, ${literal(scope)});`;
 }
 
 /** What every image's bundle has in common. `packages` decides what becomes of installed packages. */
@@ -156,6 +155,7 @@ export async function bundleUnit(project: Project, unit: Unit): Promise<Map<stri
     Object.hasOwn(metafile.inputs, path) ? portableSource(root, path) : path,
   );
   return new Map([
+    [START_FILE, startFile()],
     [BUNDLE_FILE, Buffer.from(code)],
     [`${BUNDLE_FILE}.map`, Buffer.from(JSON.stringify(map))],
   ]);

@@ -1,0 +1,24 @@
+// Images hold this file's text as it is compiled, so it imports nothing.
+
+const SIGNALS = ["SIGTERM", "SIGINT"];
+/** Node 24 can deadlock if it exits while a compiler thread waits for a collection. */
+const EXIT_REST_MS = 200;
+
+/**
+ * Handles signals while an operator loads, since the kernel drops those that PID 1 has no handler for.
+ * `load` gives the function that starts the operator, which must add its own handlers before it returns.
+ */
+export async function startUnlessStopped(load: () => Promise<() => Promise<never>>): Promise<void> {
+  let isStopped = false;
+  const stop = (): void => {
+    isStopped = true;
+    setTimeout(() => process.exit(0), EXIT_REST_MS);
+  };
+  for (const name of SIGNALS) process.on(name, stop);
+  const start = await load();
+  if (isStopped) return;
+  const running = start();
+  // Node forgets a signal that it has not yet delivered if the last handler goes, so the new ones come first.
+  for (const name of SIGNALS) process.off(name, stop);
+  await running;
+}
