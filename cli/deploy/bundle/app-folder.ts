@@ -10,8 +10,9 @@ import { explainBuildFailure } from "../../../generator/project/load-module.js";
 import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-package.js";
 import type { Project } from "../../../generator/project/project.js";
 import { applyChanges } from "../../../generator/project/write-files.js";
-import { bundleOptions, entryOf, packageOf } from "./bundle.js";
-import { needsKubewright, withDependencies } from "./installed.js";
+import { bundleOptions, entryOf } from "./bundle.js";
+import { needsKubewright, packageOf, withDependencies } from "./installed.js";
+import { assertBundlingIsSafe } from "./own-files.js";
 import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
 
 /** Leaves what the user's code imports to Node. A package that needs kubewright must share the bundle's runtime. */
@@ -58,7 +59,7 @@ export async function writeAppFolder(project: Project, folder: string): Promise<
   }
   const imported = new Set<string>();
   const packages = leaveInstalled(root, (left) => imported.add(left));
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     ...bundleOptions(root, entryOf(project, project, "runProjectImage"), packages),
     // As in `kubewright run`, which picks the files of a package that Node would.
     conditions: [],
@@ -68,7 +69,9 @@ export async function writeAppFolder(project: Project, folder: string): Promise<
     entryNames: parse(BUNDLE_FILE).name,
     chunkNames: "operator-[hash]",
     outExtension: { ".js": ".mjs" },
+    metafile: true,
   }).catch((error) => Promise.reject(explainBuildFailure(error)));
+  await assertBundlingIsSafe(Object.keys(metafile.inputs).map((path) => resolve(root, path)));
 
   const needed = [...withDependencies([root, ...imported])].filter((it) => packageOf(portablePath(root, it)));
   copyPackages(root, needed, out);

@@ -1,14 +1,15 @@
-import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { build, type BuildOptions, type Metafile, type Plugin } from "esbuild";
-import { InputError } from "../../../tooling/manifest/input-error.js";
+import { build, type BuildOptions, type Plugin } from "esbuild";
 import { literal } from "../../../generator/emit/text.js";
 import { explainBuildFailure, ownRuntime } from "../../../generator/project/load-module.js";
 import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-package.js";
 import type { ProjectParts } from "../../../generator/project/parts.js";
 import type { Project } from "../../../generator/project/project.js";
 import type { Unit } from "../units.js";
+import { imagePackages } from "./image-packages.js";
+import { packageOf } from "./installed.js";
 import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
+import { assertLoads } from "./trial-load.js";
 
 /** docs/performance.md gives the reason for each. */
 const V8_FLAGS = [
@@ -24,32 +25,14 @@ export function nodeArguments(folder: string): string[] {
   return [...V8_FLAGS, `${folder}/${START_FILE}`];
 }
 
-const USE_DOCKERFILE =
-  "It cannot be bundled. Build with the project's Dockerfile instead, or use a package that is plain JavaScript.";
-/** Packages that exist to find a native addon at run time. */
-const ADDON_LOADERS = /^(bindings|node-gyp-build(-optional-packages)?|(@mapbox\/)?node-pre-gyp|prebuild-install)$/;
 /** CommonJS packages expect these. */
 const BANNER = `import { createRequire as __createRequire } from "node:module";
 const require = __createRequire(import.meta.url);
 Object.assign(globalThis, { __filename: import.meta.filename, __dirname: import.meta.dirname });`;
 
-export function packageOf(path: string): { name: string; folder: string } | undefined {
-  const [folder, name] = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path.replaceAll("\\", "/")) ?? [];
-  return folder && name ? { name, folder } : undefined;
-}
-
-const forImage: Plugin = {
-  name: "for-image",
+const withoutKubeconfig: Plugin = {
+  name: "without-kubeconfig",
   setup(context) {
-    const refuse = ({ importer }: { importer: string }): { errors: { text: string }[] } => ({
-      errors: [{ text: `${packageOf(importer)?.name ?? importer} uses a native addon. ${USE_DOCKERFILE}` }],
-    });
-    context.onResolve({ filter: /\.node$/ }, ({ path, resolveDir, importer }) =>
-      [".js", ".ts"].some((ending) => existsSync(resolve(resolveDir, path + ending)))
-        ? undefined
-        : refuse({ importer }),
-    );
-    context.onResolve({ filter: ADDON_LOADERS }, refuse);
     // client-node would triple the image's layer, and a pod has no use for it.
     context.onLoad({ filter: /[\\/]runtime[\\/]client[\\/]auth[\\/]kubeconfig\.js$/ }, () => ({
       contents: `export function kubeconfigAccess() {
@@ -71,15 +54,6 @@ const requiredBuiltins: Plugin = {
     }));
   },
 };
-
-function assertNoAddons(root: string, { inputs }: Metafile): void {
-  for (const path of Object.keys(inputs)) {
-    const found = packageOf(path);
-    if (found && existsSync(resolve(root, found.folder, "binding.gyp"))) {
-      throw new InputError(`${found.name} uses a native addon. ${USE_DOCKERFILE}`);
-    }
-  }
-}
 
 export function entryOf(
   { config }: Project,
@@ -106,8 +80,8 @@ ${[...(config.tracing ? [tracing] : []), ...imports].join("\n")}
 export const start = () => ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${config.tracing ? ", startTracing" : ""} }, ${literal(scope)});`;
 }
 
-/** What every image's bundle has in common. `packages` decides what becomes of installed packages. */
-export function bundleOptions(root: string, entry: string, packages: Plugin): BuildOptions & { write: false } {
+/** What every image's bundle has in common. `plugins` decide what becomes of installed packages. */
+export function bundleOptions(root: string, entry: string, ...plugins: Plugin[]): BuildOptions & { write: false } {
   return {
     stdin: { contents: entry, resolveDir: root, sourcefile: "entry.js" },
     absWorkingDir: root,
@@ -122,7 +96,7 @@ export function bundleOptions(root: string, entry: string, packages: Plugin): Bu
     logLevel: "silent",
     // `ws` tries these addons, and works without them.
     external: ["bufferutil", "utf-8-validate"],
-    plugins: [ownRuntime(false), packages, requiredBuiltins],
+    plugins: [ownRuntime(false), ...plugins, requiredBuiltins],
   };
 }
 
@@ -136,16 +110,18 @@ function portableSource(root: string, source: string): string {
   return own.startsWith("..") ? portablePath(root, path) : `node_modules/kubewright/dist/${own}`;
 }
 
-/** The unit's controllers with the runtime, as one module and its source map. */
+/** The files of a unit's image: its controllers with the runtime as one module, and the packages that cannot join it. */
 export async function bundleUnit(project: Project, unit: Unit): Promise<Map<string, Buffer>> {
   const { root } = project;
   const holdsBoth = unit.controllers.length > 0 && unit.webhooks.length > 0;
+  const packages = await imagePackages(root, [...unit.controllers, ...unit.webhooks].map(({ file }) => file));
   const { outputFiles, metafile } = await build({
-    ...bundleOptions(root, entryOf(project, unit, holdsBoth ? "runProjectImage" : "runImage"), forImage),
+    ...bundleOptions(root, entryOf(project, unit, holdsBoth ? "runProjectImage" : "runImage"), withoutKubeconfig, packages.plugin),
+    // Node must be able to load the file that is picked of a package that is not bundled.
+    ...(packages.files.size > 0 && { conditions: [] }),
     outfile: join(root, BUNDLE_FILE),
     metafile: true,
   }).catch((error) => Promise.reject(explainBuildFailure(error)));
-  assertNoAddons(root, metafile);
 
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
   const map = JSON.parse(text(".map")) as { sources: string[] };
@@ -154,9 +130,12 @@ export async function bundleUnit(project: Project, unit: Unit): Promise<Map<stri
   const code = text(BUNDLE_FILE).replace(/(?<=^\/\/ ).+$|(?<=^ {2}(?:async )?")[^"\n]+(?="\()/gm, (path) =>
     Object.hasOwn(metafile.inputs, path) ? portableSource(root, path) : path,
   );
-  return new Map([
+  const files = new Map([
+    ...packages.files,
     [START_FILE, startFile()],
     [BUNDLE_FILE, Buffer.from(code)],
     [`${BUNDLE_FILE}.map`, Buffer.from(JSON.stringify(map))],
   ]);
+  if (packages.isAnyUsed) await assertLoads(root, unit.name, files);
+  return files;
 }
