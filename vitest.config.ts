@@ -20,7 +20,7 @@ const HEAP_TESTS = ["test/controller/secret-data.test.ts"];
 // Packaging, images, upgrades and the corpus, and what replays faults or starts the compiler or a cluster of its own.
 const RELEASE_TESTS = [
   "examples/*/src/controllers/!(*.unit).test.ts",
-  "test/release/{compatibility,package,upgrade}.test.ts",
+  "test/release/{compatibility,package,toolchains,upgrade}.test.ts",
   "test/deploy/{build.unit,bundle.unit,chart,dockerfile,manifests,namespace-deletion,push.unit,whole-way}.test.ts",
   "test/*/corpus*.test.ts",
   "test/emit/{embedded,property}.unit.test.ts",

@@ -5,6 +5,7 @@ import { PLACEHOLDER } from "../../generator/add/converter-code.js";
 import { projectKinds } from "../../generator/add/find-kind.js";
 import { loadConfig } from "../../generator/project/config.js";
 import { generate } from "../../generator/project/generate.js";
+import { findPackageManager } from "../../generator/project/package-manager.js";
 import { exists } from "../../generator/project/stale.js";
 import { applyChanges } from "../../generator/project/write-files.js";
 import type { Terminal } from "../terminal.js";
@@ -26,7 +27,7 @@ export async function addCommand(what: "admission" | "conversion", kind: string,
   if (kinds.length > 0) await generate({ root, inputs: [], typesOnly: true, reporter: terminal });
   const isUnfinished = [...write.values()].some((text) => text.includes(PLACEHOLDER));
   const next = isUnfinished
-    ? [`The versions differ where it says ${PLACEHOLDER}. Fill those in, and run: npm test`]
+    ? [`The versions differ where it says ${PLACEHOLDER}. Fill those in, and run: ${findPackageManager(root).run} test`]
     : [];
   terminal.print([...(lines.length > 0 ? lines : ["Every version has its spoke."]), ...next].join("\n"));
 }

@@ -1,6 +1,8 @@
+import { resolve } from "node:path";
 import { InputError } from "../../tooling/manifest/input-error.js";
 import { CONFIG_FILE, CONTROLLERS_DIR } from "../../generator/emit/layout.js";
 import { generate, type GenerateResult } from "../../generator/project/generate.js";
+import { findPackageManager } from "../../generator/project/package-manager.js";
 import { count, type Terminal } from "../terminal.js";
 
 export interface GenerateFlags {
@@ -26,7 +28,8 @@ function summary({ crdCount, written, removed, created }: GenerateResult, out: s
   if (stubs.length > 0) lines.push("", "Yours to fill in:", ...stubs.slice(0, MAX_LISTED).map((path) => `  ${path}`));
   if (stubs.length > MAX_LISTED) lines.push(`  and ${stubs.length - MAX_LISTED} more`);
   if (created.includes(CONFIG_FILE)) {
-    lines.push("", "Next:", ...(out === "." ? [] : [`  cd ${out}`]), "  npm install", "  npx kubewright dev");
+    const { install, exec } = findPackageManager(resolve(out));
+    lines.push("", "Next:", ...(out === "." ? [] : [`  cd ${out}`]), `  ${install}`, `  ${exec} kubewright dev`);
   }
   return lines.join("\n");
 }

@@ -23,7 +23,20 @@ export interface StubModel {
   readonly makeSample: () => Promise<Sample>;
 }
 
-export interface ProjectModel {
+/** A package manager's commands. */
+export interface Toolchain {
+  readonly install: string;
+  /** Goes before the name of a script. */
+  readonly run: string;
+  /** Goes before the name of an installed program. */
+  readonly exec: string;
+  /** Installs what the lock file says, in an image that has only Node and npm. */
+  readonly installInImage: string;
+  /** The paths that an image does not need once it has its bundle. */
+  readonly onlyForInstall: string;
+}
+
+export interface ProjectModel extends Toolchain {
   readonly name: string;
   readonly crds: readonly string[];
   /** The dependency on kubewright, as npm takes it. */

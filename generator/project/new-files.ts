@@ -6,12 +6,15 @@ import type { GeneratedTree } from "../emit/generated-tree.js";
 import { CONFIG_FILE, CONTROLLERS_DIR } from "../emit/layout.js";
 import { Scaffold, type StubModel } from "../emit/scaffold.js";
 import { dependencyOnSelf, readJson, readTemplate } from "./own-package.js";
+import { findPackageManager } from "./package-manager.js";
 import { exists, filesBelow } from "./stale.js";
 
 export { stubModel } from "../emit/scaffold.js";
 
 const MAX_NAME_LENGTH = 63;
-const NPM_INIT_SCRIPTS = { test: 'echo "Error: no test specified" && exit 1' };
+const INSTALL_FIELDS = ["dependencies", "devDependencies", "packageManager"];
+const YARN_INIT_FIELDS = [...INSTALL_FIELDS, ..."name version description main repository author license private".split(" ")];
+const INIT_SCRIPTS = { test: 'echo "Error: no test specified" && exit 1' };
 
 function projectName(root: string): string {
   const label = basename(root)
@@ -34,20 +37,35 @@ function controls(source: string, { group }: StubModel, className: string): bool
   return source.includes(`/${group}/`) && new RegExp(`defineController\\(\\s*(\\w+\\.)?${alias}\\b`).test(source);
 }
 
-/** `npm install kubewright` in an empty folder leaves a package.json that no person has written in. */
-function isFromNpmInstall(manifest: JsonObject): boolean {
-  return Object.keys(manifest).every((key) => key === "dependencies" || key === "devDependencies");
-}
-
-/** Whether it is as `npm init` left it, with no sign of code that a change of its module type could break. */
-function isFromNpmInit({ main, scripts, dependencies, devDependencies }: JsonObject, root: string): boolean {
+/** Whether it is as a package manager's `init` or `add` left it, with no sign of code that a change of its module type could break. */
+function isUntouched(manifest: JsonObject, root: string): boolean {
+  const { main = "index.js", scripts = INIT_SCRIPTS, dependencies, devDependencies } = manifest;
+  if (Object.keys(manifest).every((key) => INSTALL_FIELDS.includes(key))) return true;
   const installed = [dependencies, devDependencies].filter(isObject).flatMap((names) => Object.keys(names));
   return (
-    jsonEqual(scripts, NPM_INIT_SCRIPTS) &&
+    // Yarn's `init` writes no script, so there the other fields must show that nobody has written in it.
+    (manifest.scripts !== undefined || Object.keys(manifest).every((key) => YARN_INIT_FIELDS.includes(key))) &&
+    jsonEqual(scripts, INIT_SCRIPTS) &&
     installed.every((name) => name === "kubewright") &&
     main === "index.js" &&
     !exists(root, main)
   );
+}
+
+/** What the package manager needs before it can install. Settings that the user has are left alone. */
+function managerFiles(root: string, scaffold: Scaffold, reporter: Reporter): Map<string, string> {
+  const { settings, rootMark, folder } = findPackageManager(root);
+  const files = new Map<string, string>();
+  if (!settings) return files;
+  // A package that was already there is a member of the workspace above it, whose settings hold for it.
+  const home = folder !== undefined && exists(root, "package.json") ? folder : root;
+  if (home === root && rootMark && !exists(root, rootMark)) files.set(rootMark, "");
+  const theirs = exists(home, settings.file) ? readFileSync(join(home, settings.file), "utf8") : undefined;
+  if (home === root && theirs === undefined) files.set(settings.file, scaffold.render(settings.template, {}));
+  else if (!settings.setting.test(theirs ?? "")) {
+    reporter.warn(`${settings.file} is yours, so it was left alone. In ${home}, the project needs:\n  ${settings.fix}`);
+  }
+  return files;
 }
 
 function projectFiles(
@@ -56,12 +74,14 @@ function projectFiles(
   crds: readonly string[],
   reporter: Reporter,
 ): Map<string, string> {
-  const files = scaffold.project({ name: projectName(root), crds, kubewright: dependencyOnSelf(root) });
+  const manager = findPackageManager(root);
+  const files = scaffold.project({ ...manager, name: projectName(root), crds, kubewright: dependencyOnSelf(root) });
   const ours = JSON.parse(files.get("package.json") as string) as Record<string, JsonObject>;
   for (const path of files.keys()) if (exists(root, path)) files.delete(path);
+  for (const [path, text] of managerFiles(root, scaffold, reporter)) files.set(path, text);
   const theirs = readJson<Record<string, JsonObject>>(join(root, "package.json"));
   if (!theirs) return files;
-  if (isFromNpmInstall(theirs) || isFromNpmInit(theirs, root)) {
+  if (isUntouched(theirs, root)) {
     const { main: _main, type: _type, scripts: _scripts, ...answers } = theirs;
     const dependencies = { ...ours.dependencies, ...theirs.dependencies };
     const { kubewright: _moved, ...devDependencies } = { ...ours.devDependencies, ...theirs.devDependencies };
@@ -73,7 +93,7 @@ function projectFiles(
     const tools = Object.entries(ours.devDependencies ?? {}).map(([name, range]) => `"${name}@${range as string}"`);
     reporter.warn(
       "package.json is yours, so it was left alone. The project needs:\n" +
-        `  npm pkg set type=module scripts.test="vitest run" && npm install --save-dev ${tools.join(" ")}`,
+        `  npm pkg set type=module scripts.test="vitest run" && ${manager.addDevDependency} ${tools.join(" ")}`,
     );
   }
   return files;

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
-import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { createRequire } from "node:module";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
 function findPackageRoot(): string {
@@ -33,14 +34,36 @@ export function portablePath(from: string, to: string): string {
   return relative(from, to).split(sep).join("/") || ".";
 }
 
+/** `folder`, and then each one above it. */
+export function foldersUpFrom(folder: string): string[] {
+  return dirname(folder) === folder ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
+}
+
+/** The folders whose package.json may record where this copy came from. npx and dlx write one too. */
+function possibleInstallers(): string[] {
+  // Under Plug'n'Play, this copy lies in Yarn's cache, and `pnpapi` is a file of the project.
+  if (process.versions.pnp) return [dirname(createRequire(import.meta.url).resolve("pnpapi"))];
+  if (!PACKAGE_ROOT.split(sep).includes("node_modules")) return [];
+  // pnpm can link a package from a store outside the project, and the command's own path then shows the project.
+  return [PACKAGE_ROOT, resolve(process.argv[1] ?? ".")].flatMap(foldersUpFrom);
+}
+
+/** The folder that installed this copy, and the dependency as it stands in its package.json. */
+export function findInstaller(): { folder: string; spec: string } | undefined {
+  for (const folder of possibleInstallers()) {
+    const manifest = readJson<Partial<Record<string, Record<string, string>>>>(join(folder, "package.json"));
+    const spec = manifest?.dependencies?.kubewright ?? manifest?.devDependencies?.kubewright;
+    if (spec !== undefined) return { folder, spec };
+  }
+  return undefined;
+}
+
 /** The dependency by which a project in `root` gets kubewright from wherever this copy came from. */
 export function dependencyOnSelf(root: string): string {
-  if (basename(dirname(PACKAGE_ROOT)) !== "node_modules") return `file:${portablePath(root, PACKAGE_ROOT)}`;
-  // npx also installs into a folder with a package.json that records the source.
-  const installer = dirname(dirname(PACKAGE_ROOT));
-  const manifest = readJson<Partial<Record<string, Record<string, string>>>>(join(installer, "package.json"));
-  const spec = manifest?.dependencies?.kubewright ?? manifest?.devDependencies?.kubewright;
-  if (spec?.startsWith("file:")) return `file:${portablePath(root, resolve(installer, spec.slice("file:".length)))}`;
+  const { folder, spec } = findInstaller() ?? { folder: PACKAGE_ROOT, spec: "file:." };
+  // Yarn records a path as it was typed, with no protocol.
+  const [, path] = /^(?:file:|(?=\.{0,2}[\\/]|\w:[\\/]|[^:]+\.tgz$))(.+)/.exec(spec) ?? [];
+  if (path) return `file:${portablePath(root, resolve(folder, path))}`;
   // A URL's password must not be copied into a file that will be committed.
-  return spec?.replace(/^((?:git\+)?https?:\/\/)[^/@]*@/, "$1") ?? `file:${portablePath(root, PACKAGE_ROOT)}`;
+  return spec.replace(/^((?:git\+)?https?:\/\/)[^/@]*@/, "$1");
 }

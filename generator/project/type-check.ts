@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { InputError } from "../../tooling/manifest/input-error.js";
 import { readJson } from "./own-package.js";
+import { findPackageManager } from "./package-manager.js";
 
 function findCompiler(root: string): string | undefined {
   try {
@@ -16,7 +17,10 @@ function findCompiler(root: string): string | undefined {
 /** Runs the project's own compiler. Gives its errors, or undefined if there are none. */
 export function typeErrors(root: string, signal?: AbortSignal): Promise<string | undefined> {
   const compiler = findCompiler(root);
-  if (!compiler) return Promise.reject(new InputError("TypeScript is not installed in the project. Run: npm install"));
+  if (!compiler) {
+    const { install } = findPackageManager(root);
+    return Promise.reject(new InputError(`TypeScript is not installed in the project. Run: ${install}`));
+  }
   return new Promise((resolve) => {
     const args = [compiler, "--project", ".", "--noEmit", "--pretty", "false"];
     // From Node 22 on, tsc would leave a cache in the temporary folder.
