@@ -13,7 +13,10 @@ export { stubModel } from "../emit/scaffold.js";
 
 const MAX_NAME_LENGTH = 63;
 const INSTALL_FIELDS = ["dependencies", "devDependencies", "packageManager"];
-const YARN_INIT_FIELDS = [...INSTALL_FIELDS, ..."name version description main repository author license private".split(" ")];
+const YARN_INIT_FIELDS = [
+  ...INSTALL_FIELDS,
+  ..."name version description main repository author license private".split(" "),
+];
 const INIT_SCRIPTS = { test: 'echo "Error: no test specified" && exit 1' };
 
 function projectName(root: string): string {

@@ -7,7 +7,12 @@ import { findInstaller, foldersUpFrom, readJson } from "./own-package.js";
 export interface PackageManager extends Toolchain {
   readonly addDevDependency: string;
   /** The file without which it cannot install a project. `fix` gives a file of the user's the same `setting`. */
-  readonly settings?: { readonly file: string; readonly template: string; readonly setting: RegExp; readonly fix: string };
+  readonly settings?: {
+    readonly file: string;
+    readonly template: string;
+    readonly setting: RegExp;
+    readonly fix: string;
+  };
   /** Without this file, it takes a new project for a part of the one in a folder above. */
   readonly rootMark?: string;
 }
@@ -73,7 +78,8 @@ function usedIn(folder: string, userAgent: string): PackageManager | undefined {
   if (declared) return declared;
   const has = (file: string): boolean => existsSync(join(folder, file));
   // A lock file names no version, but the program that started this command does.
-  const running = (name: string): PackageManager | undefined => (userAgent.startsWith(name) ? named(userAgent) : undefined);
+  const running = (name: string): PackageManager | undefined =>
+    userAgent.startsWith(name) ? named(userAgent) : undefined;
   if (has("pnpm-lock.yaml")) return running("pnpm/") ?? pnpm();
   if (has("yarn.lock")) {
     return running("yarn/") ?? yarn(/^__metadata:/m.test(readFileSync(join(folder, "yarn.lock"), "utf8")) ? "4" : "1");

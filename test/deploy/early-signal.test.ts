@@ -1,4 +1,5 @@
 // PID 1 ignores a signal that has no handler. Any other process dies of it, and then has no exit code.
+import { join } from "node:path";
 import { Lease } from "kubewright/kinds";
 import { describe, expect, test } from "vitest";
 import { writeAppFolder } from "../../cli/deploy/bundle/app-folder.js";
@@ -37,5 +38,15 @@ describe.each([
     const pod = startNode([...command, ...flags], { cwd: root, env: { ...podEnvironment(endpoint), ...env } });
     expect(await pod.exited, pod.output).toBe(0);
     expect((await client.list(Lease, { namespace })).items).toEqual([]);
+  });
+
+  // It reads /proc.
+  test.runIf(process.platform === "linux")("ends as PID 1 after a SIGTERM that came before any code ran", async () => {
+    // Node's own handler leaves SIGTERM without one, and so does this.
+    const asAfterSignal = `const none = () => {}; process.on("SIGTERM", none).off("SIGTERM", none);
+      Object.defineProperty(process, "pid", { value: 1 });`;
+    const preload = join(scratch({ "preload.cjs": asAfterSignal }), "preload.cjs");
+    const pod = startNode(["--require", preload, ...command], { cwd: root });
+    expect([await pod.exited, pod.output]).toEqual([0, ""]);
   });
 });

@@ -8,16 +8,28 @@ import { exec, mustExec, writeFiles } from "../support/files.js";
 
 const folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "kubewright-toolchains-")));
 const tarball = join(folder, "kubewright.tgz");
-const env = { npm_config_prefer_offline: "true", CI: "", KUBERNETES_SERVICE_HOST: "", NO_COLOR: "1" };
+const env = {
+  npm_config_prefer_offline: "true",
+  // Yarn 1 would take a tarball of this name from an earlier run.
+  YARN_CACHE_FOLDER: join(folder, "cache"),
+  CI: "",
+  KUBERNETES_SERVICE_HOST: "",
+  NO_COLOR: "1",
+};
 
 function editJson(path, edit) {
   fs.writeFileSync(path, JSON.stringify(edit(JSON.parse(fs.readFileSync(path, "utf8")))));
 }
 
 beforeAll(async () => {
-  const [packed] = JSON.parse(await mustExec("npm", ["pack", "--json", "--ignore-scripts", "--pack-destination", folder]));
+  const [packed] = JSON.parse(
+    await mustExec("npm", ["pack", "--json", "--ignore-scripts", "--pack-destination", folder]),
+  );
   await mustExec("tar", ["-xf", packed.filename], { cwd: folder });
-  editJson(join(folder, "package/package.json"), (it) => ({ ...it, dependencies: { esbuild: it.dependencies.esbuild } }));
+  editJson(join(folder, "package/package.json"), (it) => ({
+    ...it,
+    dependencies: { esbuild: it.dependencies.esbuild },
+  }));
   await mustExec("tar", ["-czf", tarball, "package"], { cwd: folder });
   fs.symlinkSync(resolve("node_modules"), join(folder, "node_modules"));
 });

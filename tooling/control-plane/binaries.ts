@@ -73,7 +73,12 @@ async function installEnvtest(folder: string, env: NodeJS.ProcessEnv, machine: M
   await downloadEnvtest(KUBERNETES_MINOR, folder, env, machine);
 }
 
-async function installWithConda(conda: string, folder: string, env: NodeJS.ProcessEnv, machine: Machine): Promise<void> {
+async function installWithConda(
+  conda: string,
+  folder: string,
+  env: NodeJS.ProcessEnv,
+  machine: Machine,
+): Promise<void> {
   const prefix = join(folder, "prefix");
   const hasEtcd = hasCondaEtcd(machine);
   const packages = [`kubernetes-server=${KUBERNETES_MINOR}`, `kubernetes-client=${KUBERNETES_MINOR}`];

@@ -58,7 +58,10 @@ function isNative(folder: string, findsFiles: boolean): boolean {
  * The imports that lead to an addon, and whose failure the importer catches.
  * It throws if the user's code leads to an addon with no such import on the way.
  */
-export async function optionalAddons({ files, imports }: ImportGraph, fileFinders: readonly string[]): Promise<Import[]> {
+export async function optionalAddons(
+  { files, imports }: ImportGraph,
+  fileFinders: readonly string[],
+): Promise<Import[]> {
   const importsOf = groupBy(imports, ({ file }) => file);
   const optional = new Set<Import>();
   const failing = new Set<string>();

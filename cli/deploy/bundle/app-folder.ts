@@ -75,6 +75,8 @@ export async function writeAppFolder(project: Project, folder: string): Promise<
 
   const needed = [...withDependencies([root, ...imported])].filter((it) => packageOf(portablePath(root, it)));
   copyPackages(root, needed, out);
-  const write = new Map<string, Buffer>(outputFiles.map(({ path, contents }) => [basename(path), Buffer.from(contents)]));
+  const write = new Map<string, Buffer>(
+    outputFiles.map(({ path, contents }) => [basename(path), Buffer.from(contents)]),
+  );
   applyChanges(out, { write: write.set(START_FILE, startFile()), remove: [] });
 }

@@ -114,9 +114,17 @@ function portableSource(root: string, source: string): string {
 export async function bundleUnit(project: Project, unit: Unit): Promise<Map<string, Buffer>> {
   const { root } = project;
   const holdsBoth = unit.controllers.length > 0 && unit.webhooks.length > 0;
-  const packages = await imagePackages(root, [...unit.controllers, ...unit.webhooks].map(({ file }) => file));
+  const packages = await imagePackages(
+    root,
+    [...unit.controllers, ...unit.webhooks].map(({ file }) => file),
+  );
   const { outputFiles, metafile } = await build({
-    ...bundleOptions(root, entryOf(project, unit, holdsBoth ? "runProjectImage" : "runImage"), withoutKubeconfig, packages.plugin),
+    ...bundleOptions(
+      root,
+      entryOf(project, unit, holdsBoth ? "runProjectImage" : "runImage"),
+      withoutKubeconfig,
+      packages.plugin,
+    ),
     // Node must be able to load the file that is picked of a package that is not bundled.
     ...(packages.files.size > 0 && { conditions: [] }),
     outfile: join(root, BUNDLE_FILE),

@@ -4,6 +4,20 @@ const SIGNALS = ["SIGTERM", "SIGINT"];
 /** Node 24 can deadlock if it exits while a compiler thread waits for a collection. */
 const EXIT_REST_MS = 200;
 
+const SIGINT_BIT = 1n << 1n;
+const SIGTERM_BIT = 1n << 14n;
+
+/**
+ * Whether SIGTERM came while Node itself started. Node's own handler removes itself and raises the signal again, which
+ * PID 1 survives. Node sets that handler for SIGINT too, so a system that shows neither proves nothing.
+ */
+function hasMissedSigterm(): boolean {
+  const fs = process.getBuiltinModule("node:fs");
+  if (process.pid !== 1 || !fs.existsSync("/proc/self/status")) return false;
+  const [, handled = "0"] = /^SigCgt:\s*([0-9a-f]+)$/m.exec(fs.readFileSync("/proc/self/status", "utf8")) ?? [];
+  return (BigInt(`0x${handled}`) & (SIGINT_BIT | SIGTERM_BIT)) === SIGINT_BIT;
+}
+
 /**
  * Handles signals while an operator loads, since the kernel drops those that PID 1 has no handler for.
  * `load` gives the function that starts the operator, which must add its own handlers before it returns.
@@ -14,6 +28,7 @@ export async function startUnlessStopped(load: () => Promise<() => Promise<never
     isStopped = true;
     setTimeout(() => process.exit(0), EXIT_REST_MS);
   };
+  if (hasMissedSigterm()) return stop();
   for (const name of SIGNALS) process.on(name, stop);
   const start = await load();
   if (isStopped) return;

@@ -56,7 +56,8 @@ function leavingOut(placed: ReadonlyMap<string, string>, optional: readonly Impo
         if (pluginData || isBuiltin(path)) return undefined;
         if (optional.some((it) => it.importer === importer && it.specifier === path)) return { external: true };
         // The runtime has its own copy of a package that the user's code imports too.
-        if (importer.startsWith(join(PACKAGE_ROOT, "dist") + sep) || paths.has(folderOf(importer) ?? "")) return undefined;
+        if (importer.startsWith(join(PACKAGE_ROOT, "dist") + sep) || paths.has(folderOf(importer) ?? ""))
+          return undefined;
         const { path: file } = await context.resolve(path, { kind, resolveDir, importer, pluginData: true });
         const folder = folderOf(file) ?? "";
         const inImage = paths.get(folder);
@@ -75,7 +76,10 @@ export async function imagePackages(root: string, entries: readonly string[]): P
   const optional = await optionalAddons(graph, finders);
 
   const imports = graph.imports.filter((it) => !optional.includes(it));
-  const reached = reachedFrom(graph.files.filter((file) => !folderOf(file)), imports);
+  const reached = reachedFrom(
+    graph.files.filter((file) => !folderOf(file)),
+    imports,
+  );
   const used = finders.filter((file) => reached.has(file));
   await assertBundlingIsSafe(used);
   const placed = placePackages(
@@ -87,7 +91,9 @@ export async function imagePackages(root: string, entries: readonly string[]): P
   );
   return {
     isAnyUsed: installed.length > 0,
-    files: new Map([...placed].flatMap(([path, folder]) => [...filesOfPackage(folder)].map(([name, bytes]) => [path + name, bytes]))),
+    files: new Map(
+      [...placed].flatMap(([path, folder]) => [...filesOfPackage(folder)].map(([name, bytes]) => [path + name, bytes])),
+    ),
     plugin: leavingOut(placed, optional),
   };
 }

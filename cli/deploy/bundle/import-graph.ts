@@ -31,7 +31,9 @@ export async function importGraphOf(root: string, entries: readonly string[], pl
     logLevel: "silent",
     plugins: [ownRuntime(true), plugin],
   }).catch((error) => Promise.reject(explainBuildFailure(error)));
-  const paths = Object.keys(metafile.inputs).filter((path) => path !== "<stdin>").sort();
+  const paths = Object.keys(metafile.inputs)
+    .filter((path) => path !== "<stdin>")
+    .sort();
   return {
     files: paths.map((path) => resolve(root, path)),
     imports: paths.flatMap((importer) =>

@@ -26,7 +26,9 @@ function findInstalled(name: string, from: string): string | undefined {
 /** The real folder of each dependency that is installed, by its name, and written as `packageOf` writes it. */
 export function installedDependencies(folder: string): Map<string, string> {
   const found = dependenciesOf(folder).map((name) => [name, findInstalled(name, folder)] as const);
-  return new Map(found.flatMap(([name, installed]) => (installed ? [[name, realpathSync(installed).replaceAll("\\", "/")]] : [])));
+  return new Map(
+    found.flatMap(([name, installed]) => (installed ? [[name, realpathSync(installed).replaceAll("\\", "/")]] : [])),
+  );
 }
 
 /** Whether it installs only on some systems or processors. */

@@ -9,7 +9,10 @@ export type Dependencies = ReadonlyMap<string, string>;
  * Gives each package's folder by its path in the image, so that Node finds for each name what it found before.
  * A package lies at the top unless another has its name there.
  */
-export function placePackages(wanted: readonly (readonly [name: string, folder: string])[], dependenciesOf: (folder: string) => Dependencies): Map<string, string> {
+export function placePackages(
+  wanted: readonly (readonly [name: string, folder: string])[],
+  dependenciesOf: (folder: string) => Dependencies,
+): Map<string, string> {
   const placed = new Map<string, string>();
   const visible = (from: string, name: string): string | undefined => {
     const found = placed.get(`${from}node_modules/${name}/`);

@@ -9,5 +9,7 @@ export const BUNDLE_FILE = "operator-main.mjs";
 /** It is apart from the bundle, so that signals are handled before Node reads the bundle or any package. */
 export function startFile(): Buffer {
   const earlySignals = readFileSync(join(PACKAGE_ROOT, "dist/cli/deploy/bundle/early-signals.js"), "utf8");
-  return Buffer.from(`${earlySignals}await startUnlessStopped(async () => (await import("./${BUNDLE_FILE}")).start);\n`);
+  return Buffer.from(
+    `${earlySignals}await startUnlessStopped(async () => (await import("./${BUNDLE_FILE}")).start);\n`,
+  );
 }

@@ -27,7 +27,9 @@ export async function assertLoads(root: string, name: string, files: ReadonlyMap
     const env = { ...process.env, NODE_PATH: "" };
     await promisify(execFile)(process.execPath, args, { cwd: root, env, windowsHide: true }).catch(
       ({ stderr }: { stderr: string }) => {
-        throw new InputError(`The program of ${name} does not load as its image would hold it:\n${stderr.trim()}\n${USE_DOCKERFILE}`);
+        throw new InputError(
+          `The program of ${name} does not load as its image would hold it:\n${stderr.trim()}\n${USE_DOCKERFILE}`,
+        );
       },
     );
   } finally {
