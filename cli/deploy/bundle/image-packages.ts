@@ -56,8 +56,9 @@ function leavingOut(placed: ReadonlyMap<string, string>, optional: readonly Impo
         if (pluginData || isBuiltin(path)) return undefined;
         if (optional.some((it) => it.importer === importer && it.specifier === path)) return { external: true };
         // The runtime has its own copy of a package that the user's code imports too.
-        if (importer.startsWith(join(PACKAGE_ROOT, "dist") + sep) || paths.has(folderOf(importer) ?? ""))
+        if (importer.startsWith(join(PACKAGE_ROOT, "dist") + sep) || paths.has(folderOf(importer) ?? "")) {
           return undefined;
+        }
         const { path: file } = await context.resolve(path, { kind, resolveDir, importer, pluginData: true });
         const folder = folderOf(file) ?? "";
         const inImage = paths.get(folder);
