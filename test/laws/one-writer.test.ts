@@ -3,6 +3,7 @@
 import fc from "fast-check";
 import { Lease } from "kubewright/kinds";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { sleep } from "../../runtime/core/clock.js";
 import { claimOf } from "../../runtime/operator/election/claim.js";
 import { LeaderElector } from "../../runtime/operator/election/elector.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
@@ -46,11 +47,12 @@ class Replica {
   #stopping = new AbortController();
   #elector;
 
-  constructor(endpoint, scope, onReply) {
+  constructor({ endpoint, latencyMs }, scope, onReply) {
     this.scope = scope;
     const clock = { ...this.#clock, elapsedMs: () => this.#clock.timeMs + (this.#frozenMs ?? 0) };
     const client = connect(endpoint, { clock });
     const send = async (request, cancellation) => {
+      if (latencyMs) await sleep(latencyMs, undefined, clock);
       this.requests++;
       try {
         return await client.parts.connections.send(request, cancellation);
@@ -130,7 +132,7 @@ class World {
   };
 
   join(scope) {
-    this.replicas.push(new Replica(this.place.endpoint, scope, this.check));
+    this.replicas.push(new Replica(this.place, scope, this.check));
   }
 
   async quiet() {
@@ -172,6 +174,16 @@ const MOVES = {
     await world.pass(3000);
   },
 };
+
+test("on a slow server, candidates that take their Leases at the same moment still come to a leader", async () => {
+  const world = new World({ ...(await freshNamespace()), latencyMs: STEP_MS });
+  onTestFinished(() => world.replicas.forEach((it) => it.crash()));
+  for (const zone of "abcd") world.join({ labelSelector: `zone!=not-${zone}` });
+  const hasLeader = () => world.running.some(({ mayWrite }) => mayWrite);
+  for (let waitedMs = 0; waitedMs < 300_000 && !hasLeader(); waitedMs += STEP_MS) await world.pass(STEP_MS);
+  expect(hasLeader()).toBe(true);
+  expect(world.clashes).toEqual([]);
+});
 
 const move = fc.tuple(fc.constantFrom(...Object.keys(MOVES)), fc.nat(59), fc.constantFrom(0, 1000, 4000, 16_000));
 

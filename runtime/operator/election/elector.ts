@@ -16,6 +16,8 @@ import { describeScope } from "./scope.js";
 
 /** A leader whose Lease was deleted makes it again within one period. */
 const PERIODS_TO_REAPPEAR = 1.5;
+/** Candidates that keep meeting spread their tries over more and more periods, up to this many. */
+const MAX_SPREAD_PERIODS = 16;
 
 export interface ElectorOptions extends LeaderElectionOptions {
   /** Asked just before a Lease is taken. */
@@ -36,6 +38,8 @@ export class LeaderElector {
   #shared: readonly HeldLease[] = [];
   #leadingUntilMs = -Infinity;
   #failure: unknown;
+  /** How many times in a row it has taken its Lease, and given it up for another candidate's. */
+  #collisions = 0;
   /** Since when every look has left open whether a leader's Lease was just deleted. */
   #absentSinceMs: number | undefined;
   /** When a look last found that a Lease had gone. It may have been taken just before. */
@@ -97,7 +101,9 @@ export class LeaderElector {
     const { clock } = this.#client;
     let announced: string | undefined;
     while (!signal.aborted) {
+      const collisionsBefore = this.#collisions;
       if (await this.#attempt(() => this.#take({ signal }), signal)) return true;
+      if (this.#collisions === collisionsBefore) this.#collisions = 0;
       const [leader] = this.#leases.leaders;
       const holder = leader?.lease.spec?.holderIdentity;
       if (leader && holder !== announced) {
@@ -110,6 +116,8 @@ export class LeaderElector {
       // While there is none, it looks more often, so as not to miss one that is made again and deleted again.
       const periods = !leader && clock.elapsedMs() < this.#reappearsByMs ? 0.1 : 0.5 + Math.random() / 2;
       const waitMs = this.#timing.retryPeriodMs * periods;
+      const spreadPeriods = Math.min(2 ** this.#collisions / 2, MAX_SPREAD_PERIODS);
+      if (this.#collisions > 1) await pause(this.#timing.retryPeriodMs * spreadPeriods * Math.random(), signal, clock);
       const untilFreeMs = (leader?.heldUntilMs ?? this.#reappearsByMs) - clock.elapsedMs();
       await pause(untilFreeMs > 0 ? Math.min(waitMs, untilFreeMs + 1) : waitMs, signal, clock);
     }
@@ -216,6 +224,7 @@ export class LeaderElector {
     this.#ledLast = false;
     try {
       this.#ledLast = await this.#confirm(options);
+      if (!this.#ledLast) this.#collisions++;
       return this.#ledLast;
     } finally {
       if (!this.#ledLast) await this.release();
