@@ -124,7 +124,7 @@ test("deleting a conversion that is still needed is a breaking change", async ()
   });
 });
 
-test("generate and manifests warn of versions that lose data, in the project's own CRDs", async () => {
+test("generate warns of versions that lose data, and manifests refuses them in the project's own CRDs", async () => {
   const renamed = withField("instances");
   renamed.spec.versions.push({ ...withField("replicas").spec.versions[0], name: "v1beta1", storage: false });
   const warnings = [];
@@ -141,7 +141,7 @@ test("generate and manifests warn of versions that lose data, in the project's o
     webhooks: [],
     allWebhooks: [],
   });
-  await manifestsOf(project({ crds: ["thing.json"] }), {}, reporter);
+  await expect(manifestsOf(project({ crds: ["thing.json"] }), {}, reporter)).rejects.toMatchObject({ message: loss });
   expect(warnings.splice(0)).toEqual([loss]);
   await manifestsOf(project({ readCrds: ["thing.json"] }), {}, reporter);
   expect(warnings).toEqual([]);

@@ -36,7 +36,7 @@ test("a conversion's stub fails to compile only where the versions differ, and w
   });
   expect(read("vitest.setup.ts")).toMatch(/import appConversion from[^]*conversions: \[appConversion\]/);
   const unfinished = [...read(PATH).matchAll(/(\w+): FILL_IN/g)].map(([, key]) => key);
-  expect(unfinished).toEqual(["replicas", "tier", "quota", "backup", "protocol", "users", "size", "legacy"]);
+  expect(unfinished).toEqual(["replicas", "tier", "quota", "backup", "protocol", "users", "bucket", "size", "legacy"]);
   for (const kind of ["App", "pods"]) {
     writeFiles(root, Object.fromEntries(await admissionFiles(root, config, await kinds(), kind)));
   }
