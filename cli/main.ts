@@ -10,6 +10,7 @@ import type { ManifestsFlags } from "./commands/manifests.js";
 import type { MigrateFlags } from "./commands/migrate.js";
 import type { PreviewFlags } from "./commands/preview.js";
 import { Terminal } from "./terminal.js";
+import type { UninstallFlags } from "./commands/uninstall.js";
 import type { ValidateFlags } from "./commands/validate.js";
 
 const terminal = new Terminal();
@@ -161,6 +162,21 @@ program
   .action(async (crds: string[], flags: MigrateFlags) =>
     (await import("./commands/migrate.js")).migrateCommand(crds, flags, terminal),
   );
+
+program
+  .command("uninstall")
+  .description("remove what the plain manifests installed, unless something still needs the operator")
+  .requiredOption("--context <name>", "the cluster")
+  .option("--kubeconfig <path>", "for --context")
+  .option("--namespace <name>", "as given to manifests")
+  .option("--combined", "as given to manifests")
+  .addOption(
+    new Option("--delete-resources", "first delete the resources of the project's kinds").conflicts("keepCrds"),
+  )
+  .option("--keep-crds", "leave the CRDs and their resources")
+  .option("--dry-run", "list what would be deleted")
+  .option("--timeout <seconds>", "for each wait", "300")
+  .action(async (flags: UninstallFlags) => (await import("./commands/uninstall.js")).uninstallCommand(flags, terminal));
 
 let hasFinished = false;
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

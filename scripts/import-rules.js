@@ -14,7 +14,7 @@ const LAYERS = [
   ...inside("tooling", "net manifest samples rbac control-plane simulation"),
   "testing",
   ...inside("generator", "crd diff emit project add"),
-  ...inside("cli", "validate migrate deploy preview explain dev"),
+  ...inside("cli", "validate migrate deploy uninstall preview explain dev"),
   "cli",
 ];
 

@@ -20,13 +20,13 @@ export interface ManifestsFlags {
 }
 
 async function writeChart(folder: string, flags: ManifestsFlags, terminal: Terminal): Promise<void> {
-  if ((flags.only ?? flags.out ?? flags.namespace) !== undefined || flags.crds === false) {
+  if ((flags.only ?? flags.out ?? flags.namespace) !== undefined) {
     throw new InputError(
-      "--helm takes none of --only, --out, --namespace and --no-crds. A chart holds the whole project, and its namespace and crds.install are chosen when it is installed.",
+      "--helm takes none of --only, --out and --namespace. A chart holds the whole project, and its namespace is chosen when it is installed.",
     );
   }
   const project = await loadProject(".");
-  const files = await chartOf(project, flags.combined, terminal);
+  const files = await chartOf(project, { combined: flags.combined, withCrds: flags.crds }, terminal);
   applyChanges(resolve(folder), findStale(resolve(folder), files, VARYING_PATHS, "manifests"));
   const { name } = project.config;
   terminal.print(

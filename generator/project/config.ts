@@ -59,7 +59,11 @@ const SHAPE = {
   shards,
   combined: flag,
   leaderElection: { leaseDurationMs: milliseconds, renewDeadlineMs: milliseconds, retryPeriodMs: milliseconds },
-  metrics: { serviceMonitor: flag, secure: flag },
+  metrics: {
+    serviceMonitor: flag,
+    labels: is("texts by the name of their label", (value) => isObject(value) && Object.values(value).every(isText)),
+    secure: flag,
+  },
   tracing: flag,
   userRoles: flag,
   webhooks: {

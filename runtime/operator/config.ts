@@ -35,6 +35,8 @@ export interface Config {
   readonly metrics?: {
     /** Adds a Service, and a ServiceMonitor for the Prometheus operator. */
     readonly serviceMonitor?: boolean;
+    /** Added to the ServiceMonitor and the alert rules, for a Prometheus that selects them by label. */
+    readonly labels?: Readonly<Record<string, string>>;
     /** Serves `/metrics` over TLS, and only to callers whom RBAC allows to get that path. */
     readonly secure?: boolean;
   };

@@ -13,6 +13,8 @@ import { startOperator } from "./operator.js";
 import type { OperatorOptions } from "./options.js";
 import { SETTINGS, type Settings, variableFor } from "./settings.js";
 import type { Tracing } from "./tracing.js";
+import { PLAN_VARIABLE } from "./uninstall/plan.js";
+import { runPreDeleteHook } from "./uninstall/pre-delete-hook.js";
 import { type Webhook, WEBHOOKS } from "./webhooks.js";
 
 const EXIT_REST_MS = 200;
@@ -138,6 +140,8 @@ export async function runProcess(
         stopping.abort();
       });
     }
+    const plan = process.env[PLAN_VARIABLE];
+    if (plan) return await exit(await runPreDeleteHook(plan, stopping.signal));
     const tracing = startTracing?.(scope.name ?? "operator", logger);
     const operator = await startOperator({ ...options, controllers, webhooks, tracing, signal: stopping.signal });
     const { port, webhookPort } = operator;
@@ -151,6 +155,10 @@ export async function runProcess(
     if (stopping.signal.aborted) code = 0;
     else createLogger().error("The operator cannot start", { error: messageOf(error) });
   }
+  return exit(code);
+}
+
+async function exit(code: number): Promise<never> {
   // Node 24 can deadlock if it exits while a compiler thread waits for a collection. A moment's rest lets that end.
   await sleep(EXIT_REST_MS);
   // Whatever the user's code left open must not keep a stopped operator alive.

@@ -1,17 +1,21 @@
 {{/* pullPolicy and rbac repeat two rules of the plain manifests, and kubewright's tests hold them equal. */}}
 
-{{/* Takes the image values and a unit's name. A digest holds unless a tag is given. */}}
+{{/* Takes the values, a unit's name, and the digest and tag that the chart was made for. A digest holds unless a tag is given. */}}
 {{- define "kubewright.image" -}}
-{{- $image := first . -}}
-{{- $digest := get $image.digests (last .) -}}
-{{ trimSuffix "/" $image.repository }}/{{ last . }}
-{{- if and $digest (not $image.tag) }}@{{ $digest }}{{ else }}:{{ $image.tag | default $image.defaultTag }}{{ end -}}
+{{- $values := first . }}{{ $unit := index . 1 }}{{ $built := last . }}{{ $image := $values.image -}}
+{{- $digest := get $image.digests $unit | default $built.digest -}}
+{{- /* Values with no version were reused from a chart that kept its own images in them. */ -}}
+{{- if and (not (hasKey $values "valuesVersion")) (not $image.tag) (ne (get $image.digests $unit | default $image.defaultTag) ($built.digest | default $built.tag)) -}}
+{{- fail "The reused values hold an older chart's images. Use --reset-then-reuse-values in place of --reuse-values, this once." -}}
+{{- end -}}
+{{ trimSuffix "/" $image.repository }}/{{ $unit }}
+{{- if and $digest (not $image.tag) }}@{{ $digest }}{{ else }}:{{ $image.tag | default $image.defaultTag | default $built.tag }}{{ end -}}
 {{- end -}}
 
 {{/* A tag can move, so it is pulled anew. localhost/ is no registry: such an image was loaded onto the node. */}}
 {{- define "kubewright.pullPolicy" -}}
 {{- $name := include "kubewright.image" . -}}
-{{ (first .).pullPolicy | default (ternary "IfNotPresent" "Always" (or (contains "@" $name) (hasPrefix "localhost/" $name))) }}
+{{ (first .).image.pullPolicy | default (ternary "IfNotPresent" "Always" (or (contains "@" $name) (hasPrefix "localhost/" $name))) }}
 {{- end -}}
 
 {{/* Takes our list, the user's list, and the key that tells items apart. Gives JSON. */}}
@@ -37,6 +41,7 @@
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
 {{- $metadata := dict "name" $.name "labels" $.labels }}
 {{- if $namespace }}{{ $_ := set $metadata "namespace" $namespace }}{{ end }}
+{{- with $.annotations }}{{ $_ := set $metadata "annotations" . }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}

@@ -22,7 +22,7 @@ import { freePort } from "../../tooling/control-plane/control-plane.js";
 import { requestToken } from "../../tooling/control-plane/service-account.js";
 import { kubectl, podEnvironment } from "../support/cluster.js";
 import { scratch, writeFiles } from "../support/files.js";
-import { helm, writeChart } from "../support/helm.js";
+import { helm, runHookPod, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";
 import { startNode } from "../support/processes.js";
 import { readiness, routeToLoopback } from "../support/webhook-replicas.js";
@@ -113,14 +113,23 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     const shortName = `${name}${isLimited ? "b" : "a"}`;
     addShortName(shortName);
     await mustHelm(["upgrade", name, await writeChart(project, chart), "--namespace", namespace], values);
-    await mustHelm(["uninstall", name, "--namespace", namespace]);
+    const uninstall = async () => {
+      const args = ["uninstall", name, "--namespace", namespace, "--kubeconfig", cluster.kubeconfig];
+      return (await Promise.all([helm(args), runHookPod(cluster, project, namespace)])).map(({ code }) => code);
+    };
+    const isConverted = name === "database";
+    if (isConverted) {
+      expect(await uninstall()).toEqual([1, 1]);
+      await samples("delete");
+    }
+    expect(await uninstall()).toEqual([0, 0]);
 
     for (const [index, { metadata }] of crds.entries()) {
       expect((await client.get(CustomResourceDefinition, metadata)).spec.names.shortNames).toEqual([
         `${shortName}${index}`,
       ]);
     }
-    if (crds.length > 0) expect(await samples("get")).toMatchObject({ code: 0 });
+    if (crds.length > 0 && !isConverted) expect(await samples("get")).toMatchObject({ code: 0 });
     expect((await client.get(Namespace, { name: namespace })).status.phase).toBe("Active");
     expect((await client.list(Deployment, { labelSelector })).items).toEqual([]);
   });

@@ -10,7 +10,7 @@ import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
 import { resolveSettings } from "../../runtime/operator/main.js";
 import { quiet } from "../support/compile.js";
 import { crd, kubewright, mustExec, readTree, scratch, writeFiles } from "../support/files.js";
-import { helm, writeChart } from "../support/helm.js";
+import { helm, HELMS, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";
 import { webhookProject } from "../support/webhook-project.js";
 
@@ -48,14 +48,21 @@ async function plain(project, options = {}) {
 }
 
 async function rendered(chart, values, namespace = "ops") {
-  const { stdout, stderr } = await helm(["template", "shop", chart, "--namespace", namespace], values);
+  const { stdout, stderr } = await helm(["template", "shop", chart, "--namespace", namespace, "--no-hooks"], values);
   expect(stderr).toBe("");
   return byName(stdout);
 }
 
+/** Without what only Helm needs. */
+async function renderedLikePlain(chart, values, namespace = "ops") {
+  const objects = await rendered(chart, values, namespace);
+  for (const { metadata } of Object.values(objects)) delete metadata.annotations?.["helm.sh/resource-policy"];
+  return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-since-0")));
+}
+
 const podOf = (objects, name = "ops/shop-webapp") => objects[`Deployment ${name}`].spec.template;
 
-describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
+describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
   const podTemplate = {
     metadata: { annotations: { note: AWKWARD } },
     spec: {
@@ -74,7 +81,7 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
     image: { repository: "registry.example.com/shop", tag: "1" },
     deployment: { replicas: 1, imagePullSecrets: ["registry"], podTemplate },
   };
-  const monitored = { secure: false, serviceMonitor: true };
+  const monitored = { secure: false, serviceMonitor: true, labels: { release: "prometheus" } };
 
   test.each([
     ["the defaults", {}, {}, {}, "ops"],
@@ -104,7 +111,7 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
   ])("the chart gives the plain manifests, with %s", async (_, settings, values, asSettings, namespace) => {
     const chart = await writeChart(projectWith(settings));
     const { objects } = await plain(projectWith({ ...settings, ...asSettings }), { namespace, withNamespace: false });
-    expect(await rendered(chart, { ...values, crds: { keep: false } }, namespace)).toEqual(objects);
+    expect(await renderedLikePlain(chart, values, namespace)).toEqual(objects);
   });
 
   test.each([
@@ -178,6 +185,37 @@ describe.skipIf(lacks("helm", "kustomize"))("with the real tools", () => {
   ])("a slip in the nested value %s is refused", async (name, values) => {
     const chart = await writeChart(loaded);
     expect((await helm(["template", chart], values)).stderr).toMatch(new RegExp(`schema[^]*${name}`));
+  });
+
+  test("Prometheus can select the monitor and the rules by a label, and scrapes with a token of the chart's", async () => {
+    const metrics = { ...monitored, secure: true, alerts: true };
+    const objects = await rendered(await writeChart(loaded), { metrics });
+    const monitor = objects["ServiceMonitor ops/shop-metrics"];
+    for (const { metadata } of [monitor, objects["PrometheusRule ops/shop-alerts"]]) {
+      expect(metadata.labels).toMatchObject({ release: "prometheus", "app.kubernetes.io/part-of": "shop" });
+    }
+    expect(objects["Service ops/shop-metrics"].metadata.labels).toEqual(monitor.spec.selector.matchLabels);
+    const [{ bearerTokenFile, authorization }] = monitor.spec.endpoints;
+    expect(bearerTokenFile).toBeUndefined();
+    const { annotations } = objects[`Secret ops/${authorization.credentials.name}`].metadata;
+    expect(objects["ClusterRoleBinding /shop-metrics-scraper"]).toMatchObject({
+      roleRef: { name: "shop-metrics-reader" },
+      subjects: [{ name: annotations["kubernetes.io/service-account.name"] }],
+    });
+  });
+
+  test("without crds.keep, nothing keeps a GitOps tool from deleting a CRD", async () => {
+    const objects = await rendered(await writeChart(loaded), { crds: { keep: false } });
+    const { annotations } = objects["CustomResourceDefinition /things.example.com"].metadata;
+    expect(annotations["argocd.argoproj.io/sync-options"]).toBe("ServerSideApply=true");
+    expect(Object.keys(annotations).filter((key) => /helm|flux/.test(key))).toEqual([]);
+  });
+
+  test.each(HELMS)("%s refuses Kubernetes before 1.29", async (program) => {
+    const chart = await writeChart(loaded);
+    const renderFor = (version) => helm(["template", chart, "--kube-version", version], undefined, program);
+    expect((await renderFor("1.28.9")).stderr).toContain("kubeVersion");
+    expect(await renderFor("1.29.0-eks-1")).toMatchObject({ code: 0 });
   });
 
   test("writing the chart again changes nothing, and spares the user's files", async () => {
@@ -277,7 +315,7 @@ test.each([
 ])("a chart warns of what it does not take from the podTemplate %j", async (spec, expected) => {
   const warnings = [];
   const reporter = { ...quiet, warn: (text) => warnings.push(text) };
-  await chartOf(projectWith({ deployment: { podTemplate: { spec } } }), undefined, reporter);
+  await chartOf(projectWith({ deployment: { podTemplate: { spec } } }), {}, reporter);
   expect(warnings.filter((text) => text.includes("podTemplate"))).toEqual(expected);
 });
 

@@ -1,7 +1,6 @@
 // A release as a Helm chart. Its objects are those of the plain manifests, with values in the place of settings.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { InputError, show } from "../../../tooling/manifest/input-error.js";
 import { formatObjects } from "../../../tooling/manifest/parse.js";
 import { ServiceAccount } from "../../../runtime/resource/kinds.generated.js";
 import type { Reporter } from "../../../generator/crd/read-crds.js";
@@ -9,19 +8,46 @@ import { GENERATED_MARK } from "../../../generator/emit/layout.js";
 import { PACKAGE_ROOT, readJson } from "../../../generator/project/own-package.js";
 import type { Project } from "../../../generator/project/project.js";
 import type { Component } from "../manifests/component.js";
-import { metricsService, secureMetricsBinding, secureMetricsRoles, serviceMonitor } from "../manifests/metrics.js";
+import {
+  metricsService,
+  monitorObjects,
+  secureMetricsBinding,
+  secureMetricsRoles,
+  type WithLabels,
+} from "../manifests/metrics.js";
 import { releaseOf } from "../manifests/release.js";
 import { roleProtection } from "../manifests/role-protection.js";
+import { uninstallPlanOf } from "../manifests/uninstall-plan.js";
+import { projectVersion } from "../project-version.js";
+import { assertCrdsFit, compareCrds, crdTemplates, LIBRARY } from "./crd-templates.js";
 import { dashboard, prometheusRule } from "./monitoring.js";
-import { accountName, crdWithValues, RELEASE_NAMESPACE, sharedAccountOr, WATCHED, withValues } from "./overlays.js";
-import { codeOf, Expression, templateOf, when } from "./template.js";
-import { valuesOf, valuesSchema, valuesYaml } from "./values.js";
+import { accountName, type ChartComponent, sharedAccountOr, WATCHED, withValues } from "./overlays.js";
+import { preDeleteTemplate } from "./pre-delete.js";
+import { codeOf, Expression, RELEASE_NAMESPACE, templateOf, when } from "./template.js";
+import { chartImages, fillValues, valuesOf, valuesSchema, valuesYaml } from "./values.js";
 
 const NOTICE = `${GENERATED_MARK} manifests. Do not edit.`;
 /** Only here can a file of ours go stale. One elsewhere that has our notice is a copy that the user made. */
-export const VARYING_PATHS = ["templates/crds", "templates/operators", "templates/user-roles.yaml"];
+export const VARYING_PATHS = [
+  "templates/crds",
+  "templates/operators",
+  "templates/user-roles.yaml",
+  `charts/${LIBRARY}`,
+];
 
-function componentTemplate(component: Component, isFirst: boolean): string {
+/** The suffix admits versions such as 1.29.0-eks. */
+const KUBE_VERSION = ">=1.29.0-0";
+
+const LIBRARY_VERSION = "1.0.0";
+
+export interface ChartOptions {
+  readonly combined?: boolean | undefined;
+  readonly withCrds?: boolean | undefined;
+}
+
+const withMetricsLabels: WithLabels = (ours) => new Expression(`merge (dict) .Values.metrics.labels ${codeOf(ours)}`);
+
+function componentTemplate(component: ChartComponent, isFirst: boolean): string {
   const { account, permissions, objects } = component;
   const { name, namespace, labels } = account;
   const serviceAccount = {
@@ -57,7 +83,7 @@ function componentTemplate(component: Component, isFirst: boolean): string {
 function metricsTemplate(project: string, components: readonly Component[]): string {
   const place = { project, namespace: RELEASE_NAMESPACE };
   const branch = (isSecure: boolean): string =>
-    when(".Values.metrics.serviceMonitor", templateOf([serviceMonitor(place, isSecure)]));
+    when(".Values.metrics.serviceMonitor", templateOf(monitorObjects(place, isSecure, withMetricsLabels)));
   const secure = templateOf([
     ...secureMetricsRoles(place),
     ...components.map((it) => secureMetricsBinding(place, it, accountName(it))),
@@ -70,19 +96,25 @@ function metricsTemplate(project: string, components: readonly Component[]): str
 function monitoringTemplate({ config, controllers }: Project): string {
   const place = { project: config.name, namespace: RELEASE_NAMESPACE };
   return (
-    when(".Values.metrics.alerts", templateOf([prometheusRule(place, controllers.length > 0)])) +
+    when(".Values.metrics.alerts", templateOf([prometheusRule(place, controllers.length > 0, withMetricsLabels)])) +
     when(".Values.metrics.dashboard", templateOf([dashboard(place)]))
   );
 }
 
 function chartYaml({ root, config }: Project): string {
-  const { version = "0.1.0", description } =
-    readJson<{ version?: string; description?: string }>(join(root, "package.json")) ?? {};
-  if (typeof version !== "string" || !/^\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(version)) {
-    throw new InputError(`package.json: version is ${show(version)}. A chart needs one such as "1.2.3".`);
-  }
+  const { description } = readJson<{ description?: string }>(join(root, "package.json")) ?? {};
+  const version = projectVersion(root).whole;
   return formatObjects([
-    { apiVersion: "v2", name: config.name, description, type: "application", version, appVersion: version },
+    {
+      apiVersion: "v2",
+      name: config.name,
+      description,
+      type: "application",
+      version,
+      appVersion: version,
+      kubeVersion: KUBE_VERSION,
+      dependencies: [{ name: LIBRARY, version: LIBRARY_VERSION }],
+    },
   ]);
 }
 
@@ -98,7 +130,7 @@ function warnOfOverridden({ config }: Project, reporter: Reporter): void {
 /** By path in the chart. The same project gives the same bytes. */
 export async function chartOf(
   project: Project,
-  combined: boolean | undefined,
+  { combined, withCrds = true }: ChartOptions = {},
   reporter: Reporter,
 ): Promise<Map<string, Buffer>> {
   const { config } = project;
@@ -107,24 +139,36 @@ export async function chartOf(
   const spec = { ...podTemplate?.spec, serviceAccountName: sharedAccountOr(config.name) };
   const deployment = { ...config.deployment, podTemplate: { ...podTemplate, spec } };
   const open = { ...config, namespaces: [WATCHED], metrics: {}, deployment };
-  const release = await releaseOf({ ...project, config: open }, RELEASE_NAMESPACE, combined, reporter);
-  const { crds, components, userRoles } = release;
+  const whole = await releaseOf({ ...project, config: open }, RELEASE_NAMESPACE, combined, reporter);
+  const release = withCrds ? whole : { ...whole, crds: new Map(), crdGuard: undefined };
+  assertCrdsFit(release.crds);
   warnOfOverridden(project, reporter);
-  const values = valuesOf(config, release, project.webhooks.length > 0, reporter);
+  const { userRoles } = release;
+  const images = chartImages(config, release, reporter);
+  const components = release.components.map((it) => ({ ...it, builtImage: images.of(it.unit) }));
+  const values = valuesOf(config, release, images);
+  const fill = fillValues(values);
+  const helpers = (name: string): string => readFileSync(join(PACKAGE_ROOT, "templates/helm", name), "utf8");
+  const plan = uninstallPlanOf(project, release, RELEASE_NAMESPACE);
   const texts: (readonly [string, string])[] = [
     ["Chart.yaml", chartYaml(project)],
     ["values.yaml", valuesYaml(values)],
-    ["templates/_kubewright.tpl", readFileSync(join(PACKAGE_ROOT, "templates/helm/helpers.tpl"), "utf8")],
-    // Helm never upgrades what is in a chart's own crds folder.
-    ...[...crds].map(
-      ([name, crd]) =>
-        [`templates/crds/${name}.yaml`, when(".Values.crds.install", templateOf([crdWithValues(crd)]))] as const,
-    ),
+    [
+      `charts/${LIBRARY}/Chart.yaml`,
+      formatObjects([{ apiVersion: "v2", name: LIBRARY, type: "library", version: LIBRARY_VERSION }]),
+    ],
+    ["templates/_kubewright.tpl", `${helpers("helpers.tpl")}\n${helpers("crds.tpl")}`],
+    ...crdTemplates(config.name, release),
     ...components.map(
-      (it, index) => [`templates/operators/${it.name}.yaml`, componentTemplate(it, index === 0)] as const,
+      (it, index) =>
+        [
+          `templates/operators/${it.name}.yaml`,
+          fill + compareCrds(release) + componentTemplate(it, index === 0),
+        ] as const,
     ),
-    ["templates/monitoring.yaml", monitoringTemplate(project)],
-    ["templates/metrics.yaml", metricsTemplate(config.name, components)],
+    ["templates/monitoring.yaml", fill + monitoringTemplate(project)],
+    ["templates/metrics.yaml", fill + metricsTemplate(config.name, components)],
+    ["templates/pre-delete.yaml", components[0] ? preDeleteTemplate(config.name, plan, components[0]) : ""],
     ...(userRoles.length > 0 ? [["templates/user-roles.yaml", templateOf(userRoles)] as const] : []),
   ];
   const schema = `${JSON.stringify({ $comment: NOTICE, ...valuesSchema(values) }, undefined, 2)}\n`;

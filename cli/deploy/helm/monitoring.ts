@@ -1,17 +1,18 @@
 // Alert rules and a Grafana dashboard for the runtime's metrics.
 import { ConfigMap } from "../../../runtime/resource/kinds.generated.js";
-import type { MetricsPlace } from "../manifests/metrics.js";
+import type { StringMap } from "../../../runtime/resource/metadata.js";
+import type { MetricsPlace, WithLabels } from "../manifests/metrics.js";
 
 /** The labels that the ServiceMonitor's targets get. */
 function selectorOf({ project, namespace }: MetricsPlace): string {
   return `job="${project}-metrics",namespace="${namespace}"`;
 }
 
-function metadataOf({ project, namespace }: MetricsPlace, suffix: string, labels = {}): object {
-  return { name: `${project}-${suffix}`, namespace, labels: { "app.kubernetes.io/part-of": project, ...labels } };
+function metadataOf({ project, namespace }: MetricsPlace, suffix: string, withLabels: WithLabels): object {
+  return { name: `${project}-${suffix}`, namespace, labels: withLabels({ "app.kubernetes.io/part-of": project }) };
 }
 
-export function prometheusRule(place: MetricsPlace, hasControllers: boolean): object {
+export function prometheusRule(place: MetricsPlace, hasControllers: boolean, withLabels: WithLabels): object {
   const ours = selectorOf(place);
   const alert = (name: string, severity: string, wait: string, expr: string, summary: string): object => ({
     alert: `Kubewright${name}`,
@@ -72,7 +73,7 @@ export function prometheusRule(place: MetricsPlace, hasControllers: boolean): ob
   return {
     apiVersion: "monitoring.coreos.com/v1",
     kind: "PrometheusRule",
-    metadata: metadataOf(place, "alerts"),
+    metadata: metadataOf(place, "alerts", withLabels),
     spec,
   };
 }
@@ -112,7 +113,7 @@ export function dashboard(place: MetricsPlace): object {
     panels,
   };
   return new ConfigMap({
-    metadata: metadataOf(place, "dashboard", { grafana_dashboard: "1" }),
+    metadata: metadataOf(place, "dashboard", (ours): StringMap => ({ ...ours, grafana_dashboard: "1" })),
     data: { [`${place.project}.json`]: JSON.stringify(model) },
   });
 }

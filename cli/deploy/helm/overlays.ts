@@ -7,13 +7,17 @@ import {
   type ValidatingWebhook,
   ValidatingWebhookConfiguration,
 } from "../../../runtime/resource/kinds.generated.js";
-import type { ObjectMeta } from "../../../runtime/resource/metadata.js";
 import type { Component } from "../manifests/component.js";
 import { SECURE_METRICS } from "../manifests/deployment.js";
 import { SYSTEM_NAMESPACE } from "../manifests/webhook-manifests.js";
+import { withOldestRevision } from "./crd-templates.js";
 import { codeOf, Expression, standIn } from "./template.js";
+import type { BuiltImage } from "./values.js";
 
-export const RELEASE_NAMESPACE = standIn(".Release.Namespace");
+export interface ChartComponent extends Component {
+  readonly builtImage: BuiltImage;
+}
+
 /** Stands for all of `watchNamespaces`, as the only one in the config. */
 export const WATCHED = standIn('(join "," .Values.watchNamespaces)');
 
@@ -38,13 +42,17 @@ export function accountName({ account }: Component): string {
   return sharedAccountOr(account.name);
 }
 
-function containerWithValues(container: Container, unit: string): object {
+/** What a pod's image is chosen from: the values, and what this chart was built with. */
+function imageArguments({ unit, builtImage }: ChartComponent): unknown[] {
+  return [new Expression(".Values"), unit, builtImage];
+}
+
+function containerWithValues(container: Container, component: ChartComponent): JsonObject {
   const secure = Object.entries(SECURE_METRICS.variables).map(([name, text]) => ({ name, value: text }));
-  const image = [value("image"), unit];
   return {
     ...container,
-    image: included("image", image),
-    imagePullPolicy: included("pullPolicy", image),
+    image: included("image", imageArguments(component)),
+    imagePullPolicy: included("pullPolicy", imageArguments(component)),
     env: mergedList(andIf(".Values.metrics.secure", container.env ?? [], secure), "env", "name"),
     ports: andIf(".Values.metrics.secure", container.ports ?? [], [SECURE_METRICS.port]),
     resources: value("resources"),
@@ -52,10 +60,13 @@ function containerWithValues(container: Container, unit: string): object {
   };
 }
 
-function deploymentWithValues(deployment: Deployment, component: Component): object {
+export function podTemplateWithValues(
+  deployment: Deployment,
+  component: ChartComponent,
+): { metadata: object; spec: JsonObject & { containers: JsonObject[] } } {
   const { metadata = {}, spec: pod } = deployment.spec?.template ?? {};
   const passed = ["imagePullSecrets", "nodeSelector", "tolerations", "affinity", "priorityClassName"];
-  const template = {
+  return {
     metadata: {
       ...metadata,
       // The first map wins: our labels find the pods, while any annotation may be changed.
@@ -66,12 +77,19 @@ function deploymentWithValues(deployment: Deployment, component: Component): obj
       ...pod,
       ...Object.fromEntries(passed.map((name) => [name, value(name)])),
       serviceAccountName: accountName(component),
-      containers: pod?.containers.map((it, index) => (index === 0 ? containerWithValues(it, component.unit) : it)),
+      containers: (pod?.containers ?? []).map((it, index) => (index ? { ...it } : containerWithValues(it, component))),
       volumes: mergedList(pod?.volumes, "volumes", "name"),
     },
   };
+}
+
+function deploymentWithValues(deployment: Deployment, component: ChartComponent): object {
   const replicas = value(component.runs === "webhooks" ? "webhooks.replicaCount" : "replicaCount");
-  return { ...deployment, spec: { ...deployment.spec, replicas, template } };
+  return {
+    ...deployment,
+    metadata: { ...deployment.metadata, labels: withOldestRevision(deployment.metadata?.labels) },
+    spec: { ...deployment.spec, replicas, template: podTemplateWithValues(deployment, component) },
+  };
 }
 
 function entryWithValues(entry: ValidatingWebhook): object {
@@ -87,19 +105,10 @@ function entryWithValues(entry: ValidatingWebhook): object {
   return { ...entry, namespaceSelector: { matchExpressions } };
 }
 
-export function withValues(object: object, component: Component): object {
+export function withValues(object: object, component: ChartComponent): object {
   if (object instanceof Deployment) return deploymentWithValues(object, component);
   if (object instanceof MutatingWebhookConfiguration || object instanceof ValidatingWebhookConfiguration) {
     return { ...object, webhooks: object.webhooks?.map(entryWithValues) };
   }
   return object;
-}
-
-export function crdWithValues(crd: JsonObject): object {
-  const metadata = crd.metadata as ObjectMeta;
-  const keep = `ternary ${codeOf({ "helm.sh/resource-policy": "keep" })} (dict) .Values.crds.keep`;
-  return {
-    ...crd,
-    metadata: { ...metadata, annotations: new Expression(`merge (${keep}) ${codeOf(metadata.annotations ?? {})}`) },
-  };
 }

@@ -20,6 +20,8 @@ export function standIn(expression: string): string {
   return `${MARK}-${Buffer.from(expression).toString("hex")}-${MARK}`;
 }
 
+export const RELEASE_NAMESPACE = standIn(".Release.Namespace");
+
 /** Helm would run the first, and deletes the second from its output. */
 const UNSAFE = new RegExp(`\\{\\{|<no value>|${MARK}`);
 
@@ -42,7 +44,7 @@ export function codeOf(value: unknown): string {
 }
 
 /** Each expression is written as JSON, which is YAML at any indentation. */
-export function templateOf(objects: readonly object[]): string {
+export function yamlTemplateOf(object: object): string {
   const actions: string[] = [];
   const token = (code: string): string => `${MARK}x${actions.push(`{{ ${code} | toJson }}`) - 1}x`;
   const withTokens = (value: unknown): unknown => {
@@ -53,8 +55,12 @@ export function templateOf(objects: readonly object[]): string {
       ? Object.fromEntries(Object.entries(value).map((entry) => entry.map(withTokens) as [string, unknown]))
       : value;
   };
-  const text = objects.map((object) => `---\n${formatObjects([withTokens(object) as object])}`).join("");
+  const text = formatObjects([withTokens(object) as object]);
   return text.replace(new RegExp(`${MARK}x(\\d+)x`, "g"), (_, index: string) => actions[Number(index)] ?? "");
+}
+
+export function templateOf(objects: readonly object[]): string {
+  return objects.map((object) => `---\n${yamlTemplateOf(object)}`).join("");
 }
 
 export function when(condition: string, template: string, otherwise?: string): string {

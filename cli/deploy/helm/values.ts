@@ -1,15 +1,23 @@
 // A chart's values: their defaults, which come from the config, and their schema.
 import { formatObjects } from "../../../tooling/manifest/parse.js";
+import { valueAt } from "../../../runtime/core/json.js";
 import type { Config } from "../../../runtime/operator/config.js";
 import { Deployment } from "../../../runtime/resource/kinds.generated.js";
 import type { Reporter } from "../../../generator/crd/read-crds.js";
 import type { Release } from "../manifests/release.js";
+import { LIBRARY } from "./crd-templates.js";
+import { codeOf, when } from "./template.js";
 
 export interface Value {
   readonly help: string;
   readonly default: unknown;
   readonly schema: object;
 }
+
+/** Paths of the values that reused ones may lack. The templates put the defaults there. */
+const ADDED_LATER = [["webhooks"], ["protectRoles"], ["metrics", "labels"]] as const;
+/** In values without it, `image.digests` and `image.defaultTag` are an older chart's own. */
+const VALUES_VERSION = "valuesVersion";
 
 const text = { type: "string" };
 const flag = { type: "boolean" };
@@ -26,11 +34,24 @@ const some = (properties: object, required: readonly string[] = []): object => (
 const only = (properties: object): object => some(properties, Object.keys(properties));
 const variables = { type: "array", items: some({ name: text, value: text, valueFrom: map }, ["name"]) };
 const resources = some({ requests: map, limits: map, claims: listBy("name") });
+const metricsFlags = { serviceMonitor: flag, secure: flag, alerts: flag, dashboard: flag };
 const tag = { type: "string", pattern: "^([A-Za-z0-9_][A-Za-z0-9_.-]{0,127}(@sha256:[0-9a-f]{64})?)?$" };
 const namespaceName = { type: "string", pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" };
 
-/** One repository serves all images, so that a mirror is one setting. */
-function imageDefaults(config: Config, { images }: Release, reporter: Reporter): object {
+/** The image that a chart was made for. It is not among the values, which `--reuse-values` takes from an older chart. */
+export interface BuiltImage {
+  /** Empty if it has not been pushed. */
+  readonly digest: string;
+  readonly tag: string;
+}
+
+export interface ChartImages {
+  /** One serves all images, so that a mirror is one setting. */
+  readonly repository: string | undefined;
+  of(unit: string): BuiltImage;
+}
+
+export function chartImages(config: Config, { images }: Release, reporter: Reporter): ChartImages {
   const parsed = [...images].map(([unit, image]) => ({
     unit,
     repository: image.slice(0, image.lastIndexOf("/")),
@@ -41,27 +62,22 @@ function imageDefaults(config: Config, { images }: Release, reporter: Reporter):
   for (const { unit } of parsed.filter((it) => !here.includes(it))) {
     reporter.warn(`The chart looks for every image in ${repository}, where ${unit} has not been pushed.`);
   }
-  const digests = Object.fromEntries(here.flatMap(({ unit, digest }) => (digest ? [[unit, digest]] : [])));
-  return { repository, tag: "", defaultTag: config.image?.tag ?? "latest", digests, pullPolicy: "" };
+  const tag = config.image?.tag ?? "latest";
+  return { repository, of: (unit) => ({ digest: here.find((it) => it.unit === unit)?.digest ?? "", tag }) };
 }
 
-export function valuesOf(
-  config: Config,
-  release: Release,
-  hasWebhooks: boolean,
-  reporter: Reporter,
-): Record<string, Value> {
+export function valuesOf(config: Config, release: Release, { repository }: ChartImages): Record<string, Value> {
   const pod = release.components.flatMap(({ objects }) => objects).find((it) => it instanceof Deployment)?.spec
     ?.template.spec;
-  const { secure = false, serviceMonitor = false } = config.metrics ?? {};
+  const { secure = false, serviceMonitor = false, labels = {} } = config.metrics ?? {};
   const value = (help: string, fallback: unknown, schema: object): Value => ({ help, default: fallback, schema });
   const pullPolicy = config.deployment?.podTemplate?.spec?.containers?.find(
     ({ name }) => name === "operator",
   )?.imagePullPolicy;
   return {
     image: value(
-      "Each image is <repository>/<its name>. A tag overrides the digests, and defaultTag is for an image with neither. An empty pullPolicy pulls tags anew, and digests once.",
-      { ...imageDefaults(config, release, reporter), ...(pullPolicy && { pullPolicy }) },
+      "Each image is <repository>/<its name>. The chart pins what was pushed for it, unless digests has that name. A tag overrides both, and defaultTag is for an image with no digest. An empty pullPolicy pulls tags anew, and digests once.",
+      { repository, tag: "", defaultTag: "", digests: {}, pullPolicy: pullPolicy ?? "" },
       only({
         repository: { type: "string", minLength: 1 },
         tag,
@@ -72,13 +88,11 @@ export function valuesOf(
     ),
     imagePullSecrets: value("Such as [{ name: registry }].", pod?.imagePullSecrets ?? [], listBy("name")),
     replicaCount: value("For each controller: a leader, and its standbys.", config.deployment?.replicas ?? 2, count(0)),
-    ...(hasWebhooks && {
-      webhooks: value(
-        "Every replica serves.",
-        { replicaCount: config.webhooks?.replicas ?? 2 },
-        only({ replicaCount: count(1) }),
-      ),
-    }),
+    webhooks: value(
+      "If there are any. Every replica serves.",
+      { replicaCount: config.webhooks?.replicas ?? 2 },
+      only({ replicaCount: count(1) }),
+    ),
     watchNamespaces: value("Empty for all, with a ClusterRole. Otherwise each gets a Role.", config.namespaces ?? [], {
       type: "array",
       items: namespaceName,
@@ -94,9 +108,9 @@ export function valuesOf(
       only({ install: flag, keep: flag }),
     ),
     metrics: value(
-      "secure asks for TLS and a token that may get /metrics. alerts and dashboard read what serviceMonitor scrapes.",
-      { serviceMonitor, secure, alerts: false, dashboard: false },
-      only({ serviceMonitor: flag, secure: flag, alerts: flag, dashboard: flag }),
+      "secure asks for TLS and a token that may get /metrics. alerts and dashboard read what serviceMonitor scrapes. labels are for a Prometheus that selects monitors and rules by them.",
+      { serviceMonitor, secure, alerts: false, dashboard: false, labels },
+      some({ ...metricsFlags, labels: texts }, Object.keys(metricsFlags)),
     ),
     serviceAccount: value(
       "Each controller has an account of its own. With a name, all share that one.",
@@ -113,6 +127,7 @@ export function valuesOf(
     tolerations: value("As in a pod.", pod?.tolerations ?? [], { type: "array", items: map }),
     affinity: value("As in a pod.", pod?.affinity ?? {}, map),
     priorityClassName: value("As in a pod.", pod?.priorityClassName ?? "", text),
+    [VALUES_VERSION]: value("The format of these values. Leave it as it is.", 3, count(3)),
   };
 }
 
@@ -120,6 +135,16 @@ export function valuesYaml(values: Readonly<Record<string, Value>>): string {
   return Object.entries(values)
     .map(([name, it]) => `\n# ${it.help}\n${formatObjects([{ [name]: it.default }])}`)
     .join("");
+}
+
+/** Goes first in a template that reads one of the values that were added later. */
+export function fillValues(values: Readonly<Record<string, Value>>): string {
+  const fill = ([name, key]: readonly [string, string?]): string => {
+    const [map, last] = key ? [`.Values.${name}`, codeOf(key)] : [".Values", codeOf(name)];
+    const fallback = valueAt(values[name]?.default, key ? [key] : []);
+    return when(`not (hasKey ${map} ${last})`, `{{- $_ := set ${map} ${last} ${codeOf(fallback)} }}\n`);
+  };
+  return ADDED_LATER.map(fill).join("");
 }
 
 /** A misspelt value is an error. A parent chart passes `global`, and may use `enabled` as its condition. */
@@ -130,9 +155,11 @@ export function valuesSchema(values: Readonly<Record<string, Value>>): object {
   return {
     $schema: "http://json-schema.org/draft-07/schema#",
     type: "object",
-    properties: { ...properties, global: map, enabled: flag },
+    properties: { ...properties, global: map, enabled: flag, [LIBRARY]: map },
     // Helm removes a value that is set to null, and a template would then fail obscurely.
-    required: Object.keys(values),
+    required: Object.keys(values).filter(
+      (name) => name !== VALUES_VERSION && !ADDED_LATER.some((path) => path.join() === name),
+    ),
     additionalProperties: false,
   };
 }

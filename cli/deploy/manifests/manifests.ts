@@ -6,9 +6,10 @@ import type { Reporter } from "../../../generator/crd/read-crds.js";
 import { GENERATED_MARK } from "../../../generator/emit/layout.js";
 import type { Project } from "../../../generator/project/project.js";
 import { type Component, objectsOf } from "./component.js";
-import { metricsService, secureMetricsBinding, secureMetricsRoles, serviceMonitor } from "./metrics.js";
+import { annotationsOf, neverPruned, withAnnotations } from "./crds.js";
+import { metricsService, monitorObjects, secureMetricsBinding, secureMetricsRoles } from "./metrics.js";
 import { roleProtection } from "./role-protection.js";
-import { releaseOf } from "./release.js";
+import { type Release, releaseOf } from "./release.js";
 
 /** Objects by the file that holds them in a kustomize base, in the order to apply them. */
 export type Manifests = ReadonlyMap<string, readonly object[]>;
@@ -27,14 +28,21 @@ function metricsObjects({ name, metrics = {} }: Config, namespace: string): obje
   return [
     ...(secure ? secureMetricsRoles(place) : []),
     ...(secure || metrics.serviceMonitor ? [metricsService(place, secure)] : []),
-    ...(metrics.serviceMonitor ? [serviceMonitor(place, secure)] : []),
+    ...(metrics.serviceMonitor ? monitorObjects(place, secure, (ours) => ({ ...ours, ...metrics.labels })) : []),
   ];
+}
+
+function crdFiles({ crds, crdGuard }: Release): (readonly [string, readonly object[]])[] {
+  const kept = [...crds].map(
+    ([name, crd]) => [`crds/${name}.yaml`, [withAnnotations(crd, neverPruned(annotationsOf(crd)))]] as const,
+  );
+  return [...kept, ["crds/guard.yaml", crdGuard ? [crdGuard] : []]];
 }
 
 export async function manifestsOf(project: Project, options: ManifestOptions, reporter: Reporter): Promise<Manifests> {
   const { config } = project;
   const ownNamespace = `${config.name}-system`;
-  const { namespace = config.deployment?.namespace ?? ownNamespace, withNamespace = true, withCrds = true } = options;
+  const { namespace = config.deployment?.namespace ?? ownNamespace, withNamespace = true } = options;
   const release = await releaseOf(project, namespace, options.combined, reporter);
   // An operator of all namespaces watches its own too, but the one named after it holds nothing else.
   const isWatched = config.namespaces?.length ? config.namespaces.includes(namespace) : namespace !== ownNamespace;
@@ -44,6 +52,15 @@ export async function manifestsOf(project: Project, options: ManifestOptions, re
         "Deleting them would delete it, with all that it holds. To leave it out, add --no-namespace.",
     );
   }
+  return filesOf(release, config, namespace, options);
+}
+
+export function filesOf(
+  release: Release,
+  config: Config,
+  namespace: string,
+  { withNamespace = true, withCrds = true }: ManifestOptions = {},
+): Manifests {
   const bindingsOf = (component: Component): object[] =>
     config.metrics?.secure
       ? [secureMetricsBinding({ project: config.name, namespace }, component, component.account.name)]
@@ -52,7 +69,7 @@ export async function manifestsOf(project: Project, options: ManifestOptions, re
   const protectionOf = (component: Component): object[] =>
     protectRoles && namespaces.length > 0 ? roleProtection(component, namespaces) : [];
   const files: (readonly [string, readonly object[]])[] = [
-    ...[...(withCrds ? release.crds : [])].map(([name, crd]) => [`crds/${name}.yaml`, [crd]] as const),
+    ...(withCrds ? crdFiles(release) : []),
     ["namespace.yaml", withNamespace ? [new Namespace({ metadata: { name: namespace } })] : []],
     ["user-roles.yaml", release.userRoles],
     ["metrics.yaml", metricsObjects(config, namespace)],

@@ -1,5 +1,12 @@
 // What the config's `metrics` adds to the manifests.
-import { ClusterRole, ClusterRoleBinding, Service } from "../../../runtime/resource/kinds.generated.js";
+import {
+  ClusterRole,
+  ClusterRoleBinding,
+  Secret,
+  Service,
+  ServiceAccount,
+} from "../../../runtime/resource/kinds.generated.js";
+import type { ObjectMeta, StringMap } from "../../../runtime/resource/metadata.js";
 import type { Component } from "./component.js";
 import { PORT, projectLabel, SECURE_METRICS } from "./deployment.js";
 
@@ -29,19 +36,41 @@ export function metricsService(place: MetricsPlace, isSecure: boolean): object {
   });
 }
 
-export function serviceMonitor(place: MetricsPlace, isSecure: boolean): object {
-  const metadata = { ...metadataOf(place, "metrics"), namespace: place.namespace };
+/** Gives the labels of an object that Prometheus selects, from ours. */
+export type WithLabels = (ours: StringMap) => unknown;
+
+function bindingOf(metadata: ObjectMeta, role: string, account: string, namespace: string): object {
+  return new ClusterRoleBinding({
+    metadata,
+    roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: role },
+    subjects: [{ kind: "ServiceAccount", name: account, namespace }],
+  });
+}
+
+/** The ServiceMonitor, and for secure metrics a token that may get nothing else. OpenShift refuses Prometheus's own. */
+export function monitorObjects(place: MetricsPlace, isSecure: boolean, withLabels: WithLabels): object[] {
+  const { namespace } = place;
+  const [metrics, reader] = [metadataOf(place, "metrics"), metadataOf(place, "metrics-scraper")];
   // Each pod makes its own certificate, so there is none to check it against.
   const secure = {
     scheme: "https",
-    bearerTokenFile: "/var/run/secrets/kubernetes.io/serviceaccount/token",
+    authorization: { type: "Bearer", credentials: { name: reader.name, key: "token" } },
     tlsConfig: { insecureSkipVerify: true },
   };
-  const spec = {
-    selector: { matchLabels: metadata.labels },
-    endpoints: [{ port: "metrics", ...(isSecure && secure) }],
+  const monitor = {
+    apiVersion: "monitoring.coreos.com/v1",
+    kind: "ServiceMonitor",
+    metadata: { name: metrics.name, namespace, labels: withLabels(metrics.labels) },
+    spec: { selector: { matchLabels: metrics.labels }, endpoints: [{ port: "metrics", ...(isSecure && secure) }] },
   };
-  return { apiVersion: "monitoring.coreos.com/v1", kind: "ServiceMonitor", metadata, spec };
+  if (!isSecure) return [monitor];
+  const annotations = { "kubernetes.io/service-account.name": reader.name };
+  return [
+    new ServiceAccount({ metadata: { ...reader, namespace } }),
+    new Secret({ metadata: { ...reader, namespace, annotations }, type: "kubernetes.io/service-account-token" }),
+    bindingOf(reader, metadataOf(place, "metrics-reader").name, reader.name, namespace),
+    monitor,
+  ];
 }
 
 /** The role for checking a caller, and the role that a caller needs. */
@@ -65,13 +94,6 @@ export function secureMetricsRoles(place: MetricsPlace): object[] {
 
 /** Each component has its own, so that applying one leaves the others' alone. `account` is what its pods run as. */
 export function secureMetricsBinding(place: MetricsPlace, { name }: Component, account: string): object {
-  return new ClusterRoleBinding({
-    metadata: metadataOf(place, `metrics-auth-${name}`),
-    roleRef: {
-      apiGroup: "rbac.authorization.k8s.io",
-      kind: "ClusterRole",
-      name: metadataOf(place, "metrics-auth").name,
-    },
-    subjects: [{ kind: "ServiceAccount", name: account, namespace: place.namespace }],
-  });
+  const role = metadataOf(place, "metrics-auth").name;
+  return bindingOf(metadataOf(place, `metrics-auth-${name}`), role, account, place.namespace);
 }

@@ -140,6 +140,11 @@ function parse(text = ""): Content | undefined {
   }
 }
 
+/** Whether the record holds work that only the operator can finish. */
+export function isOwed({ finalize, replacements }: Entries): boolean {
+  return finalize !== undefined || replacements !== undefined;
+}
+
 /** What a resource may use of the record under its name. A new one inherits nothing, and a restored one its finished Jobs. */
 export function entriesFor(record: StoredRecord | undefined, uid: string): Entries {
   if (record?.resource.uid === uid) return record.entries;

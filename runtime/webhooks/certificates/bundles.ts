@@ -83,6 +83,17 @@ export class Bundles {
     await this.#client.patch(kind, metadata, { type: "json", body, signal });
   }
 
+  /** While anyone owns a CRD's bundle, an apply that drops the conversion leaves that behind, and is refused. */
+  async disownInCrds(signal: AbortSignal): Promise<void> {
+    for (const { kind, object } of this.callers().filter((it) => it.kind === CustomResourceDefinition)) {
+      const { managedFields = [], resourceVersion } = object.metadata;
+      const others = managedFields.filter(({ manager }) => manager !== this.#client.parts.fieldManager);
+      if (others.length === managedFields.length || others.length === 0) continue;
+      const body = { metadata: { resourceVersion, managedFields: others } };
+      await this.#client.patch(kind, object.metadata, { type: "merge", body, signal });
+    }
+  }
+
   #slotsIn(object: StoredObject): Slot[] {
     return clientConfigPaths(object).flatMap((path) => {
       const config = valueAt(object, path) as ClientConfig | undefined;

@@ -112,6 +112,7 @@ export class SelfIssued implements CertificateSource {
     await this.#repairBundles();
     await this.#rotate(secret, stored);
     await this.#entries.update(this.#options.signal);
+    await this.#bundles.disownInCrds(this.#options.signal);
   }
 
   /** Other replicas may still be serving under a CA that the Secret has lost. */

@@ -1,0 +1,70 @@
+// The API server erases a field from an object once its CRD no longer declares it.
+// Promise: only a later release can take a field or a served version away, whichever tool applies the CRD.
+// Kubernetes 1.29 has no admission policies, so the rules are match conditions of webhooks that are never called.
+import { type ValidatingWebhook, ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
+import { RELEASE } from "./crds.js";
+
+/** Deeper than this, any change of a schema counts as a loss. */
+const MAX_DEPTH = 24;
+
+const preserves = (schema: string): string => `'x-kubernetes-preserve-unknown-fields' in ${schema}`;
+
+/** Whether the second schema of `pair` holds all that the first does. CEL has no recursion, so each level is written out. */
+function keepsFields(pair: string, depth = 0): string {
+  const [old, next, child] = [`${pair}[0]`, `${pair}[1]`, `p${depth}`];
+  if (depth === MAX_DEPTH) return `${old} == ${next}`;
+  const fields = `${old}.?properties.orValue({}).map(k, [${old}.properties[k], ${next}.?properties[?k].orValue(dyn(null))])`;
+  const values = `['items', 'additionalProperties'].map(k, k in ${old}, [${old}[k], ${next}[?k].orValue(dyn(null))])`;
+  const keepsChild = `${child}[1] == null ? ${preserves(next)} : ${keepsFields(child, depth + 1)}`;
+  return `${old} == ${next} || (!(${preserves(old)}) || ${preserves(next)}) && (${fields} + ${values}).all(${child}, ${keepsChild})`;
+}
+
+const releaseOf = (crd: string): string => `${crd}.metadata.?annotations[?'${RELEASE}'].orValue('0.0.0').split('.')`;
+
+const IS_LATER_RELEASE =
+  `[[${releaseOf("oldObject")}, ${releaseOf("object")}]].all(r, ` +
+  "[0, 1, 2].exists(i, int(r[1][i]) > int(r[0][i]) && [0, 1, 2].all(j, j >= i || r[1][j] == r[0][j])))";
+
+const KEEPS_FIELDS =
+  "oldObject.spec.versions.all(old, !old.served && !old.storage || object.spec.versions.exists(next, next.name == old.name && " +
+  `[[old.schema.openAPIV3Schema, next.schema.openAPIV3Schema]].all(p, ${keepsFields("p")})))`;
+
+/** An entry that refuses each request for which `condition` holds. The server's answer quotes `message`. */
+export function refusingEntry(name: string, condition: string, message: string): ValidatingWebhook {
+  return {
+    name: `${name}.kubewright.dev`,
+    admissionReviewVersions: ["v1"],
+    clientConfig: { service: { name: "kubernetes", namespace: "default" } },
+    // A condition that fails refuses the request, unless another is false.
+    matchConditions: [
+      { name: "is-refused", expression: condition },
+      { name: "reason", expression: `size("${message}") / 0 == 0` },
+    ],
+    failurePolicy: "Fail",
+    sideEffects: "None",
+  };
+}
+
+export function crdGuardName(project: string): string {
+  return `${project}-crds`;
+}
+
+/** `crds` are names. */
+export function crdGuard(project: string, crds: readonly string[]): ValidatingWebhookConfiguration {
+  const isGuarded = `request.name in ${JSON.stringify(crds)} && oldObject.metadata.?annotations[?'${RELEASE}'].hasValue()`;
+  const entry = refusingEntry(
+    "keep-fields",
+    `${isGuarded} && !${IS_LATER_RELEASE} && !${KEEPS_FIELDS}`,
+    "This CRD lacks a field or a served version that the installed one has, so stored data would be erased. " +
+      "kubewright diff --from-cluster names it. To go back, keep the installed CRD. " +
+      "To remove it for good, raise the version in package.json.",
+  );
+  const rule = { apiGroups: ["apiextensions.k8s.io"], apiVersions: ["v1"], resources: ["customresourcedefinitions"] };
+  return new ValidatingWebhookConfiguration({
+    metadata: {
+      name: crdGuardName(project),
+      labels: { "app.kubernetes.io/name": "crds", "app.kubernetes.io/part-of": project },
+    },
+    webhooks: [{ ...entry, rules: [{ ...rule, operations: ["UPDATE"] }] }],
+  });
+}

@@ -1,0 +1,218 @@
+// Upgrades, rollbacks and uninstalls of a chart, under both majors of Helm. `npm run test:node` has real pods too.
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import { join } from "node:path";
+import { CustomResourceDefinition, Deployment, ServiceAccount } from "kubewright/kinds";
+import { startTestCluster } from "kubewright/testing";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
+import { kubectl } from "../support/cluster.js";
+import { writeFiles } from "../support/files.js";
+import { helm, HELMS, runHookPod, writeChart } from "../support/helm.js";
+import { lacks } from "../support/images.js";
+import { FINALIZER, integer, jarProject } from "../support/jar-project.js";
+
+const WIDER = { size: integer, keepDays: integer };
+const ADMISSION = `import { defineAdmission } from "kubewright/webhooks"; import { Pod } from "kubewright/kinds";
+  export default defineAdmission(Pod, { namespaceSelector: "never", validate() {} });`;
+
+let cluster;
+beforeAll(async () => {
+  cluster = await startTestCluster();
+});
+afterAll(() => cluster.stop());
+
+describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
+  function customer(options) {
+    const jar = jarProject(options);
+    const { name, namespace } = jar;
+    const run = (verb, args = [], values = undefined) =>
+      helm([verb, name, ...args, "--namespace", namespace, "--kubeconfig", cluster.kubeconfig], values, program);
+    const must = async (...args) => {
+      const { code, stderr } = await run(...args);
+      expect(code, stderr).toBe(0);
+    };
+    const ship = async (chart, values = {}, flags = []) =>
+      must("upgrade", [chart, "--install", "--create-namespace", ...flags], values);
+    const chartOf = async (...release) => writeChart(await jar.release(...release));
+    const deployment = () => cluster.client.get(Deployment, { name: `${name}-jar`, namespace });
+    const ref = { name: "a", namespace };
+    /** The server takes up a changed CRD after a moment. */
+    const store = (object) =>
+      expect
+        .poll(() => cluster.client.apply(jar.Jar, { ...object, metadata: { ...ref, ...object.metadata } }))
+        .toMatchObject(object);
+    const fields = async () => {
+      const { spec } = await cluster.client.get(CustomResourceDefinition, { name: jar.crdName });
+      return Object.keys(spec.versions[0].schema.openAPIV3Schema.properties.spec.properties).sort();
+    };
+    /** The server takes up a changed webhook configuration after a moment. */
+    const isGuarded = () =>
+      expect
+        .poll(async () => {
+          const label = [
+            "label",
+            "--dry-run=server",
+            "-n",
+            namespace,
+            `deployment/${name}-jar`,
+            "kubewright.dev/oldest-revision-",
+          ];
+          return (await kubectl(label, {}, cluster.kubeconfig)).stderr;
+        })
+        .toContain("added to the CRDs");
+    return { ...jar, run, must, ship, chartOf, deployment, ref, store, fields, isGuarded };
+  }
+
+  test("a rollback past a new field is refused before anything changes, and an upgrade to the older chart keeps it", async () => {
+    const it = customer();
+    const older = await it.chartOf("1.0.0");
+    await it.ship(older, { replicaCount: 1 });
+    await it.ship(await it.chartOf("2.0.0", WIDER), { replicaCount: 2 });
+    await it.ship(await it.chartOf("2.0.1", WIDER), { replicaCount: 3 });
+    await it.store({ spec: { keepDays: 90 } });
+    await it.isGuarded();
+
+    await it.must("rollback", ["2"]);
+    expect((await it.run("rollback", ["1"])).stderr).toContain("Revision 2 added to the CRDs");
+    expect((await it.deployment()).spec.replicas).toBe(2);
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+
+    await it.ship(older, { replicaCount: 1 });
+    expect((await it.deployment()).spec.replicas).toBe(1);
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+    expect((await it.run("rollback", ["1"])).stderr).toContain("Revision 2 added to the CRDs");
+    expect((await cluster.client.get(it.Jar, it.ref)).spec).toEqual({ keepDays: 90 });
+  });
+
+  test("only a later version removes a field, and a chart that cannot keep the installed CRD changes nothing", async () => {
+    const it = customer();
+    await it.ship(await it.chartOf("1.10.0", WIDER), { replicaCount: 1 });
+    for (const refused of [await it.chartOf("1.10.0"), await it.chartOf("1.9.0", { size: integer, other: integer })]) {
+      expect((await it.run("upgrade", [refused], { replicaCount: 2 })).stderr).toMatch(
+        /lacks v1.spec.keepDays.*above 1.10.0/,
+      );
+    }
+    expect((await it.deployment()).spec.replicas).toBe(1);
+    await it.ship(await it.chartOf("1.11.0"));
+    expect(await it.fields()).toEqual(["size"]);
+    await it.must("rollback", ["1"]);
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+  });
+
+  test("no way back passes a conversion that is in use, and the next upgrade works", async () => {
+    const it = customer();
+    const older = await it.chartOf("1.0.0");
+    await it.ship(older);
+    const converted = ({ spec, ...crd }) => ({
+      ...crd,
+      spec: {
+        ...spec,
+        versions: [...spec.versions, { ...spec.versions[0], name: "v2", storage: false }],
+        conversion: {
+          strategy: "Webhook",
+          webhook: { conversionReviewVersions: ["v1"], clientConfig: { url: "https://127.0.0.1:1" } },
+        },
+      },
+    });
+    const newer = await it.chartOf("2.0.0", undefined, converted);
+    await it.ship(newer);
+    await it.isGuarded();
+    expect((await it.run("rollback", ["1"])).stderr).toContain("Revision 2 added to the CRDs");
+    expect((await it.run("upgrade", [older])).stderr).toMatch(/lacks v2.*only release 2.0.0 can convert it/);
+    await it.ship(newer);
+    await cluster.client.delete(CustomResourceDefinition, { name: it.crdName });
+  });
+
+  test("an install over kept CRDs upgrades them, or keeps what it lacks", async () => {
+    const it = customer();
+    const older = await it.chartOf("1.0.0");
+    for (const chart of [older, await it.chartOf("2.0.0", WIDER)]) {
+      await it.ship(chart, { replicaCount: 0 });
+      await it.must("uninstall");
+    }
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+    await it.ship(older, { replicaCount: 0 });
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+  });
+
+  function push(it, digit) {
+    const jar = {
+      image: `localhost/${it.name}/jar@sha256:${digit.repeat(64)}`,
+      configured: `localhost/${it.name}/jar:latest`,
+    };
+    writeFiles(it.root, { ".kubewright/images.json": JSON.stringify({ jar }) });
+  }
+  const imageOf = async (it) => (await it.deployment()).spec.template.spec.containers[0].image;
+
+  test("reused values run the new chart's image, with its first webhook", async () => {
+    const it = customer();
+    push(it, "1");
+    await it.ship(await it.chartOf("1.0.0"), { replicaCount: 5 });
+    push(it, "2");
+    writeFiles(it.root, { "src/webhooks/pod.ts": ADMISSION });
+    await it.must("upgrade", [await it.chartOf("2.0.0"), "--reuse-values"]);
+    expect(await imageOf(it)).toMatch(/@sha256:2{64}$/);
+    expect((await it.deployment()).spec.replicas).toBe(5);
+  });
+
+  test("reused values of a chart that kept its images in them are refused, with the flag that works", async () => {
+    const it = customer();
+    push(it, "1");
+    const chart = await it.chartOf("1.0.0");
+    const file = join(chart, "values.yaml");
+    const [{ valuesVersion: _a, webhooks: _b, protectRoles: _c, ...values }] = parseObjects(
+      `kind: A\napiVersion: v1\n${fs.readFileSync(file, "utf8")}`,
+      file,
+    );
+    const image = { ...values.image, defaultTag: "latest", digests: { jar: `sha256:${"1".repeat(64)}` } };
+    const metrics = { ...values.metrics, labels: undefined };
+    fs.writeFileSync(file, formatObjects([{ ...values, kind: undefined, apiVersion: undefined, image, metrics }]));
+    await it.ship(chart, { replicaCount: 5, metrics: { secure: true } });
+    push(it, "2");
+    const newer = await it.chartOf("2.0.0");
+    expect((await it.run("upgrade", [newer, "--reuse-values"])).stderr).toContain("--reset-then-reuse-values");
+    await it.must("upgrade", [newer, "--reset-then-reuse-values"]);
+    expect(await imageOf(it)).toMatch(/@sha256:2{64}$/);
+    expect((await it.deployment()).spec.replicas).toBe(5);
+  });
+
+  const noisy = (count) =>
+    Object.fromEntries(
+      Array.from({ length: count }, (_, index) => [
+        `f${index}`,
+        { type: "string", description: createHash("sha512").update(`${index}`).digest("base64") },
+      ]),
+    );
+
+  test("the largest CRDs that a chart takes can be installed and upgraded, and larger ones are refused with the fix", async () => {
+    const it = customer();
+    await expect(it.chartOf("1.0.0", noisy(10_500))).rejects.toThrow(/Helm's 1 MiB.*--no-crds/);
+    await it.ship(await it.chartOf("1.0.0", noisy(9000)), { replicaCount: 0 });
+    await cluster.client.delete(CustomResourceDefinition, { name: it.crdName });
+  });
+
+  test("an uninstall names the resources that hold our finalizer, and stops the controllers first once they are gone", async () => {
+    const it = customer({ controller: `finalizer: "${FINALIZER}", reconcile() {}, finalize() {}` });
+    const project = await it.release("1.0.0");
+    const chart = await writeChart(project);
+    await it.ship(chart, { watchNamespaces: [it.namespace], protectRoles: false });
+    await it.store({ metadata: { finalizers: [FINALIZER] } });
+    const uninstall = () => Promise.all([it.run("uninstall"), runHookPod(cluster, project, it.namespace)]);
+
+    const [refused, hook] = await uninstall();
+    expect(refused.code).toBe(1);
+    expect(hook.stderr).toContain(`Jar ${it.namespace}/a`);
+    expect((await it.deployment()).spec.replicas).toBe(2);
+    await it.must("rollback", ["1"]);
+    await it.must("upgrade", [chart]);
+
+    await cluster.client.apply(it.Jar, { metadata: it.ref });
+    expect(await uninstall()).toMatchObject([{ code: 0 }, { code: 0 }]);
+    expect(await it.deployment()).toBeUndefined();
+    const { items } = await cluster.client.list(ServiceAccount, {
+      labelSelector: `app.kubernetes.io/part-of=${it.name}`,
+    });
+    expect(items).toEqual([]);
+  });
+});
