@@ -51,6 +51,27 @@ test("a Bearer challenge is answered, and again when the token expires", async (
   expect([await repository.blob(DIGEST), realm.requests.length]).toEqual([CONTENT, 2]);
 });
 
+test.each([
+  ["Bearer and then Basic, as Gitea's", (bearer) => [bearer, 'Basic realm="Gitea Container Registry"']],
+  ["Basic and then Bearer", (bearer) => ['Basic realm="Registry", charset="UTF-8"', bearer]],
+  ["both in one header", (bearer) => `${bearer}, Basic realm="Registry",service="other"`],
+  ["a realm that quotes a challenge", (bearer) => ['Basic realm="a \\", Bearer realm=b"', bearer]],
+  ["schemes with a token or nothing", (bearer) => ["Negotiate", "NTLM YWJjZA==", bearer, "Other YWJj"]],
+  ["another case and spacing", (bearer) => [bearer.replace("Bearer realm=", "bearer  Realm = "), "Basic realm=x"]],
+])("of several challenges, Bearer is answered at its own realm: %s", async (_, challenges) => {
+  const realm = await serve((_, response) => response.end('{"token":"t"}'));
+  const header = challenges(`Bearer realm="${realm.url}/token",service="svc"`);
+  const registry = await serve(({ headers }, response) =>
+    headers.authorization === "Bearer t"
+      ? response.end(CONTENT)
+      : response.writeHead(401, { "www-authenticate": header }).end(),
+  );
+  expect(await repositoryAt(registry).blob(DIGEST)).toEqual(CONTENT);
+  expect(realm.requests.map(({ url }) => decodeURIComponent(url))).toEqual([
+    "/token?service=svc&scope=repository:team/app:pull",
+  ]);
+});
+
 test("an identity token is exchanged by POST", async () => {
   const { realm, registry } = await bearerRegistry();
   await repositoryAt(registry, { identitytoken: "refresh" }).blob(DIGEST);

@@ -2,6 +2,7 @@ import { InputError } from "../../../tooling/manifest/input-error.js";
 import type { Login } from "./credential-helper.js";
 import { dockerLogin, podmanLogin, REFRESH_TOKEN_USER } from "./docker-credentials.js";
 import type { Reference } from "./reference.js";
+import { challengesIn } from "./registry-challenges.js";
 import { describeReply } from "./registry-reasons.js";
 import {
   type RegistryOptions,
@@ -26,17 +27,6 @@ function tokenIn({ code, body }: RegistryReply): string | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** A scope holds commas inside its quotes. */
-function challengeParameters(header: string): Map<string, string> {
-  const pairs = header.matchAll(/(\w+)=(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))/g);
-  return new Map(
-    [...pairs].map(([, name = "", quoted, bare]) => [
-      name.toLowerCase(),
-      quoted?.replace(/\\(.)/g, "$1") ?? bare ?? "",
-    ]),
-  );
 }
 
 /** Requests for one repository, which answer its registry's challenges with the user's stored login. */
@@ -74,9 +64,10 @@ export class RegistryHttp {
 
     this.#login ??= this.#findLogin();
     const login = await this.#login;
-    const challenge = reply.headers.get("www-authenticate") ?? "";
-    if (/^bearer\b/i.test(challenge)) {
-      const answer = await this.#askForToken(challengeParameters(challenge), origin, scopes, login);
+    // Bearer goes before Basic, as it also works with an identity token, or with no login.
+    const bearer = challengesIn(reply.headers.get("www-authenticate") ?? "").find(({ scheme }) => scheme === "bearer");
+    if (bearer) {
+      const answer = await this.#askForToken(bearer.parameters, origin, scopes, login);
       const token = tokenIn(answer);
       if (!token) return { ...reply, refusal: answer };
       this.#secrets.add(token);
