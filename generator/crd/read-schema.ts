@@ -71,16 +71,22 @@ function readObject(raw: JsonObject, place: Place, depth: number, preserves: boo
     if (typeof key !== "string") throw place.at("required").at(index).error(key, `It must be a string. ${QUOTE_FIX}`);
     required.add(key);
   }
-  const additional = raw.additionalProperties ?? false;
+  const embedded = raw["x-kubernetes-embedded-resource"] === true;
+  const additional = raw.additionalProperties ?? undefined;
   let others: Schema | undefined = additional === true || preserves ? ANY_JSON : undefined;
-  if (typeof additional !== "boolean") {
+  if (additional !== undefined) {
     const at = place.at("additionalProperties");
-    if (properties.size > 0) {
-      throw at.error(additional, "The server refuses it beside properties. Keep one of the two.");
+    const fix = additional === false ? "Remove it: fields that are not listed are pruned anyway." : undefined;
+    if (depth === 0 || embedded) {
+      const where = embedded ? "in an embedded resource" : "at the root";
+      throw at.error(additional, `The server refuses it ${where}. ${fix ?? `Use ${PRESERVE}: true instead.`}`);
     }
-    others = readSchema(additional, at, depth + 1);
+    if (properties.size > 0 && additional !== true) {
+      throw at.error(additional, `The server refuses it beside properties. ${fix ?? "Keep one of the two."}`);
+    }
+    if (typeof additional !== "boolean") others = readSchema(additional, at, depth + 1);
   }
-  return { properties, required, others, embedded: raw["x-kubernetes-embedded-resource"] === true };
+  return { properties, required, others, embedded };
 }
 
 /** `inherited`: an array that preserves unknown fields does so for its items. */
