@@ -6,7 +6,20 @@ import { isBuiltIn, isSecret, type Kind } from "../../resource/kind.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildBody } from "./desired-child.js";
 
-const IMMUTABLE = /immutable|may not change|may not be changed|cannot change|updates to [\w ]+ (spec|are forbidden)/i;
+/** How the server words a change that no update can make, though a new object could have the value. */
+const IMMUTABLE = [
+  /immutable|may not change|may not be (changed|updated)|cannot change|updates to [\w ]+ (spec|are forbidden)/i,
+  // A Pod's containers, annotations and tolerations.
+  /may not (add or remove containers|(add|remove or update) (AppArmor|mirror pod) annotation)|can not be modified/,
+  // A Pod's scheduling gates, and where a gated Pod may run.
+  /only (deletion is|additions (to \S+ )?are) allowed|no additions\/deletions/,
+  // A Pod's deadline can only get shorter, and a claim can only grow.
+  /(less than|or equal to) previous value|less than status\.capacity|must not update from a positive integer/,
+  // A claim's VolumeAttributesClass.
+  /update (from non-nil value )?to (nil|(an )?empty string) is forbidden/,
+  // A CRD's transition rule that has no message of its own.
+  /failed rule: (self ?== ?oldSelf|oldSelf ?== ?self)$/,
+];
 
 function causesOf(error: unknown): readonly StatusCause[] {
   return findApiError(error)?.causes ?? [];
@@ -23,7 +36,7 @@ export function guardFailed(error: unknown): boolean {
 /** A policy's denial names no field. Its text is free, and the policy can go away. A quoted value is free text too. */
 function immutableCauses(error: unknown): StatusCause[] {
   const saysImmutable = ({ message = "" }: StatusCause): boolean =>
-    IMMUTABLE.test(message.replace(/"(\\.|[^"\\])*"/g, ""));
+    IMMUTABLE.some((words) => words.test(message.replace(/"(\\.|[^"\\])*"/g, "")));
   return isInvalid(error) ? causesOf(error).filter((cause) => cause.field && saysImmutable(cause)) : [];
 }
 
