@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { isForbidden, isNotFound } from "kubewright";
+import { isForbidden, isNotFound, TerminalError } from "kubewright";
 import { ConfigMap, Deployment, Pod, PodDisruptionBudget } from "kubewright/kinds";
 import { expect } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
@@ -9,6 +9,8 @@ import { connect, relayTo } from "../support/cluster.js";
 import { deploymentSpec, podTemplate, runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const p = { name: "p" };
+const V4 = "v4.channel.k8s.io";
+const bareRefusal = { code: 403, headers: {}, text: "" };
 const never = () => new Promise(() => undefined);
 
 async function withPod(sandbox, handler = () => undefined) {
@@ -63,12 +65,52 @@ sandboxTest("a node that dies gives no exit code, and the command is not sent ag
 sandboxTest("stdin still arrives, once, where only WebSockets are passed on", async (sandbox) => {
   const calls = [];
   await withPod(sandbox, ({ stdin }) => void calls.push(stdin));
-  const { send } = sandbox.client.parts.connections;
-  const refusal = { code: 403, headers: {}, text: "" };
-  const proxied = async (request, cancellation) =>
-    request.headers.upgrade === "websocket" ? send(request, cancellation) : refusal;
-  const { exitCode } = await sandbox.client.derive({}, { send: proxied }).exec(p, ["cat"], { stdin: "x" });
+  const client = overWebSockets(sandbox, (offered, offering) => offering(offered));
+  const { exitCode } = await client.exec(p, ["cat"], { stdin: "x" });
   expect([exitCode, calls]).toEqual([0, ["x"]]);
+});
+
+/** A client behind a proxy that passes on only WebSockets, each through `pass`. */
+function overWebSockets({ client }, pass) {
+  const { send } = client.parts.connections;
+  const proxied = async (request, cancellation) => {
+    if (request.headers.upgrade !== "websocket") return bareRefusal;
+    const offering = (protocol) =>
+      send({ ...request, headers: { ...request.headers, "sec-websocket-protocol": protocol } }, cancellation);
+    return pass(request.headers["sec-websocket-protocol"], offering);
+  };
+  return client.derive({}, { send: proxied });
+}
+
+sandboxTest(
+  "where only the v4 WebSocket protocol is known, stdin is refused before the command starts",
+  async (sandbox) => {
+    await withPod(sandbox, () => ({ stdout: "ran" }));
+    let started = 0;
+    // Before Kubernetes 1.30 the node makes the handshake, and answers so.
+    const client = overWebSockets(sandbox, (offered, offering) =>
+      offered.includes(V4) ? ++started && offering(V4) : bareRefusal,
+    );
+    const error = await client.exec(p, ["cat"], { stdin: "x" }).catch((it) => it);
+    expect(error).toBeInstanceOf(TerminalError);
+    expect(error.message).toMatch(/with stdin needs SPDY, or .*v5.channel.k8s.io.* did not run/);
+    expect(started).toBe(0);
+    expect((await client.exec(p, ["ls"])).stdout).toBe("ran");
+  },
+);
+
+sandboxTest("a WebSocket that opens with another protocol than v5 gets no stdin, and is an error", async (sandbox) => {
+  await withPod(sandbox);
+  const client = overWebSockets(sandbox, (_, offering) => offering(V4));
+  await expect(client.exec(p, ["cat"], { stdin: "x" })).rejects.toThrow("may have run with no input");
+});
+
+sandboxTest("a missing right to exec is not taken for a missing protocol", async (sandbox) => {
+  await withPod(sandbox);
+  const seen = deferred();
+  const reconcile = (_, ctx) => ctx.client.exec(p, ["cat"], { container: "app", stdin: "x" }).catch(seen.resolve);
+  await (await runWidgets(sandbox, { reconcile })).create();
+  expect((await seen.promise).message).toMatch(/^pods "p" is forbidden/);
 });
 
 for (const [stdin, seconds] of [

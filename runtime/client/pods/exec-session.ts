@@ -73,6 +73,15 @@ export class Session {
     this.#exitCode.reject(error);
   }
 
+  /** No retry can mend it, so it is terminal. */
+  cannotCloseStdin(outcome: string, cause?: unknown): TerminalError {
+    const needs = `SPDY, or the WebSocket protocol ${PROTOCOL.v5} of Kubernetes 1.30 and later`;
+    const fix = "Have the proxy in front of the API server pass on one of them, or give no stdin.";
+    return new TerminalError(`exec in ${this.#pod} with stdin needs ${needs}, and got neither. ${outcome} ${fix}`, {
+      cause,
+    });
+  }
+
   conclude(): void {
     const verdict = parseStatus(this.#status.text);
     if (!verdict) {

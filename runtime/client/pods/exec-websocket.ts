@@ -6,22 +6,28 @@ import { acceptKeyFor, webSocketEnd } from "./websocket.js";
 
 export function webSocketUpgrade(hasStdin: boolean): Upgrade {
   const key = randomBytes(16).toString("base64");
+  // Only v5 can close stdin. The API server must translate it, and passes v4 on as it is.
+  // The handshake starts the command, so a protocol that would leave it waiting for input is never offered.
+  const protocol = hasStdin ? PROTOCOL.v5 : PROTOCOL.v4;
   return {
     headers: {
       upgrade: "websocket",
       "sec-websocket-version": "13",
       "sec-websocket-key": key,
-      // Only v5 can close stdin. The API server must translate it, and passes v4 on as it is.
-      "sec-websocket-protocol": hasStdin ? `${PROTOCOL.v5}, ${PROTOCOL.v4}` : PROTOCOL.v4,
+      "sec-websocket-protocol": protocol,
     },
-    accept: (headers, socket, session) =>
-      headers["sec-websocket-accept"] === acceptKeyFor(key)
-        ? webSocketWire(socket, session, headers["sec-websocket-protocol"] === PROTOCOL.v5)
-        : undefined,
+    accept(headers, socket, session) {
+      if (headers["sec-websocket-accept"] !== acceptKeyFor(key)) return undefined;
+      if (hasStdin && headers["sec-websocket-protocol"] !== protocol) {
+        socket.destroy();
+        throw session.cannotCloseStdin("The command may have run with no input.");
+      }
+      return webSocketWire(socket, session);
+    },
   };
 }
 
-function webSocketWire(socket: Duplex, session: Session, canCloseStdin: boolean): Wire {
+function webSocketWire(socket: Duplex, session: Session): Wire {
   const end = webSocketEnd(socket, "client", {
     onMessage: (data) => session.take(data[0], data.subarray(1)),
     onClose: () => session.conclude(),
@@ -30,8 +36,6 @@ function webSocketWire(socket: Duplex, session: Session, canCloseStdin: boolean)
   return {
     ...end,
     sendStdin: (piece) => end.send(Buffer.concat([Buffer.of(CHANNEL.stdin), piece])),
-    async endStdin() {
-      if (canCloseStdin) await end.send(Buffer.of(CHANNEL.close, CHANNEL.stdin));
-    },
+    endStdin: () => end.send(Buffer.of(CHANNEL.close, CHANNEL.stdin)),
   };
 }

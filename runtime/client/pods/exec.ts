@@ -120,7 +120,16 @@ async function connect(
     const code = findApiError(error)?.code;
     if (code === undefined || code === 429 || (code >= 500 && code !== 501)) throw error;
   });
-  return overSpdy ?? attempt(webSocketUpgrade(true));
+  if (overSpdy) return overSpdy;
+  return attempt(webSocketUpgrade(true)).catch((error: unknown) => {
+    throw refusesProtocol(error) ? session.cannotCloseStdin("The command did not run.", error) : error;
+  });
+}
+
+/** A node answers a protocol that it lacks with a bare 403. What the API server refuses itself has a reason. */
+function refusesProtocol(error: unknown): boolean {
+  const refusal = findApiError(error);
+  return refusal?.code === 403 && !refusal.reason;
 }
 
 function listen({ socket, wire }: Connection, session: Session): void {
