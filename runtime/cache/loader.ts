@@ -1,4 +1,5 @@
 // Fetches the bodies that one watch lacks. Every request is a list, as `reads` gives no right to `get`.
+// Promise: no request selects more than the watch does.
 import type { Client } from "../client/client.js";
 import { listAllPages, listPage, type Source } from "../client/list-watch.js";
 import { getOrCreate } from "../core/collections.js";
@@ -20,8 +21,8 @@ export interface Fillable {
   readonly namespace: string | undefined;
   peek(ref: StoredObject["metadata"]): StoredObject | undefined;
   noteLive(object: StoredObject): void;
-  /** The server has no object of this stub's name, or an older one. */
-  noteContradiction(stub: StoredObject, live: StoredObject | undefined): void;
+  /** The server's list at `listVersion` has no object of this stub's name, or an older one. */
+  noteContradiction(stub: StoredObject, live: StoredObject | undefined, listVersion: string): void;
 }
 
 export class Loader {
@@ -80,12 +81,11 @@ export class Loader {
   async #fetchByName(stub: StoredObject): Promise<void> {
     const { name, namespace } = stub.metadata;
     const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
-    const { kind, metadataOnly } = this.#cache.spec;
-    const source = { namespace, fieldSelector, metadataOnly, signal: this.#signal };
-    const { items } = await listAllPages(this.#client, kind, source, (item) => item);
+    const source = { ...this.#source({ namespace }), fieldSelector };
+    const { items, resourceVersion } = await listAllPages(this.#client, this.#cache.spec.kind, source, (item) => item);
     const live = items.find(({ metadata }) => metadata.name === name);
     if (live) this.#cache.noteLive(live);
-    if (this.#cache.peek(stub.metadata) === stub) this.#cache.noteContradiction(stub, live);
+    if (this.#cache.peek(stub.metadata) === stub) this.#cache.noteContradiction(stub, live, resourceVersion);
   }
 
   async #fetch(where: Narrowing, inspect?: (item: StoredObject) => void): Promise<void> {

@@ -190,11 +190,13 @@ export class NamespaceCache implements Fillable {
     }
   }
 
-  noteContradiction({ metadata }: StoredObject, live: StoredObject | undefined): void {
-    if (!live) this.#ownWrites.noteDeleted(metadata, metadata.uid, undefined);
-    else if (compareVersions(live.metadata.resourceVersion, metadata.resourceVersion) < 0) {
-      this.#sharedState.onRestore();
-    }
+  noteContradiction({ metadata }: StoredObject, live: StoredObject | undefined, listVersion: string): void {
+    if (live) {
+      if (compareVersions(live.metadata.resourceVersion, metadata.resourceVersion) < 0) this.#sharedState.onRestore();
+    } else if (this.spec.labelSelector && this.#ownWrites.isNews(metadata, listVersion)) {
+      // It may only have lost its label, and can then come back with the same uid.
+      this.#ownWrites.noteMovedOutOfSelector(metadata, listVersion);
+    } else this.#ownWrites.noteDeleted(metadata, metadata.uid, undefined);
   }
 
   /** Someone has lost interest in this object. */

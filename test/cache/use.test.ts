@@ -97,6 +97,31 @@ test("a read that misses is as fresh as the server, even if the watch is behind"
   expect(fetchesIn(requests)).toHaveLength(3);
 });
 
+test("a fetch by name keeps the cache's selector, and an object that left it can come back", async () => {
+  const { client, endpoint } = await freshNamespace();
+  await crowd(client, { in: "yes" });
+  const [seen, enqueues] = [[], []];
+  const { injector, reports, requests } = await operate(endpoint, Widget, {
+    reads: [{ of: ConfigMap, labelSelector: "in=yes" }],
+    setup: ({ enqueue }) => void enqueues.push(enqueue),
+    async reconcile(_, ctx) {
+      if (reports.length > 0) seen.push((await ctx.get(ConfigMap, "c1"))?.data.n);
+    },
+  });
+  const { metadata } = await client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(() => reports).toHaveLength(1);
+  injector.pauseWatches();
+  await merge(client, ConfigMap, "c1", { metadata: { labels: { in: "no" } } });
+  enqueues[0](metadata);
+  await expect.poll(() => seen).toEqual([undefined]);
+  const selectors = fetchesIn(requests).map(({ path }) => new URLSearchParams(path.split("?")[1]).get("labelSelector"));
+  expect(new Set(selectors)).toEqual(new Set(["in=yes"]));
+
+  await merge(client, ConfigMap, "c1", { metadata: { labels: { in: "yes" } } });
+  injector.expireWatches();
+  await expect.poll(() => seen.at(-1)).toBe("1");
+});
+
 test.each([
   ["a small cluster needs no request for a read", 0],
   ["in a crowd, one list fetches the children", CROWD],
