@@ -21,6 +21,8 @@ const SHORT_WATCH_MS = 1000;
 const WATCH_SECONDS = { withPing: { least: 300, spread: 300 }, withoutPing: { least: 15, spread: 5 } };
 /** A watch that outlives its own timeout by this much is dead. */
 const WATCH_GRACE_MS = 8000;
+/** A watch that was cut counts as failed once it has not been back for this long. */
+const RESUME_GRACE_MS = 5000;
 
 /** Where a reflector puts what it learns. */
 export interface Sink<T> {
@@ -34,12 +36,15 @@ export interface Sink<T> {
 /** `verify` asks whether the server has gone back in time, and then lists or watches. */
 type Step = "list" | "watch" | "verify";
 
+/** The other end, or a proxy, closed the connection. One that went silent is no cut, as events may have been late. */
+function isCut(error: unknown): error is NetworkError {
+  return error instanceof NetworkError && error.fault !== "timeout" && error.fault !== "lost";
+}
+
 /** Lists, then watches, and recovers from every failure until it is stopped. */
 export class Reflector<T> {
   /** The latest received, never the highest: a restored cluster counts from lower down. */
   resourceVersion = "";
-  /** Why the last attempt failed, until a watch is accepted again. */
-  failure: Error | undefined;
   /** False while an optional kind is absent. */
   isServed = true;
   readonly #client: Client;
@@ -52,6 +57,11 @@ export class Reflector<T> {
   readonly #relistWaiters: (() => void)[] = [];
   /** Ends the step that is on, and the wait after it. */
   #interrupt: AbortController | undefined;
+  #failure: Error | undefined;
+  /** The cut that no watch has followed yet. */
+  #cut: { readonly error: Error; readonly atMs: number } | undefined;
+  /** Since when one watch has followed another with no cut or failure. */
+  #watchingSinceMs: number | undefined;
   #failuresInRow = 0;
   #watchesSinceList = 0;
   #backoff: { readonly state: BackoffState; readonly sinceMs: number } | undefined;
@@ -63,6 +73,12 @@ export class Reflector<T> {
     this.#sink = sink;
     this.#logger = logger;
     this.#random = options.random ?? Math.random;
+  }
+
+  /** Why the last attempt failed, until a watch is accepted again. */
+  get failure(): Error | undefined {
+    const isOverdue = this.#cut && this.#client.clock.elapsedMs() - this.#cut.atMs >= RESUME_GRACE_MS;
+    return this.#failure ?? (isOverdue ? this.#cut?.error : undefined);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -99,9 +115,10 @@ export class Reflector<T> {
         await this.#list(signal);
         return "watch";
       }
-      if ((await this.#watch(signal)) === "moved") return "verify";
+      if ((await this.#watch(signal)) !== "ended") return "verify";
       return this.#watchesSinceList >= (this.#options.resyncAfterIterations || Infinity) ? "list" : "watch";
     } catch (error) {
+      this.#watchingSinceMs = undefined;
       if (signal.aborted) return "list";
       if (isNotFound(error) && this.#options.isOptional?.()) return this.#missKind(step, signal);
       const routine = isExpired(error) || isGone(error);
@@ -138,7 +155,7 @@ export class Reflector<T> {
       store(items, resourceVersion, true);
     } catch (error) {
       if (isNotFound(error) && this.#options.isOptional?.()) {
-        this.failure = undefined;
+        this.#recovered();
         store([], "", false);
       }
       throw error;
@@ -147,12 +164,13 @@ export class Reflector<T> {
 
   /** A cluster restored from a backup accepts a watch from its own future, and then says nothing. */
   async #serverWentBack(signal: AbortSignal): Promise<boolean> {
-    const source = { namespace: this.#options.namespace, metadataOnly: true, signal };
+    // The selectors stay, since our rights may cover only the objects that they select.
+    const source = { ...this.#options, metadataOnly: true, signal };
     const page = await listPage(this.#client, this.#kind, source, { limit: 1 }, () => undefined);
     return compareVersions(page.metadata.resourceVersion, this.resourceVersion) < 0;
   }
 
-  async #watch(signal: AbortSignal): Promise<"ended" | "moved"> {
+  async #watch(signal: AbortSignal): Promise<"ended" | "moved" | "cut"> {
     const { clock, parts } = this.#client;
     const { least, spread } = parts.connections.hasPing ? WATCH_SECONDS.withPing : WATCH_SECONDS.withoutPing;
     const timeoutSeconds = least + Math.floor(this.#random() * spread);
@@ -165,6 +183,7 @@ export class Reflector<T> {
     });
 
     const startedMs = clock.elapsedMs();
+    const watchingSinceMs = (this.#watchingSinceMs ??= startedMs);
     let events = 0;
     const reading = readWatch(body, parts.requester.settings.host, (event) => {
       events++;
@@ -175,19 +194,24 @@ export class Reflector<T> {
     const cancelLimit = clock.setTimer(limitMs, () =>
       body.destroy(new NetworkError("timeout", "the watch went silent")),
     );
-    if (this.failure) this.#logger.info("Watching again", { resource: resourceName(this.#kind) });
-    this.failure = undefined;
+    if (this.#failure) this.#logger.info("Watching again", { resource: resourceName(this.#kind) });
+    this.#recovered();
     this.#failuresInRow = 0;
     this.#watchesSinceList++;
     this.#callHook("onEstablished", () => this.#options.onEstablished?.());
     try {
       await reading;
     } catch (error) {
-      if (!(error instanceof NetworkError && error.fault === "moved")) throw error;
-      // A server that retires every connection at once must not be asked in a tight loop.
-      const earlyMs = startedMs + SHORT_WATCH_MS - clock.elapsedMs();
-      if (earlyMs > 0) await pause(earlyMs, signal, clock);
-      return "moved";
+      if (error instanceof NetworkError && error.fault === "moved") {
+        // A server that retires every connection at once must not be asked in a tight loop.
+        const earlyMs = startedMs + SHORT_WATCH_MS - clock.elapsedMs();
+        if (earlyMs > 0) await pause(earlyMs, signal, clock);
+        return "moved";
+      }
+      // Proxies cut idle watches, which is no failure. Watches that never last are one, and get a backoff.
+      if (signal.aborted || !isCut(error) || clock.elapsedMs() - watchingSinceMs < SHORT_WATCH_MS) throw error;
+      this.#wasCut(error);
+      return "cut";
     } finally {
       cancelLimit();
       unlink();
@@ -196,12 +220,24 @@ export class Reflector<T> {
     return "ended";
   }
 
+  #wasCut(cause: NetworkError): void {
+    const error = listWatchError(this.#kind, this.#options.namespace, cause);
+    this.#cut = { error, atMs: this.#client.clock.elapsedMs() };
+    this.#watchingSinceMs = undefined;
+    this.#logger.debug("A watch was cut, and resumes", { resource: resourceName(this.#kind), error: cause.message });
+  }
+
+  #recovered(): void {
+    this.#failure = undefined;
+    this.#cut = undefined;
+  }
+
   #decide(error: unknown): ErrorDecision {
     const { errorStrategy, onError, abortAfterErrorCount, namespace } = this.#options;
     this.#failuresInRow++;
     const count = this.#failuresInRow;
     const failure = listWatchError(this.#kind, namespace, error);
-    this.failure = failure;
+    this.#failure = failure;
     const decision = this.#callHook("errorStrategy", () => errorStrategy?.(error, count)) ?? {
       resync: !(error instanceof NetworkError || isTooManyRequests(error)),
       backoffMs: Math.max(this.#nextBackoffMs(), Math.min(retryAfterMs(error) ?? 0, BACKOFF_RESET_MS)),

@@ -1,5 +1,8 @@
 import https from "node:https";
+import { isForbidden } from "kubewright";
+import { ConfigMap } from "kubewright/kinds";
 import { expect, test } from "vitest";
+import { grantAccess } from "../../tooling/control-plane/service-account.js";
 import { ManualClock } from "../support/clock.js";
 import { connect, freshNamespace, relayTo } from "../support/cluster.js";
 import { churn, expectCaughtUp, observe, seed } from "../support/observed.js";
@@ -47,6 +50,53 @@ test("a cut connection: the watch resumes with no relist", async () => {
   await expectCaughtUp(admin, seen);
   expect(seen.lists).toBe(1);
   expect(seen.events).toContain("delete reborn");
+});
+
+test("a watch resumes with rights that name only its object, and every request has its selectors", async () => {
+  const { client: admin, endpoint, namespace } = await freshNamespace();
+  const own = [{ apiGroups: [""], resources: ["configmaps"], resourceNames: ["a"], verbs: ["list", "watch"] }];
+  const { token } = await grantAccess(
+    admin,
+    { name: "one", namespace },
+    { own, watched: [], cluster: [], fallback: [] },
+    [],
+  );
+  const relay = await relayTo(endpoint.server);
+  const direct = connect({ ...endpoint, token, server: relay.server });
+  const paths = [];
+  const send = (request, cancellation) =>
+    paths.push(request.path) && direct.parts.connections.send(request, cancellation);
+  const seen = observe(direct.derive({}, { send }), { fieldSelector: "metadata.name=a", labelSelector: "in=yes" });
+  await seen.watching();
+  relay.cut();
+  await admin.create(ConfigMap, { metadata: { name: "a", labels: { in: "yes" } } });
+  await expect.poll(() => seen.events).toEqual(["add a"]);
+  expect(seen.errors.filter(isForbidden)).toEqual([]);
+  expect(new Set(paths.map((path) => decodeURIComponent(path).split(/&(?:limit|watch)=/)[0]))).toEqual(
+    new Set([`/api/v1/namespaces/${namespace}/configmaps?labelSelector=in=yes&fieldSelector=metadata.name=a`]),
+  );
+  expect(seen.lists).toBe(1);
+});
+
+test.each([
+  ["HTTP/2", (options) => throughRelay(options), ({ relay }) => relay.cut()],
+  [
+    "HTTP/1.1",
+    (options) => throughHttpRelay(() => false, options),
+    ({ open }) => open.forEach(({ response }) => response.destroy()),
+  ],
+])("an idle watch over %s that is cut again and again resumes with no wait and no failure", async (_, start, cut) => {
+  const clock = new ManualClock();
+  const { admin, seen, ...proxy } = await start({ clock });
+  for (let cuts = 1; cuts <= 5; cuts++) {
+    clock.advance(2000);
+    cut(proxy);
+    await expect.poll(() => seen.watches + seen.errors.length).toBe(cuts + 1);
+    expect([seen.errors, seen.informer.failure]).toEqual([[], undefined]);
+  }
+  await churn(admin);
+  await expectCaughtUp(admin, seen);
+  expect(seen.lists).toBe(1);
 });
 
 test("a silent connection is noticed within 30 s by default", async () => {

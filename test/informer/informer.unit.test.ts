@@ -75,6 +75,30 @@ describe("the loop, with scripted replies", () => {
     expect(queries().slice(2)).toEqual(["limit=1", "limit=500", "watch 7&timeoutSeconds=300"]);
   });
 
+  test("a cut is no failure just after a watch has been renewed, but a second one straight after it is", async () => {
+    const { server, after, queries, seen } = scripted();
+    await after(0);
+    await after(300_000);
+    server.watch.end();
+    await after(0);
+    queries();
+    server.watch.destroy();
+    await after(0);
+    expect([queries(), seen.errors]).toEqual([["limit=1", "watch 9007199254740993&timeoutSeconds=300"], []]);
+    server.watch.destroy();
+    await after(799);
+    expect([queries(), seen.informer.failure?.message]).toEqual([[], expect.stringContaining("cut short")]);
+  });
+
+  test("a cut that is followed by a refusal is a failure at once", async () => {
+    const { server, after, seen } = scripted();
+    await after(2000);
+    server.failWith = 503;
+    server.watch.destroy();
+    await after(0);
+    expect(seen.informer.failure.cause.code).toBe(503);
+  });
+
   test.each([
     ["a line that is not JSON", (watch) => watch.write("hunter2\n")],
     ["a watch that closes at once", (watch) => watch.end()],

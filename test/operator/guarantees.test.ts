@@ -5,7 +5,7 @@ import { ConfigMap, Lease, Pod } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
 import { flush, ManualClock } from "../support/clock.js";
-import { freshNamespace, podEnvironment, relayTo } from "../support/cluster.js";
+import { connect, freshNamespace, podEnvironment, relayTo } from "../support/cluster.js";
 import { CLI, scratch } from "../support/files.js";
 import { Widget } from "../support/kinds.js";
 import { merge, operate } from "../support/operators.js";
@@ -155,6 +155,33 @@ test("/readyz fails, and says why, once a watch and the Lease cannot be reached"
   await expect.poll(() => probe(operator, "/readyz")).toMatch(/^503 .*widgets[^]*Cannot use the Lease/);
   relay.refusing = false;
   await expect.poll(() => probe(operator, "/readyz")).toBe("200 ok\n");
+});
+
+test("/readyz passes while a watch that was cut comes back, and fails if that takes 5 s", async () => {
+  const { endpoint } = await freshNamespace();
+  const [relay, clock] = [await relayTo(endpoint.server), new ManualClock()];
+  const direct = connect({ ...endpoint, server: relay.server }, { clock });
+  let [gate, sent, watches] = [undefined, 0, 0];
+  const send = async (request, cancellation) => {
+    sent++;
+    await gate?.promise;
+    const reply = await direct.parts.connections.send(request, cancellation);
+    if (request.watch) watches++;
+    return reply;
+  };
+  const { operator, logger } = await operate(endpoint, Widget, {}, { client: direct.derive({}, { send }), ...probes });
+  await expect.poll(() => watches).toBe(1);
+  clock.advance(2000);
+  [gate, sent] = [deferred(), 0];
+  relay.cut();
+  await expect.poll(() => sent + operator.problems().length).toBe(1);
+  clock.advance(4999);
+  expect(await probe(operator, "/readyz")).toBe("200 ok\n");
+  clock.advance(1);
+  expect(await probe(operator, "/readyz")).toMatch(/^503 Cannot list and watch widgets/);
+  gate.resolve();
+  await expect.poll(() => probe(operator, "/readyz")).toBe("200 ok\n");
+  expect(logger.lines.filter((line) => line.startsWith("warn"))).toEqual([]);
 });
 
 test("/metrics has every documented name", async () => {
