@@ -1,7 +1,17 @@
 import { setFlagsFromString } from "node:v8";
-import { partsToRun, runProcess } from "../../runtime/operator/main.js";
+import { type Parts, partsToRun, runProcess } from "../../runtime/operator/main.js";
 import type { Settings } from "../../runtime/operator/settings.js";
+import type { ProjectApi } from "../../runtime/tracing/api-copies.js";
+import { importEntry } from "../../generator/project/load-module.js";
 import { loadProject } from "../../generator/project/project.js";
+import { projectApiSource } from "../deploy/bundle/project-api.js";
+
+async function loadTracing(root: string): Promise<Parts["startTracing"]> {
+  const { startTracing } = await import("../../runtime/tracing/start.js");
+  const entry = `${projectApiSource(root)}\nexport { projectApi };`;
+  const { projectApi } = await importEntry<{ projectApi?: ProjectApi }>(root, entry, "@opentelemetry/api");
+  return (name, logger) => startTracing(name, logger, projectApi);
+}
 
 export async function runCommand(only: readonly string[] | undefined, settings: Settings): Promise<void> {
   process.setSourceMapsEnabled(true);
@@ -12,6 +22,6 @@ export async function runCommand(only: readonly string[] | undefined, settings: 
     controllers: project.controllers.map(({ controller }) => controller),
     webhooks: project.webhooks.map(({ webhook }) => webhook),
   };
-  const tracing = project.config.tracing ? await import("../../runtime/tracing/start.js") : {};
-  await runProcess(project.config, () => ({ ...partsToRun(all, only ?? []), ...tracing, flags: settings }));
+  const startTracing = project.config.tracing ? await loadTracing(project.root) : undefined;
+  await runProcess(project.config, () => ({ ...partsToRun(all, only ?? []), startTracing, flags: settings }));
 }

@@ -8,6 +8,7 @@ import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-packa
 import type { ProjectParts } from "../../../generator/project/parts.js";
 import type { Project } from "../../../generator/project/project.js";
 import type { Unit } from "../units.js";
+import { projectApiSource } from "./project-api.js";
 
 export const BUNDLE_FILE = "operator.mjs";
 
@@ -83,7 +84,7 @@ function assertNoAddons(root: string, { inputs }: Metafile): void {
 }
 
 export function entryOf(
-  { config }: Project,
+  { root, config }: Project,
   { controllers, webhooks }: ProjectParts,
   main: "runImage" | "runProjectImage",
 ): string {
@@ -99,12 +100,14 @@ export function entryOf(
   };
   const files = [...controllers, ...webhooks].map(({ file }) => file);
   const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);
-  const tracing = `import { startTracing } from ${literal(join(PACKAGE_ROOT, "dist/runtime/tracing/start.js"))};`;
+  const tracing = `import { startTracing } from ${literal(join(PACKAGE_ROOT, "dist/runtime/tracing/start.js"))};
+${projectApiSource(root)}`;
+  const starts = config.tracing ? ", startTracing: (name, logger) => startTracing(name, logger, projectApi)" : "";
   const list = (parts: readonly { file: string }[]): string =>
     parts.map(({ file }) => `part${files.indexOf(file)}`).join(", ");
   return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
 ${[...(config.tracing ? [tracing] : []), ...imports].join("\n")}
-await ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${config.tracing ? ", startTracing" : ""} }, ${literal(scope)});`;
+await ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${starts} }, ${literal(scope)});`;
 }
 
 /** What every image's bundle has in common. `packages` decides what becomes of installed packages. */

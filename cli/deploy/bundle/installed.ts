@@ -12,7 +12,7 @@ function dependenciesOf(folder: string): string[] {
 }
 
 /** Undefined for one that is not installed, such as the addon for another platform. */
-function findInstalled(name: string, from: string): string | undefined {
+export function findInstalled(name: string, from: string): string | undefined {
   const folder = join(from, "node_modules", name);
   if (existsSync(folder)) return folder;
   return dirname(from) === from ? undefined : findInstalled(name, dirname(from));
