@@ -183,7 +183,7 @@ export class Reflector<T> {
     });
 
     const startedMs = clock.elapsedMs();
-    const watchingSinceMs = (this.#watchingSinceMs ??= startedMs);
+    this.#watchingSinceMs ??= startedMs;
     let events = 0;
     const reading = readWatch(body, parts.requester.settings.host, (event) => {
       events++;
@@ -209,7 +209,8 @@ export class Reflector<T> {
         return "moved";
       }
       // Proxies cut idle watches, which is no failure. Watches that never last are one, and get a backoff.
-      if (signal.aborted || !isCut(error) || clock.elapsedMs() - watchingSinceMs < SHORT_WATCH_MS) throw error;
+      const hasLasted = clock.elapsedMs() - this.#watchingSinceMs >= SHORT_WATCH_MS;
+      if (signal.aborted || !isCut(error) || !hasLasted) throw error;
       this.#wasCut(error);
       return "cut";
     } finally {

@@ -78,11 +78,12 @@ export function startTracing(name: string, logger: Logger, projectApi?: ProjectA
         plain[level](message, traceID ? { ...fields, traceID } : fields);
       }),
     async stop() {
-      if (provider)
+      if (provider) {
         await settlesWithin(
           provider.shutdown().catch(() => undefined),
           FLUSH_MS,
         );
+      }
     },
   };
 }
