@@ -32,6 +32,8 @@ const RELEASE_TESTS = [
   "test/webhooks/{add.unit,certificates,dev,installed,project.unit}.test.ts",
   "test/{dev/dev,migrate/life,operator/process,preview/preview,project/generate,soak/soak}.test.ts",
 ];
+// They need a cluster with a node, which the caller gives.
+const NODE_TESTS = ["test/node/*.test.ts"];
 const NOT_OURS = ["**/node_modules/**", "test/fixtures/**"];
 
 const limits = {
@@ -69,7 +71,7 @@ export default defineConfig({
           ...limits,
           name: "cluster",
           include: ["test/**/*.test.ts", "examples/*/src/**/*.test.ts"],
-          exclude: [...NOT_OURS, ...UNIT_TESTS, ...HEAP_TESTS, ...RELEASE_TESTS],
+          exclude: [...NOT_OURS, ...UNIT_TESTS, ...HEAP_TESTS, ...RELEASE_TESTS, ...NODE_TESTS],
           globalSetup: "test/support/global-setup.ts",
         },
       },
@@ -77,6 +79,7 @@ export default defineConfig({
         resolve,
         test: { ...limits, name: "release", include: RELEASE_TESTS, globalSetup: "test/support/global-setup.ts" },
       },
+      { resolve, test: { ...limits, name: "node", include: NODE_TESTS, testTimeout: 1_200_000, hookTimeout: 600_000 } },
       {
         resolve,
         test: {

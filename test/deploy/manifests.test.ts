@@ -10,6 +10,14 @@ import { requestToken } from "../../tooling/control-plane/service-account.js";
 import { connect, freshNamespace, kubectl, unique } from "../support/cluster.js";
 import { crd, kubewright, readTree, scratch, writeFiles } from "../support/files.js";
 
+const annotations = {
+  "argocd.argoproj.io/sync-options": "ServerSideApply=true,Prune=false,Delete=false",
+  "argocd.argoproj.io/sync-wave": "-1",
+  "kubewright.dev/release": "0.1.0",
+  "kustomize.toolkit.fluxcd.io/prune": "disabled",
+};
+const asReleased = (it) => ({ ...it, metadata: { ...it.metadata, annotations } });
+
 const controller = (kind, options = "") => `import { defineController } from "kubewright";
   import { ConfigMap, Namespace, Pod, Secret, Service } from "kubewright/kinds";
   console.log("loading");
@@ -49,7 +57,7 @@ test.each([
     const { text, objects, of } = await manifests(`examples/${name}`);
     expect(JSON.stringify([of("Role"), of("ClusterRole")])).not.toContain("*");
     expect(objects.filter(({ kind }) => kind === "CustomResourceDefinition")).toEqual(
-      name === "reloader" ? [] : await readObjects(`crds/${name}.yaml`),
+      name === "reloader" ? [] : (await readObjects(`crds/${name}.yaml`)).map(asReleased),
     );
     expect(await kubectl(["apply", "--server-side", "-f", "-"], { input: text })).toMatchObject({
       code: 0,
@@ -169,6 +177,6 @@ test("a digest is not pinned once the config names another image, and an exporte
   const { of } = await manifests(root, "--only", "pod");
   expect([of("Deployment")[0].spec.template.spec.containers[0].image, of("CustomResourceDefinition")]).toEqual([
     "localhost/shop/pod:v2",
-    [crd()],
+    [asReleased(crd())],
   ]);
 });
