@@ -80,11 +80,10 @@ test("a pod has requests and no limits, unless the config gives its resources", 
   expect(podOf({ deployment: { resources } }).containers[0].resources).toEqual(resources);
 });
 
-test("the command that uninstalls an operator covers all but its CRDs and namespace", async () => {
-  const { stdout } = await kubewright("examples/tenant", ["manifests"]);
-  const deleted = ["Deployment", "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
+test("all but the CRDs and the namespace has the label without which uninstall spares it", async () => {
+  const { stdout } = await kubewright("examples/database", ["manifests"]);
   const left = parseObjects(stdout, "output").filter(
-    ({ kind, metadata }) => !deleted.includes(kind) || metadata.labels?.["app.kubernetes.io/part-of"] !== "tenant",
+    ({ metadata }) => metadata.labels?.["app.kubernetes.io/part-of"] !== "database",
   );
-  expect(left.map(({ kind }) => kind)).toEqual(["CustomResourceDefinition", "Namespace"]);
+  expect(new Set(left.map(({ kind }) => kind))).toEqual(new Set(["CustomResourceDefinition", "Namespace"]));
 });

@@ -12,9 +12,12 @@ test.skipIf(lacks("helm", "promtool"))(
     const { stdout } = await helm(["template", chart, "--namespace", "ops"], {
       metrics: { alerts: true, dashboard: true },
     });
-    const find = (kind) => parseObjects(stdout, "chart").find((it) => it.kind === kind);
-    const { groups } = find("PrometheusRule").spec;
-    const queries = JSON.parse(find("ConfigMap").data["webapp.json"]).panels.map(({ targets }) => targets[0].expr);
+    const find = (kind, name) =>
+      parseObjects(stdout, "chart").find((it) => it.kind === kind && it.metadata.name === name);
+    const { groups } = find("PrometheusRule", "webapp-alerts").spec;
+    const queries = JSON.parse(find("ConfigMap", "webapp-dashboard").data["webapp.json"]).panels.map(
+      ({ targets }) => targets[0].expr,
+    );
     const asRules = { name: "dashboard", rules: queries.map((expr, index) => ({ record: `panel_${index}`, expr })) };
     const series = 'kubewright_resources{job="webapp-metrics",namespace="ops",controller="webapp",ready="False"}';
     const alert = {
