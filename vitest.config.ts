@@ -21,7 +21,7 @@ const HEAP_TESTS = ["test/controller/secret-data.test.ts"];
 const RELEASE_TESTS = [
   "examples/*/src/controllers/!(*.unit).test.ts",
   "test/release/{compatibility,package,toolchains,upgrade}.test.ts",
-  "test/deploy/{build.unit,bundle.unit,chart,dockerfile,manifests,namespace-deletion,push.unit,whole-way}.test.ts",
+  "test/deploy/{build.unit,bundle.unit,chart,crd-guard,dockerfile,helm-life,manifests,namespace-deletion,push.unit,uninstall,whole-way}.test.ts",
   "test/*/corpus*.test.ts",
   "test/emit/{embedded,property}.unit.test.ts",
   "test/diff/{command,property}.unit.test.ts",
@@ -32,6 +32,8 @@ const RELEASE_TESTS = [
   "test/webhooks/{add.unit,certificates,dev,installed,project.unit}.test.ts",
   "test/{dev/dev,migrate/life,operator/process,preview/preview,project/generate,soak/soak}.test.ts",
 ];
+// They need a cluster with a node, which the caller gives.
+const NODE_TESTS = ["test/node/*.test.ts"];
 const NOT_OURS = ["**/node_modules/**", "test/fixtures/**"];
 
 const limits = {
@@ -69,7 +71,7 @@ export default defineConfig({
           ...limits,
           name: "cluster",
           include: ["test/**/*.test.ts", "examples/*/src/**/*.test.ts"],
-          exclude: [...NOT_OURS, ...UNIT_TESTS, ...HEAP_TESTS, ...RELEASE_TESTS],
+          exclude: [...NOT_OURS, ...UNIT_TESTS, ...HEAP_TESTS, ...RELEASE_TESTS, ...NODE_TESTS],
           globalSetup: "test/support/global-setup.ts",
         },
       },
@@ -77,6 +79,7 @@ export default defineConfig({
         resolve,
         test: { ...limits, name: "release", include: RELEASE_TESTS, globalSetup: "test/support/global-setup.ts" },
       },
+      { resolve, test: { ...limits, name: "node", include: NODE_TESTS, testTimeout: 1_200_000, hookTimeout: 600_000 } },
       {
         resolve,
         test: {

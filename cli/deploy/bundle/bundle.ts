@@ -8,6 +8,7 @@ import type { Project } from "../../../generator/project/project.js";
 import type { Unit } from "../units.js";
 import { imagePackages } from "./image-packages.js";
 import { packageOf } from "./installed.js";
+import { projectApiSource } from "./project-api.js";
 import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
 import { assertLoads } from "./trial-load.js";
 
@@ -56,7 +57,7 @@ const requiredBuiltins: Plugin = {
 };
 
 export function entryOf(
-  { config }: Project,
+  { root, config }: Project,
   { controllers, webhooks }: ProjectParts,
   main: "runImage" | "runProjectImage",
 ): string {
@@ -72,12 +73,14 @@ export function entryOf(
   };
   const files = [...controllers, ...webhooks].map(({ file }) => file);
   const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);
-  const tracing = `import { startTracing } from ${literal(join(PACKAGE_ROOT, "dist/runtime/tracing/start.js"))};`;
+  const tracing = `import { startTracing } from ${literal(join(PACKAGE_ROOT, "dist/runtime/tracing/start.js"))};
+${projectApiSource(root)}`;
+  const starts = config.tracing ? ", startTracing: (name, logger) => startTracing(name, logger, projectApi)" : "";
   const list = (parts: readonly { file: string }[]): string =>
     parts.map(({ file }) => `part${files.indexOf(file)}`).join(", ");
   return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
 ${[...(config.tracing ? [tracing] : []), ...imports].join("\n")}
-export const start = () => ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${config.tracing ? ", startTracing" : ""} }, ${literal(scope)});`;
+export const start = () => ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${starts} }, ${literal(scope)});`;
 }
 
 /** What every image's bundle has in common. `plugins` decide what becomes of installed packages. */
