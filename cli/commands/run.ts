@@ -1,6 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { type Parts, partsToRun, runProcess } from "../../runtime/operator/main.js";
 import type { Settings } from "../../runtime/operator/settings.js";
+import { PLAN_VARIABLE } from "../../runtime/operator/uninstall/plan.js";
 import type { ProjectApi } from "../../runtime/tracing/api-copies.js";
 import { importEntry } from "../../generator/project/load-module.js";
 import { loadProject } from "../../generator/project/project.js";
@@ -29,5 +30,5 @@ async function load(only: readonly string[] | undefined, settings: Settings): Pr
 }
 
 export function runCommand(only: readonly string[] | undefined, settings: Settings): Promise<void> {
-  return startUnlessStopped(() => load(only, settings));
+  return startUnlessStopped(PLAN_VARIABLE, () => load(only, settings));
 }

@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { writeAppFolder } from "../../cli/deploy/bundle/app-folder.js";
 import { bundleUnit, nodeArguments } from "../../cli/deploy/bundle/bundle.js";
 import { loadProject } from "../../generator/project/project.js";
+import { PLAN_VARIABLE } from "../../runtime/operator/uninstall/plan.js";
 import { freshNamespace, podEnvironment } from "../support/cluster.js";
 import { CLI, scratch } from "../support/files.js";
 import { startNode } from "../support/processes.js";
@@ -38,6 +39,11 @@ describe.each([
     const pod = startNode([...command, ...flags], { cwd: root, env: { ...podEnvironment(endpoint), ...env } });
     expect(await pod.exited, pod.output).toBe(0);
     expect((await client.list(Lease, { namespace })).items).toEqual([]);
+  });
+
+  test("fails as the pre-delete hook, so that Helm does not go on without its check", async () => {
+    const env = { EARLY_SIGNAL: "SIGTERM", NEVER_LOADS: "yes", [PLAN_VARIABLE]: "{}" };
+    expect(await startNode(command, { cwd: root, env }).exited).toBe(1);
   });
 
   // It reads /proc.

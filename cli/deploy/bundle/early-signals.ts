@@ -21,12 +21,16 @@ function hasMissedSigterm(): boolean {
 /**
  * Handles signals while an operator loads, since the kernel drops those that PID 1 has no handler for.
  * `load` gives the function that starts the operator, which must add its own handlers before it returns.
+ * A process that has `hookVariable` fails if it is stopped, since Helm takes a hook's success as leave to go on.
  */
-export async function startUnlessStopped(load: () => Promise<() => Promise<never>>): Promise<void> {
+export async function startUnlessStopped(
+  hookVariable: string,
+  load: () => Promise<() => Promise<never>>,
+): Promise<void> {
   let isStopped = false;
   const stop = (): void => {
     isStopped = true;
-    setTimeout(() => process.exit(0), EXIT_REST_MS);
+    setTimeout(() => process.exit(process.env[hookVariable] ? 1 : 0), EXIT_REST_MS);
   };
   if (hasMissedSigterm()) return stop();
   for (const name of SIGNALS) process.on(name, stop);

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { PLAN_VARIABLE } from "../../../runtime/operator/uninstall/plan.js";
 import { PACKAGE_ROOT } from "../../../generator/project/own-package.js";
 
 /** Users' Dockerfiles name this file. */
@@ -10,6 +11,6 @@ export const BUNDLE_FILE = "operator-main.mjs";
 export function startFile(): Buffer {
   const earlySignals = readFileSync(join(PACKAGE_ROOT, "dist/cli/deploy/bundle/early-signals.js"), "utf8");
   return Buffer.from(
-    `${earlySignals}await startUnlessStopped(async () => (await import("./${BUNDLE_FILE}")).start);\n`,
+    `${earlySignals}await startUnlessStopped("${PLAN_VARIABLE}", async () => (await import("./${BUNDLE_FILE}")).start);\n`,
   );
 }
