@@ -6,6 +6,8 @@ export type { TakesOver } from "./controller/define/options.js";
 export type { Context, FinalizeContext } from "./controller/define/context-types.js";
 export type { Controller } from "./controller/define/definition.js";
 export { defineController } from "./controller/define-controller.js";
+export type { External, ExternalCall } from "./controller/define/external.js";
+export { defineExternal } from "./controller/externals/define-external.js";
 export { FinalizerError } from "./reconcile/finalizer-protocol.js";
 export { reconcileWithFinalizer } from "./reconcile/with-finalizer.js";
 export { type Plan, plan, type PlanOutcome, runPlan } from "./reconcile/plan.js";

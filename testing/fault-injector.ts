@@ -1,6 +1,7 @@
 import { PassThrough } from "node:stream";
 import { LineSplitter } from "../runtime/client/transport/lines.js";
 import { type HttpReply, type HttpRequest, NetworkError, type Send } from "../runtime/client/transport/transport.js";
+import type { OutsideCall, OutsideTap, OutsideVerb } from "../runtime/controller/externals/contract.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
 import { parsePath, verbOf } from "../tooling/simulation/parse-request.js";
 
@@ -15,13 +16,23 @@ export interface RecordedWrite {
   readonly body: unknown;
 }
 
-export type WriteTarget = Pick<RecordedWrite, "verb" | "resource" | "namespace">;
+/** A write, or a call of an external's function. */
+export interface WriteTarget extends Pick<RecordedWrite, "resource" | "namespace"> {
+  readonly verb: RecordedWrite["verb"] | OutsideVerb;
+}
+
+/** Starts the `resource` of such a call, and is followed by the external's name. */
+export const OUTSIDE = "outside/";
+
 export type WriteFault = "crash-before" | "crash-after" | "lost-reply" | "409" | "429" | "500";
 
 export interface FaultInjectorHooks {
   /** `path` reads the object. The answer to a delete may be just a Status. */
   readonly onWrite: (write: RecordedWrite, path: string, answer: Partial<StoredObject>) => void;
   readonly faultFor?: ((target: WriteTarget) => WriteFault | undefined) | undefined;
+  /** The external's function has given this answer, whether or not the operator gets it. */
+  readonly onOutsideCall?: ((call: OutsideCall, answer: unknown) => void) | undefined;
+  readonly onSpared?: OutsideTap["spared"] | undefined;
   readonly onCrash?: (() => void) | undefined;
 }
 
@@ -57,6 +68,20 @@ export class FaultInjector {
       return this.#crashed ? never : sending;
     };
   }
+
+  /** As `wrap`, for the calls of externals. */
+  readonly outsideTap: OutsideTap = {
+    spared: (thing) => this.#hooks.onSpared?.(thing),
+    call: async (call, send) => {
+      if (this.#crashed) return never;
+      const sending = this.#passOutside(call, send);
+      const settled = sending.catch(() => undefined);
+      this.#writing.add(settled);
+      await settled;
+      this.#writing.delete(settled);
+      return this.#crashed ? never : sending;
+    },
+  };
 
   /** Drops watch events from now until `expireWatches`. */
   pauseWatches(): void {
@@ -108,6 +133,19 @@ export class FaultInjector {
     if (fault === "crash-after") return this.#crash();
     if (fault === "lost-reply") throw new NetworkError("reset", "the test dropped the reply");
     return reply;
+  }
+
+  async #passOutside<T>(call: OutsideCall, send: () => Promise<T>): Promise<T> {
+    const fault = this.#hooks.faultFor?.({ verb: call.verb, resource: OUTSIDE + call.external, namespace: undefined });
+    if (fault === "crash-before") return this.#crash();
+    if (fault === "409" || fault === "429" || fault === "500") {
+      throw Object.assign(new Error(`a ${fault} injected by the test`), fault === "429" && { retryAfterMs: 0 });
+    }
+    const answer = await send();
+    this.#hooks.onOutsideCall?.(call, answer);
+    if (fault === "crash-after") return this.#crash();
+    if (fault === "lost-reply") throw new Error("the test dropped the reply");
+    return answer;
   }
 
   /** Other writes that have already left will land, and must be recorded before their connection goes. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Client } from "../runtime/client/client.js";
 import type { Controller } from "../runtime/controller/define/definition.js";
+import { CREATE_UNKNOWN, CREATING, DELETING, UPDATING } from "../runtime/controller/externals/outside-thing.js";
 import type { RunReport } from "../runtime/controller/run/report.js";
 import { deferred } from "../runtime/core/async.js";
 import { type Clock, systemClock } from "../runtime/core/clock.js";
@@ -108,7 +109,7 @@ export class HostedOperator {
     if (failure) throw failure as Error;
     if (!operator) return ["the operator is starting"];
     if (!this.isWorking) return ["the operator is waiting to lead, or for its setup"];
-    return operator.inspect().controllers.flatMap(({ name, kind, queue, isWritingEvents }) => [
+    return operator.inspect().controllers.flatMap(({ name, kind, keys, queue, isWritingEvents }) => [
       ...queue.busyKeys(HORIZON_MS).map((key) => {
         const last = this.#lastRuns.get(`${name} ${key}`);
         const what = `${describe(kind, refOf(key))}${last?.object.metadata.deletionTimestamp ? ", held by its finalizer," : ""}`;
@@ -120,6 +121,7 @@ export class HostedOperator {
           last.writes.map(({ verb, kind, ref }) => `${verb} ${describe(kind, ref)}`).join(", ") || "nothing";
         return `${what} is running or due to. Its last run (${last.trigger}) wrote ${writes}${last.unready ? `; ${last.unready.message}` : ""}`;
       }),
+      ...keys.flatMap((key) => this.#waitOutside(`${name} ${key}`)),
       ...(isWritingEvents ? ["an Event is being written"] : []),
     ]);
   }
@@ -134,6 +136,11 @@ export class HostedOperator {
     );
   }
 
+  /** Whether a resource waits for a person, as the result of a create is unknown. */
+  get hasUnknownCreate(): boolean {
+    return [...this.#lastRuns.values()].some(({ unready }) => unready?.reason === CREATE_UNKNOWN);
+  }
+
   /** Runs every resource again, as a resync would. */
   rerunAll(): void {
     this.operator?.rerunAll();
@@ -146,6 +153,13 @@ export class HostedOperator {
       await Promise.race([instance.operator?.stop(), instance.crashed]);
       await instance.client.close();
     }
+  }
+
+  /** No watch tells of an outside thing, so the next look at it may be more than the horizon away. */
+  #waitOutside(id: string): string[] {
+    const { object, unready } = this.#lastRuns.get(id) ?? {};
+    const isWaiting = object && unready && [CREATING, UPDATING, DELETING].includes(unready.reason);
+    return isWaiting ? [`${describe(object, object.metadata)} waits: ${unready.message}`] : [];
   }
 
   #begin(): Instance {
@@ -182,6 +196,7 @@ export class HostedOperator {
       logger,
       onRun,
       confine,
+      outsideTap: injector.outsideTap,
       gracePeriodMs: 2000,
       cacheSyncTimeoutMs: 10_000,
     }).then(

@@ -1,6 +1,8 @@
 // One run of a controller with no cluster: the real `ctx`, over given objects and a simulated server.
 import { APPLIED_HASH } from "../runtime/controller/children/desired-child.js";
 import { type Controller, type Definition, holdsOurFinalizer } from "../runtime/controller/define/definition.js";
+import type { EnsureOptions, External, ExternalDefinition } from "../runtime/controller/define/external.js";
+import { describeThing, type Thing } from "../runtime/controller/records/things.js";
 import { dryRecords } from "../runtime/controller/records/resource-record.js";
 import { runOnce } from "../runtime/controller/run-once.js";
 import { declaredKinds } from "../runtime/controller/tracking/watched-kind.js";
@@ -31,6 +33,8 @@ export interface ReconcileOnceOptions {
   readonly crds?: readonly (string | object)[] | undefined;
   /** `ctx.deps`. `setup` is not called. */
   readonly deps?: unknown;
+  /** The outside things that the resource has made so far. The externals' functions are really called, with `deps`. */
+  readonly made?: readonly MadeThing[] | undefined;
   /** `ctx.now()`, and the time of conditions, in milliseconds. Default: the present. */
   readonly now?: number | undefined;
   /** The optional kinds that the cluster lacks. */
@@ -43,11 +47,22 @@ export interface ReconcileOnceOptions {
   readonly evict?: ((pod: string) => boolean) | undefined;
 }
 
+/** An outside thing that an earlier run made. */
+export interface MadeThing extends Pick<EnsureOptions, "as" | "disposable"> {
+  readonly of: External;
+  readonly key: string;
+  readonly id?: string | undefined;
+  /** Default: `mark`. */
+  readonly mark?: string | undefined;
+}
+
 /** What one run did. */
 export interface RunRecord<Status = unknown> extends Asked {
   /** The resource's status afterwards, with the ready condition. */
   readonly status: Status | undefined;
   readonly events: { readonly type: EventType; readonly reason: string; readonly message: string }[];
+  /** Each create, update and delete of an outside thing, such as `create database orders`. */
+  readonly outside: string[];
   /** What the run logged, one readable line each. */
   readonly logs: string[];
   /** Undefined if the run failed. */
@@ -109,11 +124,14 @@ export async function reconcileOnce<T extends ObjectInit>(
   const cluster = overlayCluster(client, overlay, definition.kind, (kind) =>
     objects.baseOf(kind, !absent.includes(kindId(kind))),
   );
-  const { ending } = await runOnce(
+  const records = dryRecords();
+  const things = options.made?.map(thingOf);
+  if (things) await records.of(object.metadata).change(() => ({ externals: { id: "given", things } }));
+  const { ending, run } = await runOnce(
     definition,
     {
       cluster,
-      records: dryRecords(),
+      records,
       logger,
       events: { record: (_object, type, reason, message) => void events.push({ type, reason, message }) },
       deps: options.deps,
@@ -124,7 +142,23 @@ export async function reconcileOnce<T extends ObjectInit>(
   const result = ending.is === "result" && refusals.length === 0 ? ending.result : undefined;
   const error = refusals[0] ?? (ending.is === "failure" ? ending.error : undefined);
   const { status } = (cluster.resources.peek(object.metadata) ?? {}) as { status?: StatusIn<T> };
-  return { ...asked, status, events, logs: lines, result, error };
+  const outside = run.journal.outsideCalls.map((call) => `${call.verb} ${describeThing(call)}`);
+  return { ...asked, outside, status, events, logs: lines, result, error };
+}
+
+function thingOf({ of, key, id, mark = "mark", as, disposable }: MadeThing): Thing {
+  const defaults = of as ExternalDefinition;
+  const keep = defaults.onDelete === "keep" || undefined;
+  return {
+    external: of.name,
+    key,
+    id,
+    mark,
+    as,
+    stage: "seen",
+    disposable: (disposable ?? defaults.disposable) || undefined,
+    keep,
+  };
 }
 
 /** The answers of pods, which also note what they were asked. */

@@ -7,11 +7,11 @@ import { sharedAbortController } from "../runtime/core/async.js";
 import { messageOf } from "../runtime/core/errors.js";
 import { formatLine } from "../runtime/core/log-format.js";
 import { loggerFrom } from "../runtime/core/logger.js";
-import { permissionsOf, RECORD_VERBS } from "../tooling/rbac/controller-permissions.js";
+import { permissionsOf } from "../tooling/rbac/controller-permissions.js";
 import type { Account } from "../tooling/rbac/rbac-objects.js";
 import type { Webhook } from "../runtime/operator/webhooks.js";
 import type { Input, Kind, ObjectInit, Stored } from "../runtime/resource/kind.js";
-import { Namespace } from "../runtime/resource/kinds.generated.js";
+import { Namespace, type PolicyRule } from "../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
 import { type ClusterHandle, sharedClusterOnDemand, type TestCluster } from "../tooling/control-plane/cluster.js";
 import { connectTo } from "../tooling/control-plane/endpoint.js";
@@ -83,7 +83,7 @@ export class Sandbox {
   /** @internal */
   readonly operators: HostedOperator[] = [];
   /** @internal */
-  faults: Pick<FaultInjectorHooks, "faultFor"> & { watchLagMs?: number } = {};
+  faults: Pick<FaultInjectorHooks, "faultFor" | "onOutsideCall" | "onSpared"> & { watchLagMs?: number } = {};
   /** @internal */
   runCount = 0;
   /** @internal */
@@ -155,7 +155,7 @@ export class Sandbox {
     const definitions = controllers.map(({ definition }) => definition);
     const [grant] = await Promise.all([
       grantAccess(this.#admin, account, permissionsOf(definitions, { isElected: elected }), namespaces),
-      definitions.some(keepsRecords) && this.#allowRecords(account),
+      definitions.some(keepsRecords) && this.#allowRecords(account, permissionsOf(definitions).own),
     ]);
     this.#grants.push(grant);
     return new HostedOperator({
@@ -172,6 +172,8 @@ export class Sandbox {
         this.faults.faultFor?.(
           target.namespace === this.recordsNamespace ? { ...target, resource: "records" } : target,
         ),
+      onOutsideCall: (call, answer) => this.faults.onOutsideCall?.(call, answer),
+      onSpared: (thing) => this.faults.onSpared?.(thing),
       onRun: () => this.runCount++,
       onWrite: (write, path, answer) => {
         this.writes.push(write);
@@ -281,9 +283,8 @@ export class Sandbox {
   }
 
   /** That namespace is left to go with the cluster, as deleting one is much work for the controller manager. */
-  async #allowRecords(account: Account): Promise<void> {
+  async #allowRecords(account: Account, watched: readonly PolicyRule[]): Promise<void> {
     await this.#admin.apply(Namespace, { metadata: { name: this.recordsNamespace } });
-    const watched = [{ apiGroups: [""], resources: ["configmaps"], verbs: RECORD_VERBS }];
     await grantAccess(this.#admin, account, { watched, cluster: [], own: [], fallback: [] }, [this.recordsNamespace]);
   }
 

@@ -18,7 +18,7 @@ export async function previewCommand(flags: PreviewFlags, terminal: Terminal): P
   const asJson = runs.map(({ caveats, reads, ...run }) => ({ ...run, doubts: caveats, reads }));
   if (flags.format === "json") terminal.print(JSON.stringify({ runs: asJson, totals }, undefined, 2));
   else terminal.printLines(previewLines(runs));
-  const hasChanges = runs.some(({ changes, actions }) => changes.length + actions.length > 0);
+  const hasChanges = runs.some(({ changes, actions, outside }) => changes.length + actions.length + outside.length > 0);
   // A run that was not seen to its end may have changes too, so it is never a 0.
   if (flags.exitCode) {
     process.exitCode = hasChanges ? 2 : Math.min(1, totals.fail + totals.notPreviewed + totals.inDoubt);

@@ -1,5 +1,6 @@
 // Reads all that `explain` tells of. What the caller may not read is named, and the rest goes on.
 import type { Definition } from "../../runtime/controller/define/definition.js";
+import type { Thing } from "../../runtime/controller/records/things.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { compareText } from "../../runtime/core/json.js";
 import { isForbidden } from "../../runtime/core/predicates.js";
@@ -9,7 +10,7 @@ import { listLeases } from "../../runtime/operator/election/find-leader.js";
 import { mayOverlap, scopeOf } from "../../runtime/operator/election/scope.js";
 import { allShardSelectors, shardSelector } from "../../runtime/operator/main.js";
 import { type Kind, resourceName, type Stored } from "../../runtime/resource/kind.js";
-import { CoreEvent, Lease } from "../../runtime/resource/kinds.generated.js";
+import { ConfigMap, CoreEvent, Lease } from "../../runtime/resource/kinds.generated.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
 import type { OpenProject } from "../preview/open-project.js";
@@ -39,6 +40,7 @@ export interface Facts {
   /** False if the config's namespaces, selector or shards leave it out. */
   readonly isInScope: boolean;
   readonly children: readonly Member[];
+  readonly things: readonly Thing[];
   /** Oldest first. */
   readonly events: readonly Happening[];
   readonly leader: Leader;
@@ -138,8 +140,9 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
       unread(its, error);
       return fallback;
     };
-  const [children, events, leader, { report, secrets }] = await Promise.all([
+  const [children, things, events, leader, { report, secrets }] = await Promise.all([
     familyOf(object, owns, childFinder(cluster, unread)),
+    new ControllerPreview(definition, cluster).readThings(object).catch(orElse<Thing[]>(ConfigMap, [])),
     eventsOf(cluster, object).catch(orElse<Happening[]>(CoreEvent, [])),
     leaderOf(cluster, definition, object).catch(orElse<Leader>(Lease, { is: "unknown" })),
     previewNextRun(definition, cluster, object),
@@ -157,6 +160,7 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
     conditions: conditionsOf(object).map(hidden),
     isInScope: scopeTest(project.config)(object),
     children: hiddenBelow(children),
+    things: secrets.hiddenIn(things),
     events: events.map(hidden),
     leader,
     next: report,

@@ -1,4 +1,5 @@
 // The facts as text, below the verdict.
+import { describeThing, type Stage, type Thing } from "../../runtime/controller/records/things.js";
 import { describe } from "../../runtime/resource/metadata.js";
 import { changeLines, type Line, line } from "../preview/report.js";
 import { isCurrent } from "./conditions.js";
@@ -8,6 +9,13 @@ import { verdictOf } from "./verdict.js";
 
 const MAX_EVENTS = 8;
 const MAX_SIBLINGS = 12;
+const STAGES: Readonly<Record<Stage, string | undefined>> = {
+  wanted: "not made yet",
+  sent: "may have been made",
+  made: "made and not seen yet",
+  seen: undefined,
+  vanished: "vanished",
+};
 
 function ago(ms: number): string {
   const [unit, size] = (
@@ -50,7 +58,13 @@ function leaderLines({ leader, nowMs }: Facts): Line[] {
     : [];
 }
 
-function nextRunLines({ next: { outcome, changes, actions, caveats } }: Facts): Line[] {
+function thingLine(thing: Thing): string {
+  const { id, stage, adopted, disposable, keep } = thing;
+  const notes = [STAGES[stage], adopted && "adopted", disposable ? "disposable" : "precious", keep && "kept on delete"];
+  return `${describeThing(thing)}${id === undefined ? "" : ` (${id})`}: ${notes.filter(Boolean).join(", ")}`;
+}
+
+function nextRunLines({ next: { outcome, changes, actions, outside, caveats } }: Facts): Line[] {
   const endings = {
     fails: "It fails",
     waits: "It ends as not ready",
@@ -58,7 +72,7 @@ function nextRunLines({ next: { outcome, changes, actions, caveats } }: Facts): 
   };
   const writes = [
     ...changeLines(changes),
-    ...actions.map(({ verb, target }) => line(`${verb} ${target}`)),
+    ...[...outside, ...actions].map(({ verb, target }) => line(`${verb} ${target}`)),
     ...caveats.map((caveat) => line(caveat)),
   ];
   return [
@@ -75,6 +89,7 @@ export function explanationLines(facts: Facts): Line[] {
     Conditions: conditionLines(facts),
     Finalizers: (object.metadata.finalizers ?? []).map((name) => line(name)),
     Children: tree(facts.children, ""),
+    "Outside things": facts.things.map((it) => line(thingLine(it))),
     Reads: next.reads
       .filter((it) => !children.has(it.object))
       .map(({ object: name, exists }) => (exists ? line(name) : line(`${name}: missing`, "warning"))),

@@ -3,6 +3,7 @@ import { Registry } from "prom-client";
 import type { Definition } from "../../runtime/controller/define/definition.js";
 import { RecordStore } from "../../runtime/controller/records/record-store.js";
 import { dryRecords, keepsRecords } from "../../runtime/controller/records/resource-record.js";
+import type { Thing } from "../../runtime/controller/records/things.js";
 import { runOnce, type SingleRun } from "../../runtime/controller/run-once.js";
 import { declaredKinds } from "../../runtime/controller/tracking/watched-kind.js";
 import { settlesWithin } from "../../runtime/core/clock.js";
@@ -12,6 +13,7 @@ import { isSecret, type Kind, kindId, resourceName } from "../../runtime/resourc
 import { describe, refOf, type StoredObject } from "../../runtime/resource/metadata.js";
 import { overlayCluster } from "../../tooling/simulation/overlay-cache.js";
 import type { SecretValues } from "../../tooling/simulation/secret-values.js";
+import { PreviewedExternal } from "./outside-things.js";
 import { type Outcome, PreviewAttempt, type PreviewCluster, type RunPreview, SILENT } from "./preview-attempt.js";
 
 /** A run that waits for its own dry writes to attempt effect would wait for ever. */
@@ -120,6 +122,12 @@ export class ControllerPreview {
     }
   }
 
+  /** The outside things in the resource's record, oldest first. */
+  async readThings({ metadata }: StoredObject): Promise<readonly Thing[]> {
+    if (this.#definition.externals.length === 0) return [];
+    return (await this.#records.of(metadata).read()).externals?.things ?? [];
+  }
+
   #obstacle(object: StoredObject): string | undefined {
     const { optional } = this.#definition;
     if (object.metadata.deletionTimestamp) return "it is being deleted, and a preview never calls finalize";
@@ -156,7 +164,12 @@ export class ControllerPreview {
       deps: "deps" in this.#prepared ? this.#prepared.deps : undefined,
       dryRun: true,
     };
-    const single = await attempt.guarded(() => runOnce(definition, environment, object));
+    const things = this.#records.of(object.metadata).known().externals?.things ?? [];
+    const externals = definition.externals.map(
+      (it) => new PreviewedExternal(it, attempt, things, this.#cluster.allowsSideEffects).definition,
+    );
+    const claims = { client: this.#setup.client, recordsNamespace: this.#cluster.client.namespace };
+    const single = await attempt.guarded(() => runOnce({ ...definition, externals }, environment, object, claims));
     const reads = (single.run.reads?.versions() ?? []).map(([id, version]) => {
       const [, kind = "", ...key] = id.split(" ");
       const name = describe({ kind }, refOf(key.join(" ")));

@@ -55,6 +55,7 @@ export async function openProject(
     client,
     snapshot: new Snapshot(client),
     watched: namespaces,
+    allowsSideEffects: allowSideEffects ?? false,
     operatorNamespace: namespace,
     defaultNamespace: base.namespace,
   };

@@ -22,6 +22,8 @@ export interface RunPreview {
   readonly outcome: Outcome;
   readonly changes: readonly Change[];
   readonly actions: readonly Action[];
+  /** What it would create, update or delete outside the cluster. */
+  readonly outside: readonly Action[];
   /** What one run cannot tell. */
   readonly caveats: readonly string[];
   readonly reads: readonly { readonly object: string; readonly exists: boolean }[];
@@ -33,6 +35,7 @@ export interface PreviewCluster {
   readonly snapshot: Snapshot;
   /** Empty for all. */
   readonly watched: readonly string[];
+  readonly allowsSideEffects: boolean;
 }
 
 export const SILENT = loggerFrom(() => undefined);
@@ -44,6 +47,7 @@ export class PreviewAttempt {
   readonly overlay: ObjectOverlay;
   readonly client: Client;
   readonly #controller: string;
+  readonly #outside: Action[] = [];
   readonly #notes: DryRunNotes = { actions: [], caveats: new Set() };
 
   constructor({ client, snapshot }: PreviewCluster, controller: string, inherited?: SecretValues) {
@@ -60,6 +64,14 @@ export class PreviewAttempt {
     );
   }
 
+  wouldCall(verb: string, target: string): void {
+    this.#outside.push({ verb, target });
+  }
+
+  doubt(caveat: string): void {
+    this.#notes.caveats.add(caveat);
+  }
+
   guarded<T>(work: () => T): T {
     return asUsers(
       (what) => this.stops.push(`it tried to ${what}. Skip that when ctx.dryRun is set, or give --allow-side-effects`),
@@ -71,12 +83,14 @@ export class PreviewAttempt {
     const { secrets, overlay } = this;
     const message = "message" in outcome ? { message: secrets.hiddenIn(outcome.message) } : {};
     const reason = "reason" in outcome ? { reason: secrets.hiddenIn(outcome.reason) } : {};
+    const hidden = ({ verb, target }: Action): Action => ({ verb, target: secrets.hiddenIn(target) });
     return {
       controller: this.#controller,
       resource,
       outcome: { ...outcome, ...reason, ...message },
       changes: overlay.entries.flatMap((entry) => changeOf(entry, secrets)),
-      actions: this.#notes.actions.map(({ verb, target }) => ({ verb, target: secrets.hiddenIn(target) })),
+      actions: this.#notes.actions.map(hidden),
+      outside: this.#outside.map(hidden),
       caveats: secrets.hiddenIn([...this.#notes.caveats, ...caveats]),
       reads: [],
     };

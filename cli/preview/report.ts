@@ -121,6 +121,7 @@ export interface Totals {
   readonly delete: number;
   readonly restart: number;
   readonly actions: number;
+  readonly outside: number;
   readonly wait: number;
   readonly fail: number;
   readonly notPreviewed: number;
@@ -139,6 +140,7 @@ export function totalsOf(runs: readonly RunPreview[]): Totals {
     delete: changed("delete"),
     restart: changes.filter(({ restarts }) => restarts).length,
     actions: runs.flatMap(({ actions }) => actions).length,
+    outside: runs.flatMap(({ outside }) => outside).length,
     wait: ended("waits"),
     fail: ended("fails"),
     notPreviewed: ended("not-previewed"),
@@ -156,6 +158,7 @@ function summary(totals: Totals): string {
     "to delete": totals.delete,
     "to restart": totals.restart,
     "in pods": totals.actions,
+    "outside the cluster": totals.outside,
   });
   const troubles = some({
     "would wait": totals.wait,
@@ -181,6 +184,11 @@ export function previewLines(runs: readonly RunPreview[]): Line[] {
       "Would do in pods",
       "warning",
       each(({ actions }) => actions.map(({ verb, target }) => `${verb} ${target}`)),
+    ),
+    ...section(
+      "Would do outside the cluster",
+      "warning",
+      each(({ outside }) => outside.map(({ verb, target }) => `${verb} ${target}`)),
     ),
     ...section("Would wait", "warning", ending("waits")),
     ...section("Would fail", "danger", ending("fails")),

@@ -22,6 +22,7 @@ import { formatSelector, type Selector } from "../resource/selector.js";
 import { ABILITIES } from "./abilities/all-abilities.js";
 import { type Definition, holdsOurFinalizer } from "./define/definition.js";
 import { Dispatcher } from "./dispatcher.js";
+import { type ExternalsHost, startExternals } from "./externals/contract.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
 import { findLeftSelector, outsideSelectorTest } from "./finalize/outside-selector.js";
 import { Launcher, type LaunchOptions } from "./run-launcher.js";
@@ -36,7 +37,8 @@ import { ResourceStates } from "./tracking/resource-state.js";
 import { type Tracking, Triggers } from "./tracking/triggers.js";
 import { declaredKinds, useOf, WatchedKind } from "./tracking/watched-kind.js";
 
-export interface RunnerOptions extends LaunchOptions {
+export interface RunnerOptions extends LaunchOptions, Pick<ExternalsHost, "limiters" | "tap"> {
+  readonly tracedCall?: ExternalsHost["traced"];
   readonly isInOtherShard: (object: StoredObject) => boolean;
   /** For tests that share a cluster: resources that fail it are not touched at all, even to finalize. */
   readonly confine?: ((object: StoredObject) => boolean) | undefined;
@@ -147,7 +149,8 @@ export class ControllerRunner {
     try {
       const deps = await abortable(settingUp, signals.draining);
       const cluster = this.#clusterThrough(client);
-      const env = { definition, cluster, watched: this.#watched, records, logger, events, deps };
+      const externals = this.#startExternals(client);
+      const env = { definition, cluster, watched: this.#watched, records, externals, logger, events, deps };
       const running = this.#runUntilDrained(env, records, signals, onStarted);
       await running;
       await events.flush(EVENT_FLUSH_MS);
@@ -196,6 +199,22 @@ export class ControllerRunner {
     cache.addInterest(watched);
     this.#watched.set(kindId(kind), watched);
     this.#caches.set(kindId(kind), cache);
+  }
+
+  #startExternals(client: Client): RunEnvironment["externals"] {
+    const { recordsNamespace, limiters, tap, tracedCall: traced } = this.#options;
+    const wake = (key: string, delayMs: number): void =>
+      this.#tracking.queue.add(key, { delayMs, priority: BACKLOG_PRIORITY });
+    return startExternals({
+      definition: this.definition,
+      client,
+      recordsNamespace,
+      isDry: false,
+      limiters,
+      tap,
+      traced,
+      wake,
+    });
   }
 
   #clusterThrough(client: Client): Cluster {

@@ -2,7 +2,7 @@
 import { assertValidFinalizer } from "../reconcile/finalizer-protocol.js";
 import { type Kind, kindId } from "../resource/kind.js";
 import { ABILITIES } from "./abilities/all-abilities.js";
-import type { Controller, Definition } from "./define/definition.js";
+import { type Controller, type Definition, externalsName } from "./define/definition.js";
 import {
   isKind,
   type OwnEntry,
@@ -12,6 +12,7 @@ import {
   type WorkloadEntry,
   type WriteEntry,
 } from "./define/declared-kinds.js";
+import type { External } from "./define/external.js";
 import type { ControllerOptions, FinalizerPair, OrMistaken } from "./define/options.js";
 import { findTakesOverMistake } from "./define/takes-over.js";
 
@@ -28,6 +29,7 @@ function findMistake(definition: Definition): string | undefined {
   if (readyCondition !== undefined && !kind.statusShape?.conditionFields) {
     return `readyCondition needs status.conditions, which ${kind.kind} lacks`;
   }
+  if (definition.readyStatus && !kind.statusShape) return `readyStatus needs a status, which ${kind.kind} lacks`;
   const impossible = kind.scope === "Namespaced" ? owns.find((child) => child.scope === "Cluster") : undefined;
   if (impossible) {
     return `a namespaced ${kind.kind} cannot own a ${impossible.kind}. List it in writes, and delete it in finalize`;
@@ -41,6 +43,18 @@ function findMistake(definition: Definition): string | undefined {
   return findTakesOverMistake(name, definition.takesOver);
 }
 
+/** A finalizer of the user's takes the place of ours. */
+function withExternalsFinalizer(definition: Definition): Definition {
+  const ours = externalsName(definition);
+  const { finalizer = ours, finalize = (): void => undefined, retiredFinalizers } = definition;
+  return {
+    ...definition,
+    finalizer,
+    finalize,
+    retiredFinalizers: [...retiredFinalizers, ...(finalizer === ours ? [] : [ours])],
+  };
+}
+
 /** Declares a controller of `kind`. It does no I/O. The lists give its watches, its RBAC and the type of `ctx`. */
 export function defineController<
   K extends Kind,
@@ -51,9 +65,10 @@ export function defineController<
   Deps = undefined,
   Pods extends PodVerb = never,
   Inferred = unknown,
+  Externals extends External = never,
 >(
   kind: K,
-  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred> & FinalizerPair,
+  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred, Externals> & FinalizerPair,
 ): Controller {
   if (!isKind(kind)) {
     throw new TypeError("defineController takes a generated class, or one from kubewright/kinds, first.");
@@ -62,16 +77,18 @@ export function defineController<
   const refuse = (mistake: string): never => {
     throw new TypeError(`The controller "${name}" is not valid: ${mistake}.`);
   };
-  const definition = {
+  const given = {
     ...options,
     ...readLists(options, refuse),
     kind,
     name,
+    externals: options.externals ?? [],
     rbac: options.rbac ?? [],
     retiredFinalizers: options.retiredFinalizers ?? [],
     concurrency: options.concurrency ?? 10,
     timeoutMs: options.timeoutMs ?? 600_000,
   } as unknown as Definition;
+  const definition = given.externals.length > 0 ? withExternalsFinalizer(given) : given;
   const mistake = findMistake(definition);
   if (mistake) refuse(mistake);
   if (definition.finalizer !== undefined) assertValidFinalizer(definition.finalizer);

@@ -175,6 +175,7 @@ export class Launcher {
       object: run.object,
       trigger: describeTrigger(trigger, { isRetry: this.#tracking.queue.failures(run.state.key) > 0 }),
       writes: run.journal.writes,
+      outsideCalls: run.journal.outsideCalls,
       result: ending.is === "result" ? ending.result : undefined,
       error: ending.is === "failure" ? ending.error : undefined,
       unready: run.journal.unready,

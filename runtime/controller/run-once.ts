@@ -4,6 +4,7 @@ import { kindId } from "../resource/kind.js";
 import { keyOf, type StoredObject } from "../resource/metadata.js";
 import type { Definition } from "./define/definition.js";
 import { needOf, reportFilterFailure, requeueIfSuperseded } from "./dispatcher.js";
+import { type ExternalsHost, startExternals } from "./externals/contract.js";
 import type { Ending } from "./run-launcher.js";
 import { perform, replaceRetiredFinalizers } from "./run/perform-run.js";
 import { Run, type RunEnvironment } from "./run/run.js";
@@ -19,16 +20,22 @@ export interface SingleRun {
 
 const NO_LISTENER = { unsubscribed: () => undefined, presenceChanged: () => undefined };
 
-/** It never rejects. A resource that is being deleted and holds the finalizer is taken to have passed the filter before. */
+/** `claims` says where to read who holds the keys of outside things. It never rejects. A resource that is being deleted and holds the finalizer is taken to have passed the filter before. */
 export async function runOnce(
   definition: Definition,
-  environment: Omit<RunEnvironment, "definition" | "watched">,
+  environment: Omit<RunEnvironment, "definition" | "watched" | "externals">,
   object: StoredObject,
+  claims: Pick<ExternalsHost, "client" | "recordsNamespace"> = { client: undefined, recordsNamespace: "" },
 ): Promise<SingleRun> {
   const watched = new Map(
     declaredKinds(definition).map((kind) => [kindId(kind), new WatchedKind(kind, definition, NO_LISTENER)]),
   );
-  const run = new Run({ ...environment, definition, watched }, new ResourceState(keyOf(object.metadata)), object);
+  const externals = startExternals({ ...claims, definition, isDry: true, limiters: new Map(), wake: () => undefined });
+  const run = new Run(
+    { ...environment, definition, watched, externals },
+    new ResourceState(keyOf(object.metadata)),
+    object,
+  );
   const need = needOf(definition, object);
   const work = async (): Promise<Result> => {
     if (need.is === "nothing") return Done;

@@ -1,6 +1,7 @@
 import type { Client } from "../client/client.js";
 import type { ClientOptions } from "../client/options.js";
 import type { Controller } from "../controller/define/definition.js";
+import type { OutsideTap } from "../controller/externals/contract.js";
 import type { RunReport } from "../controller/run/report.js";
 import { own } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
@@ -53,6 +54,8 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly yieldsToLeaderIn?: string | undefined;
   /** @internal */
   readonly onRun?: ((report: RunReport) => void) | undefined;
+  /** @internal */
+  readonly outsideTap?: OutsideTap | undefined;
   /** @internal Resources that fail it are not touched at all. */
   readonly confine?: ((object: StoredObject) => boolean) | undefined;
 }

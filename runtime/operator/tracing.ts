@@ -5,6 +5,8 @@ import type { Traced } from "../core/spans.js";
 
 export interface Tracing {
   readonly traced: Traced;
+  /** As `traced`, for a call to an outside system within the span that is on. */
+  readonly tracedCall: Traced;
   /** Gives each request that is made within a span one of its own, and a `traceparent`. */
   sending(send: Send): Send;
   /** Adds the trace's id to what is logged within a span. */

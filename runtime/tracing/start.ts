@@ -71,6 +71,8 @@ export function startTracing(name: string, logger: Logger, projectApi?: ProjectA
 
   return {
     traced,
+    tracedCall: (spanName, attributes, work, failureOf) =>
+      within(tracer.startSpan(spanName, { kind: SpanKind.CLIENT, attributes }), work, failureOf),
     sending,
     logging: (plain) =>
       loggerFrom((level, message, fields) => {

@@ -15,10 +15,13 @@ export interface ConvergenceReport {
  * Runs a scenario cleanly, then again for each fault: a crash before and after each write, a lost reply, a 409, 429
  * and 500, a lagging watch, a relist, and a handover to a standby that is behind. After every step each run must be
  * where the clean one was, with no duplicate or leaked child, no stuck finalizer and no write at rest. Children that
- * are edited or deleted by hand must be put right. Rejects with the first fault that breaks this.
+ * are edited or deleted by hand must be put right. Each call of an
+ * external is struck too, and no outside thing may be made twice or left behind. Rejects with the first fault that breaks this.
  */
 export async function checkConvergence(options: ConvergenceOptions): Promise<ConvergenceReport> {
-  const { concurrency = options.invariant || options.reset ? 1 : 4, replay = process.env[REPLAY_VARIABLE] } = options;
+  const sharesSystem =
+    options.invariant ?? options.reset ?? options.controllers.some((it) => it.definition.externals.length > 0);
+  const { concurrency = sharesSystem ? 1 : 4, replay = process.env[REPLAY_VARIABLE] } = options;
   const clean = (): Promise<Played> => play(options, undefined);
   const cleanRuns: PromiseSettledResult<Played>[] = concurrency > 1 ? await Promise.allSettled([clean(), clean()]) : [];
   const failed = cleanRuns.find((run) => run.status === "rejected");

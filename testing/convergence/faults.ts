@@ -1,4 +1,4 @@
-import type { WriteFault, WriteTarget } from "../fault-injector.js";
+import { OUTSIDE, type WriteFault, type WriteTarget } from "../fault-injector.js";
 
 const WRITE_FAULTS: readonly (readonly [WriteFault, string])[] = [
   ["crash-before", "a crash before"],
@@ -38,10 +38,16 @@ export class WriteNamer {
   }
 }
 
+/** To an external's call, a 409 is as any other error. And it is all one whether a `find` had its answer. */
+function isWorthInjecting(fault: WriteFault, write: string): boolean {
+  if (write.includes(`/find:${OUTSIDE}`)) return ["crash-before", "429", "500"].includes(fault);
+  return fault !== "409" || !write.includes(`:${OUTSIDE}`);
+}
+
 /** Every fault for a clean run. Its writes are given by id, with a description each. */
 export function faultsFor(writes: ReadonlyMap<string, string>, stepsThatApplied: Iterable<string>): Fault[] {
   const onWrites = [...writes].flatMap(([write, what]) =>
-    WRITE_FAULTS.map(([type, words]): Fault => ({
+    WRITE_FAULTS.filter(([type]) => isWorthInjecting(type, write)).map(([type, words]): Fault => ({
       id: `${type}@${write}`,
       description: `${words} ${what}`,
       type,

@@ -4,11 +4,12 @@ import { messageOf } from "../../runtime/core/errors.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { Replicas } from "../replicas.js";
 import { type Sandbox, withSandbox } from "../sandbox.js";
-import type { WriteFault, WriteTarget } from "../fault-injector.js";
+import { OUTSIDE, type WriteFault, type WriteTarget } from "../fault-injector.js";
 import { ApplyLog } from "./apply-log.js";
 import { stuckFinalizers, writesAtRest } from "./at-rest.js";
 import { type Fault, type Tampering, WriteNamer } from "./faults.js";
 import { type ConvergenceOptions, REPLAY_VARIABLE } from "./options.js";
+import { OutsideThings } from "./outside-things.js";
 import { type AnsweredWrite, rollbacks } from "./rollbacks.js";
 import { type Expectation, type Snapshot, takeSnapshot } from "./snapshot.js";
 import { Tamperer } from "./tampering.js";
@@ -45,6 +46,7 @@ class Play {
   readonly #options: ConvergenceOptions;
   readonly #fault: Fault | undefined;
   readonly #replicas: Replicas;
+  readonly #outside: OutsideThings;
   readonly #applies = new ApplyLog();
   readonly #namer = new WriteNamer();
   readonly #snapshots: Snapshot[] = [];
@@ -61,6 +63,12 @@ class Play {
     this.#options = options;
     this.#fault = fault;
     this.#replicas = new Replicas(sandbox, options.controllers);
+    this.#outside = new OutsideThings(options.controllers);
+  }
+
+  /** Where an external cannot repeat its create, that is the right end, and no later step can follow it. */
+  get waitsForPerson(): boolean {
+    return this.#injected && this.#sandbox.operators.some(({ hasUnknownCreate }) => hasUnknownCreate);
   }
 
   get played(): Played {
@@ -78,6 +86,8 @@ class Play {
     this.#sandbox.faults = {
       watchLagMs: fault?.type === "lagging-watch" ? WATCH_LAG_MS : 0,
       faultFor: (target) => this.#beforeWrite(target),
+      onOutsideCall: (call, answer) => this.#outside.called(call, answer),
+      onSpared: (thing) => this.#outside.spared(thing),
     };
     // These faults strike every step.
     this.#injected = fault !== undefined && !("write" in fault) && !("step" in fault);
@@ -92,10 +102,22 @@ class Play {
     const writtenBefore = new Map(this.#sandbox.written);
     if (fault?.type === "handover" && expectation) await this.#actThenHandOver(step, expectation);
     else await this.#act(step);
+    fail(await this.#outside.problems(this.#sandbox.client, this.#sandbox.recordsNamespace));
+    if (this.waitsForPerson) return;
     await this.#judge(step);
     if (fault && "step" in fault && fault.step === step.name && expectation) {
       await this.#tamper(fault.type, writtenBefore, expectation);
     }
+  }
+
+  /** The next run of the scenario must find none of this one's things. */
+  async deleteOutsideThings(): Promise<void> {
+    const sandbox = this.#sandbox;
+    const controllers = this.#options.controllers.filter(({ definition }) => definition.externals.length > 0);
+    if (controllers.length === 0) return;
+    for (const { kind } of controllers) await sandbox.deleteAll(kind);
+    await sandbox.settle();
+    fail(await this.#outside.problems(sandbox.client, sandbox.recordsNamespace));
   }
 
   #beforeWrite(target: WriteTarget): WriteFault | undefined {
@@ -103,7 +125,8 @@ class Play {
     if (step === undefined) return undefined;
     const id = this.#namer.next(step, target);
     const place = `number ${id.split("#").at(-1)} of its kind in step "${step}"`;
-    this.#writes.set(id, `the write "${target.verb} ${target.resource}" (${place})`);
+    const what = target.resource.startsWith(OUTSIDE) ? "call" : "write";
+    this.#writes.set(id, `the ${what} "${target.verb} ${target.resource}" (${place})`);
     if (target.verb === "apply") this.#stepsThatApplied.add(step);
     if (!fault || !("write" in fault) || fault.write !== id) return undefined;
     this.#injected = true;
@@ -150,7 +173,13 @@ class Play {
     // A timestamp in whole seconds shows itself only in the next second.
     if (!this.#fault && objects.size > 0) await sleep(1010 - (Date.now() % 1000));
     this.#applies.clear();
+    const changesBefore = this.#outside.changes.length;
     fail(await writesAtRest(sandbox, objects));
+    fail(
+      this.#outside.changes
+        .slice(changesBefore)
+        .map((change) => `a call at rest: with no change of input, another run did ${change}`),
+    );
     if (this.#hasTampered) return;
     try {
       await this.#options.invariant?.(sandbox, name);
@@ -189,7 +218,11 @@ export async function play(options: ConvergenceOptions, trial: Trial | undefined
       } catch (error) {
         throw noConvergence(trial?.fault, name, error);
       }
+      if (current.waitsForPerson) break;
     }
+    await current
+      .deleteOutsideThings()
+      .catch((error: unknown) => Promise.reject(noConvergence(trial?.fault, "the end", error)));
     return current.played;
   }, options);
 }

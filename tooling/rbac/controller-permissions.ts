@@ -28,7 +28,7 @@ export interface Permissions {
 
 const LEASES = { group: "coordination.k8s.io", resource: "leases" };
 const WATCH = ["list", "watch"];
-export const RECORD_VERBS = ["get", "list", "create", "update", "delete"];
+const RECORD_VERBS = ["get", "list", "create", "update", "delete"];
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
 /** Gathers verbs into one rule per resource, in a fixed order. */

@@ -7,10 +7,12 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { EventSource } from "../../workloads/strategies/pause.js";
 import type { ContextOf, Grants } from "../define/context-types.js";
 import type { Definition } from "../define/definition.js";
+import type { External } from "../define/external.js";
+import type { RunExternals } from "../externals/contract.js";
 import type { PodVerb } from "../define/declared-kinds.js";
 
 /** `ctx`, with everything declared. */
-export type AnyContext = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb>, Kind, unknown>;
+export type AnyContext = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb, External>, Kind, unknown>;
 
 export interface Permission {
   readonly kind: Pick<Kind, "apiVersion" | "plural" | "scope">;
@@ -23,6 +25,9 @@ export interface Permission {
 /** What an ability may use of a run. */
 export interface AbilityRun {
   readonly definition: Definition;
+  readonly object: StoredObject;
+  /** Undefined for a controller that has none. */
+  readonly externals: RunExternals | undefined;
   /** Its client is fenced, and its writes show in the run's line. */
   readonly cluster: Cluster;
   readonly scope: {

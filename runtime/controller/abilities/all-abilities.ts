@@ -1,5 +1,6 @@
 import type { Ability } from "./ability.js";
+import { externals } from "./externals.js";
 import { pods } from "./pods.js";
 import { workloads } from "./workloads.js";
 
-export const ABILITIES: readonly Ability[] = [pods, workloads];
+export const ABILITIES: readonly Ability[] = [externals, pods, workloads];

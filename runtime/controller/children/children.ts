@@ -1,14 +1,16 @@
 // One run's `apply`, `keep` and `prune`.
 // Promise: `prune` never deletes a child that this run wants. An apply that failed or is still on its way may be of
 // any child, so `prune` is then refused.
+import type { MaybePromise } from "../../core/async.js";
 import { TerminalError } from "../../core/errors.js";
 import { type Kind, kindId, type ObjectId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
-import { Job, StatefulSet } from "../../resource/kinds.generated.js";
+import { Job, Secret, StatefulSet } from "../../resource/kinds.generated.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import { applyChild } from "./apply.js";
 import { desiredChildFor, withoutOurLabel } from "./desired-child.js";
 import { recordFinishedJobs, withTtlMark } from "./finished-jobs.js";
+import { generateSecret } from "./generated-secret.js";
 import { forgetChildren } from "./remove-from-record.js";
 import { withImmutableHash } from "./immutable-spec.js";
 import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
@@ -61,6 +63,11 @@ export class Children {
     this.#parent.dependOn(kind, ref, child);
     const ownerIdentity = ownerIdentityOf(this.#parent.definition.name, this.#parent.object);
     if (child && ownershipOf(child, ownerIdentity) === "orphan") this.#keptOrphans.push({ kind, ref });
+  }
+
+  async generateSecret(given: string | ObjectRef, key: string, make: () => MaybePromise<string>): Promise<string> {
+    this.keep(Secret, given);
+    return generateSecret(this.#parent, this.#want(Secret, given), key, make);
   }
 
   /** What is left when the user's code has returned. `keep` cannot wait for a write, and that code may grow claims. */

@@ -3,8 +3,10 @@ import type { Client } from "../../client/client.js";
 import type { ExecOptions, ExecResult } from "../../client/pods/exec.js";
 import type { DeleteOptions } from "../../client/options.js";
 import type { EvictOptions, LogOptions } from "../../client/pods/logs-and-eviction.js";
+import type { MaybePromise } from "../../core/async.js";
 import type { Logger } from "../../core/logger.js";
 import type { Draft, Init, Input, Kind, Stored } from "../../resource/kind.js";
+import type { Secret } from "../../resource/kinds.generated.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import type { Selector } from "../../resource/selector.js";
 import type { ConfigSource } from "../../workloads/reload/config-hash.js";
@@ -13,6 +15,7 @@ import type { RolloutWorkload } from "../../workloads/rollout-status.js";
 import type { UpdateWorkloadOptions } from "../../workloads/update.js";
 import type { ConditionEditor, ConditionOf, StatusEditor, StatusOf } from "../../reconcile/status-edits.js";
 import type { KindIn, KindsWith, PodVerb, WriteEntry, WriteVerb } from "./declared-kinds.js";
+import type { EnsureOptions, External, StateOf, WantOf } from "./external.js";
 import type { CheckedPaths, FieldPath } from "./field-paths.js";
 
 /** The fix stands in the type, so that it stands in the compiler's error. */
@@ -26,7 +29,7 @@ type IfAllowed<Pods, Verb extends PodVerb> = Verb extends Pods
   ? unknown
   : { readonly [Fix in `add ${Verb} to the controller's pods`]: never };
 
-/** What `writes` and `pods` allow: the kinds for each verb, and what each of the pods' methods asks of its pod. */
+/** What `writes`, `pods` and `externals` allow: the kinds for each verb, and what each of the pods' methods asks of its pod. */
 export interface Granted {
   readonly create: unknown;
   readonly update: unknown;
@@ -34,9 +37,12 @@ export interface Granted {
   readonly exec: unknown;
   readonly logs: unknown;
   readonly evict: unknown;
+  readonly ensure: unknown;
 }
 
-export type Grants<Writes, Pods> = { readonly [Verb in WriteVerb]: KindsWith<Writes, Verb> } & {
+export type Grants<Writes, Pods, Externals = never> = { readonly ensure: Externals } & {
+  readonly [Verb in WriteVerb]: KindsWith<Writes, Verb>;
+} & {
   readonly [Verb in PodVerb]: IfAllowed<Pods, Verb>;
 };
 
@@ -69,6 +75,12 @@ export interface ContextListOptions<C extends Kind> {
   readonly labelSelector?: Selector;
   /** Narrows the list, and what wakes this resource. It must be pure. Secrets are best judged by metadata: to look further fetches each. */
   readonly filter?: ((object: Filtered<C>) => boolean) | undefined;
+}
+
+/** Options of `ctx.require`. */
+export interface RequireOptions {
+  /** True for the condition `Ready`, or for a workload's rollout. Text names another condition. */
+  readonly ready?: boolean | string | undefined;
 }
 
 /** Options of `ctx.apply`, for any kind. */
@@ -179,6 +191,8 @@ export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Can ext
     ref: RefTo<K, C>,
     options: Omit<ReloadOptions, "workload">,
   ): Promise<boolean>;
+  /** Makes the resource not ready for this run, without failing it. In `finalize`, it also keeps the finalizer. */
+  notReady(reason: string, message: string): void;
   /** Records a Kubernetes Event on this resource. It never blocks or fails. `reason` is one UpperCamelCase word. */
   event(type: "Normal" | "Warning", reason: string, message: string): void;
 }
@@ -192,8 +206,25 @@ export interface ContextOf<
   in Workloads,
   out Deps,
 > extends FinalizeContextOf<K, Owns, Reads, Can, Workloads, Deps> {
-  /** Like `get`, but a missing object ends the run as not ready, until it appears. */
-  require<C extends Kind>(kind: Readable<C, Owns | Reads | Workloads>, ref: RefTo<K, C>): Promise<Stored<C>>;
+  /** Like `get`, but a missing object ends the run as not ready, until it appears. So does one that is not `ready`. */
+  require<C extends Kind>(
+    kind: Readable<C, Owns | Reads | Workloads>,
+    ref: RefTo<K, C>,
+    options?: RequireOptions,
+  ): Promise<Stored<C>>;
+  /** Makes an outside thing match `want`, and gives its state. Until it is ready, the run ends here as not ready. */
+  ensure<E extends External>(
+    external: Declared<E, Can["ensure"], "declare this in externals">,
+    want: NoInfer<WantOf<E>>,
+    options?: EnsureOptions,
+  ): Promise<StateOf<E>>;
+  /** The value under `key` in this child Secret. If there is none, it is made and stored first. It needs `Secret` in `owns`. */
+  generateSecret(
+    this: { readonly "~declared"?: (owns: typeof Secret, reads: never, can: never, workloads: never) => void } | void,
+    name: RefTo<K, typeof Secret>,
+    key: string,
+    make: () => MaybePromise<string>,
+  ): Promise<string>;
   /** Makes a child match `object`, with no request if it already does. Its name and namespace default to the owner's. */
   apply<C extends Kind, const Paths extends readonly FieldPath[] = []>(
     kind: Owned<C, Owns>,
@@ -202,12 +233,10 @@ export interface ContextOf<
   ): Promise<Stored<C>>;
   /** Spares a child from `prune` without applying it. */
   keep<C extends Kind>(kind: Owned<C, Owns>, ref: RefTo<K, C>): void;
-  /** Deletes the children that this run has neither applied nor kept. PersistentVolumeClaims go only on request. */
+  /** Deletes the children and disposable outside things that this run has not asked for. PersistentVolumeClaims go only on request. */
   prune(options?: { readonly persistentVolumeClaims?: boolean | undefined }): Promise<void>;
   /** Keeps `readyCondition` False until these have rolled out. */
   readyWhen(...workloads: readonly RolloutWorkload[]): void;
-  /** Makes `readyCondition` False for this run, without failing it. */
-  notReady(reason: string, message: string): void;
 }
 
 /** What a helper needs of its `ctx`: a union of kinds for each list, and the type of `deps`. */
@@ -218,6 +247,7 @@ export interface Needs {
   readonly writes?: WriteEntry;
   readonly pods?: PodVerb;
   readonly workloads?: Kind;
+  readonly externals?: External;
   readonly deps?: unknown;
 }
 
@@ -228,7 +258,7 @@ export type Context<K extends Kind, N extends Needs = object> = ContextOf<
   K,
   Need<N, "owns">,
   Need<N, "reads"> | KindIn<Need<N, "writes">>,
-  Grants<Need<N, "writes">, Need<N, "pods">>,
+  Grants<Need<N, "writes">, Need<N, "pods">, Need<N, "externals">>,
   Need<N, "workloads">,
   Need<N, "deps", unknown>
 >;

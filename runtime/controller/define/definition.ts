@@ -4,15 +4,18 @@ import type { Reconciled } from "../../reconcile/with-finalizer.js";
 import type { Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { KindLists, PodVerb } from "./declared-kinds.js";
-import type { RbacRule, SetupContext, TakesOver } from "./options.js";
+import type { ExternalDefinition } from "./external.js";
+import type { RbacRule, RunReadiness, SetupContext, TakesOver } from "./options.js";
 
 /** The options with their defaults, and without their type parameters. */
 export interface Definition extends KindLists {
   readonly name: string;
   readonly kind: Kind;
   readonly pods?: readonly PodVerb[];
+  readonly externals: readonly ExternalDefinition[];
   readonly rbac: readonly RbacRule[];
   readonly readyCondition?: string;
+  readonly readyStatus?: (readiness: RunReadiness) => object;
   readonly finalizer?: string;
   readonly retiredFinalizers: readonly string[];
   readonly takesOver?: TakesOver;
@@ -34,6 +37,16 @@ export interface Controller {
   readonly kind: Kind;
   /** @internal */
   readonly definition: Definition;
+}
+
+/** The finalizer that comes with `externals`, and the annotation by which a resource shows that it has a record of them. */
+export function externalsName({ name }: Pick<Definition, "name">): string {
+  return `externals.kubewright.dev/${name}`;
+}
+
+/** Whether a run's outcome shows in the resource's status. */
+export function reportsReadiness({ readyCondition, readyStatus }: Definition): boolean {
+  return readyCondition !== undefined || readyStatus !== undefined;
 }
 
 /** Such a finalizer is taken off even a resource that fails the filter. */

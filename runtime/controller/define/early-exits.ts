@@ -15,3 +15,14 @@ export class Waiting extends Error {
 export class Superseded extends Error {
   override readonly name = "Superseded";
 }
+
+/** Ends a run that can go on only after a known time. It says nothing about the resource, whose status stays as it is. */
+export class Postponed extends Error {
+  override readonly name = "Postponed";
+  readonly delayMs: number;
+
+  constructor(message: string, delayMs: number) {
+    super(message);
+    this.delayMs = delayMs;
+  }
+}

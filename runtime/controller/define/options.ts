@@ -4,12 +4,13 @@ import type { Client } from "../../client/client.js";
 import type { MaybePromise } from "../../core/async.js";
 import type { Logger } from "../../core/logger.js";
 import type { ErrorPolicy } from "../../queue/result.js";
-import type { ConditionOf } from "../../reconcile/status-edits.js";
+import type { ConditionOf, StatusOf } from "../../reconcile/status-edits.js";
 import type { Reconciled } from "../../reconcile/with-finalizer.js";
 import type { Kind, Stored } from "../../resource/kind.js";
 import type { PolicyRule } from "../../resource/kinds.generated.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import type { ContextOf, FinalizeContextOf, Grants } from "./context-types.js";
+import type { External } from "./external.js";
 import type { KindIn, OwnEntry, ReadEntry, WorkloadEntry, WriteEntry } from "./declared-kinds.js";
 
 /** What `setup` gets. */
@@ -70,8 +71,24 @@ export interface TakesOver {
   readonly lease?: string | { readonly name: string; readonly namespace?: string | undefined } | undefined;
 }
 
+/** What `readyStatus` gets. `reason` is one UpperCamelCase word. */
+export interface RunReadiness {
+  readonly ready: boolean;
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** As `ListOf`, with the check that `setup` returns the deps that each external needs. */
+type ExternalsList<Externals, Deps, Inferred> = readonly (unknown extends Inferred
+  ? Externals
+  : NoInfer<
+      [Externals] extends [External<never, unknown, Deps>]
+        ? Externals
+        : "setup must return the deps that each external needs"
+    >)[];
+
 /** The options of `defineController`. Write `setup` before `reconcile`, so that `ctx.deps` gets its type. */
-export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred> {
+export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred, Externals> {
   /** Names its field manager, Lease, metrics and image. Default: the kind, in lower case. */
   readonly name?: string;
   /** The kinds of its children. */
@@ -84,12 +101,16 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
   readonly workloads?: ListOf<Workloads, WorkloadEntry, "list a class, or { of, update, podTemplatePath }", Inferred>;
   /** Each word gives the method of `ctx` of that name, and its RBAC. */
   readonly pods?: readonly Pods[];
+  /** The types of outside things for `ctx.ensure`. A finalizer comes with them. */
+  readonly externals?: ExternalsList<Externals, Deps, Inferred>;
   /** Further rules, for `ctx.client` and for what owned Roles grant. */
   readonly rbac?: readonly RbacRule[];
   /** The type of a condition to keep True after a clean run, and False with the reason otherwise. */
   readonly readyCondition?: [ConditionOf<K>] extends [never]
     ? { "this kind's status has no conditions": never }
     : string;
+  /** For a kind with no conditions: gives the status fields that show each run's outcome. */
+  readonly readyStatus?: (readiness: RunReadiness) => NoInfer<Partial<StatusOf<K>>>;
   /** Added before the first `reconcile`. It comes together with `finalize`. */
   readonly finalizer?: string;
   /** Finalizers that this controller once used. They are removed, so that no object is stranded. */
@@ -115,9 +136,11 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
   readonly reconcile: Inferred &
     ((
       object: Stored<K>,
-      ctx: NoInfer<ContextOf<K, KindIn<Owns>, KindIn<Reads | Writes>, Grants<Writes, Pods>, KindIn<Workloads>, Deps>>,
+      ctx: NoInfer<
+        ContextOf<K, KindIn<Owns>, KindIn<Reads | Writes>, Grants<Writes, Pods, Externals>, KindIn<Workloads>, Deps>
+      >,
     ) => Reconciled<K>);
-  /** Cleans up before the resource goes, perhaps more than once. A throw or a requeue keeps the finalizer. */
+  /** Cleans up before the resource goes, perhaps more than once. A throw, a requeue or `notReady` keeps the finalizer. */
   readonly finalize?: (
     object: Stored<K>,
     ctx: NoInfer<
@@ -128,4 +151,5 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
 
 export type FinalizerPair =
   | { readonly finalizer: string; readonly finalize: unknown }
+  | { readonly externals: readonly unknown[] }
   | { readonly finalizer?: undefined; readonly finalize?: undefined };

@@ -12,6 +12,7 @@ import { type Entries, entriesFor, type StoredRecord } from "../records/format.j
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/resource-record.js";
 import { type State, wholeOf } from "../records/resource-snapshot.js";
+import { describeThing } from "../records/things.js";
 import { finalizeLastState } from "../run/perform-run.js";
 import { Run, type RunEnvironment } from "../run/run.js";
 import { reportRefusal } from "../run/status.js";
@@ -147,13 +148,13 @@ export class MissedFinalize {
         return LEFT_ALONE;
       }
       if (finalize?.owed === "now") this.#reportGivingUp(finalize.state.object, "its record is from a backup");
-      await (live ? store.of(live.metadata).change((entries) => entries) : store.remove(record));
+      await (live ? store.of(live.metadata).change((entries) => entries) : this.#remove(record));
       return SETTLED;
     }
     if (!finalize || env.definition.finalize === undefined) {
       if (finalize) this.#reportGivingUp(finalize.state.object, "the controller no longer has a finalize");
       else this.#reportIfNeverFinalized(record.entries);
-      await store.remove(record);
+      await this.#remove(record);
       return SETTLED;
     }
 
@@ -163,12 +164,35 @@ export class MissedFinalize {
       return (await this.#holdSuccessor(key, error)) ? { is: "result", result: Done } : LEFT_ALONE;
     }
     const isReplaced = live !== undefined && holdsOurFinalizer(env.definition, live);
+    // A person may have removed the finalizer, so as to keep those.
+    const risksPrecious = finalize.owed === "if-gone" && record.entries.externals?.things.some((it) => !it.disposable);
     const whole = wholeOf(finalize.state);
-    if (whole && !isReplaced) return this.#finalize(key, cachedForm(env.definition.kind, whole), "recorded");
-    const why = whole ? "a new resource of its name has been reconciled" : "its record holds only a part of it";
+    if (whole && !isReplaced && !risksPrecious)
+      return this.#finalize(key, cachedForm(env.definition.kind, whole), "recorded");
+    const why = !whole
+      ? "its record holds only a part of it"
+      : isReplaced
+        ? "a new resource of its name has been reconciled"
+        : "it has precious outside things, and nobody saw it go";
     this.#reportGivingUp(lastState, why);
     await finalizeRecords.settled(lastState);
     return SETTLED;
+  }
+
+  /** Its resource has gone, and nothing shows that anyone wanted its outside things to go too. */
+  async #remove(record: StoredRecord): Promise<void> {
+    const { env, store } = this.#parts;
+    const left = record.entries.externals?.things.filter(({ stage }) => stage !== "wanted") ?? [];
+    if (left.length > 0) {
+      env.logger.error(
+        "A resource has gone, and its outside things were not deleted. Delete them by hand, or adopt them",
+        {
+          object: describe(env.definition.kind, record.resource),
+          things: left.map((thing) => [describeThing(thing), thing.id && `(${thing.id})`].join(" ").trim()).join(", "),
+        },
+      );
+    }
+    await store.remove(record);
   }
 
   /** One that is recorded is never given up. Any other is retried for `leftMs`. */

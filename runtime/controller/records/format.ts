@@ -6,11 +6,16 @@ import type { ConfigMap, JobStatus } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectMeta, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
 import type { State } from "./resource-snapshot.js";
+import type { RecordedThings, Thing } from "./things.js";
 
 /** A label on each record. Its value is the format's version. */
 export const RECORD = "kubewright.dev/record";
 /** A label that names the record's controller. */
 export const RECORD_OF = "kubewright.dev/record-of";
+
+/** Labels on what lies beside the records: the claim on an outside thing's key, and the want of a create. */
+export const CLAIM = "kubewright.dev/claim";
+export const SAVED_WANT = "kubewright.dev/saved-want";
 
 const FORMAT = "v1";
 const DATA_KEY = "record.json";
@@ -48,6 +53,8 @@ export interface Entries {
   readonly replacements?: Readonly<Record<string, Replacement>> | undefined;
   /** By the Job's `ObjectId`. Those that runs have applied last come last. */
   readonly finishedJobs?: Readonly<Record<string, FinishedJob>> | undefined;
+  /** It stays for as long as the resource does, even if it lists nothing. */
+  readonly externals?: RecordedThings | undefined;
 }
 
 export interface Subject extends ObjectRef {
@@ -79,8 +86,10 @@ export function recordName({ name, kind }: Owner, ref: ObjectRef): string {
   return `kubewright-record-${digest([name, groupOf(kind), kind.kind, keyOf(ref)], 24)}`;
 }
 
+/** Whether it is a record, or lies beside one. */
 export function isRecord({ apiVersion, kind, metadata }: StoredObject): boolean {
-  return apiVersion === "v1" && kind === "ConfigMap" && metadata.labels?.[RECORD] !== undefined;
+  const labels = kind === "ConfigMap" ? [RECORD, CLAIM] : kind === "Secret" ? [SAVED_WANT] : [];
+  return apiVersion === "v1" && labels.some((label) => metadata.labels?.[label] !== undefined);
 }
 
 /** The map with that key set, or removed if `value` is undefined. An empty map is no entry. */
@@ -145,8 +154,18 @@ export function isOwed({ finalize, replacements }: Entries): boolean {
   return finalize !== undefined || replacements !== undefined;
 }
 
-/** What a resource may use of the record under its name. A new one inherits nothing, and a restored one its finished Jobs. */
+/** For any controller's record. True if it cannot be read. */
+export function mayListThing(
+  { metadata, data }: Stored<typeof ConfigMap>,
+  wanted: Pick<Thing, "external" | "key">,
+): boolean {
+  const content = metadata.labels?.[RECORD] === FORMAT ? parse(data?.[DATA_KEY]) : undefined;
+  const things = content?.entries.externals?.things ?? [];
+  return !content || things.some(({ external, key }) => external === wanted.external && key === wanted.key);
+}
+
+/** What a resource may use of the record under its name. A new one inherits nothing, and a restored one its finished Jobs and outside things. */
 export function entriesFor(record: StoredRecord | undefined, uid: string): Entries {
   if (record?.resource.uid === uid) return record.entries;
-  return record?.wasRestored ? { finishedJobs: record.entries.finishedJobs } : {};
+  return record?.wasRestored ? { finishedJobs: record.entries.finishedJobs, externals: record.entries.externals } : {};
 }

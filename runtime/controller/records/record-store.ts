@@ -96,6 +96,7 @@ export class RecordStore implements Records {
   of(resource: Subject): ResourceRecord {
     const key = keyOf(resource);
     return {
+      location: () => ({ name: recordName(this.#definition, resource), uid: this.#known.get(key)?.configMap.uid }),
       known: () => entriesFor(this.#known.get(key), resource.uid),
       read: async () => entriesFor(await this.read(key), resource.uid),
       change: (edit) => this.#inTurn(key, () => this.#change(resource, edit)),

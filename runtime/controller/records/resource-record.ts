@@ -2,10 +2,23 @@
 import { jsonEqual } from "../../core/json.js";
 import { sameKind } from "../../resource/kind.js";
 import { Job, StatefulSet } from "../../resource/kinds.generated.js";
+import type { ObjectMeta } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
 import type { Entries, Subject } from "./format.js";
 
+/** Of a record's ConfigMap. It has no uid until it is stored. */
+export interface RecordLocation {
+  readonly name: string;
+  readonly uid: string | undefined;
+}
+
+/** For an object that is to go with the record. */
+export function ownedBy({ name, uid }: RecordLocation): Pick<ObjectMeta, "ownerReferences"> {
+  return uid === undefined ? {} : { ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name, uid }] };
+}
+
 export interface ResourceRecord {
+  location(): RecordLocation;
   /** As last read or written. It costs no request. */
   known(): Entries;
   /** As the server has them now. */
@@ -38,6 +51,7 @@ export function dryRecords(real?: Records): Records {
     of(resource) {
       const known = (): Entries => changed.get(resource.uid) ?? real?.of(resource).known() ?? {};
       return {
+        location: () => real?.of(resource).location() ?? { name: "", uid: undefined },
         known,
         read: async () => changed.get(resource.uid) ?? (await real?.of(resource).read()) ?? {},
         change(edit) {

@@ -60,7 +60,7 @@ export class RunContext {
   }
 
   readonly get: Method<"get"> = (kind, ref) => getObject(this.#run, kind, ref);
-  readonly require: Method<"require"> = (kind, ref) => requireObject(this.#run, kind, ref);
+  readonly require: Method<"require"> = (kind, ref, options) => requireObject(this.#run, kind, ref, options);
   readonly list: Method<"list"> = (kind, options) => listObjects(this.#run, kind, options as never);
   readonly children: Method<"children"> = (kind) => listChildren(this.#run, kind);
   readonly has: Method<"has"> = (kind) => hasKind(this.#run, kind);
@@ -71,7 +71,14 @@ export class RunContext {
       ifServed(this.#run, "owns", kind, () => this.#children.apply(kind, object, options as ChildOptions)),
     );
   readonly keep: Method<"keep"> = (kind, ref) => this.#children.keep(kind, ref);
-  readonly prune: Method<"prune"> = (options) => this.#run.scope.writing(() => this.#children.prune(options));
+  readonly prune: Method<"prune"> = (options) =>
+    this.#run.scope.writing(() => {
+      const children = this.#children;
+      const pruneChildren = (): Promise<void> => children.prune(options);
+      return this.#run.externals?.prune(pruneChildren) ?? pruneChildren();
+    });
+  readonly generateSecret: Method<"generateSecret"> = (name, key, make) =>
+    this.#run.scope.writing(() => this.#children.generateSecret(name, key, make));
 
   readonly create: Method<"create"> = (kind, object) =>
     this.#run.scope.writing(() => createObject(this.#run, kind, object));
@@ -80,7 +87,7 @@ export class RunContext {
   readonly delete: Method<"delete"> = (kind, ref, options) =>
     this.#run.scope.writing(() => deleteObject(this.#run, this.#phase, kind, ref, options));
 
-  readonly notReady: Method<"notReady"> = (reason, message) => notReady(this.#run, { reason, message });
+  readonly notReady: Method<"notReady"> = (reason, message) => notReady(this.#run, this.#phase, { reason, message });
   readonly readyWhen: Method<"readyWhen"> = (...workloads) => readyWhen(this.#run, workloads);
   readonly event: Method<"event"> = (type, reason, message) => {
     this.#run.scope.assertLive();

@@ -3,6 +3,7 @@ import type { Write } from "../../client/client.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { isSecret } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
+import type { OutsideCall } from "../externals/contract.js";
 import type { Rewrite, RewriteTarget } from "../tracking/hot-loop.js";
 
 export interface RunWrite extends Write {
@@ -21,6 +22,7 @@ export class RunJournal {
   readonly #writes: RunWrite[] = [];
   readonly #rewrites: Rewrite[] = [];
   readonly #made: StoredObject[] = [];
+  readonly #outsideCalls: OutsideCall[] = [];
   #unready: Unready | undefined;
   #ownReadyStatus: unknown;
   #againAfterMs: number | undefined;
@@ -28,6 +30,11 @@ export class RunJournal {
   /** Every write that the server accepted. */
   get writes(): readonly RunWrite[] {
     return this.#writes;
+  }
+
+  /** Every create, update and delete of an outside thing that succeeded. */
+  get outsideCalls(): readonly OutsideCall[] {
+    return this.#outsideCalls;
   }
 
   /** The writes that could be part of a hot loop. */
@@ -60,6 +67,10 @@ export class RunJournal {
     const object = write.object && isSecret(kind) ? cachedForm(kind, write.object, true) : write.object;
     this.#writes.push(object === write.object ? write : { ...write, object, ref: object?.metadata ?? ref });
     if (verb === "create" && object && !subresource) this.#made.push(object);
+  }
+
+  calledOutside(call: OutsideCall): void {
+    this.#outsideCalls.push(call);
   }
 
   madeChild(child: StoredObject): void {

@@ -1,9 +1,9 @@
 // What the user's code returned or threw, and what follows from that. Pure.
 import { explainError, findCause, type TerminalError } from "../../core/errors.js";
-import { Done, isDone, isUnchanged, Requeue, type Result } from "../../queue/result.js";
+import { Done, isDone, isUnchanged, Requeue, requeueAfter, type Result } from "../../queue/result.js";
 import { cleanupResult } from "../../reconcile/finalizer-protocol.js";
 import type { PlanOutcome } from "../../reconcile/plan.js";
-import type { Waiting } from "../define/early-exits.js";
+import type { Postponed, Waiting } from "../define/early-exits.js";
 import type { Unready } from "./journal.js";
 
 /** Which of the user's functions a run calls. */
@@ -32,7 +32,7 @@ const FAILED = { reconcile: "ReconcileFailed", finalize: "FinalizeFailed" };
 /** As `metav1.Condition` has it. */
 const REASON = /^[A-Za-z]([\w,:]*\w)?$/;
 
-const INTERRUPTED: Outcome = {
+const INTERRUPTED: Outcome & { readonly is: "result" } = {
   is: "result",
   result: Requeue,
   readiness: UNCHANGED,
@@ -87,6 +87,8 @@ export function outcomeOfThrow(phase: Phase, error: unknown, { aborted }: { read
   if (waiting && phase === "reconcile") {
     return { ...finishedWith(phase, Done, { reason: waiting.reason, message: waiting.message }), threw: true };
   }
+  const postponed = findCause<Postponed>(error, "Postponed");
+  if (postponed) return { ...INTERRUPTED, result: requeueAfter(postponed.delayMs) };
   if (findCause(error, "Superseded") || isShutdown(error, { aborted })) return INTERRUPTED;
   // A subclass may have a `reason` of its own, in free text.
   const given = findCause<TerminalError>(error, "TerminalError")?.reason;

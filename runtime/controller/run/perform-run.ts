@@ -1,14 +1,15 @@
 // One whole run: the finalizer, the user's code, and the status, in that order.
-import { explainError, isTerminal } from "../../core/errors.js";
+import { explainError, findCause, isTerminal } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import { isConflict, isInvalid } from "../../core/predicates.js";
-import { Done, isDone, Requeue, type Result } from "../../queue/result.js";
+import { Done, isDone, Requeue, requeueAfter, type Result } from "../../queue/result.js";
 import { FinalizerError, followFinalizer } from "../../reconcile/finalizer-protocol.js";
 import { isPlan, type Plan, runPlan } from "../../reconcile/plan.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { withoutOurLabel } from "../children/desired-child.js";
 import type { Children } from "../children/children.js";
+import { describeThing } from "../records/things.js";
 import { RunContext } from "./context.js";
 import type { Unready } from "./journal.js";
 import { type Outcome, outcomeOfPlan, outcomeOfResult, outcomeOfThrow, type Phase } from "./outcome.js";
@@ -17,6 +18,8 @@ import type { Run } from "./run.js";
 import { isRefusal, newEdits, reportRefusal, writeStatus } from "./status.js";
 
 const RETRY_RECORDED_MS = 10_000;
+/** What `finalize` has read wakes it sooner. */
+const RETRY_FINALIZE_MS = 60_000;
 
 /** `onFinalized` is awaited once `finalize` has finished, before the finalizer is removed. */
 export async function perform(run: Run, onFinalized: () => unknown): Promise<Result> {
@@ -74,6 +77,10 @@ export function replaceRetiredFinalizers(run: Run): Promise<Result> {
 
 async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<Result> {
   run.updateResource(object);
+  if (phase === "reconcile" && run.externals) {
+    run.updateResource(await run.externals.begin().catch((error: unknown) => failOnExternalsRecord(run, error)));
+    if (run.object.metadata.deletionTimestamp) return Requeue;
+  }
   const status = newEdits(run);
   const outcome = await runUserCode(run, phase, status);
   concludeReady(run, status, outcome);
@@ -86,6 +93,12 @@ async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<R
     else throw error;
   }
   return resultOf(outcome);
+}
+
+async function failOnExternalsRecord(run: Run, error: unknown): Promise<never> {
+  if (!findCause(error, "RecordsUnavailable")) return failOnRecord(run, error);
+  await reportRefusal(run, "RecordsUnavailable", "The resource was not reconciled", error);
+  throw error;
 }
 
 async function runUserCode(run: Run, phase: Phase, status: StatusEdits): Promise<Outcome> {
@@ -108,12 +121,34 @@ async function callUser(run: Run, phase: Phase, status: StatusEdits): Promise<Ou
     outcomeWith = (unready) =>
       ran ? outcomeOfPlan(phase, ran, unready) : outcomeOfResult(phase, (returned as Result | void) ?? Done, unready);
   } catch (error) {
+    // The end of the run would cut a create off, and leave its result unknown.
+    await run.externals?.idle();
     if (!run.scope.aborted) await children()?.continueRecorded().catch(retryLater(run));
     throw error;
   }
   const unawaited = run.unawaitedWrite();
+  await run.externals?.idle();
   await children()?.finish();
-  return outcomeWith(unawaited ?? run.journal.unready);
+  const outcome = outcomeWith(unawaited ?? run.journal.unready);
+  const isFinished = outcome.is === "result" && outcome.finished;
+  if (phase === "finalize") return isFinished && isDone(outcome.result) ? afterFinalize(run, outcome) : outcome;
+  if (outcome.readiness.is === "ready") await run.externals?.finish();
+  return outcome;
+}
+
+/** The finalizer stays while `finalize` says that the resource is not ready, and until its outside things have gone. */
+async function afterFinalize(run: Run, finalized: Outcome): Promise<Outcome> {
+  const { journal, externals, record } = run;
+  if (!journal.unready) await externals?.deleteAll();
+  const [undeclared] = externals ? [] : (record.known().externals?.things ?? []);
+  if (undeclared) {
+    run.notReady(
+      "ExternalUndeclared",
+      `${describeThing(undeclared)} cannot be deleted. Declare it in externals again.`,
+    );
+  }
+  if (!journal.unready) return finalized;
+  return outcomeOfResult("finalize", requeueAfter(journal.againAfterMs ?? RETRY_FINALIZE_MS), journal.unready);
 }
 
 /** The run keeps the user's own error, which may be one that is never retried. */

@@ -6,16 +6,19 @@ import { rolloutStatus, type RolloutWorkload } from "../../workloads/rollout-sta
 import { CHILD_TERMINATING } from "../children/children.js";
 import { CLAIM_TOO_SMALL } from "../children/recreate/claims.js";
 import { RECREATING } from "../children/recreate/recreate.js";
+import { reportsReadiness } from "../define/definition.js";
 import { NOT_AWAITED, type Unready } from "./journal.js";
-import type { Outcome, Readiness } from "./outcome.js";
+import type { Outcome, Phase, Readiness } from "./outcome.js";
 import type { Run } from "./run.js";
 
 export const READY_REASON = "Reconciled";
 const UNKNOWN_TO_THE_CODE = [CHILD_TERMINATING, CLAIM_TOO_SMALL, NOT_AWAITED, RECREATING];
 const CUT_SHORT = { is: "unready", reason: "Reconciling", message: "the last run was cut short" } as const;
 
-export function notReady(run: Run, unready: Unready): void {
-  assertHasReadyCondition(run);
+/** In `finalize` it keeps the finalizer, which is of use with no status to show it. */
+export function notReady(run: Run, phase: Phase, unready: Unready): void {
+  if (phase === "reconcile") assertHasReadyCondition(run);
+  else run.scope.assertLive();
   run.journal.notReady(unready);
 }
 
@@ -32,7 +35,7 @@ export function readyWhen(run: Run, workloads: readonly RolloutWorkload[]): void
 
 /** Adds the run's ready condition to its edits. One that the code set itself wins, unless its True is known to be false. */
 export function concludeReady(run: Run, status: StatusEdits, { readiness, threw }: Outcome): void {
-  if (run.definition.readyCondition === undefined) return;
+  if (!reportsReadiness(run.definition)) return;
   const own = run.journal.ownReadyStatus;
   const isContradicted = threw || (readiness.is === "unready" && UNKNOWN_TO_THE_CODE.includes(readiness.reason));
   if (own === "True" && isContradicted) setReady(run, status, readiness.is === "unready" ? readiness : CUT_SHORT);
@@ -41,17 +44,20 @@ export function concludeReady(run: Run, status: StatusEdits, { readiness, threw 
   else observeGeneration(run, status);
 }
 
-/** Sets the ready condition, and `observedGeneration` with it. */
+/** Sets the ready condition or the fields of `readyStatus`, and `observedGeneration` with them. */
 export function setReady(run: Run, status: StatusEdits, readiness: Exclude<Readiness, { is: "unchanged" }>): void {
-  const { kind, readyCondition: type } = run.definition;
+  const { kind, readyCondition: type, readyStatus } = run.definition;
   const fields = kind.statusShape?.conditionFields ?? [];
   const { reason, message } = readiness.is === "ready" ? { reason: READY_REASON, message: "" } : readiness;
-  status.setCondition({
-    type,
-    status: readiness.is === "ready" ? "True" : "False",
-    ...(fields.includes("reason") && { reason }),
-    ...(fields.includes("message") && { message }),
-  });
+  if (readyStatus) status.set({ ...readyStatus({ ready: readiness.is === "ready", reason, message }) });
+  if (type !== undefined) {
+    status.setCondition({
+      type,
+      status: readiness.is === "ready" ? "True" : "False",
+      ...(fields.includes("reason") && { reason }),
+      ...(fields.includes("message") && { message }),
+    });
+  }
   observeGeneration(run, status);
 }
 
@@ -61,6 +67,8 @@ function observeGeneration({ definition, object }: Run, status: StatusEdits): vo
 
 function assertHasReadyCondition({ definition, scope }: Run): void {
   scope.assertLive();
-  if (definition.readyCondition !== undefined) return;
-  throw new TerminalError('readyWhen and notReady need the controller option readyCondition, such as "Ready".');
+  if (reportsReadiness(definition)) return;
+  throw new TerminalError(
+    'readyWhen and notReady need the controller option readyCondition, such as "Ready", or readyStatus.',
+  );
 }

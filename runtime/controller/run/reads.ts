@@ -7,10 +7,11 @@ import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from
 import { requirementsMatcher, requirementsOf, selectorIn } from "../../resource/selector.js";
 import { withoutOurLabel } from "../children/desired-child.js";
 import { ownerIdentityOf, ownershipOf } from "../children/child-owner.js";
-import type { ContextListOptions } from "../define/context-types.js";
+import type { ContextListOptions, RequireOptions } from "../define/context-types.js";
 import { Waiting } from "../define/early-exits.js";
 import type { ListQuery, WatchedKind } from "../tracking/watched-kind.js";
 import type { Run } from "./run.js";
+import { whyNotReady } from "./dependency-readiness.js";
 import { mightPass } from "./filter-on-secret-metadata.js";
 
 type Visibility = (object: StoredObject) => boolean;
@@ -42,8 +43,15 @@ export async function getObject(run: Run, kind: Kind, given: string | ObjectRef)
   return object && shows(object) ? withoutOurLabel(object) : undefined;
 }
 
-export async function requireObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject> {
+export async function requireObject(
+  run: Run,
+  kind: Kind,
+  given: string | ObjectRef,
+  { ready }: RequireOptions = {},
+): Promise<StoredObject> {
   const object = await getObject(run, kind, given);
+  const why = object && ready ? whyNotReady(object, ready) : undefined;
+  if (object && why) throw new Waiting("DependencyNotReady", `${describe(kind, object.metadata)} is not ready: ${why}`);
   if (object) return object;
   const { selectors } = run.declared("reads", kind);
   const labelSelector = selectors.includes("") ? "" : selectors.join(" or ");

@@ -1,6 +1,7 @@
 // What a run did, for the dev loop and for tests.
 import type { Result } from "../../queue/result.js";
 import type { StoredObject } from "../../resource/metadata.js";
+import type { OutsideCall } from "../externals/contract.js";
 import type { RunWrite, Unready } from "./journal.js";
 
 export interface RunReport {
@@ -9,6 +10,7 @@ export interface RunReport {
   /** Why it ran, in words. */
   readonly trigger: string;
   readonly writes: readonly RunWrite[];
+  readonly outsideCalls: readonly OutsideCall[];
   /** Undefined if the run failed. */
   readonly result: Result | undefined;
   readonly error: unknown;

@@ -1,13 +1,15 @@
 import type { RunReport } from "./report.js";
 import { explainError } from "../../core/errors.js";
+import { describeThing } from "../records/things.js";
 import { describe } from "../../resource/metadata.js";
 
-function wrote({ writes, object }: RunReport): string {
+function wrote({ writes, outsideCalls, object }: RunReport): string {
   const parts = writes.map(({ verb, kind, ref, subresource, uid, finalizerChange }) => {
     if (finalizerChange) return `${finalizerChange} finalizer`;
     return (uid === object.metadata.uid && subresource) || `${verb} ${describe(kind, { name: ref.name })}`;
   });
-  return parts.join(", ") || "no writes";
+  const outside = outsideCalls.map((call) => `${call.verb} ${describeThing(call)}`);
+  return [...outside, ...parts].join(", ") || "no writes";
 }
 
 const UNITS = [

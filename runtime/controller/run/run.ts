@@ -14,6 +14,7 @@ import { Children } from "../children/children.js";
 import type { Child, ChildWrite, Parent } from "../children/run-for-children.js";
 import type { PostponedSteps } from "../children/postponed-steps.js";
 import type { Definition } from "../define/definition.js";
+import type { ExternalsRun, OutsideCall, RunExternals } from "../externals/contract.js";
 import { keepsRecords, type Records, type ResourceRecord } from "../records/resource-record.js";
 import { Dependencies, type OwnWrite } from "../tracking/dependencies.js";
 import type { ResourceState } from "../tracking/resource-state.js";
@@ -32,6 +33,8 @@ export interface RunEnvironment {
   /** By `kindId`. */
   readonly watched: ReadonlyMap<string, WatchedKind>;
   readonly records: Records;
+  /** Undefined for a controller that has none. */
+  readonly externals: ((run: ExternalsRun) => RunExternals) | undefined;
   readonly logger: Logger;
   /** Only tells the user's code. The client is what makes it so. */
   readonly dryRun?: boolean;
@@ -42,7 +45,7 @@ export interface RunEnvironment {
 /** The list that a kind must be in for a call. Any list will do for a read. */
 export type KindList = "owns" | "reads" | "writes" | "workloads";
 
-export class Run implements Parent, AbilityRun {
+export class Run implements Parent, AbilityRun, ExternalsRun {
   readonly env: RunEnvironment;
   readonly state: ResourceState;
   readonly scope: RunScope;
@@ -53,6 +56,7 @@ export class Run implements Parent, AbilityRun {
   // Each of these is made on first use.
   #dependencies: Dependencies | undefined;
   #children: Children | undefined;
+  #externals: RunExternals | undefined;
   #cluster: Cluster | undefined;
   #log: Logger | undefined;
 
@@ -101,6 +105,19 @@ export class Run implements Parent, AbilityRun {
     this.scope.assertLive();
     this.#children ??= new Children(this);
     return this.#children;
+  }
+
+  get externals(): RunExternals | undefined {
+    this.#externals ??= this.env.externals?.(this);
+    return this.#externals;
+  }
+
+  get deps(): unknown {
+    return this.env.deps;
+  }
+
+  get thingProgress(): Map<string, object> {
+    return this.state.thingProgress;
   }
 
   get applied(): AppliedChildren {
@@ -217,6 +234,10 @@ export class Run implements Parent, AbilityRun {
     // own write would start another run.
     this.#dependencies?.accountFor(objectId(write.after, write.after.metadata), write);
     this.journal.rewrote("own-status", write.before, write.after);
+  }
+
+  calledOutside(call: OutsideCall): void {
+    this.journal.calledOutside(call);
   }
 
   warn(reason: string, message: string): void {

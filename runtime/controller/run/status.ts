@@ -7,6 +7,7 @@ import type { JsonObject } from "../../core/json.js";
 import { cutToCharacters } from "../../core/text.js";
 import { StatusEdits } from "../../reconcile/status-edits.js";
 import { findCondition } from "../../resource/conditions.js";
+import { reportsReadiness } from "../define/definition.js";
 import type { Unready } from "./journal.js";
 import { READY_REASON, setReady } from "./readiness.js";
 import type { Run } from "./run.js";
@@ -68,7 +69,7 @@ export function isRefusal(error: unknown): boolean {
 export async function reportRefusal(run: Run, reason: string, what: string, error: unknown): Promise<void> {
   const message = `${what}: ${cutToCharacters(explainError(error), MAX_QUOTE_LENGTH)}`;
   run.env.events.record(run.object, "Warning", reason, message);
-  if (run.definition.readyCondition === undefined) return;
+  if (!reportsReadiness(run.definition)) return;
   for (const unready of fallbackConditions(run, { reason, message })) {
     const edits = newEdits(run);
     setReady(run, edits, { is: "unready", ...unready });

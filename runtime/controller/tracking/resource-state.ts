@@ -33,6 +33,7 @@ export class ResourceState {
   #hotLoop: HotLoop | undefined;
   #postponedSteps: PostponedSteps | undefined;
   #failures: FailureStreak | undefined;
+  #thingProgress: Map<string, object> | undefined;
 
   constructor(key: string) {
     this.key = key;
@@ -51,6 +52,11 @@ export class ResourceState {
   get postponedSteps(): PostponedSteps {
     this.#postponedSteps ??= new PostponedSteps();
     return this.#postponedSteps;
+  }
+
+  get thingProgress(): Map<string, object> {
+    this.#thingProgress ??= new Map();
+    return this.#thingProgress;
   }
 
   /** Whether the last run was of this very object, and not of an earlier one of its name. */
@@ -154,6 +160,7 @@ export class ResourceState {
     this.#status = undefined;
     this.#hotLoop = undefined;
     this.#postponedSteps = undefined;
+    this.#thingProgress = undefined;
     this.#failures = undefined;
   }
 

@@ -1,0 +1,190 @@
+// One `ctx.ensure`.
+// Promise: it changes only a thing that is ours, and no new thing stands in for a precious one.
+import { randomUUID } from "node:crypto";
+import { digest } from "../../core/json.js";
+import { assertResourceStays } from "../children/resource-unchanged.js";
+import type { EnsureOptions, ExternalDefinition, Found } from "../define/external.js";
+import type { Thing } from "../records/things.js";
+import { forgetCommand } from "./annotations.js";
+import { asJson, DEFAULT_POLL_MS, differenceOf, withOptions } from "./options.js";
+import { valueOf } from "./outside-calls.js";
+import { CREATING, type Look, OutsideThing, type Parts, UPDATING } from "./outside-thing.js";
+
+/** After this many updates that did not help, the thing is said to be in a loop. */
+const UPDATES_BEFORE_LOOP = 3;
+
+const MIN_KEY_WAIT_MS = 2000;
+
+export interface Request {
+  readonly external: ExternalDefinition;
+  readonly key: string;
+  readonly want: unknown;
+  readonly options: EnsureOptions;
+  /** Whether this run has asked for that thing too. */
+  isWanted(thing: Thing): boolean;
+}
+
+export class Ensure {
+  readonly #parts: Parts;
+  readonly #request: Request;
+  readonly #thing: OutsideThing;
+
+  constructor(parts: Parts, request: Request) {
+    const { external, key } = request;
+    this.#parts = parts;
+    this.#request = request;
+    this.#thing = new OutsideThing(
+      parts,
+      external,
+      parts.list.find({ external: external.name, key }) ?? this.#newThing(),
+    );
+  }
+
+  /** Gives the thing's state, once it is as wanted and ready. */
+  async run(): Promise<unknown> {
+    const thing = this.#thing;
+    for (const other of this.#predecessors()) if (!other.disposable) await this.#assertNeverMade(other);
+    await thing.record(this.#withOptions(thing.recorded));
+    if (thing.recorded.stage === "wanted") await this.#assertKeyFree(await this.#parts.list.holderOf(thing.recorded));
+
+    const look = await thing.look();
+    const found = "found" in look ? await this.#takeFound(look) : await this.#make(look.is);
+    const state = await this.#bringUpToDate(found);
+    if (thing.external.isReady?.(state) === false) thing.wait(CREATING, `${thing.name} is not ready yet`);
+    thing.progress.isAsWanted();
+    return state;
+  }
+
+  #newThing(): Thing {
+    const { external, key } = this.#request;
+    return { external: external.name, key, mark: randomUUID(), stage: "wanted" };
+  }
+
+  #withOptions(thing: Thing): Thing {
+    return withOptions(thing, this.#request.external, this.#request.options, this.#parts.run.object);
+  }
+
+  /** The things in whose place this one is asked for. */
+  #predecessors(): Thing[] {
+    const { external, options, isWanted } = this.#request;
+    return this.#parts.list.all.filter((it) => it.external === external.name && it.as === options.as && !isWanted(it));
+  }
+
+  async #assertNeverMade(recorded: Thing): Promise<void> {
+    const old = new OutsideThing(this.#parts, this.#request.external, recorded);
+    const look = await old.look();
+    const hasGone = look.is === "vanished" || old.recorded.stage === "vanished";
+    if (look.is === "awaited") old.waitToAppear();
+    if (look.is === "unknown" && !old.isToBeForgotten) old.askAboutCreate();
+    if (hasGone && !old.isToBeForgotten) this.#askAboutVanished(old);
+    if (look.is === "ours") {
+      const why = "It is precious, so no other takes its place. Change the key back, or make a new resource.";
+      old.askPerson("KeyChanged", `${old.name} cannot become ${this.#thing.name}. ${why}`);
+    }
+    await this.#letGo(old);
+  }
+
+  async #letGo(thing: OutsideThing): Promise<void> {
+    if (thing.isToBeForgotten) this.#parts.controller.host.tap?.spared(thing.recorded);
+    await thing.forget();
+  }
+
+  #askAboutVanished(thing: OutsideThing): never {
+    const command = forgetCommand(this.#parts.run, thing.recorded);
+    const ask = `It is precious, so it is not made again. Restore it, or have a new one made: ${command}`;
+    return thing.askPerson("Vanished", `${thing.name} no longer exists. ${ask}`);
+  }
+
+  async #assertKeyFree(holder: string | undefined): Promise<void> {
+    if (holder === undefined) return;
+    const thing = this.#thing;
+    if (thing.recorded.stage === "wanted") await thing.forget();
+    // A release by another controller or replica does not wake us.
+    this.#parts.run.runAgainAfter(thing.progress.waits("KeyTaken", thing.nowMs) + MIN_KEY_WAIT_MS);
+    thing.askPerson("KeyTaken", `${thing.name} belongs to ${holder}. Use another name, or wait until that lets it go.`);
+  }
+
+  /** Lists the thing if it is new, and makes sure that no other resource has its key. */
+  async #claim(): Promise<void> {
+    const { list, run } = this.#parts;
+    const thing = this.#thing;
+    assertResourceStays(run, run.cluster.resources.peek(run.object.metadata));
+    if (!thing.isListed) {
+      const [only, ...others] = this.#predecessors();
+      // Of several with no `as`, it is unknown which this one replaces. They are left to `prune`.
+      const isSuccessor = this.#request.options.as !== undefined || others.length === 0;
+      await list.add(thing.recorded, only && isSuccessor ? [only, ...others] : []);
+    }
+    await this.#assertKeyFree(await list.claim(thing.recorded));
+  }
+
+  async #takeFound({ is, found }: Extract<Look, { found: unknown }>): Promise<Found<unknown>> {
+    const thing = this.#thing;
+    const { external, options, want } = this.#request;
+    if (is === "ours") return found;
+    const hasGone = thing.recorded.stage === "vanished";
+    // Another thing stands in for a precious one only once a person has given that one up.
+    if ((options.adopt ?? external.adopt) && (!hasGone || thing.isToBeForgotten)) {
+      await this.#claim();
+      await thing.record(this.#withOptions({ ...thing.recorded, stage: "seen", id: found.id, adopted: true }));
+      return found;
+    }
+    // A thing that someone has restored is put to use. But it is no longer proven ours, so it is never changed.
+    if (is === "unproven" && differenceOf(external, want, found.state) === undefined) return found;
+    if (this.#parts.list.isIncomplete) throw this.#parts.list.lostRecord;
+    if (thing.recorded.stage === "wanted" || thing.recorded.stage === "sent") await thing.forget();
+    const first = hasGone ? ` and run: ${forgetCommand(this.#parts.run, thing.recorded)}` : "";
+    const ask = `Use another name, or ensure it with { adopt: true }${first}`;
+    return thing.askPerson("NotOurs", `${thing.name} exists and is not ours, so it was left alone. ${ask}`);
+  }
+
+  async #make(is: Exclude<Look, { found: unknown }>["is"]): Promise<Found<unknown>> {
+    const { list } = this.#parts;
+    const { external, want } = this.#request;
+    const thing = this.#thing;
+    const { stage, disposable } = thing.recorded;
+    // One name holds one thing, so a second create is harmless unless the system says that it shows things late.
+    const mayRepeat = stage === "sent" && external.foundBy === "key" && external.appearsWithinMs === undefined;
+    if (is === "awaited" && !mayRepeat) thing.waitToAppear();
+    if (is === "unknown" && !thing.isToBeForgotten) thing.askAboutCreate();
+    if (is === "vanished" && !disposable && !thing.isToBeForgotten) this.#askAboutVanished(thing);
+    if (list.isIncomplete && !(disposable && external.foundBy === "key")) throw list.lostRecord;
+    if (is === "vanished" || is === "unknown") {
+      this.#parts.controller.host.tap?.spared(thing.recorded);
+      await thing.startAgain(this.#withOptions(this.#newThing()));
+    }
+
+    await this.#claim();
+    await thing.create(want);
+    const look = await thing.look();
+    return look.is === "ours" ? look.found : thing.waitToAppear();
+  }
+
+  async #bringUpToDate({ state }: Found<unknown>): Promise<unknown> {
+    const { external, want } = this.#request;
+    const thing = this.#thing;
+    const { progress } = thing;
+    const difference = differenceOf(external, want, state);
+    if (difference === undefined) return state;
+    const { update } = external;
+    if (!update)
+      return thing.askPerson("CannotUpdate", `${thing.name} is not as wanted, and has no update: ${difference}`);
+
+    const wanted = digest(asJson(want));
+    const maxWaitMs = external.pollMs ?? DEFAULT_POLL_MS;
+    if (thing.nowMs >= progress.nextUpdateMs(wanted, maxWaitMs)) {
+      await this.#claim();
+      valueOf(
+        await this.#parts.calls.perform("update", external, thing.recorded, (call) => update(want, { ...call, state })),
+      );
+      progress.updated(wanted, thing.nowMs);
+      const look = await thing.look();
+      if (look.is === "ours" && differenceOf(external, want, look.found.state) === undefined) return look.found.state;
+    }
+    if (progress.updatesFor(wanted) < UPDATES_BEFORE_LOOP || external.isReady?.(state) === false) {
+      thing.wait(UPDATING, `${thing.name} is being updated`);
+    }
+    this.#parts.run.runAgainAfter(progress.nextUpdateMs(wanted, maxWaitMs) - thing.nowMs);
+    return thing.askPerson("Slowed", `Updates of ${thing.name} do not help, so they are being slowed: ${difference}`);
+  }
+}

@@ -1,0 +1,222 @@
+// One thing during one run: the steps that both ensuring and deleting it take.
+// Promise: the record says that a create may have been sent before one is. So no thing is made without a trace.
+import { randomUUID } from "node:crypto";
+import { getOrCreate } from "../../core/collections.js";
+import { coveringCause, explainError, isTerminal, TerminalError } from "../../core/errors.js";
+import { Waiting } from "../define/early-exits.js";
+import type { ExternalDefinition, Found } from "../define/external.js";
+import { describeThing, type Thing } from "../records/things.js";
+import { asksToForget, forgetCommand } from "./annotations.js";
+import type { ExternalsRun } from "./contract.js";
+import type { ControllerExternals } from "./controller-externals.js";
+import { DEFAULT_APPEARS_WITHIN_MS } from "./options.js";
+import { type OutsideCalls, valueOf } from "./outside-calls.js";
+import { type Ownership, ownershipOf } from "./ownership.js";
+import type { ThingList } from "./thing-list.js";
+import { ThingProgress } from "./thing-progress.js";
+
+/** The reasons of the waits that end with no person's help. */
+export const CREATING = "ExternalCreating";
+export const UPDATING = "ExternalUpdating";
+export const DELETING = "ExternalDeleting";
+
+export const CREATE_UNKNOWN = "CreateUnknown";
+
+/** What one run has for its outside things. */
+export interface Parts {
+  readonly controller: ControllerExternals;
+  readonly run: ExternalsRun;
+  readonly list: ThingList;
+  readonly calls: OutsideCalls;
+}
+
+/**
+ * - `absent`: nothing of ours exists, or ever has.
+ * - `awaited`: a create may yet show.
+ * - `unknown`: a create may have made something that cannot be looked for.
+ */
+export type Look =
+  | { readonly is: Ownership; readonly found: Found<unknown> }
+  | { readonly is: "absent" | "awaited" | "unknown" | "vanished" };
+
+export class OutsideThing {
+  readonly external: ExternalDefinition;
+  readonly #parts: Parts;
+  #recorded: Thing;
+
+  /** `recorded` need not be listed yet, if it is only `wanted`. */
+  constructor(parts: Parts, external: ExternalDefinition, recorded: Thing) {
+    this.external = external;
+    this.#parts = parts;
+    this.#recorded = recorded;
+  }
+
+  get recorded(): Thing {
+    return this.#recorded;
+  }
+
+  get name(): string {
+    return describeThing(this.#recorded);
+  }
+
+  get isListed(): boolean {
+    return this.#parts.list.find(this.#recorded) !== undefined;
+  }
+
+  get progress(): ThingProgress {
+    return getOrCreate(this.#parts.run.thingProgress, this.name, () => new ThingProgress()) as ThingProgress;
+  }
+
+  get nowMs(): number {
+    return this.#parts.run.ownClient.clock.elapsedMs();
+  }
+
+  get isToBeForgotten(): boolean {
+    return asksToForget(this.#parts.run.object, this.#recorded);
+  }
+
+  async record(next: Thing): Promise<void> {
+    this.#recorded = this.isListed ? await this.#parts.list.replace(this.#recorded, next) : next;
+  }
+
+  /** A new thing of this key takes its place in the record. An idempotency token must not be used twice. */
+  async startAgain(next: Thing): Promise<void> {
+    await this.#dropSavedWant();
+    await this.record(next);
+    this.#parts.run.thingProgress.delete(this.name);
+  }
+
+  /** It is then no longer this resource's, whether or not it exists. */
+  async forget(): Promise<void> {
+    if (!this.isListed) return;
+    await this.#dropSavedWant();
+    await this.#parts.list.remove(this.#recorded);
+  }
+
+  /** Ends the run as not ready, and starts another soon. */
+  wait(reason: string, message: string): never {
+    this.#parts.run.runAgainAfter(this.progress.waits(reason, this.nowMs));
+    throw new Waiting(reason, message);
+  }
+
+  /** Ends the run as not ready. The next poll looks again. */
+  askPerson(reason: string, message: string): never {
+    this.#parts.run.warn(reason, message);
+    throw new Waiting(reason, message);
+  }
+
+  waitToAppear(): never {
+    return this.wait(CREATING, `${this.name} has yet to appear`);
+  }
+
+  askAboutCreate(): never {
+    const command = forgetCommand(this.#parts.run, this.#recorded);
+    const ask = `Look for it, and delete it if it exists. Then run: ${command}`;
+    return this.askPerson(CREATE_UNKNOWN, `It is unknown whether ${this.name} was created. ${ask}`);
+  }
+
+  /** Finds out how the thing stands, and records what that has shown. */
+  async look(): Promise<Look> {
+    await this.#learnResultOfCreate();
+    const { external } = this;
+    const { stage, id } = this.#recorded;
+    if (external.foundBy === "id" && id === undefined) return { is: stage === "wanted" ? "absent" : "unknown" };
+    const found = checked(
+      this.name,
+      valueOf(await this.#parts.calls.perform("find", external, this.#recorded, external.find)),
+    );
+    const look = found && ({ is: ownershipOf(external, this.#recorded, found), found } as const);
+    if (look?.is === "ours") {
+      if (stage !== "seen") await this.#dropSavedWant();
+      await this.record({ ...this.#recorded, stage: "seen", id: look.found.id ?? id });
+      return look;
+    }
+    if ((stage === "sent" || stage === "made") && this.#mayYetAppear()) return { is: "awaited" };
+    if (stage === "wanted" || stage === "sent") return look ?? { is: "absent" };
+    if (stage === "seen" && !this.#recorded.disposable) await this.record({ ...this.#recorded, stage: "vanished" });
+    return look ?? { is: "vanished" };
+  }
+
+  /** The thing must be listed, and its key claimed. */
+  async create(want: unknown): Promise<void> {
+    const { controller, run } = this.#parts;
+    const attempt = randomUUID();
+    const isFirst = this.#recorded.stage === "wanted";
+    if (this.external.repeatable) await controller.savedWants?.save(this.#recorded, want, run.record.location());
+    // The write below may land and still fail.
+    this.progress.createEnded(attempt, { is: isFirst ? "nothing" : "unknown" }, this.nowMs);
+    await this.record({ ...this.#recorded, stage: "sent", attempt });
+    await this.#sendCreate(want, isFirst);
+  }
+
+  async #sendCreate(want: unknown, isFirst: boolean): Promise<void> {
+    const { external, progress } = this;
+    const { attempt } = this.#recorded;
+    progress.createEnded(attempt, { is: "unknown" }, this.nowMs);
+    const ending = await this.#parts.calls.perform("create", external, this.#recorded, (call) =>
+      external.create(want, call),
+    );
+    if (ending.is === "done") {
+      const id = checkedId(this.name, ending.value?.id);
+      if (id === undefined && external.foundBy === "id") {
+        throw new TerminalError(`The create of ${this.name} gave no id, which foundBy: "id" needs.`);
+      }
+      progress.createEnded(attempt, { is: "made", id }, this.nowMs);
+    } else {
+      // A system that refuses a repeated create has refused the first one too.
+      const madeNothing = isFirst ? ending.is !== "failed" : external.repeatable && isTerminal(ending.error);
+      progress.createEnded(attempt, { is: madeNothing ? "nothing" : "unknown" }, this.nowMs);
+    }
+    await this.#recordResultOfCreate();
+    valueOf(ending);
+  }
+
+  async #recordResultOfCreate(): Promise<void> {
+    const result = this.progress.lastCreate(this.#recorded)?.result;
+    if (result?.is === "nothing") await this.record({ ...this.#recorded, stage: "wanted" });
+    if (result?.is === "made") await this.record({ ...this.#recorded, stage: "made", id: result.id });
+  }
+
+  async #learnResultOfCreate(): Promise<void> {
+    const isInDoubt = (): boolean => this.#recorded.stage === "sent";
+    if (isInDoubt()) await this.#recordResultOfCreate();
+    if (!isInDoubt() || !this.external.repeatable || this.isToBeForgotten) return;
+    const saved = await this.#parts.controller.savedWants?.read(this.#recorded);
+    if (!saved) return;
+    await this.#sendCreate(saved.want, false).catch((cause: unknown) => {
+      if (!isInDoubt()) return;
+      const command = forgetCommand(this.#parts.run, this.#recorded);
+      throw coveringCause(
+        new Error(`${explainError(cause)}. If you know that it does not exist, run: ${command}`, { cause }),
+      );
+    });
+  }
+
+  /** A process that did not send the create counts from its own first look, so no clock of another's matters. */
+  #mayYetAppear(): boolean {
+    const { progress, nowMs } = this;
+    if (!progress.lastCreate(this.#recorded)) progress.createEnded(this.#recorded.attempt, { is: "unknown" }, nowMs);
+    const endedMs = progress.lastCreate(this.#recorded)?.endedMs ?? nowMs;
+    return nowMs - endedMs < (this.external.appearsWithinMs ?? DEFAULT_APPEARS_WITHIN_MS);
+  }
+
+  async #dropSavedWant(): Promise<void> {
+    const mayHaveOne = this.external.repeatable && this.#recorded.stage !== "seen";
+    if (mayHaveOne) await this.#parts.controller.savedWants?.remove(this.#recorded);
+  }
+}
+
+function checkedId(thing: string, id: unknown): string | undefined {
+  if (id === undefined || id === null) return undefined;
+  if ((typeof id === "string" && id !== "") || typeof id === "number") return String(id);
+  throw new TerminalError(`The id of ${thing} must be text.`);
+}
+
+/** A slip such as `return rows` must not pass for a thing that exists, nor `return false` for one that does not. */
+function checked(thing: string, found: Found<unknown> | null | undefined): Found<unknown> | undefined {
+  if (found === undefined || found === null) return undefined;
+  if (typeof found !== "object" || !("state" in found)) {
+    throw new TerminalError(`The find of ${thing} must give { state }, or undefined if it does not exist.`);
+  }
+  return { state: found.state, id: checkedId(thing, found.id), mark: found.mark || undefined };
+}

@@ -1,0 +1,64 @@
+// What a process remembers of one thing between runs. Without it the runtime only waits longer, or asks a person.
+import type { Thing } from "../records/things.js";
+
+const MIN_WAIT_MS = 250;
+const MAX_WAIT_MS = 30_000;
+/** A thing that is still there this long after a delete is deleted again. */
+const DELETE_AGAIN_MS = 60_000;
+
+/** What came of a create, where the record may not have been told. */
+export type CreateResult =
+  { readonly is: "nothing" | "unknown" } | { readonly is: "made"; readonly id: string | undefined };
+
+export class ThingProgress {
+  #create:
+    { readonly attempt: string | undefined; readonly result: CreateResult; readonly endedMs: number } | undefined;
+  #wait: { readonly reason: string; readonly sinceMs: number } | undefined;
+  #updates: { readonly want: string; readonly count: number; readonly atMs: number } | undefined;
+  #deletedMs = -Infinity;
+
+  createEnded(attempt: string | undefined, result: CreateResult, endedMs: number): void {
+    this.#create = { attempt, result, endedMs };
+  }
+
+  /** Undefined if another process sent the thing's last create. */
+  lastCreate({ attempt }: Thing): { readonly result: CreateResult; readonly endedMs: number } | undefined {
+    return this.#create?.attempt === attempt ? this.#create : undefined;
+  }
+
+  /** Gives how long to wait before the next look. That grows with the time that it has waited for this reason. */
+  waits(reason: string, nowMs: number): number {
+    if (this.#wait?.reason !== reason) this.#wait = { reason, sinceMs: nowMs };
+    return Math.min(Math.max((nowMs - this.#wait.sinceMs) / 2, MIN_WAIT_MS), MAX_WAIT_MS);
+  }
+
+  /** `want` is a digest. */
+  updated(want: string, atMs: number): void {
+    this.#updates = { want, count: this.updatesFor(want) + 1, atMs };
+  }
+
+  /** How many updates in a row have not made it current. */
+  updatesFor(want: string): number {
+    return this.#updates?.want === want ? this.#updates.count : 0;
+  }
+
+  /** Each update that has not helped doubles the wait for the next. */
+  nextUpdateMs(want: string, maxWaitMs: number): number {
+    if (this.#updates?.want !== want) return -Infinity;
+    return this.#updates.atMs + Math.min(MIN_WAIT_MS * 2 ** this.#updates.count, maxWaitMs);
+  }
+
+  isAsWanted(): void {
+    this.#wait = undefined;
+    this.#updates = undefined;
+    this.#deletedMs = -Infinity;
+  }
+
+  deleted(atMs: number): void {
+    this.#deletedMs = atMs;
+  }
+
+  needsDelete(nowMs: number): boolean {
+    return nowMs - this.#deletedMs >= DELETE_AGAIN_MS;
+  }
+}

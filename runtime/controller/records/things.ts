@@ -1,0 +1,41 @@
+// What a record holds of a resource's outside things. Later releases must read this format.
+
+/**
+ * - `wanted`: no create has been sent, so nothing is ours.
+ * - `sent`: a create may have been sent.
+ * - `made`: a create has succeeded, and `find` has yet to show the thing.
+ * - `seen`: `find` has shown it to be ours.
+ * - `vanished`: `find` has since shown it to be gone.
+ */
+export type Stage = "wanted" | "sent" | "made" | "seen" | "vanished";
+
+export interface Thing {
+  /** The external's name. */
+  readonly external: string;
+  readonly key: string;
+  readonly mark: string;
+  readonly stage: Stage;
+  /** Tells the last create from all others. */
+  readonly attempt?: string | undefined;
+  readonly id?: string | undefined;
+  readonly as?: string | undefined;
+  readonly disposable?: true | undefined;
+  readonly adopted?: true | undefined;
+  /** It does not go with its resource. */
+  readonly keep?: true | undefined;
+  /** A digest of the spec for which `ctx.ensure` chose to delete a precious thing with its resource. */
+  readonly deleteChosenFor?: string | undefined;
+  /** Another key has taken its place, and it goes once that thing is ready. */
+  readonly replaced?: true | undefined;
+}
+
+export interface RecordedThings {
+  /** The resource has it in an annotation, which shows if the record is lost. */
+  readonly id: string;
+  /** Oldest first. */
+  readonly things: readonly Thing[];
+}
+
+export function describeThing({ external, key }: Pick<Thing, "external" | "key">): string {
+  return `${external} ${key}`;
+}

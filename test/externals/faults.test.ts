@@ -1,0 +1,49 @@
+// A fault at every write and every outside call of a create, an update and a delete.
+import { defineController } from "kubewright";
+import { checkConvergence } from "kubewright/testing";
+import { expect, test } from "vitest";
+import { Widget } from "../support/kinds.js";
+import { merge } from "../support/operators.js";
+import { startProvider, SURE_WAYS } from "../support/provider.js";
+import { bucketsOptions, specOf } from "./shop.js";
+
+const create = ({ client }) => client.create(Widget, { metadata: { name: "a" }, spec: specOf({ name: "orders" }) });
+const scenario = {
+  create,
+  change: ({ client }) => merge(client, Widget, "a", { spec: specOf({ name: "orders", size: 2 }) }),
+  delete: ({ client }) => client.delete(Widget, { name: "a" }),
+};
+const controllersOf = (Bucket) => [defineController(Widget, bucketsOptions(Bucket))];
+
+test.each(SURE_WAYS)("found by %s, nothing is doubled or left", { timeout: 900_000 }, async (foundBy, way) => {
+  const { provider, Bucket } = await startProvider(foundBy, { ...way, appearsWithinMs: 500 });
+  const invariant = (_, step) => expect(provider.names).toEqual(step === "delete" ? [] : ["orders"]);
+  const { injected } = await checkConvergence({ controllers: controllersOf(Bucket), scenario, invariant });
+  const calls = ["create/create", "change/update", "delete/delete"].map((call) => `${call}:outside/bucket#1`);
+  const kills = calls.flatMap((call) => [`crash-before@${call}`, `crash-after@${call}`]);
+  expect(injected).toEqual(expect.arrayContaining([...kills, "crash-before@create/find:outside/bucket#1"]));
+});
+
+const AFTER_CREATE = "crash-after@create/create:outside/bucket#1";
+
+test("a create that is not repeatable, though its external says so, fails the check", async () => {
+  const { provider, Bucket } = await startProvider("id", { repeatable: true });
+  provider.trouble = (_, body) => void delete body.token;
+  await expect(
+    checkConvergence({ controllers: controllersOf(Bucket), scenario: { create }, replay: AFTER_CREATE }),
+  ).rejects.toThrow("bucket orders was made twice");
+});
+
+test("a thing that find never shows, and that is thus left behind, fails the check", async () => {
+  const { provider, Bucket } = await startProvider("mark", { appearsWithinMs: 0 });
+  provider.readsToMiss = Infinity;
+  await expect(checkConvergence({ controllers: controllersOf(Bucket), scenario: { create } })).rejects.toThrow(
+    "bucket orders is left behind",
+  );
+});
+
+test("where a create cannot be repeated, waiting for a person passes the check", async () => {
+  const { Bucket } = await startProvider("id");
+  const report = await checkConvergence({ controllers: controllersOf(Bucket), scenario, replay: AFTER_CREATE });
+  expect(report.injected).toEqual([AFTER_CREATE]);
+});

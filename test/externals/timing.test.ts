@@ -1,0 +1,114 @@
+// Polls, pauses and outages, on a clock that the test moves.
+import { defineExternal, findCondition } from "kubewright";
+import { expect, test, vi } from "vitest";
+import { flush, ManualClock } from "../support/clock.js";
+import { freshNamespace } from "../support/cluster.js";
+import { Widget } from "../support/kinds.js";
+import { operate, recordsIn } from "../support/operators.js";
+import { times } from "../support/sandbox.js";
+
+const POLL_MS = 300_000;
+
+/** `count` resources, each with a thing that is made already. */
+async function world(count) {
+  const { client, endpoint } = await freshNamespace();
+  const clock = new ManualClock();
+  const it = { client, clock, things: new Set(), calls: [], failure: undefined, spans: [] };
+  const call =
+    (act) =>
+    (...args) => {
+      const { key } = args.at(-1);
+      it.calls.push({ key, atMs: clock.timeMs });
+      if (it.failure) throw it.failure;
+      return act(key);
+    };
+  const Thing = defineExternal({
+    name: "thing",
+    foundBy: "key",
+    key: (name) => name,
+    find: call((key) => (it.things.has(key) ? { state: {} } : undefined)),
+    create: call((key) => void it.things.add(key)),
+    delete: call((key) => it.things.delete(key)),
+  });
+  let runsOn = 0;
+  const tracing = {
+    logging: (logger) => logger,
+    sending: (send) => send,
+    traced: (_name, _attributes, work) => (runsOn++, work().finally(() => runsOn--)),
+    tracedCall: (name, _attributes, work) => (it.spans.push(name), work()),
+  };
+  const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, metadata.name));
+  const definition = { externals: [Thing], readyCondition: "Ready", reconcile };
+  const running = await operate(endpoint, Widget, definition, { clock, tracing, port: 0, host: "127.0.0.1" });
+  const { queue } = running.operator.inspect().controllers[0];
+  const idle = () =>
+    vi.waitUntil(() => flush().then(() => runsOn + queue.length === 0), { interval: 1, timeout: 30_000 });
+  it.pass = async (ms, stepMs = 1000) => {
+    for (let passedMs = 0; passedMs < ms; passedMs += stepMs) {
+      clock.advance(stepMs);
+      await idle();
+    }
+  };
+  it.reasons = async () =>
+    (await client.list(Widget, { namespace: client.namespace })).items.map(
+      (one) => findCondition(one, "Ready")?.reason,
+    );
+  await times(count, (index) => client.create(Widget, { metadata: { name: `w${index}` } }));
+  await expect.poll(it.reasons).toEqual(Array(count).fill("Reconciled"));
+  await idle();
+  return Object.assign(it, running);
+}
+
+test("each thing is looked at once in five minutes, spread over that time, and nothing is written", async () => {
+  const it = await world(40);
+  await it.pass(POLL_MS, 10_000);
+  await expect.poll(async () => JSON.stringify(await recordsIn(it.client))).not.toContain("if-gone");
+  it.calls.length = it.writes.length = 0;
+  await it.pass(POLL_MS, 10_000);
+  expect(it.calls.map(({ key }) => key).sort()).toEqual([...it.things].sort());
+  const minutes = it.calls.map(({ atMs }) => Math.ceil(atMs / 60_000));
+  expect(new Set(minutes).size).toBe(5);
+  expect(it.writes).toEqual([]);
+
+  it.things.delete("w7");
+  await it.pass(POLL_MS, 10_000);
+  expect((await it.reasons()).filter((reason) => reason === "Vanished")).toHaveLength(1);
+});
+
+test("a delete goes on within a twentieth of an outage's length after its end", async () => {
+  const it = await world(3);
+  it.failure = new Error("connection refused");
+  await it.client.deleteAll(Widget, { namespace: it.client.namespace });
+  await expect.poll(it.reasons).toEqual(Array(3).fill("FinalizeFailed"));
+  await it.pass(104_000);
+  it.failure = undefined;
+  await it.pass(6000);
+  await expect.poll(it.reasons).toEqual([]);
+  expect([...it.things]).toEqual([]);
+});
+
+test("a Retry-After pauses the calls of all resources, and leaves them ready", async () => {
+  const it = await world(5);
+  it.failure = new Error("too many requests", { cause: Object.assign(new Error("429"), { retryAfter: "30" }) });
+  await it.client.create(Widget, { metadata: { name: "x" } });
+  await expect
+    .poll(() => it.reports.at(-1))
+    .toMatchObject({ object: { metadata: { name: "x" } }, result: { afterMs: 30_000 } });
+  it.failure = undefined;
+  it.calls.length = 0;
+  it.operator.rerunAll();
+  await it.pass(28_000);
+  expect(it.calls).toEqual([]);
+  expect(await it.reasons()).toEqual([...Array(5).fill("Reconciled"), undefined]);
+  await it.pass(2000, 2000);
+  await expect.poll(it.reasons).toEqual(Array(6).fill("Reconciled"));
+});
+
+test("calls are counted and traced", async () => {
+  const it = await world(1);
+  const metrics = await (await fetch(`http://127.0.0.1:${it.operator.port}/metrics`)).text();
+  expect(metrics).toContain(
+    'kubewright_external_calls_total{controller="widget",external="thing",call="create",result="success"} 1',
+  );
+  expect(it.spans.slice(0, 3)).toEqual(["find thing", "create thing", "find thing"]);
+});
