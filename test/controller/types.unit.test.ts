@@ -144,6 +144,6 @@ test.each(WRONG_ENTRIES.map((row, index) => [...row, index + ACCEPTED.length + R
   (_list, _entry, fix, index) => expect(errors[`case-${index}.ts`]).toEqual([expect.stringContaining(fix)]),
 );
 
-test.each(["webapp", "tenant", "reloader", "database"])("the %s example compiles", (name) =>
+test.each(["webapp", "tenant", "reloader", "database", "postgres"])("the %s example compiles", (name) =>
   expect(compile(`${process.cwd()}/examples/${name}`)).toEqual({}),
 );

@@ -1,5 +1,5 @@
 import { defineExternal } from "kubewright";
-import { escapeIdentifier } from "pg";
+import { escapeIdentifier, escapeLiteral } from "pg";
 import { type Call, limit, query } from "../server.js";
 
 interface Want {
@@ -7,35 +7,37 @@ interface Want {
   connectionLimit: number;
 }
 
+/** CREATE DATABASE shares no transaction with a COMMENT. So the mark is in its name, until `update` renames it. */
+const firstName = ({ mark }: Call) => `kubewright-${mark}`;
+
 const FIND = `
-  SELECT oid::text AS id, datconnlimit AS "connectionLimit",
-    has_database_privilege('public', oid, 'CONNECT, CREATE, TEMPORARY') AS "isPublic"
-  FROM pg_database WHERE datname = $1`;
+  SELECT datname AS name, datconnlimit AS "connectionLimit", shobj_description(oid, 'pg_database') AS comment
+  FROM pg_database WHERE datname IN ($1, $2) ORDER BY datname = $1 DESC`;
 
 /** It is precious, since it holds the data. */
 export const PgDatabase = defineExternal({
   name: "database",
-  // CREATE DATABASE cannot share a transaction with a COMMENT, so it can carry no mark. Its oid shows a replacement.
-  foundBy: "key",
+  foundBy: "mark",
   limit,
   key: (want: Want) => want.name,
 
   async find(call: Call) {
-    type Row = { id: string; connectionLimit: number; isPublic: boolean };
-    const [state] = await query<Row>(call, FIND, { values: [call.key] });
-    return state && { state, id: state.id };
+    const [state] = await query<Want & { comment: string | null }>(call, FIND, { values: [firstName(call), call.key] });
+    return state && { state, mark: state.name === firstName(call) ? call.mark : (state.comment ?? undefined) };
   },
-  isCurrent: (want, state) => want.connectionLimit === state.connectionLimit && !state.isPublic,
 
-  // Every role may connect to a new database, so it takes no connections until `update` has revoked that.
-  create: async (_, call) =>
-    void (await query(call, `CREATE DATABASE ${escapeIdentifier(call.key)} CONNECTION LIMIT 0`)),
-  update({ connectionLimit }, call) {
-    const name = escapeIdentifier(call.key);
+  async create(_, call) {
+    await query(call, `CREATE DATABASE ${escapeIdentifier(firstName(call))} CONNECTION LIMIT 0`);
+  },
+  update(want, call) {
+    const [from, name] = [call.state.name, want.name].map(escapeIdentifier);
+    const finish = `ALTER DATABASE ${from} RENAME TO ${name};
+      COMMENT ON DATABASE ${name} IS ${escapeLiteral(call.mark)};
+      REVOKE ALL ON DATABASE ${name} FROM PUBLIC;`;
     return query(
       call,
-      `REVOKE ALL ON DATABASE ${name} FROM PUBLIC; ALTER DATABASE ${name} CONNECTION LIMIT ${connectionLimit}`,
+      `${from === name ? "" : finish} ALTER DATABASE ${name} CONNECTION LIMIT ${want.connectionLimit}`,
     );
   },
-  delete: (call) => query(call, `DROP DATABASE IF EXISTS ${escapeIdentifier(call.key)} WITH (FORCE)`),
+  delete: (call) => query(call, `DROP DATABASE IF EXISTS ${escapeIdentifier(call.state.name)} WITH (FORCE)`),
 });
