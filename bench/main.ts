@@ -1,6 +1,7 @@
 // `npm run bench [suites...]`. docs/performance.md gives the method.
 import { mkdirSync } from "node:fs";
 import { crowdedSuite, listsSuite, pagesSuite } from "./caches.js";
+import { externalsSuite } from "./externals.js";
 import { SCRATCH } from "./figures.js";
 import { generatorSuite, growthSuite } from "./generator.js";
 import { keyedListsSuite } from "./keyed-lists.js";
@@ -23,6 +24,7 @@ const SUITES = new Map(
     scale: scaleSuite,
     churn: churnSuite,
     takeover: takeoverSuite,
+    externals: externalsSuite,
     preview: previewSuite,
     webhooks: webhooksSuite,
     generator: generatorSuite,

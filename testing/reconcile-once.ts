@@ -1,6 +1,11 @@
 // One run of a controller with no cluster: the real `ctx`, over given objects and a simulated server.
 import { APPLIED_HASH } from "../runtime/controller/children/desired-child.js";
-import { type Controller, type Definition, holdsOurFinalizer } from "../runtime/controller/define/definition.js";
+import {
+  type Controller,
+  type Definition,
+  externalsName,
+  holdsOurFinalizer,
+} from "../runtime/controller/define/definition.js";
 import type { EnsureOptions, External, ExternalDefinition } from "../runtime/controller/define/external.js";
 import { describeThing, type Thing } from "../runtime/controller/records/things.js";
 import { dryRecords } from "../runtime/controller/records/resource-record.js";
@@ -184,12 +189,14 @@ function asResourceOf(definition: Definition, resource: ObjectInit): ObjectInit 
   if ((resource.kind ?? kind.kind) !== kind.kind) {
     throw new TypeError(`The controller "${name}" reconciles a ${kind.kind}, and was given a ${resource.kind}.`);
   }
-  const { metadata = {} } = resource;
+  // A resource from a cluster names a record that is not here.
+  const { [externalsName(definition)]: record, ...annotations } = resource.metadata?.annotations ?? {};
+  const metadata = { ...resource.metadata, ...(record !== undefined && { annotations }) };
   const lacksFinalizer =
     metadata.deletionTimestamp && finalizer && !holdsOurFinalizer(definition, { metadata } as StoredObject);
   return lacksFinalizer
     ? { ...resource, metadata: { ...metadata, finalizers: [...(metadata.finalizers ?? []), finalizer] } }
-    : resource;
+    : { ...resource, metadata };
 }
 
 /** Without its hash no child looks applied already, so every apply is recorded. */

@@ -9,7 +9,21 @@ const globe = (body) =>
 
 const podUpdates = 'writes: [{ of: Pod, labelSelector: "a", verbs: ["update"] }, ConfigMap]';
 
+const withThing = (body, options = "externals: [Thing], setup: ({ log }) => ({ port: 1, log })") =>
+  `const Thing = defineExternal({ name: "thing", foundBy: "key", key: (want: { name: string }) => want.name,
+    find: async ({ deps }: ExternalCall<{ port: number }>) => ({ state: { size: deps.port } }),
+    create: (want, { deps }) => void [want.name, deps.port], delete: ({ state }) => state.size.toFixed(), isReady: ({ size }) => size > 0 });
+  ${widget(body, options)}`;
+
 const ACCEPTED = [
+  withThing('const size: number = (await ctx.ensure(Thing, { name: "a" }, { as: "b" })).size + ctx.deps.port;'),
+  withThing("", 'externals: [Thing], setup: () => ({ port: 1 }), finalize(_, ctx) { ctx.notReady("A", "b"); }'),
+  `${withThing("await helper(ctx);")} const helper = (ctx: Context<typeof Widget, { externals: typeof Thing }>) => ctx.ensure(Thing, { name: "a" });`,
+  widget(
+    'const { generateSecret } = ctx; await generateSecret("a", "b", async () => "c"); await ctx.generateSecret("a", "b", () => "c");',
+    "owns: [Secret, Service]",
+  ),
+  "defineController(Globe, { readyStatus: ({ reason }) => ({ note: reason }), reconcile() {} });",
   widget(
     'if (ctx.has(Globe)) await ctx.get(Globe, "a"); await ctx.apply(Terse, {}); for (const { metadata } of await ctx.children(Service)) await ctx.delete(Service, metadata); return Unchanged;',
     "owns: [Service, { of: Terse, optional: true }], reads: [{ of: Globe, optional: true }], runOnStatusChange: true",
@@ -51,6 +65,12 @@ const ACCEPTED = [
 ];
 
 const REFUSED = [
+  [withThing('await ctx.ensure(Thing, { name: "a" });', "setup: () => ({ port: 1 })"), "declare this in externals"],
+  [withThing('await ctx.ensure(Thing, { nam: "a" });'), "'nam' does not exist"],
+  [withThing("", 'externals: [Thing], setup: () => ({ port: "1" })'), "setup must return the deps"],
+  [withThing("", "externals: [Thing]"), "setup must return the deps"],
+  [widget('await ctx.generateSecret("a", "b", () => "c");'), /Secret/],
+  ["defineController(Globe, { readyStatus: ({ ready }) => ({ note: ready }), reconcile() {} });", /note/],
   [widget('await ctx.delete(Pod, "a");', podUpdates), "declare this kind in writes, with the verb delete"],
   [widget("await ctx.create(Pod, {});", podUpdates), "declare this kind in writes, with the verb create"],
   [widget('await ctx.exec("a", ["ls"]);'), "add exec to the controller's pods"],
@@ -116,7 +136,7 @@ const withWrongEntry = ([list, entry]) =>
 let errors;
 beforeAll(async () => {
   const root = await generateFrom(["test/fixtures/kinds/crds.yaml"], { typesOnly: true });
-  const header = `import { type Context, defineController, type Kind, plan, type Stored, Unchanged } from "kubewright";
+  const header = `import { type Context, defineController, defineExternal, type ExternalCall, type Kind, plan, type Stored, Unchanged } from "kubewright";
     import { ConfigMap, CronJob, Deployment, Job, Namespace, Pod, Secret, Service, StatefulSet } from "kubewright/kinds";
     import { Globe, Terse, Widget, WidgetStatusUpdater } from "./src/generated/test.kubewright.dev/v1/index.js";\n`;
   writeFiles(

@@ -3,6 +3,7 @@
 import { ConfigMap, Deployment, Secret } from "kubewright/kinds";
 import { Flat, Widget } from "../support/kinds.js";
 import { deploymentSpec } from "../support/sandbox.js";
+import { Entry, Store } from "./outside.js";
 
 export const KINDS = [ConfigMap, Secret, Deployment, Flat];
 
@@ -42,6 +43,13 @@ export const MOVES = {
     ctx.apply(ConfigMap, { metadata: meta("foreign"), data: { ours: `${n}` } }, { adopt: n > 0 }),
   "apply beside another writer": (ctx, { meta }, n) =>
     ctx.client.apply(ConfigMap, { metadata: meta("shared"), data: { [`key${n}`]: "1" } }, { force: true }),
+  "ensure a precious thing, at times under another key": async (ctx, { name }, n) =>
+    (await ctx.ensure(Store, { name: `${name}-store${n === 2 ? "-moved" : ""}`, size: n })).size,
+  "ensure a disposable thing": async (ctx, { name }, n) =>
+    (await ctx.ensure(Entry, { name: `${name}-entry${n}`, size: 1 })).size,
+  "ensure what may be another's": async (ctx, { name }, n) =>
+    (await ctx.ensure(Store, { name: `${name}-theirs`, size: n }, { as: "theirs", adopt: n > 0 })).size,
+  "generate a value": (ctx, { ref }, n) => ctx.generateSecret(ref("secret").name, `k${n}`, () => "generated"),
   prune: async (ctx) => void (await ctx.prune()),
   create: (ctx, { meta }, n) => ctx.create(ConfigMap, { metadata: meta(n ? "made" : "foreign"), data: { a: `${n}` } }),
   "create as a dry run": (ctx, { meta }) => ctx.client.create(ConfigMap, { metadata: meta("made") }, { dryRun: true }),
@@ -82,4 +90,6 @@ export const EARLIER_RUN = [
   "apply a Secret",
   "apply a Deployment",
   "apply a custom kind, at times invalid",
+  "ensure a precious thing, at times under another key",
+  "ensure a disposable thing",
 ];

@@ -13,6 +13,7 @@ import { Snapshot } from "../../tooling/simulation/snapshot.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { EARLIER_RUN, KINDS, MOVES } from "./one-truth.moves.js";
+import { Entry, Store, System } from "./outside.js";
 import { casesOf } from "./subject.js";
 
 const CRDS = ["test/fixtures/kinds/crds.yaml"];
@@ -26,9 +27,11 @@ function namesOf({ name, namespace }) {
   return { name, namespace, labels, ref, meta: (part) => ({ ...ref(part), labels }) };
 }
 
-async function objectsOf(client, { namespace, labels }) {
-  const lists = KINDS.map((kind) => client.list(kind, { namespace, labelSelector: { matchLabels: labels } }));
-  const objects = (await Promise.all(lists)).flatMap(({ items }) => items);
+async function objectsOf(client, { namespace, name }) {
+  const lists = KINDS.map((kind) => client.list(kind, { namespace }));
+  const objects = (await Promise.all(lists))
+    .flatMap(({ items }) => items)
+    .filter(({ metadata }) => metadata.name.startsWith(`${name}-`));
   // The Deployment's own controller writes this.
   for (const { metadata } of objects) delete metadata.annotations?.[REVISION];
   return objects;
@@ -50,7 +53,7 @@ function refusalOf(error) {
 }
 
 /** A run takes its resource's script out of `scripts`, if there is one, and fills in what it saw. */
-function controllerFor(scripts) {
+function controllerFor(scripts, system) {
   return defineController(Widget, {
     owns: KINDS,
     writes: [ConfigMap],
@@ -60,6 +63,8 @@ function controllerFor(scripts) {
     ],
     finalizer: "example.com/one-truth",
     finalize: () => undefined,
+    externals: [Store, Entry],
+    setup: () => ({ system }),
     async reconcile({ metadata }, ctx) {
       const index = scripts.findIndex(({ name }) => name === metadata.name);
       if (index < 0) return;
@@ -75,10 +80,15 @@ function controllerFor(scripts) {
   });
 }
 
-async function previewed({ client: real }, resource, script) {
-  const client = real.derive({}, { send: forceDryRun(real.parts.requester.settings.send) });
-  const cluster = { client, snapshot: new Snapshot(client), watched: [] };
-  return (await new ControllerPreview(controllerFor([script]).definition, cluster).run(resource)).report;
+async function previewed({ client: real, recordsNamespace }, resource, script, system) {
+  const client = real.derive(
+    { namespace: recordsNamespace },
+    { send: forceDryRun(real.parts.requester.settings.send) },
+  );
+  const cluster = { client, snapshot: new Snapshot(client), watched: [], allowsSideEffects: true };
+  const preview = new ControllerPreview(controllerFor([script], system).definition, cluster);
+  await preview.setUp();
+  return (await preview.run(resource)).report;
 }
 
 /** Gives each script's resource and objects, once the real operator has run it. */
@@ -95,15 +105,20 @@ async function runReally(sandbox, pending, scripts, trigger) {
   return Promise.all(scripts.map(stateOf));
 }
 
-async function simulated(sandbox, { name, moves }, { resource, objects }) {
+async function simulated(sandbox, { name, moves }, { resource, objects }, system) {
   const [dry, offline] = [0, 1].map(() => ({ name, moves }));
-  const preview = await previewed(sandbox, resource, dry);
-  const record = await reconcileOnce(controllerFor([offline]), resource, { objects, crds: CRDS });
+  const preview = await previewed(sandbox, resource, dry, system);
+  const made = [
+    { of: Store, key: `${name}-store` },
+    { of: Entry, key: `${name}-entry0`, mark: system.things.get(`${name}-entry0`).mark },
+  ];
+  const deps = { system: system.copy() };
+  const record = await reconcileOnce(controllerFor([offline]), resource, { objects, crds: CRDS, made, deps });
   return { dry, preview, offline, record };
 }
 
 /** Gives which of the two simulations could tell. */
-function compare(real, { dry, preview, offline, record }, start, end) {
+function compare(real, { dry, preview, offline, record }, start, end, outside) {
   const [{ moves }, { resource, objects: before }, { objects: after }] = [real, start, end];
   const { status } = end.resource;
   const changes = [...new Set([...before, ...after].map(idOf))].flatMap((id) => {
@@ -119,6 +134,12 @@ function compare(real, { dry, preview, offline, record }, start, end) {
   const previewTells = preview.outcome.is !== "not-previewed" && preview.caveats.length === 0;
   if (previewTells) {
     expect.soft(dry.seen, `what the preview's run saw of ${steps}`).toEqual(real.seen);
+    expect
+      .soft(
+        preview.outside.map(({ verb, target }) => `${verb} ${target}`),
+        steps,
+      )
+      .toEqual(outside);
     const { [idOf(resource)]: own, ...others } = byId(preview.changes);
     expect.soft(others, `the preview of ${steps}`).toEqual(byId(changes));
     const shown = (own?.fields ?? []).map(({ path, after }) => [path.replace("status.", ""), after]);
@@ -127,6 +148,7 @@ function compare(real, { dry, preview, offline, record }, start, end) {
   const recordTells = !/^reconcileOnce cannot/.test(record.error?.message);
   if (recordTells) {
     expect.soft(offline.seen, `what reconcileOnce's run saw of ${steps}`).toEqual(real.seen);
+    expect.soft(record.outside, steps).toEqual(outside);
     expect.soft(record.status, steps).toEqual(status);
     const lists = { create: ["applied", "created"], update: ["applied", "updated"], delete: ["deleted"] };
     for (const change of changes) {
@@ -140,19 +162,27 @@ function compare(real, { dry, preview, offline, record }, start, end) {
 async function compareAll(sandbox, cases) {
   const { client } = sandbox;
   const pending = [];
-  await sandbox.run(controllerFor(pending));
+  const system = new System();
+  await sandbox.run(controllerFor(pending, system));
   const scripts = cases.map((moves, index) => ({ name: `case-${index}`, moves }));
   const earlier = scripts.map(({ name }) => ({ name, moves: EARLIER_RUN.map((move) => [move, 0]) }));
   const starts = await runReally(sandbox, pending, earlier, async ({ name, meta }) => {
     for (const part of ["foreign", "shared"]) {
       await client.create(ConfigMap, { metadata: meta(part), data: { theirs: "1" } });
     }
+    system.things.set(`${name}-theirs`, { size: 1 });
     await client.create(Widget, { metadata: { name } });
   });
-  const simulations = await Promise.all(scripts.map((script, index) => simulated(sandbox, script, starts[index])));
+  system.changes.length = 0;
+  const simulations = await Promise.all(
+    scripts.map((script, index) => simulated(sandbox, script, starts[index], system)),
+  );
   const touch = ({ name }) => merge(client, Widget, name, { metadata: { labels: { again: "" } } });
   const ends = await runReally(sandbox, pending, scripts, touch);
-  return scripts.map((script, index) => compare(script, simulations[index], starts[index], ends[index]));
+  const outsideOf = ({ name }) => system.changes.filter((it) => it.includes(` ${name}-`));
+  return scripts.map((script, index) =>
+    compare(script, simulations[index], starts[index], ends[index], outsideOf(script)),
+  );
 }
 
 const compared = (cases) => withSandbox((sandbox) => compareAll(sandbox, cases), { timeoutMs: 60_000 });

@@ -3,13 +3,15 @@
 import fc from "fast-check";
 import { Lease } from "kubewright/kinds";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { sleep } from "../../runtime/core/clock.js";
+import { sleep, systemClock } from "../../runtime/core/clock.js";
 import { claimOf } from "../../runtime/operator/election/claim.js";
 import { LeaderElector } from "../../runtime/operator/election/elector.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
+import { operate } from "../support/operators.js";
+import { Entry, Store, System } from "./outside.js";
 import { casesOf } from "./subject.js";
 
 const STEP_MS = 1000;
@@ -205,5 +207,38 @@ test.each(casesOf(fc.array(move, { minLength: 8, maxLength: 12 }), 8).map((moves
     for (let waitedMs = 0; waitedMs < 45_000 && idle().length > 0; waitedMs += STEP_MS) await world.pass(STEP_MS);
     expect(idle().map(({ scope }) => scope)).toEqual([]);
     expect(world.clashes).toEqual([]);
+  },
+);
+
+test.each(casesOf(fc.integer({ min: 1, max: 8 }), 6).map((call) => [call]))(
+  "a leader that is frozen past its term in outside call %i makes no further one",
+  async (frozenIn) => {
+    const { client, endpoint } = await freshNamespace();
+    let [calls, frozenMs] = [0, 0];
+    const clock = { ...systemClock, elapsedMs: () => systemClock.elapsedMs() + frozenMs };
+    const outsideTap = {
+      spared: () => undefined,
+      call: (_call, send) => {
+        if (++calls === frozenIn) frozenMs = 60_000;
+        return send();
+      },
+    };
+    const definition = {
+      externals: [Store, Entry],
+      setup: () => ({ system: new System() }),
+      async reconcile(_, ctx) {
+        await ctx.ensure(Store, { name: "a", size: 1 });
+        await ctx.ensure(Entry, { name: "b", size: 1 });
+        await ctx.ensure(Entry, { name: "c", size: 1 });
+      },
+    };
+    const { operator } = await operate(endpoint, Widget, definition, {
+      clock,
+      outsideTap,
+      leaderElection: { retryPeriodMs: 200 },
+    });
+    await client.create(Widget, { metadata: { name: "a" } });
+    await expect(operator.done).rejects.toThrow("leader election lost");
+    expect(calls).toBe(frozenIn);
   },
 );

@@ -5,6 +5,8 @@ import { ConfigMap, Secret, StatefulSet } from "kubewright/kinds";
 import { withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { valueAt } from "../../runtime/core/json.js";
+import { Widget } from "../support/kinds.js";
+import { System } from "./outside.js";
 import { a, casesOf, createResource, editing, inAnyOrder, SPEC_MOVES, subject } from "./subject.js";
 
 /** Patches a child under a field manager of its own. Gives the check that the value is still there, and still theirs. */
@@ -36,7 +38,16 @@ const leaving = (kind, name, write) => async (client, fieldManager) => {
 };
 const leftBehind = { name: "left-behind", image: "old" };
 
+/** Puts a thing of theirs under each of these keys, in the place of any of ours. */
+const occupying = (keys) => (_client, _manager, system) => {
+  for (const key of keys) system.things.set(key, { size: "theirs" });
+  return async () => expect(keys.map((key) => system.things.get(key))).toEqual(keys.map(() => ({ size: "theirs" })));
+};
+
+const OUTSIDE_MOVES = { neighbour: occupying(["x9", "other"]), squatter: occupying(["y1", "y2", "y3"]) };
+
 const OTHERS_MOVES = {
+  ...OUTSIDE_MOVES,
   "old-updater": leaving(StatefulSet, "a", (client, { kind, name, fieldManager }) => {
     const pod = { metadata: { annotations: { "left-behind": "yes" } }, spec: { initContainers: [leftBehind] } };
     return client.patch(kind, { name }, { type: "strategic", body: { spec: { template: pod } }, fieldManager });
@@ -67,13 +78,14 @@ const scenarios = fc
 test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves) =>
   withSandbox(
     async (sandbox) => {
-      const checks = [];
+      const [checks, outsideChecks, system] = [[], [], new System()];
       const hasSeenSpec = () => sandbox.operators[0].activity().every((it) => /has failed/.test(it));
-      await sandbox.run(subject(new Set()));
+      await sandbox.run(subject(new Set(), system));
       await createResource(sandbox);
       await sandbox.settle();
       for (const [index, name] of moves.entries()) {
-        if (OTHERS_MOVES[name]) checks.push(await OTHERS_MOVES[name](sandbox.client, name));
+        if (OTHERS_MOVES[name]) checks.push(await OTHERS_MOVES[name](sandbox.client, name, system));
+        if (OUTSIDE_MOVES[name]) outsideChecks.push(checks.at(-1));
         for (const change of CHANGES[name] ?? []) {
           const runsBefore = sandbox.runCount;
           await change(sandbox);
@@ -88,6 +100,10 @@ test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves
         }
       }
       expect(checks).toHaveLength(Object.keys(OTHERS_MOVES).length);
+      await sandbox.client.delete(Widget, a);
+      await sandbox.waitFor(async () => !(await sandbox.client.get(Widget, a)));
+      for (const check of outsideChecks) await check();
+      expect(system.things.size).toBe(5);
     },
     { timeoutMs: 60_000 },
   ),

@@ -1,5 +1,5 @@
-// Law 2: a restart changes nothing. With a kill, a handover or an early return at any write, each move ends as it does
-// undisturbed, down to how many pods, Jobs and claims of each name there have been.
+// Law 2: a restart changes nothing. With a kill, a handover or an early return at any write or outside call, each move
+// ends as it does undisturbed, down to how many pods, Jobs, claims and outside things of each name there have been.
 import fc from "fast-check";
 import { createInformer, findCondition } from "kubewright";
 import { ConfigMap, Job, PersistentVolumeClaim, Pod, Secret, StatefulSet } from "kubewright/kinds";
@@ -8,6 +8,7 @@ import { expect, test } from "vitest";
 import { Replicas } from "../../testing/replicas.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
+import { System } from "./outside.js";
 import { a, casesOf, createResource, editing, GATE, inAnyOrder, SPEC_MOVES, subject } from "./subject.js";
 
 const MOVES = {
@@ -24,6 +25,7 @@ const MOVES = {
 /** One run of the moves. */
 class World {
   outside = new Set();
+  system = new System();
   /** The uids that there have been, by kind and name. */
   uids = new Map();
   ownerless = new Set();
@@ -34,7 +36,7 @@ class World {
 
   constructor(sandbox) {
     this.sandbox = sandbox;
-    this.replicas = new Replicas(sandbox, [subject(this.outside)]);
+    this.replicas = new Replicas(sandbox, [subject(this.outside, this.system)]);
     this.informers = [Pod, Job, PersistentVolumeClaim].map((kind) => this.#observe(kind));
     sandbox.faults = { faultFor: ({ resource }) => (resource === "leases" ? undefined : this.#beforeWrite()) };
   }
@@ -94,6 +96,8 @@ class World {
       passwords: this.passwords.size,
       ownerless: [...this.ownerless],
       outside: [...this.outside],
+      things: [...this.system.things].map(([key, { size }]) => `${key} ${size}`).sort(),
+      thingsMade: this.system.changes.filter((it) => it.startsWith("create")).sort(),
     };
   }
 }
@@ -180,7 +184,7 @@ test.each(casesOf(scenarios, 1))(
     );
     const migrations = 2;
     expect(clean.at(-2)).toMatchObject({ spec: { replicas: 3 }, everMade: { "Job a": migrations }, outside: ["a"] });
-    expect(clean.at(-1)).toMatchObject({ ownerless: [], passwords: 1, outside: [] });
+    expect(clean.at(-1)).toMatchObject({ ownerless: [], passwords: 1, outside: [], things: [] });
 
     for (const trial of trials) {
       const writeOf = (index) => 1 + (trial[index][1] % Math.max(1, writeCounts[index]));

@@ -7,6 +7,7 @@ import { ConfigMap, Job, Secret, StatefulSet } from "kubewright/kinds";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { deploymentSpec, jobSpec } from "../support/sandbox.js";
+import { Entry, Store } from "./outside.js";
 
 export const a = { name: "a" };
 /** Each run needs this ConfigMap first, so deleting it makes runs return early. */
@@ -26,10 +27,12 @@ function statefulSet({ disk, image }) {
   };
 }
 
-/** `outside` holds the names of the resources for which something exists outside the cluster. */
-export function subject(outside) {
+/** `outside` holds the names of the resources for which something exists that only `finalize` removes. */
+export function subject(outside, system) {
   return defineController(Widget, {
     owns: [StatefulSet, Job, Secret, ConfigMap],
+    externals: [Store, Entry],
+    setup: () => ({ system }),
     readyCondition: "Ready",
     finalizer: "example.com/outside",
     takesOver: { fieldManagers: ["old-updater", "old-applier"] },
@@ -53,6 +56,8 @@ export function subject(outside) {
         const data = { image: `${wish.image}`, bundle: "x".repeat(wish.bundleKb * 1024) };
         await ctx.apply(ConfigMap, { metadata: { name: part, labels: { part } }, data });
       }
+      await ctx.ensure(Store, { name: "store", size: wish.disk });
+      for (const part of wish.parts) await ctx.ensure(Entry, { name: `${part}${wish.migration}`, size: wish.image });
       await ctx.prune();
     },
     finalize: ({ metadata }) => void outside.delete(metadata.name),

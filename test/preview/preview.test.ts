@@ -19,7 +19,7 @@ import {
   StatefulSet,
 } from "kubewright/kinds";
 import { startTestCluster, withSandbox } from "kubewright/testing";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import databaseController from "../../examples/database/src/controllers/database.js";
 import conversion from "../../examples/database/src/webhooks/database-conversion.js";
 import { changeOf } from "../../cli/preview/changes.js";
@@ -477,4 +477,45 @@ inSandbox("a preview shows what takesOver will remove, and nothing of the defaul
   expect(stdout).toMatch(/- spec.template.spec.containers\[sidecar\]/);
   expect(stdout).toMatch(/- spec.template.spec.nodeSelector.zone/);
   expect(stdout).not.toMatch(/estimate|dnsPolicy|\/equal/);
+});
+
+inSandbox("a preview changes no outside thing, and looks at one only if it may", async (sandbox) => {
+  const { client } = sandbox;
+  const root = scratch({
+    "kubewright.config.ts": `export default { name: "shop", deployment: { namespace: "${sandbox.recordsNamespace}" } };`,
+    "things/.keep": "",
+    "src/controllers/widget.ts": `import fs from "node:fs";
+      import { defineController, defineExternal } from "kubewright";
+      import { Widget } from ${JSON.stringify(resolve("test/support/kinds.ts"))};
+      const path = (key) => process.env.THINGS + "/" + key;
+      const File = defineExternal({
+        name: "file", foundBy: "key", disposable: true, key: (want) => want.name,
+        find: ({ key }) => (fs.existsSync(path(key)) ? { state: { inode: 1 } } : undefined),
+        create: (_, { key }) => fs.writeFileSync(path(key), ""),
+        delete: ({ key }) => fs.rmSync(path(key)),
+      });
+      export default defineController(Widget, { externals: [File], readyCondition: "Ready", async reconcile({ spec }, ctx) {
+        const state = await ctx.ensure(File, { name: spec.text });
+        if (spec.text === "read") ctx.status.set({ note: String(state.inode) });
+      } });`,
+  });
+  vi.stubEnv("THINGS", join(root, "things"));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const stop = await sandbox.run((await import(join(root, "src/controllers/widget.ts"))).default);
+  await client.create(Widget, { metadata: ref, spec: { text: "one" } });
+  await sandbox.settle();
+  await stop();
+  const shown = async (...args) => (await command(root, sandbox, args)).stdout;
+  const edit = (text) => client.patch(Widget, ref, { type: "merge", body: { spec: { text } } });
+
+  fs.renameSync(join(root, "things/one"), join(root, "one"));
+  expect(await shown("preview")).toMatch(/judged from the record[^]*no changes. 1 in doubt/);
+  expect(await shown("preview", "--allow-side-effects")).toMatch(/outside the cluster:\n.*: create file one\n/);
+  fs.renameSync(join(root, "one"), join(root, "things/one"));
+  await edit("two");
+  expect(await shown("preview")).toMatch(/: create file two\n.*: delete file one\n/);
+  expect(await shown("explain", "widget/a")).toMatch(/Outside things\n {2}file one: disposable\n[^]*create file two/);
+  await edit("read");
+  expect(await shown("preview")).toContain("it depends on the state of file read");
+  expect(fs.readdirSync(join(root, "things"))).toEqual([".keep", "one"]);
 });

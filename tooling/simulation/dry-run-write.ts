@@ -130,14 +130,13 @@ export class DryRunWrite {
     return call.subresource ? { ...now, status: next.status } : withStatus(next);
   }
 
-  /** The server can only merge with the live object. The same difference is made to ours. */
+  /** The server can only merge with the live object. The same difference is made to ours, and a refusal is in doubt too. */
   async #mergedByServer(live: Whole, now: Whole): Promise<Whole> {
-    const answer = await this.#ask(this.#call);
     const partOf = (object: Whole): unknown => (this.#call.subresource ? object.status : contentOf(object));
     if (!jsonEqual(partOf(live), partOf(now))) {
       this.#warn(`It writes ${this.#name} twice in ways that only the server can merge, so the result is an estimate.`);
     }
-    return rebased(live, now, answer) as Whole;
+    return rebased(live, now, await this.#ask(this.#call)) as Whole;
   }
 
   /** The cluster has no such object, or has one that the run has deleted. So the server is asked about a create. */
