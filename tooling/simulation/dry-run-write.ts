@@ -57,8 +57,12 @@ export class DryRunWrite {
   ): Promise<WriteOutcome> {
     const call = this.#call;
     // The server validates a create before it looks at the name, and that is what a dry create asks for.
-    const isQuestion = call.options.dryRun && (!earlier || call.verb === "create");
-    if (isQuestion && !isInNewNamespace) return { answer: await this.#ask(call) };
+    const isQuestion = call.options.dryRun && (!earlier || (call.verb === "create" && earlier.now));
+    if (isQuestion && !isInNewNamespace) {
+      const answer = await this.#ask(call);
+      if (earlier) assertPossible(call, earlier.now);
+      return { answer };
+    }
     if (!earlier && !isInNewNamespace) return this.#first(listed);
     const entry = earlier ?? ABSENT;
     assertPossible(call, entry.now);
