@@ -231,6 +231,17 @@ test("a create that failed is sent again once the thing would have shown", async
   expect(it.provider.names).toEqual(["orders"]);
 });
 
+test("a disposable thing whose create succeeded is not made again while it has never shown", async () => {
+  const it = await shop("mark", { ...QUICK, disposable: true });
+  it.provider.readsToMiss = Infinity;
+  await it.create("a", orders);
+  await it.is(/^CreateUnknown/);
+  it.provider.buckets[0].toMiss = 0;
+  it.rerun();
+  await it.is(/^Reconciled/);
+  expect(it.provider.changes).toEqual(["POST orders"]);
+});
+
 test("a thing that is being made or deleted keeps its resource waiting, and holds no worker", async () => {
   const it = await shop("key", {}, { controller: { concurrency: 1 } });
   it.provider.firstPhase = "busy";

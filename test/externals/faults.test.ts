@@ -1,5 +1,6 @@
 // A fault at every write and every outside call of a create, an update and a delete.
 import { defineController } from "kubewright";
+import { ConfigMap } from "kubewright/kinds";
 import { checkConvergence } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { Widget } from "../support/kinds.js";
@@ -34,12 +35,14 @@ test("a create that is not repeatable, though its external says so, fails the ch
   ).rejects.toThrow("bucket orders was made twice");
 });
 
-test("a thing that find never shows, and that is thus left behind, fails the check", async () => {
-  const { provider, Bucket } = await startProvider("mark", { appearsWithinMs: 0 });
-  provider.readsToMiss = Infinity;
-  await expect(checkConvergence({ controllers: controllersOf(Bucket), scenario: { create } })).rejects.toThrow(
-    "bucket orders is left behind",
-  );
+test("a thing that is in no record, and one that cannot be deleted, fail the check", async () => {
+  const { provider, Bucket } = await startProvider("mark");
+  const check = (steps) => checkConvergence({ controllers: controllersOf(Bucket), scenario: { create, ...steps } });
+  const lose = ({ client, recordsNamespace: namespace }) => client.deleteAll(ConfigMap, { namespace });
+  await expect(check({ lose })).rejects.toThrow("bucket orders is left behind");
+  provider.drop("orders");
+  provider.trouble = (method) => method === "DELETE" && "refuse";
+  await expect(check()).rejects.toThrow("is stuck on the finalizer");
 });
 
 test("where a create cannot be repeated, waiting for a person passes the check", async () => {

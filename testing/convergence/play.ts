@@ -113,11 +113,12 @@ class Play {
   /** The next run of the scenario must find none of this one's things. */
   async deleteOutsideThings(): Promise<void> {
     const sandbox = this.#sandbox;
-    const controllers = this.#options.controllers.filter(({ definition }) => definition.externals.length > 0);
-    if (controllers.length === 0) return;
+    const { controllers } = this.#options;
+    if (controllers.every(({ definition }) => definition.externals.length === 0)) return;
     for (const { kind } of controllers) await sandbox.deleteAll(kind);
     await sandbox.settle();
-    fail(await this.#outside.problems(sandbox.client, sandbox.recordsNamespace));
+    const stuck = this.waitsForPerson ? [] : stuckFinalizers((await sandbox.objects()).values(), controllers);
+    fail([...stuck, ...(await this.#outside.problems(sandbox.client, sandbox.recordsNamespace))]);
   }
 
   #beforeWrite(target: WriteTarget): WriteFault | undefined {

@@ -33,7 +33,7 @@ export interface Parts {
 /**
  * - `absent`: nothing of ours exists, or ever has.
  * - `awaited`: a create may yet show.
- * - `unknown`: a create may have made something that cannot be looked for.
+ * - `unknown`: a create may have made something that `find` does not show.
  */
 export type Look =
   | { readonly is: Ownership; readonly found: Found<unknown> }
@@ -133,6 +133,7 @@ export class OutsideThing {
     }
     if ((stage === "sent" || stage === "made") && this.#mayYetAppear()) return { is: "awaited" };
     if (stage === "wanted" || stage === "sent") return look ?? { is: "absent" };
+    if (stage === "made") return look ?? { is: "unknown" };
     if (stage === "seen" && !this.#recorded.disposable) await this.record({ ...this.#recorded, stage: "vanished" });
     return look ?? { is: "vanished" };
   }
