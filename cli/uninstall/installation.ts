@@ -39,7 +39,8 @@ function assertNotHelms(objects: readonly Installed[]): void {
   for (const { kind, metadata } of objects) {
     const { "meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace } =
       metadata.annotations ?? {};
-    if (name) {
+    // What Helm keeps outlives its release.
+    if (name && metadata.annotations?.["helm.sh/resource-policy"] !== "keep") {
       throw new InputError(`Helm installed ${describe(kind, metadata)}. Run: helm uninstall ${name} -n ${namespace}`);
     }
   }

@@ -3,17 +3,30 @@
 {{/* Takes two schemas and their path. Gives each field that the first holds and the second does not, after a space. */}}
 {{- define "kubewright.lostFields" -}}
 {{- $old := index . 0 }}{{ $new := index . 1 }}{{ $path := index . 2 -}}
+{{- /* In the place of a schema, a boolean keeps the keys and nothing below them. */ -}}
+{{- if kindIs "bool" $old }}{{ $old = dict }}{{ end }}{{ if kindIs "bool" $new }}{{ $new = dict }}{{ end -}}
 {{- if deepEqual $old $new -}}
 {{- else if not (and (kindIs "map" $old) (kindIs "map" $new)) }} {{ $path }}
 {{- else -}}
-{{- $preserves := hasKey $new "x-kubernetes-preserve-unknown-fields" -}}
-{{- if and (hasKey $old "x-kubernetes-preserve-unknown-fields") (not $preserves) }} {{ $path }}.*{{ end -}}
-{{- $fields := $new.properties | default dict -}}
-{{- range $key, $field := $old.properties -}}
+{{- $preserved := get $old "x-kubernetes-preserve-unknown-fields" }}{{ $preserves := get $new "x-kubernetes-preserve-unknown-fields" -}}
+{{- /* It stands for the schema of a value that was kept as an unknown field. */ -}}
+{{- $unknown := dict "x-kubernetes-preserve-unknown-fields" true "unknown" true -}}
+{{- if $preserves -}}
+{{- else if $old.unknown }}{{ if and (eq (get $new "type") "object") (not (hasKey $new "additionalProperties")) }} {{ $path }}.*{{ end -}}
+{{- else if $preserved }} {{ $path }}.*
+{{- else if and (get $old "x-kubernetes-embedded-resource") (not (get $new "x-kubernetes-embedded-resource")) }} {{ $path }}.metadata
+{{- end -}}
+{{- $oldFields := $old.properties | default dict }}{{ $fields := $new.properties | default dict -}}
+{{- range $key, $field := $oldFields -}}
 {{- if or (hasKey $fields $key) (not $preserves) }}{{ include "kubewright.lostFields" (list $field (get $fields $key) (print $path "." $key)) }}{{ end -}}
 {{- end -}}
-{{- range $key, $value := pick $old "items" "additionalProperties" -}}
-{{- if or (hasKey $new $key) (not $preserves) }}{{ include "kubewright.lostFields" (list $value (get $new $key) (print $path "[*]")) }}{{ end -}}
+{{- range $key, $field := ternary (dict) $fields (empty $preserved) -}}
+{{- if not (hasKey $oldFields $key) }}{{ include "kubewright.lostFields" (list $unknown $field (print $path "." $key)) }}{{ end -}}
+{{- end -}}
+{{- range $key := list "items" "additionalProperties" -}}
+{{- if ternary (or (hasKey $old $key) $preserved) (and (hasKey $old $key) (not $preserves)) (hasKey $new $key) -}}
+{{- include "kubewright.lostFields" (list (ternary (get $old $key) $unknown (hasKey $old $key)) (get $new $key) (print $path "[*]")) -}}
+{{- end -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}
@@ -26,15 +39,20 @@
 {{- end -}}
 
 {{/*
-Takes the root, the names of the CRDs and the project's version. It compares each CRD with the installed one, and sets:
-.kubewright.crds, with the spec and release to install by name, and .kubewright.oldestRevision, the first revision with all their fields.
+Takes the root, and what the chart holds. It compares each CRD with the installed one, and sets:
+.kubewright.crds, with the spec and release to install by name, and .kubewright.additions, how often the CRDs have gained a field.
+That count never falls below one in the cluster, as the guard would then take the upgrade for a rollback.
 */}}
 {{- define "kubewright.compareCrds" -}}
-{{- $root := index . 0 }}{{ $release := index . 2 -}}
+{{- $root := first . }}{{ $chart := last . }}{{ $release := $chart.release -}}
 {{- if not (hasKey $root "kubewright") -}}
-{{- $crds := dict }}{{ $oldest := 0 -}}
-{{- range $name := ternary (index . 1) (list) $root.Values.crds.install -}}
-{{- $chosen := dict "spec" (include (print "kubewright.spec." $name) $root) "release" $release -}}
+{{- $crds := dict }}{{ $counted := list }}{{ $gain := 0 -}}
+{{- range $chart.deployments }}{{ $counted = append $counted (lookup "apps/v1" "Deployment" $root.Release.Namespace .) }}{{ end -}}
+{{- if and $root.Values.crds.install $chart.specs -}}
+{{- $counted = append $counted (lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $chart.guard) -}}
+{{- end -}}
+{{- range $name, $template := ternary $chart.specs (dict) $root.Values.crds.install -}}
+{{- $chosen := dict "spec" (include $template $root) "release" $release -}}
 {{- with $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name -}}
 {{- $versions := (fromYaml $chosen.spec).versions }}{{ $inUse := list -}}
 {{- range $live.spec.versions }}{{ if or .served .storage }}{{ $inUse = append $inUse . }}{{ end }}{{ end -}}
@@ -51,11 +69,12 @@ Takes the root, the names of the CRDs and the project's version. It compares eac
 {{- else -}}
 {{- $chosen = dict "spec" (toJson (omit $live.spec "conversion")) "release" $installed -}}
 {{- end -}}
-{{- $since := int (dig "labels" "kubewright.dev/oldest-revision" "0" $live.metadata) -}}
-{{- if $root.Release.IsUpgrade }}{{ $oldest = max $oldest (min $root.Release.Revision (ternary $since $root.Release.Revision (empty $added))) }}{{ end -}}
+{{- $counted = append $counted $live }}{{ if $added }}{{ $gain = 1 }}{{ end -}}
 {{- end -}}
 {{- $_ := set $crds $name $chosen -}}
 {{- end -}}
-{{- $_ := set $root "kubewright" (dict "crds" $crds "oldestRevision" (int $oldest)) -}}
+{{- $additions := 0 -}}
+{{- range compact $counted }}{{ $additions = max $additions (int (dig "labels" "kubewright.dev/crd-additions" "0" .metadata)) }}{{ end -}}
+{{- $_ := set $root "kubewright" (dict "crds" $crds "additions" (int (add $additions $gain))) -}}
 {{- end -}}
 {{- end -}}

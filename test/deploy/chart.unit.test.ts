@@ -57,7 +57,7 @@ async function rendered(chart, values, namespace = "ops") {
 async function renderedLikePlain(chart, values, namespace = "ops") {
   const objects = await rendered(chart, values, namespace);
   for (const { metadata } of Object.values(objects)) delete metadata.annotations?.["helm.sh/resource-policy"];
-  return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-since-0")));
+  return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-0")));
 }
 
 const podOf = (objects, name = "ops/shop-webapp") => objects[`Deployment ${name}`].spec.template;

@@ -24,6 +24,8 @@ const INSTALLED = {
   map: map(object(pair)),
   open: open({ known: object(pair) }),
   deep: nested(20, object(pair)),
+  anything: map(true),
+  embedded: object(pair, { "x-kubernetes-embedded-resource": true }),
 };
 
 let cluster;
@@ -60,6 +62,13 @@ describe.skipIf(lacks("helm"))("of a CRD with the same version", () => {
     ["a new field", { plain: object({ ...pair, c: integer }) }],
     ["a new description", { deep: nested(20, object(pair, { description: "New." })) }],
     ["a field that is now preserved", { plain: open({ a: integer }) }],
+    ["a preserved number that is now declared", { open: open({ known: object(pair), more: list(integer) }) }],
+    ["a preserved object that is now declared as such", { open: open({ known: object(pair), more: open(pair) }) }],
+    ["a map of anything that became preserved", { anything: open() }],
+    ["a map of anything that became one of numbers", { anything: map(integer) }],
+    ["a preserved object that is now pruned", { open: open({ known: object(pair), more: object(pair) }) }, "open.more.*"],
+    ["preserved items that are now pruned", { open: open({ known: object(pair), more: list(object(pair)) }) }, "open.more[*].*"],
+    ["a resource that is no longer embedded", { embedded: object(pair) }, "v1.spec.embedded.metadata"],
     ["a removed field", { plain: object({ a: integer }) }, "v1.spec.plain.b"],
     ["a renamed field", { plain: object({ a: integer, c: integer }) }, "v1.spec.plain.b"],
     ["an object that became a number", { plain: integer }, "v1.spec.plain.a"],

@@ -2,17 +2,21 @@
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { join } from "node:path";
-import { CustomResourceDefinition, Deployment, ServiceAccount } from "kubewright/kinds";
+import { CustomResourceDefinition, Deployment, Namespace, ServiceAccount } from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { stopControllers } from "../../runtime/operator/uninstall/stop-controllers.js";
 import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
 import { kubectl } from "../support/cluster.js";
-import { writeFiles } from "../support/files.js";
+import { scratch, writeFiles } from "../support/files.js";
 import { helm, HELMS, runHookPod, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";
 import { FINALIZER, integer, jarProject } from "../support/jar-project.js";
 
 const WIDER = { size: integer, keepDays: integer };
+/** With no replica and no finalizer, an uninstall runs no hook. */
+const STOPPED = { replicaCount: 0 };
+const GAINED = "The CRDs have gained a field";
 const ADMISSION = `import { defineAdmission } from "kubewright/webhooks"; import { Pod } from "kubewright/kinds";
   export default defineAdmission(Pod, { namespaceSelector: "never", validate() {} });`;
 
@@ -47,7 +51,7 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
       return Object.keys(spec.versions[0].schema.openAPIV3Schema.properties.spec.properties).sort();
     };
     /** The server takes up a changed webhook configuration after a moment. */
-    const isGuarded = () =>
+    const isGuarded = (additions = 1) =>
       expect
         .poll(async () => {
           const label = [
@@ -56,11 +60,12 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
             "-n",
             namespace,
             `deployment/${name}-jar`,
-            "kubewright.dev/oldest-revision-",
+            "--overwrite",
+            `kubewright.dev/crd-additions=${additions - 1}`,
           ];
           return (await kubectl(label, {}, cluster.kubeconfig)).stderr;
         })
-        .toContain("added to the CRDs");
+        .toContain(GAINED);
     return { ...jar, run, must, ship, chartOf, deployment, ref, store, fields, isGuarded };
   }
 
@@ -74,14 +79,14 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     await it.isGuarded();
 
     await it.must("rollback", ["2"]);
-    expect((await it.run("rollback", ["1"])).stderr).toContain("Revision 2 added to the CRDs");
+    expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
     expect((await it.deployment()).spec.replicas).toBe(2);
     expect(await it.fields()).toEqual(["keepDays", "size"]);
 
     await it.ship(older, { replicaCount: 1 });
     expect((await it.deployment()).spec.replicas).toBe(1);
     expect(await it.fields()).toEqual(["keepDays", "size"]);
-    expect((await it.run("rollback", ["1"])).stderr).toContain("Revision 2 added to the CRDs");
+    expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
     expect((await cluster.client.get(it.Jar, it.ref)).spec).toEqual({ keepDays: 90 });
   });
 
@@ -118,7 +123,7 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     const newer = await it.chartOf("2.0.0", undefined, converted);
     await it.ship(newer);
     await it.isGuarded();
-    expect((await it.run("rollback", ["1"])).stderr).toContain("Revision 2 added to the CRDs");
+    expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
     expect((await it.run("upgrade", [older])).stderr).toMatch(/lacks v2.*only release 2.0.0 can convert it/);
     await it.ship(newer);
     await cluster.client.delete(CustomResourceDefinition, { name: it.crdName });
@@ -134,6 +139,105 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     expect(await it.fields()).toEqual(["keepDays", "size"]);
     await it.ship(older, { replicaCount: 0 });
     expect(await it.fields()).toEqual(["keepDays", "size"]);
+  });
+
+  /** An installation whose second revision has added a field, which a resource uses. */
+  async function widened() {
+    const it = customer();
+    await it.ship(await it.chartOf("1.0.0"), STOPPED);
+    const newer = await it.chartOf("2.0.0", WIDER);
+    await it.ship(newer, STOPPED);
+    await it.store({ spec: { keepDays: 90 } });
+    await it.isGuarded();
+    return { ...it, newer };
+  }
+
+  test("once the CRDs have gained a field, a release can still leave them to another tool", async () => {
+    const it = await widened();
+    await it.ship(it.newer, { replicaCount: 1, crds: { install: false } });
+    expect((await it.deployment()).spec.replicas).toBe(1);
+  });
+
+  test("once the CRDs have gained a field, an upgrade can still bring back a deleted one", async () => {
+    const it = await widened();
+    await cluster.client.delete(CustomResourceDefinition, { name: it.crdName });
+    await expect.poll(() => cluster.client.get(CustomResourceDefinition, { name: it.crdName })).toBeUndefined();
+    await it.ship(it.newer, STOPPED);
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+  });
+
+  test("the CRDs that an uninstall keeps stay guarded", async () => {
+    const it = await widened();
+    await it.must("uninstall", ["--keep-history"]);
+    expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+  });
+
+  test("after a new install over kept CRDs, only a rollback past a new field is refused", async () => {
+    const it = await widened();
+    await it.must("uninstall");
+    await it.ship(it.newer, STOPPED);
+    await it.ship(it.newer, { replicaCount: 1 });
+    await it.isGuarded();
+    await it.must("rollback", ["1"]);
+    await it.ship(await it.chartOf("3.0.0", { ...WIDER, more: integer }), { replicaCount: 1 });
+    await it.isGuarded(2);
+    expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
+    expect((await it.deployment()).spec.replicas).toBe(1);
+  });
+
+  test("a release whose namespace was emptied can be installed again", async () => {
+    const it = await widened();
+    await kubectl(["delete", "secrets,configmaps,deployments", "--all", "-n", it.namespace], {}, cluster.kubeconfig);
+    await it.ship(it.newer, STOPPED);
+  });
+
+  test("a rollback after an upgrade that failed halfway erases nothing, and the older chart can be shipped", async () => {
+    const it = customer();
+    const older = await it.chartOf("1.0.0");
+    await it.ship(older);
+    const invalid = { priorityClassName: "Not Valid" };
+    expect((await it.run("upgrade", [await it.chartOf("2.0.0", WIDER)], invalid)).code).toBe(1);
+    expect((await it.run("rollback", ["1"])).code).toBe(1);
+    await it.ship(older, { replicaCount: 1 });
+    expect(await it.fields()).toEqual(["keepDays", "size"]);
+    expect((await it.deployment()).spec.replicas).toBe(1);
+  });
+
+  test("controllers that an uninstall has stopped run again after a rollback, and take a new replica count", async () => {
+    const it = customer();
+    const chart = await it.chartOf("1.0.0");
+    await it.ship(chart);
+    const plan = { namespace: it.namespace, watched: [], controllers: [], converted: [], deployments: [`${it.name}-jar`] };
+    expect(await stopControllers(cluster.client, plan)).toEqual([]);
+    await it.must("rollback", ["1"]);
+    expect((await it.deployment()).spec.replicas).toBe(2);
+    await it.ship(chart, { replicaCount: 3 });
+  });
+
+  test("an uninstall works after a watched namespace has been deleted", async () => {
+    const it = customer({ controller: `finalizer: "${FINALIZER}", reconcile() {}, finalize() {}` });
+    const project = await it.release("1.0.0");
+    const tenant = await cluster.client.create(Namespace, { metadata: { name: `${it.name}-tenant` } });
+    await it.ship(await writeChart(project), { watchNamespaces: [tenant.metadata.name], protectRoles: false });
+    await cluster.client.delete(Namespace, tenant.metadata);
+    const hook = runHookPod(cluster, project, it.namespace);
+    await it.must("uninstall");
+    expect(await hook).toMatchObject({ code: 0 });
+  });
+
+  test("two charts under one parent keep their helpers apart, whichever kubewright made them", async () => {
+    const [one, other] = [customer(), customer()];
+    const parent = scratch({
+      "Chart.yaml": "apiVersion: v2\nname: parent\nversion: 1.0.0\n",
+      "charts/a/Chart.yaml": "apiVersion: v2\nname: a\nversion: 1.0.0\n",
+      "charts/a/templates/_kubewright.tpl": '{{- define "kubewright.image" }}{{ fail "It is from 0.2.0." }}{{ end }}',
+    });
+    for (const it of [one, other]) await writeChart(await it.release("1.0.0"), join(parent, "charts", it.name));
+    await one.ship(parent);
+    await writeChart(await other.release("2.0.0", WIDER), join(parent, "charts", other.name));
+    await one.ship(parent);
+    expect([await one.fields(), await other.fields()]).toEqual([["size"], ["keepDays", "size"]]);
   });
 
   function push(it, digit) {

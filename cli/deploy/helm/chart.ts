@@ -1,11 +1,10 @@
 // A release as a Helm chart. Its objects are those of the plain manifests, with values in the place of settings.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { formatObjects } from "../../../tooling/manifest/parse.js";
 import { ServiceAccount } from "../../../runtime/resource/kinds.generated.js";
 import type { Reporter } from "../../../generator/crd/read-crds.js";
 import { GENERATED_MARK } from "../../../generator/emit/layout.js";
-import { PACKAGE_ROOT, readJson } from "../../../generator/project/own-package.js";
+import { readJson } from "../../../generator/project/own-package.js";
 import type { Project } from "../../../generator/project/project.js";
 import type { Component } from "../manifests/component.js";
 import {
@@ -20,6 +19,7 @@ import { roleProtection } from "../manifests/role-protection.js";
 import { uninstallPlanOf } from "../manifests/uninstall-plan.js";
 import { projectVersion } from "../project-version.js";
 import { assertCrdsFit, compareCrds, crdTemplates, LIBRARY } from "./crd-templates.js";
+import { HELPERS, includeHelper } from "./helpers.js";
 import { dashboard, prometheusRule } from "./monitoring.js";
 import { accountName, type ChartComponent, sharedAccountOr, WATCHED, withValues } from "./overlays.js";
 import { preDeleteTemplate } from "./pre-delete.js";
@@ -74,7 +74,7 @@ function componentTemplate(component: ChartComponent, isFirst: boolean): string 
   const protection = roleProtection(component, new Expression(".Values.watchNamespaces"));
   return [
     when(isMade, templateOf([serviceAccount])),
-    `{{ include "kubewright.rbac" ${codeOf(rights)} }}\n`,
+    `{{ ${includeHelper("rbac", rights)} }}\n`,
     templateOf(objects.map((object) => withValues(object, component))),
     protection.length > 0 ? when("and .Values.protectRoles .Values.watchNamespaces", templateOf(protection)) : "",
   ].join("");
@@ -148,7 +148,6 @@ export async function chartOf(
   const components = release.components.map((it) => ({ ...it, builtImage: images.of(it.unit) }));
   const values = valuesOf(config, release, images);
   const fill = fillValues(values);
-  const helpers = (name: string): string => readFileSync(join(PACKAGE_ROOT, "templates/helm", name), "utf8");
   const plan = uninstallPlanOf(project, release, RELEASE_NAMESPACE);
   const texts: (readonly [string, string])[] = [
     ["Chart.yaml", chartYaml(project)],
@@ -157,18 +156,18 @@ export async function chartOf(
       `charts/${LIBRARY}/Chart.yaml`,
       formatObjects([{ apiVersion: "v2", name: LIBRARY, type: "library", version: LIBRARY_VERSION }]),
     ],
-    ["templates/_kubewright.tpl", `${helpers("helpers.tpl")}\n${helpers("crds.tpl")}`],
+    ["templates/_kubewright.tpl", HELPERS],
     ...crdTemplates(config.name, release),
     ...components.map(
       (it, index) =>
         [
           `templates/operators/${it.name}.yaml`,
-          fill + compareCrds(release) + componentTemplate(it, index === 0),
+          fill + compareCrds(config.name, release) + componentTemplate(it, index === 0),
         ] as const,
     ),
     ["templates/monitoring.yaml", fill + monitoringTemplate(project)],
     ["templates/metrics.yaml", fill + metricsTemplate(config.name, components)],
-    ["templates/pre-delete.yaml", components[0] ? preDeleteTemplate(config.name, plan, components[0]) : ""],
+    ["templates/pre-delete.yaml", components[0] ? preDeleteTemplate(config.name, plan, components[0], release.crds.size > 0) : ""],
     ...(userRoles.length > 0 ? [["templates/user-roles.yaml", templateOf(userRoles)] as const] : []),
   ];
   const schema = `${JSON.stringify({ $comment: NOTICE, ...valuesSchema(values) }, undefined, 2)}\n`;

@@ -1,20 +1,21 @@
 // A chart's CRDs, and what keeps a rollback from taking fields out of them.
 // `helm rollback` runs no template, and goes on after a refused update. It stops only at a refused create. So each
-// revision has a ConfigMap named after the oldest revision that has all its fields, and an older one cannot be created.
+// revision has a ConfigMap named after how often the CRDs have gained a field, and one with a lower count cannot be created.
 import { gzipSync } from "node:zlib";
 import { InputError } from "../../../tooling/manifest/input-error.js";
 import type { JsonObject } from "../../../runtime/core/json.js";
-import { ConfigMap, type ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
-import type { ObjectMeta } from "../../../runtime/resource/metadata.js";
-import { refusingEntry } from "../manifests/crd-guard.js";
+import { ConfigMap, Deployment, type ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
+import type { ObjectMeta, StringMap } from "../../../runtime/resource/metadata.js";
+import { crdGuardName, refusingEntry } from "../manifests/crd-guard.js";
 import { annotationsOf, neverPruned, RELEASE } from "../manifests/crds.js";
 import type { Release } from "../manifests/release.js";
+import { includeHelper } from "./helpers.js";
 import { codeOf, Expression, RELEASE_NAMESPACE, standIn, templateOf, when, yamlTemplateOf } from "./template.js";
 
 /** Helm stores a chart's templates beside their output in one Secret, but not those of a chart that it depends on. */
 export const LIBRARY = "crd-specs";
 
-const OLDEST_REVISION = "kubewright.dev/oldest-revision";
+const ADDITIONS = "kubewright.dev/crd-additions";
 /** A Secret holds 1 MiB, of which Helm's base64 takes a quarter. The rest of a chart gets 64 KiB. */
 const MAX_COMPRESSED_BYTES = (768 - 64) * 1024;
 
@@ -29,17 +30,36 @@ export function assertCrdsFit(crds: Release["crds"]): void {
   );
 }
 
-/** It sets `.kubewright`, as templates/helm/crds.tpl says. */
-export function compareCrds({ crds, version }: Release): string {
-  return `{{- include "kubewright.compareCrds" ${codeOf([new Expression("$"), [...crds.keys()], version])} }}\n`;
+/** Two charts under one parent may hold the same CRD. */
+function specTemplateName(project: string, crd: string): string {
+  return `${project}.spec.${crd}`;
 }
 
-const OLDEST = standIn("(toString $.kubewright.oldestRevision)");
+/** It sets `.kubewright`, as templates/helm/crds.tpl says. */
+export function compareCrds(project: string, { crds, version, components }: Release): string {
+  const deployments = components.flatMap(({ objects }) => objects.filter((it) => it instanceof Deployment));
+  const chart = {
+    release: version,
+    specs: Object.fromEntries([...crds.keys()].map((name) => [name, specTemplateName(project, name)])),
+    guard: crdGuardName(project),
+    deployments: deployments.map(({ metadata }) => metadata?.name),
+  };
+  return `{{- ${includeHelper("compareCrds", [new Expression("$"), chart])} }}\n`;
+}
+
+const COUNT = standIn("(toString $.kubewright.additions)");
 
 /** For an object that a rollback must not change. Until the CRDs have gained a field, every revision will do. */
-export function withOldestRevision(labels: object | undefined): Expression {
-  const added = `ternary ${codeOf({ [OLDEST_REVISION]: OLDEST })} (dict) (gt $.kubewright.oldestRevision 0)`;
+export function withAdditions(labels: object | undefined): Expression {
+  const added = `ternary ${codeOf({ [ADDITIONS]: COUNT })} (dict) (gt $.kubewright.additions 0)`;
   return new Expression(`merge (${added}) ${codeOf(labels ?? {})}`);
+}
+
+/** For the CRDs, and for their guard, which must stay for as long as they do. */
+function keptMetadata(metadata: ObjectMeta | undefined, always: StringMap): object {
+  const kept = { ...neverPruned(always), "helm.sh/resource-policy": "keep" };
+  const annotations = new Expression(`ternary ${codeOf(kept)} ${codeOf(always)} .Values.crds.keep`);
+  return { ...metadata, labels: withAdditions(metadata?.labels), annotations };
 }
 
 function crdTemplate(name: string, crd: JsonObject): string {
@@ -47,24 +67,21 @@ function crdTemplate(name: string, crd: JsonObject): string {
   const metadata = crd.metadata as ObjectMeta;
   const chosen = `(get $.kubewright.crds ${codeOf(name)})`;
   const always = { ...annotationsOf(crd), [RELEASE]: standIn(`${chosen}.release`) };
-  const kept = { ...neverPruned(always), "helm.sh/resource-policy": "keep" };
-  const annotations = new Expression(`ternary ${codeOf(kept)} ${codeOf(always)} .Values.crds.keep`);
-  const labels = withOldestRevision(metadata.labels);
-  return `${templateOf([{ ...head, metadata: { ...metadata, labels, annotations } }])}spec: {{- ${chosen}.spec | trim | nindent 2 }}\n`;
+  return `${templateOf([{ ...head, metadata: keptMetadata(metadata, always) }])}spec: {{- ${chosen}.spec | trim | nindent 2 }}\n`;
 }
 
 function guardTemplate(project: string, guard: ValidatingWebhookConfiguration): string {
   const entry = {
     ...refusingEntry(
       "keep-revision",
-      `int(object.metadata.?labels[?'${OLDEST_REVISION}'].orValue('0')) < ${OLDEST}`,
-      `Revision ${OLDEST} added to the CRDs, so a rollback past it would erase stored data. ` +
+      `int(object.metadata.?labels[?'${ADDITIONS}'].orValue('0')) < ${COUNT}`,
+      "The CRDs have gained a field or a version since that revision, so a rollback would erase stored data. " +
         "To go back, run helm upgrade with the older chart, which keeps the installed CRDs.",
     ),
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": RELEASE_NAMESPACE } },
     objectSelector: {
       matchLabels: { "app.kubernetes.io/part-of": project },
-      matchExpressions: [{ key: OLDEST_REVISION, operator: "Exists" }],
+      matchExpressions: [{ key: ADDITIONS, operator: "Exists" }],
     },
     rules: [
       { apiGroups: [""], apiVersions: ["v1"], resources: ["configmaps"], operations: ["CREATE"] },
@@ -72,25 +89,26 @@ function guardTemplate(project: string, guard: ValidatingWebhookConfiguration): 
       { apiGroups: ["apps"], apiVersions: ["v1"], resources: ["deployments"], operations: ["UPDATE"] },
     ],
   };
-  const labels = { ...guard.metadata?.labels, [OLDEST_REVISION]: OLDEST };
+  const labels = { ...guard.metadata?.labels, [ADDITIONS]: COUNT };
   const marker = new ConfigMap({
-    metadata: { name: `${project}-crds-since-${OLDEST}`, namespace: RELEASE_NAMESPACE, labels },
+    metadata: { name: `${project}-crds-${COUNT}`, namespace: RELEASE_NAMESPACE, labels },
   });
-  const withEntry = { ...guard, webhooks: [...(guard.webhooks ?? []), entry] };
-  return templateOf([marker]) + when("$.kubewright.oldestRevision", templateOf([withEntry]), templateOf([guard]));
+  const kept = { ...guard, metadata: keptMetadata(guard.metadata, {}) };
+  const withEntry = { ...kept, webhooks: [...(guard.webhooks ?? []), entry] };
+  return templateOf([marker]) + when("$.kubewright.additions", templateOf([withEntry]), templateOf([kept]));
 }
 
 /** By path in the chart. Helm never upgrades what is in a chart's own crds folder, so these are templates. */
 export function crdTemplates(project: string, release: Release): (readonly [string, string])[] {
   const { crds, crdGuard } = release;
   if (!crdGuard) return [];
-  const ifInstalled = (template: string): string => compareCrds(release) + when(".Values.crds.install", template);
+  const ifInstalled = (template: string): string => compareCrds(project, release) + when(".Values.crds.install", template);
   return [
     ...[...crds].flatMap(([name, crd]) => [
       [`templates/crds/${name}.yaml`, ifInstalled(crdTemplate(name, crd))] as const,
       [
         `charts/${LIBRARY}/templates/_${name}.yaml`,
-        `{{- define ${codeOf(`kubewright.spec.${name}`)} }}\n${yamlTemplateOf(crd.spec as object)}{{- end }}\n`,
+        `{{- define ${codeOf(specTemplateName(project, name))} }}\n${yamlTemplateOf(crd.spec as object)}{{- end }}\n`,
       ] as const,
     ]),
     ["templates/crds/guard.yaml", ifInstalled(guardTemplate(project, crdGuard))],

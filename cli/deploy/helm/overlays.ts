@@ -10,7 +10,8 @@ import {
 import type { Component } from "../manifests/component.js";
 import { SECURE_METRICS } from "../manifests/deployment.js";
 import { SYSTEM_NAMESPACE } from "../manifests/webhook-manifests.js";
-import { withOldestRevision } from "./crd-templates.js";
+import { withAdditions } from "./crd-templates.js";
+import { includeHelper } from "./helpers.js";
 import { codeOf, Expression, standIn } from "./template.js";
 import type { BuiltImage } from "./values.js";
 
@@ -23,7 +24,7 @@ export const WATCHED = standIn('(join "," .Values.watchNamespaces)');
 
 const value = (name: string): Expression => new Expression(`.Values.${name}`);
 const included = (template: string, argument: unknown): Expression =>
-  new Expression(`include "kubewright.${template}" ${codeOf(argument)}`);
+  new Expression(includeHelper(template, argument));
 
 /** An item of `theirs` replaces the one of ours that has the same `key`. */
 function mergedList(ours: unknown, theirs: string, key: string): Expression {
@@ -87,7 +88,7 @@ function deploymentWithValues(deployment: Deployment, component: ChartComponent)
   const replicas = value(component.runs === "webhooks" ? "webhooks.replicaCount" : "replicaCount");
   return {
     ...deployment,
-    metadata: { ...deployment.metadata, labels: withOldestRevision(deployment.metadata?.labels) },
+    metadata: { ...deployment.metadata, labels: withAdditions(deployment.metadata?.labels) },
     spec: { ...deployment.spec, replicas, template: podTemplateWithValues(deployment, component) },
   };
 }

@@ -4,6 +4,7 @@ import { groupOf } from "../../../runtime/resource/kind.js";
 import { Deployment, Job, type PolicyRule, ServiceAccount } from "../../../runtime/resource/kinds.generated.js";
 import type { Permissions } from "../../../tooling/rbac/controller-permissions.js";
 import { projectLabel } from "../manifests/deployment.js";
+import { includeHelper } from "./helpers.js";
 import { type ChartComponent, podTemplateWithValues, sharedAccountOr } from "./overlays.js";
 import { codeOf, Expression, templateOf, when } from "./template.js";
 
@@ -18,7 +19,7 @@ function permissionsFor({ controllers, converted, deployments }: UninstallPlan):
     kinds.map((kind) => ({ apiGroups: [groupOf(kind)], resources: [kind.plural], verbs: ["list"] }));
   const finalized = controllers.filter(({ finalizers }) => finalizers.length > 0).map(({ kind }) => kind);
   const toStop = [
-    { apiGroups: ["apps"], resources: ["deployments"], resourceNames: deployments, verbs: ["get"] },
+    { apiGroups: ["apps"], resources: ["deployments"], resourceNames: deployments, verbs: ["get", "patch"] },
     { apiGroups: ["apps"], resources: ["deployments/scale"], resourceNames: deployments, verbs: ["patch"] },
     { apiGroups: [""], resources: ["pods"], verbs: ["list"] },
   ];
@@ -52,13 +53,14 @@ function podOf(component: ChartComponent, plan: UninstallPlan, account: string, 
   };
 }
 
-export function preDeleteTemplate(project: string, plan: UninstallPlan, component: ChartComponent): string {
+export function preDeleteTemplate(project: string, plan: UninstallPlan, component: ChartComponent, hasCrds: boolean): string {
   const { namespace } = plan;
   const name = `${project}-pre-delete`;
   // The webhooks know the operator's pods by how the name of their account starts.
   const account = `${sharedAccountOr(project)}-pre-delete`;
   const labels = { "app.kubernetes.io/name": "pre-delete", "app.kubernetes.io/part-of": project };
-  const watched = new Expression(".Values.watchNamespaces");
+  // No Role can be made in a watched namespace that has been deleted. Whoever installs CRDs has rights in the whole cluster.
+  const watched = new Expression(`ternary (list) .Values.watchNamespaces (and ${hasCrds} .Values.crds.install)`);
   const rights = { name, namespace, labels, annotations: HOOK, permissions: permissionsFor(plan), account, watched };
   const annotations = { ...HOOK, "helm.sh/hook-weight": "1", "helm.sh/hook-output-log-policy": "hook-failed" };
   const job = {
@@ -72,7 +74,7 @@ export function preDeleteTemplate(project: string, plan: UninstallPlan, componen
   };
   const template = [
     templateOf([new ServiceAccount({ metadata: { name: account, namespace, labels, annotations: HOOK } })]),
-    `{{ include "kubewright.rbac" ${codeOf(rights)} }}\n`,
+    `{{ ${includeHelper("rbac", rights)} }}\n`,
     templateOf([job]),
   ].join("");
   const canStrand = plan.converted.length > 0 || plan.controllers.some(({ finalizers }) => finalizers.length > 0);

@@ -2,21 +2,40 @@
 // Promise: only a later release can take a field or a served version away, whichever tool applies the CRD.
 // Kubernetes 1.29 has no admission policies, so the rules are match conditions of webhooks that are never called.
 import { type ValidatingWebhook, ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
-import { RELEASE } from "./crds.js";
+import { neverPruned, RELEASE } from "./crds.js";
 
 /** Deeper than this, any change of a schema counts as a loss. */
 const MAX_DEPTH = 24;
 
-const preserves = (schema: string): string => `'x-kubernetes-preserve-unknown-fields' in ${schema}`;
+const PRESERVES = "x-kubernetes-preserve-unknown-fields";
+/** Stands for the schema of a value that was kept as an unknown field. */
+const UNKNOWN = `dyn({'${PRESERVES}': true, 'unknown': true})`;
+
+const preserves = (schema: string): string => `'${PRESERVES}' in ${schema}`;
+const embeds = (schema: string): string => `'x-kubernetes-embedded-resource' in ${schema}`;
+const fieldsOf = (schema: string): string => `${schema}.?properties.orValue({})`;
+
+/** The pairs of schemas one level down. The second of a pair is null if `next` has none. */
+function childPairs(old: string, next: string): string {
+  const values = "['items', 'additionalProperties']";
+  // In the place of a schema, a boolean keeps the keys and nothing below them.
+  const asSchema = "map(s, type(s) == bool ? dyn({}) : s)";
+  return [
+    `${fieldsOf(old)}.map(k, [${old}.properties[k], ${next}.?properties[?k].orValue(dyn(null))])`,
+    `${fieldsOf(next)}.map(k, ${preserves(old)} && !(k in ${fieldsOf(old)}), [${UNKNOWN}, ${next}.properties[k]])`,
+    `${values}.map(k, k in ${old} || k in ${next} && ${preserves(old)}, ` +
+      `[${old}[?k].orValue(${UNKNOWN}), ${next}[?k].orValue(dyn(null))].${asSchema})`,
+  ].join(" + ");
+}
 
 /** Whether the second schema of `pair` holds all that the first does. CEL has no recursion, so each level is written out. */
 function keepsFields(pair: string, depth = 0): string {
   const [old, next, child] = [`${pair}[0]`, `${pair}[1]`, `p${depth}`];
   if (depth === MAX_DEPTH) return `${old} == ${next}`;
-  const fields = `${old}.?properties.orValue({}).map(k, [${old}.properties[k], ${next}.?properties[?k].orValue(dyn(null))])`;
-  const values = `['items', 'additionalProperties'].map(k, k in ${old}, [${old}[k], ${next}[?k].orValue(dyn(null))])`;
+  const prunes = `${next}.?type.orValue('') == 'object' && !('additionalProperties' in ${next})`;
+  const losesUnknown = `'unknown' in ${old} ? ${prunes} : ${preserves(old)} || ${embeds(old)} && !(${embeds(next)})`;
   const keepsChild = `${child}[1] == null ? ${preserves(next)} : ${keepsFields(child, depth + 1)}`;
-  return `${old} == ${next} || (!(${preserves(old)}) || ${preserves(next)}) && (${fields} + ${values}).all(${child}, ${keepsChild})`;
+  return `${old} == ${next} || (${preserves(next)} || !(${losesUnknown})) && (${childPairs(old, next)}).all(${child}, ${keepsChild})`;
 }
 
 const releaseOf = (crd: string): string => `${crd}.metadata.?annotations[?'${RELEASE}'].orValue('0.0.0').split('.')`;
@@ -64,6 +83,7 @@ export function crdGuard(project: string, crds: readonly string[]): ValidatingWe
     metadata: {
       name: crdGuardName(project),
       labels: { "app.kubernetes.io/name": "crds", "app.kubernetes.io/part-of": project },
+      annotations: neverPruned({}),
     },
     webhooks: [{ ...entry, rules: [{ ...rule, operations: ["UPDATE"] }] }],
   });
