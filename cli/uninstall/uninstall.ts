@@ -2,7 +2,7 @@
 import type { Client } from "../../runtime/client/client.js";
 import { sleep } from "../../runtime/core/clock.js";
 import { describeRemaining, findRemaining, type Remaining } from "../../runtime/operator/uninstall/remaining.js";
-import { stopControllers } from "../../runtime/operator/uninstall/stop-controllers.js";
+import { resumeControllers, stopControllers } from "../../runtime/operator/uninstall/stop-controllers.js";
 import { CustomResourceDefinition } from "../../runtime/resource/kinds.generated.js";
 import { describe } from "../../runtime/resource/metadata.js";
 import { InputError } from "../../tooling/manifest/input-error.js";
@@ -43,16 +43,22 @@ export class Uninstall {
   async run(): Promise<void> {
     const { plan, crds, objects } = this.#installation;
     const keepsCrds = this.#options.resources === "keep";
-    if (keepsCrds) assertNone(await findRemaining(this.#client, plan));
+    const remaining = await findRemaining(this.#client, plan);
+    // An earlier run may have been killed while the controllers were stopped.
+    if (remaining.length > 0 && !this.#options.dryRun) await resumeControllers(this.#client, plan);
+    if (keepsCrds) assertNone(remaining);
     else await this.#emptyCrds();
     if (!this.#options.dryRun) assertNone(await stopControllers(this.#client, plan));
 
     // A webhook that is down blocks writes, and a CRD whose converter is down cannot be deleted.
     const isConfiguration = ({ kind }: Installed): boolean => kind.kind.endsWith("WebhookConfiguration");
-    const isKept = ({ metadata }: Installed): boolean =>
-      keepsCrds && metadata.name === crdGuardName(this.#project.config.name);
-    await this.#delete(objects.filter((it) => isConfiguration(it) && !isKept(it)));
-    if (!keepsCrds) await this.#deleteCrds(crds.map(({ metadata }) => ({ kind: CustomResourceDefinition, metadata })));
+    const isGuard = (it: Installed): boolean =>
+      isConfiguration(it) && it.metadata.name === crdGuardName(this.#project.config.name);
+    await this.#delete(objects.filter((it) => isConfiguration(it) && !isGuard(it)));
+    if (!keepsCrds) {
+      await this.#deleteCrds(crds.map(({ metadata }) => ({ kind: CustomResourceDefinition, metadata })));
+      await this.#delete(objects.filter(isGuard));
+    }
     await this.#delete(objects.filter((it) => !isConfiguration(it)));
   }
 

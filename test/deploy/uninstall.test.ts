@@ -32,15 +32,18 @@ async function installed(config) {
   const jar = jarProject({ controller: CONTROLLER, config });
   const { client } = cluster;
   const project = await jar.release("1.0.0");
-  const input = formatObjects([...(await manifestsOf(project, {}, quiet)).values()].flat());
-  expect(await kubectl(["apply", "--server-side", "-f", "-"], { input }, cluster.kubeconfig)).toMatchObject({
-    code: 0,
-  });
+  const apply = async (deployment) => {
+    const manifests = await manifestsOf({ ...project, config: { ...project.config, deployment } }, {}, quiet);
+    const input = formatObjects([...manifests.values()].flat());
+    return kubectl(["apply", "--server-side", "-f", "-"], { input }, cluster.kubeconfig);
+  };
+  expect(await apply()).toMatchObject({ code: 0 });
   const ref = { name: "a", namespace: jar.namespace };
   const labelSelector = `app.kubernetes.io/part-of=${jar.name}`;
   return {
     ...jar,
     project,
+    apply,
     ref,
     deployment: { name: `${jar.name}-jar`, namespace: jar.namespace },
     create: (metadata) => expect.poll(() => client.apply(jar.Jar, { metadata: { ...ref, ...metadata } })).toBeDefined(),
@@ -133,12 +136,14 @@ test("it deletes nothing if a resource is not this operator's, or the installati
   expect(await cluster.client.get(it.Jar, it.ref)).toBeDefined();
 });
 
-test("if a resource gets the finalizer while the controllers stop, they are started again", async () => {
+test("if a resource gets the finalizer while the controllers stop, they are started again, and their replicas can be changed", async () => {
   const it = await installed();
   await it.create();
   const client = connect(cluster.controlPlane.endpoint);
   const scale = client.scale.bind(client);
+  const counts = [];
   client.scale = async (...args) => {
+    counts.push(args[2]);
     await it.create({ finalizers: [FINALIZER] });
     return scale(...args);
   };
@@ -147,8 +152,41 @@ test("if a resource gets the finalizer while the controllers stop, they are star
   const controllers = [{ name: "jar", kind, finalizers: [FINALIZER], keepsRecords: true }];
   const plan = { namespace: it.namespace, watched: [], controllers, converted: [], deployments: [it.deployment.name] };
   expect(await stopControllers(client, plan)).toMatchObject([{ names: [`Jar ${it.namespace}/a`] }]);
-  expect(await client.get(Deployment, it.deployment)).toMatchObject({
-    metadata: { generation: 3 },
-    spec: { replicas: 2 },
-  });
+  expect(counts).toEqual([0, 2]);
+  expect((await client.get(Deployment, it.deployment)).spec.replicas).toBe(2);
+  expect(await it.apply({ replicas: 3 })).toMatchObject({ code: 0, stderr: "" });
+});
+
+/** As a kill leaves it: the controllers have stopped, and one of them has added its finalizer on the way. */
+async function interrupted() {
+  const it = await installed();
+  const plan = { namespace: it.namespace, watched: [], controllers: [], converted: [], deployments: [it.deployment.name] };
+  await stopControllers(cluster.client, plan);
+  await it.create({ finalizers: [FINALIZER] });
+  return it;
+}
+
+test.each([["--keep-crds"], ["--delete-resources", "--timeout", "0"], ["--timeout=0"]])(
+  "after a kill, a run with %s starts the controllers that a finalizer needs",
+  async (...flags) => {
+    const it = await interrupted();
+    await it.uninstall(...flags, "--dry-run");
+    expect((await cluster.client.get(Deployment, it.deployment)).spec.replicas).toBe(0);
+    expect(await it.uninstall(...flags)).toMatchObject({ code: 1 });
+    expect((await cluster.client.get(Deployment, it.deployment)).spec.replicas).toBe(2);
+  },
+);
+
+test("after a kill, the manifests apply with no conflict", async () => {
+  const it = await interrupted();
+  expect(await it.apply()).toMatchObject({ code: 0, stderr: "" });
+  expect((await cluster.client.get(Deployment, it.deployment)).spec.replicas).toBe(2);
+});
+
+test("the guard stays for as long as the CRDs do", async () => {
+  const it = await installed();
+  const metadata = { name: it.crdName, finalizers: [FINALIZER] };
+  await cluster.client.patch(CustomResourceDefinition, metadata, { type: "merge", body: { metadata } });
+  expect((await it.uninstall("--timeout", "0")).stderr).toContain("still being deleted");
+  expect(await it.left()).toEqual(ALL);
 });
