@@ -36,6 +36,8 @@ export class Bundles {
   readonly #client: Client;
   readonly #service: string;
   readonly #watches: readonly NamedWatch<Kind>[];
+  /** The versions of CRDs that need no second look. */
+  readonly #disowned = new WeakSet<StoredObject>();
 
   constructor(
     client: Client,
@@ -85,13 +87,23 @@ export class Bundles {
 
   /** While anyone owns a CRD's bundle, an apply that drops the conversion leaves that behind, and is refused. */
   async disownInCrds(signal: AbortSignal): Promise<void> {
-    for (const { kind, object } of this.callers().filter((it) => it.kind === CustomResourceDefinition)) {
-      const { managedFields = [], resourceVersion } = object.metadata;
-      const others = managedFields.filter(({ manager }) => manager !== this.#client.parts.fieldManager);
-      if (others.length === managedFields.length || others.length === 0) continue;
-      const body = { metadata: { resourceVersion, managedFields: others } };
-      await this.#client.patch(kind, object.metadata, { type: "merge", body, signal });
+    for (const { kind, object, slots } of this.callers()) {
+      if (kind !== CustomResourceDefinition || slots.length === 0 || this.#disowned.has(object)) continue;
+      await this.#disown(object.metadata.name, signal);
+      this.#disowned.add(object);
     }
+  }
+
+  async #disown(name: string, signal: AbortSignal): Promise<void> {
+    // A watch keeps no `managedFields`.
+    const live = await this.#client.get(CustomResourceDefinition, { name }, { signal });
+    const { managedFields = [], resourceVersion } = live?.metadata ?? {};
+    const others = managedFields.filter(
+      ({ manager, operation }) => manager !== this.#client.parts.fieldManager || operation !== "Update",
+    );
+    if (others.length === managedFields.length || others.length === 0) return;
+    const body = { metadata: { resourceVersion, managedFields: others } };
+    await this.#client.patch(CustomResourceDefinition, { name }, { type: "merge", body, signal });
   }
 
   #slotsIn(object: StoredObject): Slot[] {
