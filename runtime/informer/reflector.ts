@@ -164,8 +164,9 @@ export class Reflector<T> {
 
   /** A cluster restored from a backup accepts a watch from its own future, and then says nothing. */
   async #serverWentBack(signal: AbortSignal): Promise<boolean> {
-    // The selectors stay, since our rights may cover only the objects that they select.
-    const source = { ...this.#options, metadataOnly: true, signal };
+    // Our rights may cover only the name in the field selector. With a label selector, the server would read every object.
+    const { namespace, fieldSelector } = this.#options;
+    const source = { namespace, fieldSelector, metadataOnly: true, signal };
     const page = await listPage(this.#client, this.#kind, source, { limit: 1 }, () => undefined);
     return compareVersions(page.metadata.resourceVersion, this.resourceVersion) < 0;
   }

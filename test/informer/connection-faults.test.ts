@@ -52,7 +52,7 @@ test("a cut connection: the watch resumes with no relist", async () => {
   expect(seen.events).toContain("delete reborn");
 });
 
-test("a watch resumes with rights that name only its object, and every request has its selectors", async () => {
+test("a watch resumes with rights that name only its object, and searches for no labels on the way", async () => {
   const { client: admin, endpoint, namespace } = await freshNamespace();
   const own = [{ apiGroups: [""], resources: ["configmaps"], resourceNames: ["a"], verbs: ["list", "watch"] }];
   const { token } = await grantAccess(
@@ -72,9 +72,12 @@ test("a watch resumes with rights that name only its object, and every request h
   await admin.create(ConfigMap, { metadata: { name: "a", labels: { in: "yes" } } });
   await expect.poll(() => seen.events).toEqual(["add a"]);
   expect(seen.errors.filter(isForbidden)).toEqual([]);
-  expect(new Set(paths.map((path) => decodeURIComponent(path).split(/&(?:limit|watch)=/)[0]))).toEqual(
-    new Set([`/api/v1/namespaces/${namespace}/configmaps?labelSelector=in=yes&fieldSelector=metadata.name=a`]),
+  const selectorsOf = (path) => decodeURIComponent(path).split(/\?|&(?:limit|watch)=/)[1];
+  const [checks, others] = [true, false].map(
+    (isCheck) => new Set(paths.filter((path) => path.endsWith("limit=1") === isCheck).map(selectorsOf)),
   );
+  expect(checks).toEqual(new Set(["fieldSelector=metadata.name=a"]));
+  expect(others).toEqual(new Set(["labelSelector=in=yes&fieldSelector=metadata.name=a"]));
   expect(seen.lists).toBe(1);
 });
 
