@@ -38,9 +38,24 @@
 {{- range first . }}{{ include "kubewright.lostFields" (list .schema.openAPIV3Schema (get $schemas .name) .name) }}{{ end -}}
 {{- end -}}
 
+{{/* Takes the root, and a finalizer with its kind. It fails if a resource holds that finalizer. */}}
+{{- define "kubewright.assertNotHeld" -}}
+{{- $root := first . }}{{ $it := last . }}{{ $holders := list -}}
+{{- if $root.Capabilities.APIVersions.Has (print $it.apiVersion "/" $it.kind) -}}
+{{- range (lookup $it.apiVersion $it.kind "" "").items -}}
+{{- if and (lt (len $holders) 10) (has $it.finalizer (.metadata.finalizers | default list)) -}}
+{{- $holders = append $holders (print $it.kind " " (join "/" (compact (list .metadata.namespace .metadata.name)))) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- with $holders -}}
+{{- fail (printf "This chart does not remove the finalizer %s, which is held by %s. Delete those, or ship a release that lists it in retiredFinalizers." $it.finalizer (join ", " .)) -}}
+{{- end -}}
+{{- end -}}
+
 {{/*
 Takes the root, and what the chart holds. It compares each CRD with the installed one, and sets:
-.kubewright.crds, with the spec and release to install by name, and .kubewright.additions, how often the CRDs have gained a field.
+.kubewright.crds, with the spec and release to install by name, and .kubewright.additions, how often a field, a version or a finalizer was added.
 That count never falls below one in the cluster, as the guard would then take the upgrade for a rollback.
 */}}
 {{- define "kubewright.compareCrds" -}}
@@ -49,19 +64,30 @@ That count never falls below one in the cluster, as the guard would then take th
 {{- $crds := dict }}{{ $counted := list }}{{ $gain := 0 -}}
 {{- range $chart.deployments }}{{ $counted = append $counted (lookup "apps/v1" "Deployment" $root.Release.Namespace .) }}{{ end -}}
 {{- if and $root.Values.crds.install $chart.specs -}}
-{{- $counted = append $counted (lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $chart.guard) -}}
+{{- with $guard := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $chart.guard -}}
+{{- $counted = append $counted $guard -}}
+{{- $installed := fromJson (dig "annotations" "kubewright.dev/finalizers" "{}" $guard.metadata) -}}
+{{- range $key, $_ := $chart.finalizers }}{{ if not (hasKey $installed $key) }}{{ $gain = 1 }}{{ end }}{{ end -}}
+{{- range $key, $it := $installed -}}
+{{- if and $root.Release.IsUpgrade (not (hasKey $chart.finalizers $key)) }}{{ include "kubewright.assertNotHeld" (list $root $it) }}{{ end -}}
+{{- end -}}
+{{- end -}}
 {{- end -}}
 {{- range $name, $template := ternary $chart.specs (dict) $root.Values.crds.install -}}
 {{- $chosen := dict "spec" (include $template $root) "release" $release -}}
 {{- with $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name -}}
 {{- $versions := (fromYaml $chosen.spec).versions }}{{ $inUse := list -}}
-{{- range $live.spec.versions }}{{ if or .served .storage }}{{ $inUse = append $inUse . }}{{ end }}{{ end -}}
+{{- $unmigrated := $live.status.storedVersions -}}
+{{- range $versions }}{{ $unmigrated = without $unmigrated .name }}{{ end -}}
+{{- range $live.spec.versions }}{{ if or .served (has .name $live.status.storedVersions) }}{{ $inUse = append $inUse . }}{{ end }}{{ end -}}
 {{- $lost := include "kubewright.lostInVersions" (list $inUse $versions) -}}
 {{- $added := include "kubewright.lostInVersions" (list $versions $live.spec.versions) -}}
 {{- $installed := dig "annotations" "kubewright.dev/release" "0.0.0" $live.metadata -}}
 {{- $order := (semver $release).Compare (semver $installed) -}}
 {{- $loss := printf "This chart's %s lacks %s, so stored data would be erased." $name (trim $lost | abbrev 500) -}}
-{{- if or (not $lost) (gt $order 0) -}}
+{{- if and $unmigrated (gt $order 0) -}}
+{{- fail (printf "This chart's %s lacks %s, in which resources may be stored. First run kubewright migrate under a release that stores another version." $name (join " and " $unmigrated)) -}}
+{{- else if or (not $lost) (gt $order 0) -}}
 {{- else if or $added (eq $order 0) -}}
 {{- fail (printf "%s To remove that for good, raise the version in package.json above %s." $loss $installed) -}}
 {{- else if eq $live.spec.conversion.strategy "Webhook" -}}
@@ -74,7 +100,7 @@ That count never falls below one in the cluster, as the guard would then take th
 {{- $_ := set $crds $name $chosen -}}
 {{- end -}}
 {{- $additions := 0 -}}
-{{- range compact $counted }}{{ $additions = max $additions (int (dig "labels" "kubewright.dev/crd-additions" "0" .metadata)) }}{{ end -}}
+{{- range compact $counted }}{{ $additions = max $additions (int (dig "labels" "kubewright.dev/additions" "0" .metadata)) }}{{ end -}}
 {{- $_ := set $root "kubewright" (dict "crds" $crds "additions" (int (add $additions $gain))) -}}
 {{- end -}}
 {{- end -}}

@@ -56,7 +56,10 @@ async function rendered(chart, values, namespace = "ops") {
 /** Without what only Helm needs. */
 async function renderedLikePlain(chart, values, namespace = "ops") {
   const objects = await rendered(chart, values, namespace);
-  for (const { metadata } of Object.values(objects)) delete metadata.annotations?.["helm.sh/resource-policy"];
+  for (const { metadata } of Object.values(objects)) {
+    delete metadata.annotations?.["helm.sh/resource-policy"];
+    delete metadata.annotations?.["kubewright.dev/finalizers"];
+  }
   return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-0")));
 }
 

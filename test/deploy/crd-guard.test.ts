@@ -110,6 +110,18 @@ test("a version can be removed once it is no longer served", async () => {
   expect(await isRefused(await jar.release("1.10.0", pair))).toBe(false);
 });
 
+test("a version that is not served keeps its fields while resources may be stored in it", async () => {
+  const withV1 = (fields) => (crd) => {
+    const [v1] = crd.spec.versions;
+    const schema = { openAPIV3Schema: object({ spec: object(fields) }) };
+    const versions = [{ ...v1, schema, served: false, storage: false }, { ...v1, name: "v2" }];
+    return { ...crd, spec: { ...crd.spec, versions } };
+  };
+  const jar = await installed(pair);
+  expect(await apply(await jar.release("1.10.0", pair, withV1(pair)))).toMatchObject({ code: 0 });
+  expect(await isRefused(await jar.release("1.10.0", pair, withV1({ a: integer })))).toBe(true);
+});
+
 test("a CRD of 5,000 fields can change all of them", async () => {
   const jar = await installed({ wide: wide("Old.") });
   expect(await isRefused(await jar.release("1.10.0", { wide: wide("New.") }))).toBe(false);

@@ -2,13 +2,14 @@
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { join } from "node:path";
+import { defineController } from "kubewright";
 import { CustomResourceDefinition, Deployment, Namespace, ServiceAccount } from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { stopControllers } from "../../runtime/operator/uninstall/stop-controllers.js";
 import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
 import { kubectl } from "../support/cluster.js";
-import { scratch, writeFiles } from "../support/files.js";
+import { kubewright, scratch, writeFiles } from "../support/files.js";
 import { helm, HELMS, runHookPod, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";
 import { FINALIZER, integer, jarProject } from "../support/jar-project.js";
@@ -16,7 +17,7 @@ import { FINALIZER, integer, jarProject } from "../support/jar-project.js";
 const WIDER = { size: integer, keepDays: integer };
 /** With no replica and no finalizer, an uninstall runs no hook. */
 const STOPPED = { replicaCount: 0 };
-const GAINED = "The CRDs have gained a field";
+const GAINED = "was added since that revision";
 const ADMISSION = `import { defineAdmission } from "kubewright/webhooks"; import { Pod } from "kubewright/kinds";
   export default defineAdmission(Pod, { namespaceSelector: "never", validate() {} });`;
 
@@ -61,7 +62,7 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
             namespace,
             `deployment/${name}-jar`,
             "--overwrite",
-            `kubewright.dev/crd-additions=${additions - 1}`,
+            `kubewright.dev/additions=${additions - 1}`,
           ];
           return (await kubectl(label, {}, cluster.kubeconfig)).stderr;
         })
@@ -238,6 +239,51 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     await writeChart(await other.release("2.0.0", WIDER), join(parent, "charts", other.name));
     await one.ship(parent);
     expect([await one.fields(), await other.fields()]).toEqual([["size"], ["keepDays", "size"]]);
+  });
+
+  test("an upgrade that drops a version in which resources may be stored changes nothing", async () => {
+    const it = customer();
+    const withVersions = (flags) => (crd) => {
+      const versions = Object.entries(flags).map(([name, isUsed]) => ({
+        ...crd.spec.versions[0],
+        name,
+        served: isUsed,
+        storage: isUsed,
+      }));
+      return { ...crd, spec: { ...crd.spec, versions } };
+    };
+    await it.ship(await it.chartOf("1.0.0", WIDER, withVersions({ v0: true })));
+    await it.ship(await it.chartOf("2.0.0", WIDER, withVersions({ v0: false, v1: true })));
+    const { stderr } = await it.run("upgrade", [await it.chartOf("3.0.0", WIDER)], { replicaCount: 1 });
+    expect((await it.deployment()).spec.replicas).toBe(2);
+    expect(stderr).toMatch(/lacks v0.*kubewright migrate/);
+  });
+
+  test("no way back leaves a resource with a finalizer that nothing removes", async () => {
+    const it = customer();
+    const older = await it.chartOf("1.0.0");
+    await it.ship(older, { replicaCount: 1 });
+    const project = await it.release("2.0.0");
+    const [first] = project.controllers;
+    const controller = defineController(it.Jar, { name: "jar", finalizer: FINALIZER, reconcile() {}, finalize() {} });
+    await it.ship(await writeChart({ ...project, controllers: [{ ...first, controller }] }), { replicaCount: 2 });
+    await it.store({ metadata: { finalizers: [FINALIZER] } });
+
+    expect((await it.run("upgrade", [older], { replicaCount: 1 })).stderr).toContain(`Jar ${it.namespace}/a`);
+    await it.isGuarded();
+    expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
+    expect((await it.deployment()).spec.replicas).toBe(2);
+    await cluster.client.apply(it.Jar, { metadata: it.ref });
+    await it.ship(older, { replicaCount: 1 });
+  });
+
+  test("kubewright uninstall removes what Helm has kept", async () => {
+    const it = customer();
+    await it.ship(await it.chartOf("1.0.0"), STOPPED);
+    const uninstall = () => kubewright(it.root, ["uninstall", "--kubeconfig", cluster.kubeconfig, "--context", "kubewright"]);
+    expect((await uninstall()).stderr).toContain("helm uninstall");
+    await it.must("uninstall");
+    expect((await uninstall()).stdout).toMatch(/^Deleted CustomResourceDefinition.*\nDeleted Validating.*-crds\n/);
   });
 
   function push(it, digit) {

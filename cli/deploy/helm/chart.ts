@@ -157,12 +157,12 @@ export async function chartOf(
       formatObjects([{ apiVersion: "v2", name: LIBRARY, type: "library", version: LIBRARY_VERSION }]),
     ],
     ["templates/_kubewright.tpl", HELPERS],
-    ...crdTemplates(config.name, release),
+    ...crdTemplates(config.name, release, plan),
     ...components.map(
       (it, index) =>
         [
           `templates/operators/${it.name}.yaml`,
-          fill + compareCrds(config.name, release) + componentTemplate(it, index === 0),
+          fill + compareCrds(config.name, release, plan) + componentTemplate(it, index === 0),
         ] as const,
     ),
     ["templates/monitoring.yaml", fill + monitoringTemplate(project)],

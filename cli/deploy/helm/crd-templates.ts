@@ -1,9 +1,12 @@
 // A chart's CRDs, and what keeps a rollback from taking fields out of them.
 // `helm rollback` runs no template, and goes on after a refused update. It stops only at a refused create. So each
-// revision has a ConfigMap named after how often the CRDs have gained a field, and one with a lower count cannot be created.
+// revision has a ConfigMap named after how often a field, a version or a finalizer was added, and one with a lower count
+// cannot be created.
 import { gzipSync } from "node:zlib";
 import { InputError } from "../../../tooling/manifest/input-error.js";
 import type { JsonObject } from "../../../runtime/core/json.js";
+import type { UninstallPlan } from "../../../runtime/operator/uninstall/plan.js";
+import { groupOf } from "../../../runtime/resource/kind.js";
 import { ConfigMap, Deployment, type ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
 import type { ObjectMeta, StringMap } from "../../../runtime/resource/metadata.js";
 import { crdGuardName, refusingEntry } from "../manifests/crd-guard.js";
@@ -15,7 +18,9 @@ import { codeOf, Expression, RELEASE_NAMESPACE, standIn, templateOf, when, yamlT
 /** Helm stores a chart's templates beside their output in one Secret, but not those of a chart that it depends on. */
 export const LIBRARY = "crd-specs";
 
-const ADDITIONS = "kubewright.dev/crd-additions";
+/** On the guard, where the next chart finds it whatever its controllers are. */
+const FINALIZERS = "kubewright.dev/finalizers";
+const ADDITIONS = "kubewright.dev/additions";
 /** A Secret holds 1 MiB, of which Helm's base64 takes a quarter. The rest of a chart gets 64 KiB. */
 const MAX_COMPRESSED_BYTES = (768 - 64) * 1024;
 
@@ -35,13 +40,22 @@ function specTemplateName(project: string, crd: string): string {
   return `${project}.spec.${crd}`;
 }
 
+/** Those that the release removes, each with its kind. The keys hold no version of the kind. */
+function finalizersOf({ controllers }: UninstallPlan): JsonObject {
+  const entries = controllers.flatMap(({ kind: { apiVersion, kind }, finalizers }) =>
+    finalizers.map((finalizer) => [`${groupOf({ apiVersion })}/${kind} ${finalizer}`, { apiVersion, kind, finalizer }]),
+  );
+  return Object.fromEntries(entries) as JsonObject;
+}
+
 /** It sets `.kubewright`, as templates/helm/crds.tpl says. */
-export function compareCrds(project: string, { crds, version, components }: Release): string {
+export function compareCrds(project: string, { crds, version, components }: Release, plan: UninstallPlan): string {
   const deployments = components.flatMap(({ objects }) => objects.filter((it) => it instanceof Deployment));
   const chart = {
     release: version,
     specs: Object.fromEntries([...crds.keys()].map((name) => [name, specTemplateName(project, name)])),
     guard: crdGuardName(project),
+    finalizers: finalizersOf(plan),
     deployments: deployments.map(({ metadata }) => metadata?.name),
   };
   return `{{- ${includeHelper("compareCrds", [new Expression("$"), chart])} }}\n`;
@@ -49,7 +63,7 @@ export function compareCrds(project: string, { crds, version, components }: Rele
 
 const COUNT = standIn("(toString $.kubewright.additions)");
 
-/** For an object that a rollback must not change. Until the CRDs have gained a field, every revision will do. */
+/** For an object that a rollback must not change. Until something is added, every revision will do. */
 export function withAdditions(labels: object | undefined): Expression {
   const added = `ternary ${codeOf({ [ADDITIONS]: COUNT })} (dict) (gt $.kubewright.additions 0)`;
   return new Expression(`merge (${added}) ${codeOf(labels ?? {})}`);
@@ -70,12 +84,12 @@ function crdTemplate(name: string, crd: JsonObject): string {
   return `${templateOf([{ ...head, metadata: keptMetadata(metadata, always) }])}spec: {{- ${chosen}.spec | trim | nindent 2 }}\n`;
 }
 
-function guardTemplate(project: string, guard: ValidatingWebhookConfiguration): string {
+function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, plan: UninstallPlan): string {
   const entry = {
     ...refusingEntry(
       "keep-revision",
       `int(object.metadata.?labels[?'${ADDITIONS}'].orValue('0')) < ${COUNT}`,
-      "The CRDs have gained a field or a version since that revision, so a rollback would erase stored data. " +
+      "A field, a version or a finalizer was added since that revision, so a rollback could erase stored data or leave resources that cannot be deleted. " +
         "To go back, run helm upgrade with the older chart, which keeps the installed CRDs.",
     ),
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": RELEASE_NAMESPACE } },
@@ -93,16 +107,16 @@ function guardTemplate(project: string, guard: ValidatingWebhookConfiguration): 
   const marker = new ConfigMap({
     metadata: { name: `${project}-crds-${COUNT}`, namespace: RELEASE_NAMESPACE, labels },
   });
-  const kept = { ...guard, metadata: keptMetadata(guard.metadata, {}) };
+  const kept = { ...guard, metadata: keptMetadata(guard.metadata, { [FINALIZERS]: JSON.stringify(finalizersOf(plan)) }) };
   const withEntry = { ...kept, webhooks: [...(guard.webhooks ?? []), entry] };
   return templateOf([marker]) + when("$.kubewright.additions", templateOf([withEntry]), templateOf([kept]));
 }
 
 /** By path in the chart. Helm never upgrades what is in a chart's own crds folder, so these are templates. */
-export function crdTemplates(project: string, release: Release): (readonly [string, string])[] {
+export function crdTemplates(project: string, release: Release, plan: UninstallPlan): (readonly [string, string])[] {
   const { crds, crdGuard } = release;
   if (!crdGuard) return [];
-  const ifInstalled = (template: string): string => compareCrds(project, release) + when(".Values.crds.install", template);
+  const ifInstalled = (template: string): string => compareCrds(project, release, plan) + when(".Values.crds.install", template);
   return [
     ...[...crds].flatMap(([name, crd]) => [
       [`templates/crds/${name}.yaml`, ifInstalled(crdTemplate(name, crd))] as const,
@@ -111,6 +125,6 @@ export function crdTemplates(project: string, release: Release): (readonly [stri
         `{{- define ${codeOf(specTemplateName(project, name))} }}\n${yamlTemplateOf(crd.spec as object)}{{- end }}\n`,
       ] as const,
     ]),
-    ["templates/crds/guard.yaml", ifInstalled(guardTemplate(project, crdGuard))],
+    ["templates/crds/guard.yaml", ifInstalled(guardTemplate(project, crdGuard, plan))],
   ];
 }

@@ -45,7 +45,8 @@ const IS_LATER_RELEASE =
   "[0, 1, 2].exists(i, int(r[1][i]) > int(r[0][i]) && [0, 1, 2].all(j, j >= i || r[1][j] == r[0][j])))";
 
 const KEEPS_FIELDS =
-  "oldObject.spec.versions.all(old, !old.served && !old.storage || object.spec.versions.exists(next, next.name == old.name && " +
+  "oldObject.spec.versions.all(old, !old.served && !(old.name in oldObject.status.storedVersions) || " +
+  "object.spec.versions.exists(next, next.name == old.name && " +
   `[[old.schema.openAPIV3Schema, next.schema.openAPIV3Schema]].all(p, ${keepsFields("p")})))`;
 
 /** An entry that refuses each request for which `condition` holds. The server's answer quotes `message`. */
