@@ -86,7 +86,10 @@ export async function findInstallation(
   const manifests = [...filesOf(release, project.config, namespace).values()].flat() as ObjectInit[];
   const live = async (manifest: ObjectInit): Promise<Installed[]> => {
     const kind = kindOf(manifest);
-    const object: StoredObject | undefined = await client.get(kind, { ...manifest.metadata, name: manifest.metadata?.name ?? "" });
+    const object: StoredObject | undefined = await client.get(kind, {
+      ...manifest.metadata,
+      name: manifest.metadata?.name ?? "",
+    });
     return object?.metadata.labels?.[PART_OF] === name ? [{ kind, metadata: object.metadata }] : [];
   };
   const others = manifests.filter(({ kind }) => kind !== CustomResourceDefinition.kind && kind !== Namespace.kind);

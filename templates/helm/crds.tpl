@@ -12,7 +12,7 @@
 {{- /* It stands for the schema of a value that was kept as an unknown field. */ -}}
 {{- $unknown := dict "x-kubernetes-preserve-unknown-fields" true "unknown" true -}}
 {{- if $preserves -}}
-{{- else if $old.unknown }}{{ if and (eq (get $new "type") "object") (not (hasKey $new "additionalProperties")) }} {{ $path }}.*{{ end -}}
+{{- else if $old.unknown }}{{ if and (eq (get $new "type") "object") (kindIs "invalid" $new.additionalProperties) }} {{ $path }}.*{{ end -}}
 {{- else if $preserved }} {{ $path }}.*
 {{- else if and (get $old "x-kubernetes-embedded-resource") (not (get $new "x-kubernetes-embedded-resource")) }} {{ $path }}.metadata
 {{- end -}}
@@ -24,8 +24,9 @@
 {{- if not (hasKey $oldFields $key) }}{{ include "kubewright.lostFields" (list $unknown $field (print $path "." $key)) }}{{ end -}}
 {{- end -}}
 {{- range $key := list "items" "additionalProperties" -}}
-{{- if ternary (or (hasKey $old $key) $preserved) (and (hasKey $old $key) (not $preserves)) (hasKey $new $key) -}}
-{{- include "kubewright.lostFields" (list (ternary (get $old $key) $unknown (hasKey $old $key)) (get $new $key) (print $path "[*]")) -}}
+{{- $had := not (kindIs "invalid" (index $old $key)) }}{{ $has := not (kindIs "invalid" (index $new $key)) -}}
+{{- if ternary (or $had $preserved) (and $had (not $preserves)) $has -}}
+{{- include "kubewright.lostFields" (list (ternary (get $old $key) $unknown $had) (get $new $key) (print $path "[*]")) -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}

@@ -66,8 +66,16 @@ describe.skipIf(lacks("helm"))("of a CRD with the same version", () => {
     ["a preserved object that is now declared as such", { open: open({ known: object(pair), more: open(pair) }) }],
     ["a map of anything that became preserved", { anything: open() }],
     ["a map of anything that became one of numbers", { anything: map(integer) }],
-    ["a preserved object that is now pruned", { open: open({ known: object(pair), more: object(pair) }) }, "open.more.*"],
-    ["preserved items that are now pruned", { open: open({ known: object(pair), more: list(object(pair)) }) }, "open.more[*].*"],
+    [
+      "a preserved object that is now pruned",
+      { open: open({ known: object(pair), more: object(pair) }) },
+      "open.more.*",
+    ],
+    [
+      "preserved items that are now pruned",
+      { open: open({ known: object(pair), more: list(object(pair)) }) },
+      "open.more[*].*",
+    ],
     ["a resource that is no longer embedded", { embedded: object(pair) }, "v1.spec.embedded.metadata"],
     ["a removed field", { plain: object({ a: integer }) }, "v1.spec.plain.b"],
     ["a renamed field", { plain: object({ a: integer, c: integer }) }, "v1.spec.plain.b"],
@@ -114,7 +122,10 @@ test("a version that is not served keeps its fields while resources may be store
   const withV1 = (fields) => (crd) => {
     const [v1] = crd.spec.versions;
     const schema = { openAPIV3Schema: object({ spec: object(fields) }) };
-    const versions = [{ ...v1, schema, served: false, storage: false }, { ...v1, name: "v2" }];
+    const versions = [
+      { ...v1, schema, served: false, storage: false },
+      { ...v1, name: "v2" },
+    ];
     return { ...crd, spec: { ...crd.spec, versions } };
   };
   const jar = await installed(pair);

@@ -209,7 +209,13 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     const it = customer();
     const chart = await it.chartOf("1.0.0");
     await it.ship(chart);
-    const plan = { namespace: it.namespace, watched: [], controllers: [], converted: [], deployments: [`${it.name}-jar`] };
+    const plan = {
+      namespace: it.namespace,
+      watched: [],
+      controllers: [],
+      converted: [],
+      deployments: [`${it.name}-jar`],
+    };
     expect(await stopControllers(cluster.client, plan)).toEqual([]);
     await it.must("rollback", ["1"]);
     expect((await it.deployment()).spec.replicas).toBe(2);
@@ -280,10 +286,39 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
   test("kubewright uninstall removes what Helm has kept", async () => {
     const it = customer();
     await it.ship(await it.chartOf("1.0.0"), STOPPED);
-    const uninstall = () => kubewright(it.root, ["uninstall", "--kubeconfig", cluster.kubeconfig, "--context", "kubewright"]);
+    const uninstall = () =>
+      kubewright(it.root, ["uninstall", "--kubeconfig", cluster.kubeconfig, "--context", "kubewright"]);
     expect((await uninstall()).stderr).toContain("helm uninstall");
     await it.must("uninstall");
     expect((await uninstall()).stdout).toMatch(/^Deleted CustomResourceDefinition.*\nDeleted Validating.*-crds\n/);
+  });
+
+  test("a CRD that the server stores otherwise than it was written has gained nothing", async () => {
+    const it = customer();
+    const fields = {
+      on: { type: "object", properties: {}, nullable: false, "x-kubernetes-embedded-resource": false },
+      y: { type: "object", additionalProperties: null, required: [] },
+      any: { type: "object", additionalProperties: true, description: "" },
+      large: { type: "integer", maximum: 1e18 },
+    };
+    const chart = await it.chartOf("1.0.0", fields);
+    await it.ship(chart);
+    await it.ship(chart, { replicaCount: 1 });
+    expect((await it.deployment()).metadata.labels).not.toHaveProperty(["kubewright.dev/additions"]);
+    await it.must("rollback", ["1"]);
+  });
+
+  test("after a rollback to a revision with no guard, as 0.2.0 made them, there is a way forward", async () => {
+    const it = customer();
+    const [unguarded, guarded] = [await it.chartOf("1.0.0"), await it.chartOf("2.0.0")];
+    fs.rmSync(join(unguarded, "templates/crds/guard.yaml"));
+    await it.ship(unguarded, { replicaCount: 1 });
+    await it.ship(guarded);
+    await it.must("rollback", ["1"]);
+    // Helm 3 takes over no object in a rollback, and the guard was kept.
+    expect((await it.run("rollback", ["2"])).code).toBe(program === "helm3" ? 1 : 0);
+    await it.ship(guarded, { replicaCount: 3 });
+    expect((await it.deployment()).spec.replicas).toBe(3);
   });
 
   function push(it, digit) {

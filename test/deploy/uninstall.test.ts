@@ -160,7 +160,13 @@ test("if a resource gets the finalizer while the controllers stop, they are star
 /** As a kill leaves it: the controllers have stopped, and one of them has added its finalizer on the way. */
 async function interrupted() {
   const it = await installed();
-  const plan = { namespace: it.namespace, watched: [], controllers: [], converted: [], deployments: [it.deployment.name] };
+  const plan = {
+    namespace: it.namespace,
+    watched: [],
+    controllers: [],
+    converted: [],
+    deployments: [it.deployment.name],
+  };
   await stopControllers(cluster.client, plan);
   await it.create({ finalizers: [FINALIZER] });
   return it;

@@ -167,7 +167,10 @@ export async function chartOf(
     ),
     ["templates/monitoring.yaml", fill + monitoringTemplate(project)],
     ["templates/metrics.yaml", fill + metricsTemplate(config.name, components)],
-    ["templates/pre-delete.yaml", components[0] ? preDeleteTemplate(config.name, plan, components[0], release.crds.size > 0) : ""],
+    [
+      "templates/pre-delete.yaml",
+      components[0] ? preDeleteTemplate(config.name, plan, components[0], release.crds.size > 0) : "",
+    ],
     ...(userRoles.length > 0 ? [["templates/user-roles.yaml", templateOf(userRoles)] as const] : []),
   ];
   const schema = `${JSON.stringify({ $comment: NOTICE, ...valuesSchema(values) }, undefined, 2)}\n`;

@@ -7,7 +7,11 @@ import { InputError } from "../../../tooling/manifest/input-error.js";
 import type { JsonObject } from "../../../runtime/core/json.js";
 import type { UninstallPlan } from "../../../runtime/operator/uninstall/plan.js";
 import { groupOf } from "../../../runtime/resource/kind.js";
-import { ConfigMap, Deployment, type ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
+import {
+  ConfigMap,
+  Deployment,
+  type ValidatingWebhookConfiguration,
+} from "../../../runtime/resource/kinds.generated.js";
 import type { ObjectMeta, StringMap } from "../../../runtime/resource/metadata.js";
 import { crdGuardName, refusingEntry } from "../manifests/crd-guard.js";
 import { annotationsOf, neverPruned, RELEASE } from "../manifests/crds.js";
@@ -107,7 +111,10 @@ function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, p
   const marker = new ConfigMap({
     metadata: { name: `${project}-crds-${COUNT}`, namespace: RELEASE_NAMESPACE, labels },
   });
-  const kept = { ...guard, metadata: keptMetadata(guard.metadata, { [FINALIZERS]: JSON.stringify(finalizersOf(plan)) }) };
+  const kept = {
+    ...guard,
+    metadata: keptMetadata(guard.metadata, { [FINALIZERS]: JSON.stringify(finalizersOf(plan)) }),
+  };
   const withEntry = { ...kept, webhooks: [...(guard.webhooks ?? []), entry] };
   return templateOf([marker]) + when("$.kubewright.additions", templateOf([withEntry]), templateOf([kept]));
 }
@@ -116,7 +123,8 @@ function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, p
 export function crdTemplates(project: string, release: Release, plan: UninstallPlan): (readonly [string, string])[] {
   const { crds, crdGuard } = release;
   if (!crdGuard) return [];
-  const ifInstalled = (template: string): string => compareCrds(project, release, plan) + when(".Values.crds.install", template);
+  const ifInstalled = (template: string): string =>
+    compareCrds(project, release, plan) + when(".Values.crds.install", template);
   return [
     ...[...crds].flatMap(([name, crd]) => [
       [`templates/crds/${name}.yaml`, ifInstalled(crdTemplate(name, crd))] as const,

@@ -23,8 +23,7 @@ export interface ChartComponent extends Component {
 export const WATCHED = standIn('(join "," .Values.watchNamespaces)');
 
 const value = (name: string): Expression => new Expression(`.Values.${name}`);
-const included = (template: string, argument: unknown): Expression =>
-  new Expression(includeHelper(template, argument));
+const included = (template: string, argument: unknown): Expression => new Expression(includeHelper(template, argument));
 
 /** An item of `theirs` replaces the one of ours that has the same `key`. */
 function mergedList(ours: unknown, theirs: string, key: string): Expression {

@@ -53,7 +53,12 @@ function podOf(component: ChartComponent, plan: UninstallPlan, account: string, 
   };
 }
 
-export function preDeleteTemplate(project: string, plan: UninstallPlan, component: ChartComponent, hasCrds: boolean): string {
+export function preDeleteTemplate(
+  project: string,
+  plan: UninstallPlan,
+  component: ChartComponent,
+  hasCrds: boolean,
+): string {
   const { namespace } = plan;
   const name = `${project}-pre-delete`;
   // The webhooks know the operator's pods by how the name of their account starts.
