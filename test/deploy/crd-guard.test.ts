@@ -15,8 +15,11 @@ const map = (values) => ({ type: "object", additionalProperties: values });
 const open = (properties) => object(properties, { "x-kubernetes-preserve-unknown-fields": true });
 const nested = (depth, leaf) => (depth === 0 ? leaf : object({ in: nested(depth - 1, leaf) }));
 const pair = { a: integer, b: integer };
+const triple = (leaf) => object({ a: leaf, b: leaf, c: leaf });
 const wide = (description) =>
-  object(Object.fromEntries(Array.from({ length: 5000 }, (_, index) => [`f${index}`, { ...integer, description }])));
+  object(
+    Object.fromEntries(Array.from({ length: 4000 }, (_, index) => [`f${index}`, triple({ ...integer, description })])),
+  );
 
 const INSTALLED = {
   plain: object(pair),
@@ -133,7 +136,7 @@ test("a version that is not served keeps its fields while resources may be store
   expect(await isRefused(await jar.release("1.10.0", pair, withV1({ a: integer })))).toBe(true);
 });
 
-test("a CRD of 5,000 fields can change all of them", async () => {
+test("a CRD of 16,000 fields can change all of them", async () => {
   const jar = await installed({ wide: wide("Old.") });
   expect(await isRefused(await jar.release("1.10.0", { wide: wide("New.") }))).toBe(false);
 });

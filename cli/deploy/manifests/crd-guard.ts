@@ -35,7 +35,9 @@ function keepsFields(pair: string, depth = 0): string {
   const prunes = `${next}.?type.orValue('') == 'object' && !('additionalProperties' in ${next})`;
   const losesUnknown = `'unknown' in ${old} ? ${prunes} : ${preserves(old)} || ${embeds(old)} && !(${embeds(next)})`;
   const keepsChild = `${child}[1] == null ? ${preserves(next)} : ${keepsFields(child, depth + 1)}`;
-  return `${old} == ${next} || (${preserves(next)} || !(${losesUnknown})) && (${childPairs(old, next)}).all(${child}, ${keepsChild})`;
+  // The server limits the cost of a condition, and most schemas have nothing below them.
+  const isScalar = `!(${preserves(old)}) && ${old}.?type.orValue('') in ['string', 'integer', 'number', 'boolean']`;
+  return `${isScalar} || ${old} == ${next} || (${preserves(next)} || !(${losesUnknown})) && (${childPairs(old, next)}).all(${child}, ${keepsChild})`;
 }
 
 const releaseOf = (crd: string): string => `${crd}.metadata.?annotations[?'${RELEASE}'].orValue('0.0.0').split('.')`;
