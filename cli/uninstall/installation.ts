@@ -39,7 +39,8 @@ function assertNotHelms(objects: readonly Installed[]): void {
   for (const { kind, metadata } of objects) {
     const { "meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace } =
       metadata.annotations ?? {};
-    if (name) {
+    // What Helm keeps outlives its release.
+    if (name && metadata.annotations?.["helm.sh/resource-policy"] !== "keep") {
       throw new InputError(`Helm installed ${describe(kind, metadata)}. Run: helm uninstall ${name} -n ${namespace}`);
     }
   }
@@ -85,7 +86,10 @@ export async function findInstallation(
   const manifests = [...filesOf(release, project.config, namespace).values()].flat() as ObjectInit[];
   const live = async (manifest: ObjectInit): Promise<Installed[]> => {
     const kind = kindOf(manifest);
-    const object: StoredObject | undefined = await client.get(kind, { ...manifest.metadata, name: manifest.metadata?.name ?? "" });
+    const object: StoredObject | undefined = await client.get(kind, {
+      ...manifest.metadata,
+      name: manifest.metadata?.name ?? "",
+    });
     return object?.metadata.labels?.[PART_OF] === name ? [{ kind, metadata: object.metadata }] : [];
   };
   const others = manifests.filter(({ kind }) => kind !== CustomResourceDefinition.kind && kind !== Namespace.kind);
