@@ -15,8 +15,11 @@ const map = (values) => ({ type: "object", additionalProperties: values });
 const open = (properties) => object(properties, { "x-kubernetes-preserve-unknown-fields": true });
 const nested = (depth, leaf) => (depth === 0 ? leaf : object({ in: nested(depth - 1, leaf) }));
 const pair = { a: integer, b: integer };
+const triple = (leaf) => object({ a: leaf, b: leaf, c: leaf });
 const wide = (description) =>
-  object(Object.fromEntries(Array.from({ length: 5000 }, (_, index) => [`f${index}`, { ...integer, description }])));
+  object(
+    Object.fromEntries(Array.from({ length: 4000 }, (_, index) => [`f${index}`, triple({ ...integer, description })])),
+  );
 
 const INSTALLED = {
   plain: object(pair),
@@ -24,6 +27,8 @@ const INSTALLED = {
   map: map(object(pair)),
   open: open({ known: object(pair) }),
   deep: nested(20, object(pair)),
+  anything: map(true),
+  embedded: object(pair, { "x-kubernetes-embedded-resource": true }),
 };
 
 let cluster;
@@ -60,6 +65,21 @@ describe.skipIf(lacks("helm"))("of a CRD with the same version", () => {
     ["a new field", { plain: object({ ...pair, c: integer }) }],
     ["a new description", { deep: nested(20, object(pair, { description: "New." })) }],
     ["a field that is now preserved", { plain: open({ a: integer }) }],
+    ["a preserved number that is now declared", { open: open({ known: object(pair), more: list(integer) }) }],
+    ["a preserved object that is now declared as such", { open: open({ known: object(pair), more: open(pair) }) }],
+    ["a map of anything that became preserved", { anything: open() }],
+    ["a map of anything that became one of numbers", { anything: map(integer) }],
+    [
+      "a preserved object that is now pruned",
+      { open: open({ known: object(pair), more: object(pair) }) },
+      "open.more.*",
+    ],
+    [
+      "preserved items that are now pruned",
+      { open: open({ known: object(pair), more: list(object(pair)) }) },
+      "open.more[*].*",
+    ],
+    ["a resource that is no longer embedded", { embedded: object(pair) }, "v1.spec.embedded.metadata"],
     ["a removed field", { plain: object({ a: integer }) }, "v1.spec.plain.b"],
     ["a renamed field", { plain: object({ a: integer, c: integer }) }, "v1.spec.plain.b"],
     ["an object that became a number", { plain: integer }, "v1.spec.plain.a"],
@@ -101,7 +121,22 @@ test("a version can be removed once it is no longer served", async () => {
   expect(await isRefused(await jar.release("1.10.0", pair))).toBe(false);
 });
 
-test("a CRD of 5,000 fields can change all of them", async () => {
+test("a version that is not served keeps its fields while resources may be stored in it", async () => {
+  const withV1 = (fields) => (crd) => {
+    const [v1] = crd.spec.versions;
+    const schema = { openAPIV3Schema: object({ spec: object(fields) }) };
+    const versions = [
+      { ...v1, schema, served: false, storage: false },
+      { ...v1, name: "v2" },
+    ];
+    return { ...crd, spec: { ...crd.spec, versions } };
+  };
+  const jar = await installed(pair);
+  expect(await apply(await jar.release("1.10.0", pair, withV1(pair)))).toMatchObject({ code: 0 });
+  expect(await isRefused(await jar.release("1.10.0", pair, withV1({ a: integer })))).toBe(true);
+});
+
+test("a CRD of 16,000 fields can change all of them", async () => {
   const jar = await installed({ wide: wide("Old.") });
   expect(await isRefused(await jar.release("1.10.0", { wide: wide("New.") }))).toBe(false);
 });
