@@ -7,6 +7,7 @@ import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { connect, relayTo } from "../support/cluster.js";
 import { deploymentSpec, podTemplate, runWidgets, sandboxTest } from "../support/sandbox.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const p = { name: "p" };
 const V4 = "v4.channel.k8s.io";
@@ -66,8 +67,9 @@ sandboxTest("stdin still arrives, once, where only WebSockets are passed on", as
   const calls = [];
   await withPod(sandbox, ({ stdin }) => void calls.push(stdin));
   const client = overWebSockets(sandbox, (offered, offering) => offering(offered));
-  const { exitCode } = await client.exec(p, ["cat"], { stdin: "x" });
-  expect([exitCode, calls]).toEqual([0, ["x"]]);
+  const running = client.exec(p, ["cat"], { stdin: "x" });
+  if (isServerBefore("1.30")) return expect(running).rejects.toThrow("with stdin needs SPDY");
+  expect([(await running).exitCode, calls]).toEqual([0, ["x"]]);
 });
 
 /** A client behind a proxy that passes on only WebSockets, each through `pass`. */

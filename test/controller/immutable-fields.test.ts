@@ -7,6 +7,7 @@ import { applying } from "../support/applying.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { crd } from "../support/files.js";
 import { sandboxTest } from "../support/sandbox.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const a = { name: "a" };
 const containers = (...names) => names.map((name) => ({ name, image: name }));
@@ -63,12 +64,16 @@ test.each([
 
 test.each([
   ["shrinks", claim("2Gi"), claim("1Gi"), "spec.resources.requests.storage"],
-  [
-    "loses its class",
-    claim("2Gi", { volumeAttributesClassName: "fast" }),
-    claim("2Gi"),
-    "spec.volumeAttributesClassName",
-  ],
+  ...(isServerBefore("1.34")
+    ? []
+    : [
+        [
+          "loses its class",
+          claim("2Gi", { volumeAttributesClassName: "fast" }),
+          claim("2Gi"),
+          "spec.volumeAttributesClassName",
+        ],
+      ]),
 ])("the field is named when a bound claim %s", async (_, before, after, field) => {
   const { client } = await freshNamespace();
   const status = { phase: "Bound", capacity: { storage: "2Gi" }, currentVolumeAttributesClassName: "fast" };

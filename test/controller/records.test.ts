@@ -7,6 +7,7 @@ import { FaultInjector } from "../../testing/fault-injector.js";
 import { connect, freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { eventsIn, merge, operate, recordsIn } from "../support/operators.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const a = { name: "a" };
 const finalizer = "example.com/bucket";
@@ -36,14 +37,17 @@ async function denyConfigMaps(client) {
   await expect.poll(attempt).toEqual(expect.stringContaining("team label"));
 }
 
-test("a policy that denies the record stops no resource from getting its finalizer", async () => {
-  const { client, endpoint } = await freshNamespace();
-  await denyConfigMaps(client);
-  const { logger } = await operate(endpoint, Widget, finalizing);
-  await client.create(Widget, { metadata: a });
-  await expect.poll(readyOf(client)).toMatchObject({ status: "True" });
-  expect(logger.lines).toEqual([expect.stringMatching(/^warn .*team label/)]);
-});
+test.skipIf(isServerBefore("1.30"))(
+  "a policy that denies the record stops no resource from getting its finalizer",
+  async () => {
+    const { client, endpoint } = await freshNamespace();
+    await denyConfigMaps(client);
+    const { logger } = await operate(endpoint, Widget, finalizing);
+    await client.create(Widget, { metadata: a });
+    await expect.poll(readyOf(client)).toMatchObject({ status: "True" });
+    expect(logger.lines).toEqual([expect.stringMatching(/^warn .*team label/)]);
+  },
+);
 
 test("a record that keeps failing to be written is retried with a backoff, and the resource says so", async () => {
   const { client, endpoint } = await freshNamespace();

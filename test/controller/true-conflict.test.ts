@@ -10,6 +10,7 @@ import { applying, CONTAINER, containerOf, deployment, put, replace } from "../s
 import { freshNamespace, unique } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { sandboxTest } from "../support/sandbox.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const a = { name: "a" };
 const group = `${unique("clash")}.kubewright.dev`;
@@ -49,9 +50,14 @@ const spec = struct({
   // It holds only for new objects, so it stands for a rule that came after the object did.
   late: {
     ...struct({ ours: integer, theirs: integer }),
-    "x-kubernetes-validations": [
-      { rule: "!has(self.theirs) || (oldSelf.hasValue() && self.ours == oldSelf.value().ours)", optionalOldSelf: true },
-    ],
+    "x-kubernetes-validations": isServerBefore("1.30")
+      ? []
+      : [
+          {
+            rule: "!has(self.theirs) || (oldSelf.hasValue() && self.ours == oldSelf.value().ours)",
+            optionalOldSelf: true,
+          },
+        ],
   },
   many: struct(
     Object.fromEntries(["ours", ...flags].map((flag) => [flag, integer])),
@@ -132,7 +138,7 @@ test("a lock is not removed to get past a rule about the old object", async () =
   expect(outcome).toContain("Nothing was removed: spec.disk.locked is in the way only under a rule about changes");
 });
 
-test("a field that is invalid whatever we send is not removed", async () => {
+test.skipIf(isServerBefore("1.30"))("a field that is invalid whatever we send is not removed", async () => {
   const { outcome, before, after } = await refused(...inSpec("late", { ours: 1 }, { theirs: 1 }, { ours: 2 }));
   expect(after).toEqual(before);
   expect(outcome).toContain("Nothing was removed: spec.late.theirs is invalid even without what is applied");

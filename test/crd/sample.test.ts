@@ -6,6 +6,7 @@ import { freshNamespace, unique } from "../support/cluster.js";
 import { objectsOf, projects } from "../support/corpus.js";
 import { crd } from "../support/files.js";
 import { trySamples } from "../support/samples.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const text = { type: "string", maxLength: 40 };
 const int = { type: "integer" };
@@ -50,15 +51,18 @@ const HARD = {
   ),
 };
 
-test("the server accepts a sample that has to meet rules, choices, patterns and formats", async () => {
-  const place = await freshNamespace();
-  const root = ruled(object({ spec: requiring(HARD) }), "self.metadata.name == 'cluster'");
-  const manifest = crd({ group: `${unique("samples")}.example.com`, root });
-  await installCrds(place.client, [manifest]);
-  const [{ object: sample, doubts, refusal }] = await trySamples(place, manifest);
-  expect(refusal, JSON.stringify(sample)).toBeUndefined();
-  expect(doubts).toEqual([]);
-});
+test.skipIf(isServerBefore("1.31"))(
+  "the server accepts a sample that has to meet rules, choices, patterns and formats",
+  async () => {
+    const place = await freshNamespace();
+    const root = ruled(object({ spec: requiring(HARD) }), "self.metadata.name == 'cluster'");
+    const manifest = crd({ group: `${unique("samples")}.example.com`, root });
+    await installCrds(place.client, [manifest]);
+    const [{ object: sample, doubts, refusal }] = await trySamples(place, manifest);
+    expect(refusal, JSON.stringify(sample)).toBeUndefined();
+    expect(doubts).toEqual([]);
+  },
+);
 
 // The corpus is not part of this repository, and installing all of it is slow.
 test.runIf(projects.length > 0 && process.env.KUBEWRIGHT_ALL_SAMPLES)(

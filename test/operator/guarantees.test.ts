@@ -4,6 +4,7 @@ import { TerminalError } from "kubewright";
 import { ConfigMap, Lease, Pod } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
+import { Store, System } from "../laws/outside.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { connect, freshNamespace, podEnvironment, relayTo } from "../support/cluster.js";
 import { CLI, scratch } from "../support/files.js";
@@ -185,13 +186,19 @@ test("/readyz passes while a watch that was cut comes back, and fails if that ta
 });
 
 test("/metrics has every documented name", async () => {
-  const { endpoint } = await freshNamespace();
+  const { client, endpoint } = await freshNamespace();
   const { operator } = await operate(
     endpoint,
     Widget,
-    { readyCondition: "Ready" },
+    {
+      readyCondition: "Ready",
+      externals: [Store],
+      setup: () => ({ system: new System() }),
+      reconcile: async (_, ctx) => void (await ctx.ensure(Store, { name: "a" })),
+    },
     { leaderElection: true, namespaces: [endpoint.namespace, (await freshNamespace()).namespace], ...probes },
   );
+  await client.create(Widget, { metadata: { name: "a" } });
   const table = /^\| Metrics \|[^]*?\n\n/m.exec(readFileSync("docs/deploying.md", "utf8"))[0];
   const names = table.split("\n").flatMap((row) => row.split("|")[1]?.match(/(?<=`)\w+(?=`)/g) ?? []);
   const documented = names.filter((name) => !name.includes("webhook"));

@@ -12,6 +12,7 @@ import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { objectsOf, projects } from "../support/corpus.js";
 import { chooser, damaged } from "../support/damage.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const CORPUS_CASES = Number(process.env.KUBEWRIGHT_DAMAGE_CASES ?? 0);
 const SEED = Number(process.env.KUBEWRIGHT_DAMAGE_SEED ?? 1);
@@ -141,7 +142,7 @@ const TEXTS = [
   ...["abcdef00-0000-5000-b000-000000000000", "a".repeat(63), "a".repeat(64), `${"a".repeat(64)}.com`],
 ];
 
-test("each format takes the texts that the server takes", async () => {
+test.skipIf(isServerBefore("1.34"))("each format takes the texts that the server takes", async () => {
   const { client, namespace } = await freshNamespace();
   await installCrds(client, [KEYWORDS]);
   const [version] = versionSchemasOf(KEYWORDS);
@@ -158,7 +159,7 @@ test("each format takes the texts that the server takes", async () => {
   }
 });
 
-test("an update may keep a fault that it does not touch, as on the server", async () => {
+test.skipIf(isServerBefore("1.34"))("an update may keep a fault that it does not touch, as on the server", async () => {
   const { client, namespace } = await freshNamespace();
   const group = `${unique("ratchet")}.kubewright.dev`;
   const strict = { ...KEYWORDS, metadata: { name: `keywords.${group}` }, spec: { ...KEYWORDS.spec, group } };

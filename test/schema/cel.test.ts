@@ -6,6 +6,7 @@ import { discoverKind } from "../../tooling/control-plane/discovery.js";
 import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { onCreate, onUpdate } from "./cel-cases.js";
+import { isServerBefore } from "../support/server-version.js";
 
 /** One field for each rule. It is a map, with one key for each value. */
 function fieldsOf(groups) {
@@ -68,7 +69,7 @@ function expectSame(fields, ours, theirs) {
   expect(rest(ours)).toEqual(rest(theirs));
 }
 
-test("each rule has the server's verdict and message on a create", async () => {
+test.skipIf(isServerBefore("1.34"))("each rule has the server's verdict and message on a create", async () => {
   const { client } = await freshNamespace();
   const fields = fieldsOf(onCreate);
   const rootRules = ["self.metadata.name == 'b'", "self.kind == 'Rule'", "has(self.metadata.generateName)"];
@@ -83,22 +84,27 @@ test("each rule has the server's verdict and message on a create", async () => {
   expectSame(fields, linesOf(checkRules(schema, object)), theirs);
 });
 
-test("an update pairs old values, and lets unchanged faults stand, as on the server", async () => {
-  const warnings = [];
-  const { client } = await freshNamespace(undefined, { onWarning: (text) => warnings.push(text) });
-  const fields = fieldsOf(onUpdate);
-  const schema = schemaOf(fields);
-  const group = `${unique("cel")}.example.com`;
-  const withoutRules = JSON.stringify(schema, (key, value) => (key === "x-kubernetes-validations" ? undefined : value));
-  const kind = await install(client, group, JSON.parse(withoutRules));
-  const old = await client.create(kind, { metadata: { name: "a" }, spec: specOf(fields, ([before]) => before) });
-  await install(client, group, schema);
+test.skipIf(isServerBefore("1.34"))(
+  "an update pairs old values, and lets unchanged faults stand, as on the server",
+  async () => {
+    const warnings = [];
+    const { client } = await freshNamespace(undefined, { onWarning: (text) => warnings.push(text) });
+    const fields = fieldsOf(onUpdate);
+    const schema = schemaOf(fields);
+    const group = `${unique("cel")}.example.com`;
+    const withoutRules = JSON.stringify(schema, (key, value) =>
+      key === "x-kubernetes-validations" ? undefined : value,
+    );
+    const kind = await install(client, group, JSON.parse(withoutRules));
+    const old = await client.create(kind, { metadata: { name: "a" }, spec: specOf(fields, ([before]) => before) });
+    await install(client, group, schema);
 
-  const object = { ...old, spec: specOf(fields, ([, after]) => after) };
-  const update = () => refusals(client.replace(kind, object, { dryRun: true }));
-  await expect.poll(update).not.toEqual([]);
-  warnings.length = 0;
-  const theirs = await update();
-  for (const warning of warnings) theirs.push(line("warning", ...warning.split(/: (.*)/s)));
-  expectSame(fields, linesOf(checkRules(schema, object, old)), theirs);
-});
+    const object = { ...old, spec: specOf(fields, ([, after]) => after) };
+    const update = () => refusals(client.replace(kind, object, { dryRun: true }));
+    await expect.poll(update).not.toEqual([]);
+    warnings.length = 0;
+    const theirs = await update();
+    for (const warning of warnings) theirs.push(line("warning", ...warning.split(/: (.*)/s)));
+    expectSame(fields, linesOf(checkRules(schema, object, old)), theirs);
+  },
+);

@@ -4,6 +4,7 @@ import { expect, onTestFinished } from "vitest";
 import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { kubectl, unique } from "../support/cluster.js";
 import { deploymentSpec, jobSpec, sandboxTest } from "../support/sandbox.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const ref = { name: "a" };
 const label = { type: "merge", body: { metadata: { labels: { role: "primary" } } } };
@@ -80,6 +81,7 @@ sandboxTest("a Pod's rules meet ephemeral containers and a resize", async (sandb
   await expect(debug("shell", "elsewhere/shell")).rejects.toThrow("Use our registry.");
   const { ephemeralContainers } = (await debug("late")).spec;
   expect(Object.fromEntries(ephemeralContainers.map((it) => [it.name, it.workingDir]))).toEqual({ late: "/work" });
+  if (isServerBefore("1.33")) return;
   await expect(patchPod(client, cpu("8"), "resize")).rejects.toThrow("Too much CPU.");
   expect((await patchPod(client, cpu("2"), "resize")).spec.containers[0].resources.requests.cpu).toBe("2");
 });
