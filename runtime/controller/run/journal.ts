@@ -11,6 +11,11 @@ export interface RunWrite extends Write {
   readonly finalizerChange?: "add" | "remove" | undefined;
 }
 
+export interface RunOutsideCall extends OutsideCall {
+  /** How many of the run's writes came before it. */
+  readonly writesBefore: number;
+}
+
 export interface Unready {
   readonly reason: string;
   readonly message: string;
@@ -22,7 +27,7 @@ export class RunJournal {
   readonly #writes: RunWrite[] = [];
   readonly #rewrites: Rewrite[] = [];
   readonly #made: StoredObject[] = [];
-  readonly #outsideCalls: OutsideCall[] = [];
+  readonly #outsideCalls: RunOutsideCall[] = [];
   #unready: Unready | undefined;
   #ownReadyStatus: unknown;
   #againAfterMs: number | undefined;
@@ -33,7 +38,7 @@ export class RunJournal {
   }
 
   /** Every create, update and delete of an outside thing that succeeded. */
-  get outsideCalls(): readonly OutsideCall[] {
+  get outsideCalls(): readonly RunOutsideCall[] {
     return this.#outsideCalls;
   }
 
@@ -70,7 +75,7 @@ export class RunJournal {
   }
 
   calledOutside(call: OutsideCall): void {
-    this.#outsideCalls.push(call);
+    this.#outsideCalls.push({ ...call, writesBefore: this.#writes.length });
   }
 
   madeChild(child: StoredObject): void {

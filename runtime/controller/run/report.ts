@@ -1,8 +1,7 @@
 // What a run did, for the dev loop and for tests.
 import type { Result } from "../../queue/result.js";
 import type { StoredObject } from "../../resource/metadata.js";
-import type { OutsideCall } from "../externals/contract.js";
-import type { RunWrite, Unready } from "./journal.js";
+import type { RunOutsideCall, RunWrite, Unready } from "./journal.js";
 
 export interface RunReport {
   readonly controller: string;
@@ -10,7 +9,7 @@ export interface RunReport {
   /** Why it ran, in words. */
   readonly trigger: string;
   readonly writes: readonly RunWrite[];
-  readonly outsideCalls: readonly OutsideCall[];
+  readonly outsideCalls: readonly RunOutsideCall[];
   /** Undefined if the run failed. */
   readonly result: Result | undefined;
   readonly error: unknown;

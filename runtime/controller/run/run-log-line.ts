@@ -8,8 +8,9 @@ function wrote({ writes, outsideCalls, object }: RunReport): string {
     if (finalizerChange) return `${finalizerChange} finalizer`;
     return (uid === object.metadata.uid && subresource) || `${verb} ${describe(kind, { name: ref.name })}`;
   });
-  const outside = outsideCalls.map((call) => `${call.verb} ${describeThing(call)}`);
-  return [...outside, ...parts].join(", ") || "no writes";
+  for (const call of outsideCalls.toReversed())
+    parts.splice(call.writesBefore, 0, `${call.verb} ${describeThing(call)}`);
+  return parts.join(", ") || "no writes";
 }
 
 const UNITS = [
