@@ -26,6 +26,9 @@ import { helm, runHookPod, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";
 import { startNode } from "../support/processes.js";
 import { readiness, routeToLoopback } from "../support/webhook-replicas.js";
+import { isServerBefore } from "../support/server-version.js";
+
+const protectRoles = !isServerBefore("1.30");
 
 describe.skipIf(lacks("helm"))("against a real API server", () => {
   let cluster;
@@ -90,7 +93,7 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     const { client } = cluster;
     const { project, crds, addShortName } = await example(name);
     const [namespace, isLimited] = [`${name}-system`, reach !== "cluster-wide"];
-    const values = { watchNamespaces: isLimited ? [namespace] : [] };
+    const values = { watchNamespaces: isLimited ? [namespace] : [], protectRoles };
     const chart = await writeChart(project);
     await mustHelm(["lint", "--strict", chart], values);
     await mustHelm(["install", name, chart, "--namespace", namespace, "--create-namespace"], values);
@@ -138,7 +141,7 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     const { client } = cluster;
     const namespace = "webapp-system";
     const { project } = await example("webapp", { userRoles: true });
-    const values = { watchNamespaces: [namespace], metrics: { secure: true } };
+    const values = { watchNamespaces: [namespace], protectRoles, metrics: { secure: true } };
     await mustHelm(
       ["install", "webapp", await writeChart(project), "--namespace", namespace, "--create-namespace"],
       values,

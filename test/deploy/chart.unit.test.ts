@@ -132,7 +132,10 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     const configured = { ...project, config: { ...project.config, ...settings } };
     const { objects } = await plain(configured, { namespace: "ops", withNamespace: false });
     expect(Object.keys(objects).filter((name) => name.startsWith("ValidatingAdmissionPolicy"))).toHaveLength(count);
-    expect(await rendered(await writeChart(project), values)).toEqual(objects);
+    const chart = await writeChart(project);
+    expect(await rendered(chart, values)).toEqual(objects);
+    const { stderr } = await helm(["template", chart, "--kube-version", "1.29.5"], values);
+    expect(stderr).toMatch(count > 0 ? /protectRoles needs Kubernetes 1.30/ : /^$/);
   });
 
   test("each value reaches the pods as text, and a misspelt one is refused", async () => {

@@ -11,6 +11,7 @@ import { quiet } from "../support/compile.js";
 import { scratch } from "../support/files.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
+import { isServerBefore } from "../support/server-version.js";
 
 const a = { name: "a" };
 const SLOWLY = { timeout: 90_000, interval: 250 };
@@ -42,27 +43,35 @@ async function install() {
   return { home, watched, project, account: `${name}-widget`, uninstall, namespace, deleteNamespace };
 }
 
-test("a deleted namespace keeps the operator's rights until its resources are finalized, and then goes", async () => {
-  const { home, watched, project, account, namespace, deleteNamespace } = await install();
-  await deleteNamespace();
-  for (const kind of [Role, RoleBinding]) expect(await watched.client.get(kind, { name: account })).toBeDefined();
+test.skipIf(isServerBefore("1.30"))(
+  "a deleted namespace keeps the operator's rights until its resources are finalized, and then goes",
+  async () => {
+    const { home, watched, project, account, namespace, deleteNamespace } = await install();
+    await deleteNamespace();
+    for (const kind of [Role, RoleBinding]) expect(await watched.client.get(kind, { name: account })).toBeDefined();
 
-  const token = await requestToken(home.client, { name: account, namespace: home.namespace });
-  const operator = await startOperator({
-    controllers: project.controllers.map(({ controller }) => controller),
-    client: connect({ ...home.endpoint, token }),
-    namespaces: [watched.namespace],
-    logger: recordingLogger(),
-  });
-  onTestFinished(() => operator.stop());
-  await expect.poll(namespace, SLOWLY).toBeUndefined();
-}, 180_000);
+    const token = await requestToken(home.client, { name: account, namespace: home.namespace });
+    const operator = await startOperator({
+      controllers: project.controllers.map(({ controller }) => controller),
+      client: connect({ ...home.endpoint, token }),
+      namespaces: [watched.namespace],
+      logger: recordingLogger(),
+    });
+    onTestFinished(() => operator.stop());
+    await expect.poll(namespace, SLOWLY).toBeUndefined();
+  },
+  180_000,
+);
 
-test("an uninstall finishes while a namespace waits for the operator, and leaves nothing that holds it", async () => {
-  const { watched, account, uninstall, namespace, deleteNamespace } = await install();
-  await deleteNamespace();
-  expect(await uninstall()).toMatchObject({ code: 0, stderr: "" });
-  for (const kind of [Role, RoleBinding]) expect(await watched.client.get(kind, { name: account })).toBeUndefined();
-  await merge(watched.client, Widget, "a", { metadata: { finalizers: null } });
-  await expect.poll(namespace, SLOWLY).toBeUndefined();
-}, 180_000);
+test.skipIf(isServerBefore("1.30"))(
+  "an uninstall finishes while a namespace waits for the operator, and leaves nothing that holds it",
+  async () => {
+    const { watched, account, uninstall, namespace, deleteNamespace } = await install();
+    await deleteNamespace();
+    expect(await uninstall()).toMatchObject({ code: 0, stderr: "" });
+    for (const kind of [Role, RoleBinding]) expect(await watched.client.get(kind, { name: account })).toBeUndefined();
+    await merge(watched.client, Widget, "a", { metadata: { finalizers: null } });
+    await expect.poll(namespace, SLOWLY).toBeUndefined();
+  },
+  180_000,
+);

@@ -38,6 +38,10 @@ export const VARYING_PATHS = [
 /** The suffix admits versions such as 1.29.0-eks. */
 const KUBE_VERSION = ">=1.29.0-0";
 
+const NEEDS_POLICIES = when(
+  'semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version',
+  '{{- fail "protectRoles needs Kubernetes 1.30. Set it to false, and delete the resources in a watched namespace before that namespace." }}\n',
+);
 const LIBRARY_VERSION = "1.0.0";
 
 export interface ChartOptions {
@@ -76,7 +80,9 @@ function componentTemplate(component: ChartComponent, isFirst: boolean): string 
     when(isMade, templateOf([serviceAccount])),
     `{{ ${includeHelper("rbac", rights)} }}\n`,
     templateOf(objects.map((object) => withValues(object, component))),
-    protection.length > 0 ? when("and .Values.protectRoles .Values.watchNamespaces", templateOf(protection)) : "",
+    protection.length > 0
+      ? when("and .Values.protectRoles .Values.watchNamespaces", NEEDS_POLICIES + templateOf(protection))
+      : "",
   ].join("");
 }
 
