@@ -163,6 +163,7 @@ function thingOf({ of, key, id, mark = "mark", as, disposable }: MadeThing): Thi
     stage: "seen",
     disposable: (disposable ?? defaults.disposable) || undefined,
     keep,
+    chosen: disposable === undefined ? undefined : ["disposable"],
   };
 }
 

@@ -43,6 +43,20 @@ sandboxTest("a generated value stays, and what is derived from it stays right", 
   expect(sandbox.writes).toEqual([]);
 });
 
+sandboxTest("a value that an earlier release applied stays once it is generated instead", async (sandbox) => {
+  const earlier = await runWidgets(sandbox, {
+    owns: [Secret],
+    reconcile: async (_, ctx) => void (await ctx.apply(Secret, { metadata: credentials, stringData: { password: "old" } })),
+  });
+  await earlier.create("a", { text: "one" });
+  await sandbox.settle();
+  await earlier.stop();
+  await runWidgets(sandbox, generating);
+  await sandbox.settle();
+  const { data } = await sandbox.client.get(Secret, credentials);
+  expect([data.password, data.url]).toEqual([btoa("old"), btoa("db://old:old@one")]);
+});
+
 sandboxTest("another's Secret is neither read nor changed", async (sandbox) => {
   const theirs = await sandbox.client.create(Secret, { metadata: credentials, stringData: { password: "theirs" } });
   const widgets = await runWidgets(sandbox, generating);

@@ -2,26 +2,13 @@
 import { ConfigMap, Secret } from "kubewright/kinds";
 import { describe, expect, test } from "vitest";
 import { runLine } from "../../runtime/controller/run/run-log-line.js";
-import { kubectl } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { eventsIn, merge, operate, recordsIn, restoreRecords } from "../support/operators.js";
 import { SURE_WAYS } from "../support/provider.js";
-import { shop, specOf } from "./shop.js";
+import { doAsTold, once, shop, specOf } from "./shop.js";
 
 const orders = { name: "orders" };
 const QUICK = { appearsWithinMs: 300 };
-
-/** Runs the last `kubectl` line of the ready condition, or the one with this word. */
-async function doAsTold(it, word = "") {
-  const lines = (await it.ready()).match(/kubectl annotate( [^ ]*[^ .])+?(=\w+|-)(?=\.|$)/g);
-  const line = lines.findLast((one) => one.includes(word));
-  expect(await kubectl(line.split(" ").slice(1))).toMatchObject({ code: 0 });
-}
-
-function once(method, trouble) {
-  let isLeft = true;
-  return (asked) => (asked === method && isLeft && !(isLeft = false) ? trouble : undefined);
-}
 
 const besideRecords = async ({ client, namespace }) =>
   (await Promise.all([ConfigMap, Secret].map((kind) => client.list(kind, { namespace }))))
@@ -197,17 +184,6 @@ describe.each(["key", "mark"])("found by %s", (foundBy) => {
     await it.is("gone");
     expect(it.provider.buckets).toMatchObject([{ size: 9 }]);
   });
-});
-
-test("a precious thing that is restored by hand is used again", async () => {
-  const it = await shop("key");
-  await it.made(orders);
-  it.provider.drop("orders");
-  it.rerun();
-  await it.is(/^Vanished/);
-  it.provider.add(orders);
-  it.rerun();
-  await it.is(/^Reconciled/);
 });
 
 test("a create that cannot be repeated or looked for waits for a person, and one that was throttled does not", async () => {

@@ -1,12 +1,24 @@
 // An operator of Widgets whose `text` lists the buckets that it wants, as `[{ name, size, ...options }]`.
 import { findCondition } from "kubewright";
 import { expect } from "vitest";
-import { freshNamespace } from "../support/cluster.js";
+import { freshNamespace, kubectl } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { merge, operate } from "../support/operators.js";
 import { startProvider } from "../support/provider.js";
 
 export const specOf = (...wants) => ({ text: JSON.stringify(wants) });
+
+/** Runs the last `kubectl` line of the ready condition, or the one with this word. */
+export async function doAsTold(it, word = "") {
+  const lines = (await it.ready()).match(/kubectl annotate( [^ ]*[^ .])+?(=\w+|-)(?=\.|$)/g);
+  const line = lines.findLast((one) => one.includes(word));
+  expect(await kubectl(line.split(" ").slice(1))).toMatchObject({ code: 0 });
+}
+
+export function once(method, trouble) {
+  let isLeft = true;
+  return (asked) => (asked === method && isLeft && !(isLeft = false) ? trouble : undefined);
+}
 
 export function bucketsOptions(Bucket, { prunes = true } = {}) {
   return {
@@ -24,8 +36,9 @@ export function bucketsOptions(Bucket, { prunes = true } = {}) {
 export async function shop(foundBy, external = {}, { controller, prunes, ...more } = {}) {
   const { client, endpoint, namespace } = await freshNamespace();
   const { provider, Bucket } = await startProvider(foundBy, external);
-  const start = (options) =>
-    operate(endpoint, Widget, { ...bucketsOptions(Bucket, { prunes }), ...controller }, { ...more, ...options });
+  const definition = { ...bucketsOptions(Bucket, { prunes }), ...controller };
+  const startWith = (changes, options) => operate(endpoint, Widget, { ...definition, ...changes }, { ...more, ...options });
+  const start = (options) => startWith({}, options);
   const ready = async (name = "a") => {
     const widget = await client.get(Widget, { name });
     const condition = findCondition(widget, "Ready");
@@ -41,6 +54,7 @@ export async function shop(foundBy, external = {}, { controller, prunes, ...more
     provider,
     Bucket,
     start,
+    startWith,
     ready,
     running: await start(),
     is: (pattern, name) => expect.poll(() => ready(name)).toMatch(pattern),

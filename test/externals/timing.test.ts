@@ -4,7 +4,7 @@ import { expect, test, vi } from "vitest";
 import { flush, ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
-import { operate, recordsIn } from "../support/operators.js";
+import { merge, operate, recordsIn } from "../support/operators.js";
 import { times } from "../support/sandbox.js";
 
 const POLL_MS = 300_000;
@@ -27,7 +27,7 @@ async function world(count) {
     foundBy: "key",
     key: (name) => name,
     find: call((key) => (it.things.has(key) ? { state: {} } : undefined)),
-    create: call((key) => void it.things.add(key)),
+    create: call((key) => (it.slowCreate ?? Promise.resolve()).then(() => void it.things.add(key))),
     delete: call((key) => it.things.delete(key)),
   });
   let runsOn = 0;
@@ -102,6 +102,42 @@ test("a Retry-After pauses the calls of all resources, and leaves them ready", a
   expect(await it.reasons()).toEqual([...Array(5).fill("Reconciled"), undefined]);
   await it.pass(2000, 2000);
   await expect.poll(it.reasons).toEqual(Array(6).fill("Reconciled"));
+});
+
+test("a create that goes on past its run's timeout holds the resource's delete", async () => {
+  const it = await world(1);
+  let finish;
+  it.slowCreate = new Promise((resolve) => (finish = resolve));
+  await it.client.create(Widget, { metadata: { name: "x" } });
+  await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
+  await it.client.delete(Widget, { name: "x" });
+  it.clock.advance(600_000);
+  await expect.poll(() => it.reports.at(-1).error).toBeDefined();
+  it.clock.advance(60_000);
+  await expect.poll(it.reasons).toEqual(["Reconciled", "ExternalCreating"]);
+  finish();
+  await it.pass(60_000, 10_000);
+  await expect.poll(it.reasons).toEqual(["Reconciled"]);
+  expect([...it.things]).toEqual(["w0"]);
+});
+
+test("finds that failed for resources that have since gone do not slow later retries", async () => {
+  const it = await world(30);
+  it.failure = new Error("connection refused");
+  it.operator.rerunAll();
+  await expect.poll(it.reasons).toEqual(Array(30).fill("ReconcileFailed"));
+  await times(30, async (index) => {
+    await merge(it.client, Widget, `w${index}`, { metadata: { annotations: { "kubewright.dev/abandon": "true" } } });
+    await it.client.delete(Widget, { name: `w${index}` });
+  });
+  await expect.poll(it.reasons).toEqual([]);
+  await it.pass(7_200_000, 3_600_000);
+  await it.client.create(Widget, { metadata: { name: "x" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  await it.pass(12_000, 500);
+  it.failure = undefined;
+  await it.pass(1000, 500);
+  expect([...it.things]).toContain("x");
 });
 
 test("calls are counted and traced", async () => {

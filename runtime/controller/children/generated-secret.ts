@@ -24,7 +24,11 @@ function assertOurs({ definition, object }: Parent, secret: StoredSecret): void 
   if (secret.metadata.deletionTimestamp) throw new Waiting("ChildTerminating", `${name} is being deleted`);
 }
 
-async function store(parent: Parent, child: Child, key: string, value: string, old?: StoredSecret): Promise<void> {
+function managerOf(key: string): string {
+  return `kubewright-generated-${digest(key, 12)}`;
+}
+
+async function store(parent: Parent, child: Child, key: string, encoded: string, old?: StoredSecret): Promise<void> {
   const { definition, object, cluster } = parent;
   assertResourceStays(parent, cluster.resources.peek(object.metadata));
   const asChild = {
@@ -35,12 +39,17 @@ async function store(parent: Parent, child: Child, key: string, value: string, o
   const guards = old ? { uid: old.metadata.uid, resourceVersion: old.metadata.resourceVersion } : ONLY_IF_ABSENT;
   const body = {
     metadata: { ...child.ref, ...asChild, ...guards },
-    data: { [key]: Buffer.from(value).toString("base64") },
+    data: { [key]: encoded },
   };
-  const fieldManager = `kubewright-generated-${digest(key, 12)}`;
-  const stored = await cluster.client.apply(Secret, body, { fieldManager, force: true });
+  const stored = await cluster.client.apply(Secret, body, { fieldManager: managerOf(key), force: true });
   const [before, after] = [old && cachedForm(Secret, old, true), cachedForm(Secret, stored, true)];
   parent.wroteChild(child, { before, after, wasDeleted: false });
+}
+
+async function makeEncoded(key: string, make: () => MaybePromise<string>): Promise<string> {
+  const value = await make();
+  if (typeof value !== "string" || value === "") throw new TerminalError(`generateSecret got no text for ${key}.`);
+  return Buffer.from(value).toString("base64");
 }
 
 export async function generateSecret(
@@ -55,11 +64,13 @@ export async function generateSecret(
     const secret = (await readChild(parent, child)) as StoredSecret | undefined;
     if (secret) assertOurs(parent, secret);
     const stored = own(secret?.data, key);
-    if (stored !== undefined) return Buffer.from(stored, "base64").toString();
-    const value = await make();
-    if (typeof value !== "string" || value === "") throw new TerminalError(`generateSecret got no text for ${key}.`);
+    const encoded = stored ?? (await makeEncoded(key, make));
+    const value = Buffer.from(encoded, "base64").toString();
+    // A value that only an earlier apply owns would go with the next apply.
+    const isManaged = secret?.metadata.managedFields?.some(({ manager }) => manager === managerOf(key));
+    if (stored !== undefined && isManaged) return value;
     try {
-      await store(parent, child, key, value, secret);
+      await store(parent, child, key, encoded, secret);
       return value;
     } catch (error) {
       if (!guardFailed(error)) throw error;

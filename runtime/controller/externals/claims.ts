@@ -2,7 +2,10 @@
 // Promise: of the resources that want one key, at most one holds it, whichever replica runs them.
 // A claim counts only while that record lists the key, so a crash leaves none behind. The record is written first.
 // Race: a holder can list the key again just as another finds the claim void. Both then write it, guarded by its version.
+// A restore can bring the records back without the claims. A key with no claim is then held by the record that lists it.
 import type { Client } from "../../client/client.js";
+import { listAllPages } from "../../client/list-watch.js";
+import { getOrCreate } from "../../core/collections.js";
 import { TerminalError } from "../../core/errors.js";
 import { digest } from "../../core/json.js";
 import { isAlreadyExists, isConflict, isNotFound } from "../../core/predicates.js";
@@ -10,7 +13,7 @@ import type { Stored } from "../../resource/kind.js";
 import { ConfigMap } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef } from "../../resource/metadata.js";
 import { Superseded } from "../define/early-exits.js";
-import { CLAIM, mayListThing } from "../records/format.js";
+import { CLAIM, mayListThing, RECORD, thingsIn } from "../records/format.js";
 import { ownedBy, type RecordLocation } from "../records/resource-record.js";
 import { describeThing, type Thing } from "../records/things.js";
 
@@ -24,6 +27,9 @@ export interface Claimant {
   readonly resource: string;
 }
 
+/** The resources whose records list each thing, by the thing's description and then by the record's name. */
+type Listers = Map<string, Map<string, string>>;
+
 export function claimName({ external, key }: Keyed): string {
   return `kubewright-claim-${digest([external, key], 32)}`;
 }
@@ -31,6 +37,8 @@ export function claimName({ external, key }: Keyed): string {
 export class Claims {
   readonly #client: Client;
   readonly #namespace: string;
+  /** It is listed once, as whatever is recorded later has its claim. */
+  #listers: Promise<Listers> | undefined;
 
   constructor(client: Client, namespace: string) {
     this.#client = client;
@@ -39,7 +47,16 @@ export class Claims {
 
   /** The other resource that holds the key, if one does. */
   async holderOf(thing: Keyed, claimant: Claimant): Promise<string | undefined> {
-    return this.#otherHolder(await this.#read(thing), thing, claimant);
+    const claim = await this.#read(thing);
+    if (claim) return this.#otherHolder(claim, thing, claimant);
+    this.#listers ??= this.#findListers().catch((error: unknown) => {
+      this.#listers = undefined;
+      throw error;
+    });
+    for (const [name, resource] of (await this.#listers).get(describeThing(thing)) ?? []) {
+      if (name !== claimant.record.name && (await this.#mayList(name, thing))) return resource;
+    }
+    return undefined;
   }
 
   /** The claimant's record must list the thing. Gives the other resource that holds the key, if one does. */
@@ -96,7 +113,22 @@ export class Claims {
       throw new TerminalError(`The claim in ConfigMap ${keyOf(claim.metadata)} cannot be read. ${why}`);
     }
     if (name === claimant.record.name) return undefined;
+    return (await this.#mayList(name, thing)) ? resource : undefined;
+  }
+
+  async #mayList(name: string, thing: Keyed): Promise<boolean> {
     const record = await this.#client.get(ConfigMap, { name, namespace: this.#namespace });
-    return record && mayListThing(record, thing) ? resource : undefined;
+    return record !== undefined && mayListThing(record, thing);
+  }
+
+  async #findListers(): Promise<Listers> {
+    const listers: Listers = new Map();
+    await listAllPages(this.#client, ConfigMap, { namespace: this.#namespace, labelSelector: RECORD }, (record) => {
+      const { resource = "", things = [] } = thingsIn(record as Stored<typeof ConfigMap>) ?? {};
+      for (const thing of things.filter(({ stage }) => stage !== "wanted")) {
+        getOrCreate(listers, describeThing(thing), () => new Map<string, string>()).set(record.metadata.name, resource);
+      }
+    });
+    return listers;
   }
 }

@@ -6,7 +6,8 @@ import type { ExternalDefinition } from "../define/external.js";
 import { describeThing, type Thing } from "../records/things.js";
 import { CallLimiter } from "./call-limiter.js";
 import { Claims } from "./claims.js";
-import type { ExternalsHost } from "./contract.js";
+import type { ExternalsHost, ExternalsRun } from "./contract.js";
+import { RecentMap } from "./recent-map.js";
 import { SavedWants } from "./saved-wants.js";
 
 /** However many things fail to be found, their retries come no closer together than this. */
@@ -26,9 +27,11 @@ export class ControllerExternals {
   readonly claims: Claims | undefined;
   readonly savedWants: SavedWants | undefined;
   /** By the external's name, and then by the thing's key. */
-  readonly #failing = new Map<string, Map<string, FailingFind>>();
+  readonly #failing = new Map<string, RecentMap<FailingFind>>();
   /** The resources that wait for each thing's key. */
-  readonly #waiting = new Map<string, Set<string>>();
+  readonly #waiting = new RecentMap<RecentMap<string>>();
+  /** The `thingProgress` of each resource that has had a run. */
+  readonly #begun = new WeakSet<object>();
 
   readonly #counters = new Map<string, () => void>();
 
@@ -59,8 +62,8 @@ export class ControllerExternals {
 
   /** A system that is down fails every `find`. The queue's backoff would notice its return far too late. */
   findFailed({ external, key }: Thing, resource: string, nowMs: number): void {
-    const failing = getOrCreate(this.#failing, external, () => new Map<string, FailingFind>());
-    const { sinceMs } = getOrCreate(failing, key, () => ({ resource, sinceMs: nowMs }));
+    const failing = getOrCreate(this.#failing, external, () => new RecentMap<FailingFind>());
+    const { sinceMs } = failing.update(key, nowMs, (earlier) => ({ resource, sinceMs: earlier?.sinceMs ?? nowMs }));
     const delayMs = Math.min(Math.max((nowMs - sinceMs) * LATE_SHARE, MIN_RETRY_MS), MAX_RETRY_MS);
     this.host.wake(resource, Math.max(delayMs, failing.size * RETRY_SPACING_MS));
   }
@@ -68,17 +71,26 @@ export class ControllerExternals {
   /** If it had failed before, the system is back, and all that failed with it run again. */
   findWorked({ external, key }: Thing): void {
     const failing = this.#failing.get(external);
-    if (!failing?.delete(key)) return;
+    if (!failing?.take(key)) return;
     this.#failing.delete(external);
     for (const { resource } of failing.values()) this.host.wake(resource, 0);
   }
 
-  waitsFor(thing: Thing, resource: string): void {
-    getOrCreate(this.#waiting, describeThing(thing), () => new Set()).add(resource);
+  /** False if the process has just met the resource, or had let go of it. */
+  hasBegun({ thingProgress }: ExternalsRun): boolean {
+    return this.#begun.has(thingProgress);
+  }
+
+  began({ thingProgress }: ExternalsRun): void {
+    this.#begun.add(thingProgress);
+  }
+
+  waitsFor(thing: Thing, resource: string, nowMs: number): void {
+    const waiters = this.#waiting.update(describeThing(thing), nowMs, (earlier) => earlier ?? new RecentMap());
+    waiters.update(resource, nowMs, () => resource);
   }
 
   released(thing: Thing): void {
-    for (const resource of this.#waiting.get(describeThing(thing)) ?? []) this.host.wake(resource, 0);
-    this.#waiting.delete(describeThing(thing));
+    for (const resource of this.#waiting.take(describeThing(thing))?.values() ?? []) this.host.wake(resource, 0);
   }
 }

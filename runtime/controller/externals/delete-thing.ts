@@ -2,7 +2,7 @@
 // `find` shows that it is gone.
 import { Waiting } from "../define/early-exits.js";
 import { describeThing, type Thing } from "../records/things.js";
-import { specDigest } from "./options.js";
+import { isKept, specDigest } from "./options.js";
 import { valueOf } from "./outside-calls.js";
 import { DELETING, type Look, OutsideThing, type Parts } from "./outside-thing.js";
 
@@ -27,8 +27,8 @@ async function sendDelete({ run, list, calls }: Parts, thing: OutsideThing, stat
 /** Resolves once the resource no longer has the thing. Until then it throws. */
 export async function deleteThing(parts: Parts, recorded: Thing): Promise<void> {
   const { controller, run } = parts;
-  if (recorded.keep) return spare(parts, recorded);
   const external = controller.named(recorded.external);
+  if (isKept(recorded, external)) return spare(parts, recorded);
   if (!external) {
     const message = `${describeThing(recorded)} cannot be deleted. Declare ${recorded.external} in externals again`;
     throw new Waiting("ExternalUndeclared", message);

@@ -4,9 +4,9 @@ import { randomUUID } from "node:crypto";
 import { digest } from "../../core/json.js";
 import { assertResourceStays } from "../children/resource-unchanged.js";
 import type { EnsureOptions, ExternalDefinition, Found } from "../define/external.js";
-import type { Thing } from "../records/things.js";
+import { describeThing, type Thing } from "../records/things.js";
 import { forgetCommand } from "./annotations.js";
-import { asJson, DEFAULT_POLL_MS, differenceOf, withOptions } from "./options.js";
+import { asJson, DEFAULT_POLL_MS, differenceOf, isDisposable, isPrecious, withOptions } from "./options.js";
 import { valueOf } from "./outside-calls.js";
 import { CREATING, type Look, OutsideThing, type Parts, UPDATING } from "./outside-thing.js";
 
@@ -20,8 +20,8 @@ export interface Request {
   readonly key: string;
   readonly want: unknown;
   readonly options: EnsureOptions;
-  /** Whether this run has asked for that thing too. */
-  isWanted(thing: Thing): boolean;
+  /** Undefined unless this run has asked for that thing too. */
+  askedFor(thing: Thing): { readonly as: string | undefined; readonly state: Promise<unknown> } | undefined;
 }
 
 export class Ensure {
@@ -43,9 +43,11 @@ export class Ensure {
   /** Gives the thing's state, once it is as wanted and ready. */
   async run(): Promise<unknown> {
     const thing = this.#thing;
-    for (const other of this.#predecessors()) if (!other.disposable) await this.#assertNeverMade(other);
+    if (!this.#hasItsPlace()) await this.#assertPlaceFree();
     await thing.record(this.#withOptions(thing.recorded));
     if (thing.recorded.stage === "wanted") await this.#assertKeyFree(await this.#parts.list.holderOf(thing.recorded));
+    // A restore can lose a claim, or bring back a record whose key has since gone to another resource.
+    else if (!thing.progress.isClaimed(this.#parts.run.record.location().uid)) await this.#claim();
 
     const look = await thing.look();
     const found = "found" in look ? await this.#takeFound(look) : await this.#make(look.is);
@@ -66,8 +68,37 @@ export class Ensure {
 
   /** The things in whose place this one is asked for. */
   #predecessors(): Thing[] {
-    const { external, options, isWanted } = this.#request;
-    return this.#parts.list.all.filter((it) => it.external === external.name && it.as === options.as && !isWanted(it));
+    const { external, key, options, askedFor } = this.#request;
+    return this.#parts.list.all.filter((it) => {
+      if (it.external !== external.name || it.as !== options.as || it.key === key) return false;
+      const asked = askedFor(it);
+      return asked === undefined || asked.as !== options.as;
+    });
+  }
+
+  /** Whether an earlier run has made it for the same use, so that it takes no other's place. */
+  #hasItsPlace(): boolean {
+    const { external, options } = this.#request;
+    const { recorded } = this.#thing;
+    const isOfSameWorth = isPrecious(recorded, external) !== isDisposable(external, options);
+    return recorded.stage !== "wanted" && recorded.as === options.as && isOfSameWorth;
+  }
+
+  async #assertPlaceFree(): Promise<void> {
+    const { external, askedFor } = this.#request;
+    const precious = (): Thing[] => this.#predecessors().filter((it) => isPrecious(it, external));
+    // An earlier ensure of this run may be giving one another `as`, which can still be refused.
+    await Promise.allSettled(precious().flatMap((it) => askedFor(it)?.state ?? []));
+    for (const other of precious()) await this.#assertNeverMade(other);
+  }
+
+  /** An external that a release has renamed would otherwise get an empty thing beside each that it has. */
+  #assertNoneUndeclared(): void {
+    const { list, controller } = this.#parts;
+    const old = list.all.find((it) => !it.disposable && it.stage !== "wanted" && !controller.named(it.external));
+    if (!old) return;
+    const why = `it could stand in for ${describeThing(old)}. Declare ${old.external} in externals again.`;
+    this.#thing.askPerson("ExternalUndeclared", `${this.#thing.name} is not made, as ${why}`);
   }
 
   async #assertNeverMade(recorded: Thing): Promise<void> {
@@ -99,6 +130,10 @@ export class Ensure {
     if (holder === undefined) return;
     const thing = this.#thing;
     if (thing.recorded.stage === "wanted") await thing.forget();
+    // What has that name is the holder's, so it must not pass for ours once that lets go.
+    if (thing.recorded.stage === "seen" && thing.external.foundBy === "key") {
+      await thing.record({ ...thing.recorded, stage: "vanished" });
+    }
     // A release by another controller or replica does not wake us.
     this.#parts.run.runAgainAfter(thing.progress.waits("KeyTaken", thing.nowMs) + MIN_KEY_WAIT_MS);
     thing.askPerson("KeyTaken", `${thing.name} belongs to ${holder}. Use another name, or wait until that lets it go.`);
@@ -116,6 +151,7 @@ export class Ensure {
       await list.add(thing.recorded, only && isSuccessor ? [only, ...others] : []);
     }
     await this.#assertKeyFree(await list.claim(thing.recorded));
+    thing.progress.claimed(run.record.location().uid);
   }
 
   async #takeFound({ is, found }: Extract<Look, { found: unknown }>): Promise<Found<unknown>> {
@@ -126,16 +162,31 @@ export class Ensure {
     // Another thing stands in for a precious one only once a person has given that one up.
     if ((options.adopt ?? external.adopt) && (!hasGone || thing.isToBeForgotten)) {
       await this.#claim();
-      await thing.record(this.#withOptions({ ...thing.recorded, stage: "seen", id: found.id, adopted: true }));
+      const adopted = { ...thing.recorded, stage: "seen", id: found.id, adopted: true, accepted: undefined } as const;
+      await thing.recordAsFound(this.#withOptions(adopted));
       return found;
     }
-    // A thing that someone has restored is put to use. But it is no longer proven ours, so it is never changed.
-    if (is === "unproven" && differenceOf(external, want, found.state) === undefined) return found;
+    if (is === "unproven" && hasGone && differenceOf(external, want, found.state) === undefined) {
+      return this.#useUnproven(found);
+    }
     if (this.#parts.list.isIncomplete) throw this.#parts.list.lostRecord;
     if (thing.recorded.stage === "wanted" || thing.recorded.stage === "sent") await thing.forget();
     const first = hasGone ? ` and run: ${forgetCommand(this.#parts.run, thing.recorded)}` : "";
     const ask = `Use another name, or ensure it with { adopt: true }${first}`;
     return thing.askPerson("NotOurs", `${thing.name} exists and is not ours, so it was left alone. ${ask}`);
+  }
+
+  /** Only a person can tell a restored thing from an empty one. It is not proven ours, so it is never changed. */
+  async #useUnproven(found: Found<unknown>): Promise<Found<unknown>> {
+    const thing = this.#thing;
+    const { id: accepted = "" } = found;
+    if (thing.recorded.accepted === accepted) return found;
+    if (!thing.isToBeForgotten) {
+      const ask = `If it is right to use it, run: ${forgetCommand(this.#parts.run, thing.recorded)}`;
+      thing.askPerson("Vanished", `${thing.name} exists, but may not be the one that was made. ${ask}`);
+    }
+    await thing.recordAsFound({ ...thing.recorded, accepted });
+    return found;
   }
 
   async #make(is: Exclude<Look, { found: unknown }>["is"]): Promise<Found<unknown>> {
@@ -145,10 +196,11 @@ export class Ensure {
     const { stage, disposable } = thing.recorded;
     // One name holds one thing, so a second create is harmless unless the system says that it shows things late.
     const mayRepeat = stage === "sent" && external.foundBy === "key" && external.appearsWithinMs === undefined;
-    if (is === "awaited" && !mayRepeat) thing.waitToAppear();
+    if (is === "awaited" && (!mayRepeat || thing.progress.isCreating)) thing.waitToAppear();
     if (is === "unknown" && !thing.isToBeForgotten) thing.askAboutCreate();
     if (is === "vanished" && !disposable && !thing.isToBeForgotten) this.#askAboutVanished(thing);
     if (list.isIncomplete && !(disposable && external.foundBy === "key")) throw list.lostRecord;
+    if (stage === "wanted" && !disposable) this.#assertNoneUndeclared();
     if (is === "vanished" || is === "unknown") {
       this.#parts.controller.host.tap?.spared(thing.recorded);
       await thing.startAgain(this.#withOptions(this.#newThing()));

@@ -34,14 +34,26 @@ export function withOptions(
   const disposable = isDisposable(external, options);
   const keep = (options.onDelete ?? external.onDelete ?? (thing.adopted ? "keep" : "delete")) === "keep";
   const mayFollowSpec = "onDelete" in options && !keep && !disposable;
+  const chosen = (["disposable", "onDelete"] as const).filter((name) => options[name] !== undefined);
   return {
     ...thing,
+    chosen: chosen.length > 0 ? chosen : undefined,
     as: options.as,
     disposable: disposable || undefined,
     keep: keep || undefined,
     deleteChosenFor: mayFollowSpec ? specDigest(resource, thing) : undefined,
     replaced: undefined,
   };
+}
+
+/** For a thing that the run has not ensured. Of its record and its external, the more careful counts. */
+export function isPrecious({ disposable, chosen }: Thing, external: ExternalDefinition | undefined): boolean {
+  return !disposable || (external !== undefined && !external.disposable && !chosen?.includes("disposable"));
+}
+
+/** As for `isPrecious`, the more careful counts. */
+export function isKept({ keep, chosen }: Thing, external: ExternalDefinition | undefined): boolean {
+  return keep === true || (external?.onDelete === "keep" && !chosen?.includes("onDelete"));
 }
 
 /** Words for how a thing differs from what is wanted, without any value. Undefined if it is current. */

@@ -9,7 +9,7 @@ import { describeThing, type Thing } from "../records/things.js";
 import { asksToForget, forgetCommand } from "./annotations.js";
 import type { ExternalsRun } from "./contract.js";
 import type { ControllerExternals } from "./controller-externals.js";
-import { DEFAULT_APPEARS_WITHIN_MS } from "./options.js";
+import { DEFAULT_APPEARS_WITHIN_MS, isPrecious } from "./options.js";
 import { type OutsideCalls, valueOf } from "./outside-calls.js";
 import { type Ownership, ownershipOf } from "./ownership.js";
 import type { ThingList } from "./thing-list.js";
@@ -79,6 +79,11 @@ export class OutsideThing {
     this.#recorded = this.isListed ? await this.#parts.list.replace(this.#recorded, next) : next;
   }
 
+  /** A new `attempt` keeps a `forget` from before this from counting when the thing vanishes. */
+  recordAsFound(next: Thing): Promise<void> {
+    return this.record({ ...next, attempt: randomUUID() });
+  }
+
   /** A new thing of this key takes its place in the record. An idempotency token must not be used twice. */
   async startAgain(next: Thing): Promise<void> {
     await this.#dropSavedWant();
@@ -106,6 +111,9 @@ export class OutsideThing {
   }
 
   waitToAppear(): never {
+    if (this.progress.isCreating) {
+      this.wait(CREATING, `The create of ${this.name} has outlasted its run. If it never ends, restart the operator`);
+    }
     return this.wait(CREATING, `${this.name} has yet to appear`);
   }
 
@@ -127,14 +135,21 @@ export class OutsideThing {
     );
     const look = found && ({ is: ownershipOf(external, this.#recorded, found), found } as const);
     if (look?.is === "ours") {
-      if (stage !== "seen") await this.#dropSavedWant();
-      await this.record({ ...this.#recorded, stage: "seen", id: look.found.id ?? id });
+      await this.#dropSavedWant();
+      const isNew = stage !== "vanished" && external.appearsWithinMs !== undefined;
+      const shownAtMs = isNew ? this.#parts.run.ownClient.clock.now() : undefined;
+      const seen = { ...this.#recorded, stage: "seen", id: look.found.id ?? id, accepted: undefined } as const;
+      await (stage === "seen" ? this.record(seen) : this.recordAsFound({ ...seen, shownAtMs }));
       return look;
     }
+    if (!look) await this.record({ ...this.#recorded, accepted: undefined });
+    // One name holds one thing, so ours will not appear beside another's.
+    if (look && stage === "sent" && external.foundBy === "key") return look;
     if ((stage === "sent" || stage === "made") && this.#mayYetAppear()) return { is: "awaited" };
+    if (stage === "seen" && this.#mayYetBeMissed()) return { is: "awaited" };
     if (stage === "wanted" || stage === "sent") return look ?? { is: "absent" };
     if (stage === "made") return look ?? { is: "unknown" };
-    if (stage === "seen" && !this.#recorded.disposable) await this.record({ ...this.#recorded, stage: "vanished" });
+    if (stage === "seen" && isPrecious(this.#recorded, external)) await this.record({ ...this.#recorded, stage: "vanished" });
     return look ?? { is: "vanished" };
   }
 
@@ -153,20 +168,20 @@ export class OutsideThing {
   async #sendCreate(want: unknown, isFirst: boolean): Promise<void> {
     const { external, progress } = this;
     const { attempt } = this.#recorded;
-    progress.createEnded(attempt, { is: "unknown" }, this.nowMs);
+    progress.createBegan(attempt);
     const ending = await this.#parts.calls.perform("create", external, this.#recorded, (call) =>
       external.create(want, call),
     );
+    progress.createEnded(attempt, { is: "unknown" }, this.nowMs);
     if (ending.is === "done") {
       const id = checkedId(this.name, ending.value?.id);
       if (id === undefined && external.foundBy === "id") {
         throw new TerminalError(`The create of ${this.name} gave no id, which foundBy: "id" needs.`);
       }
       progress.createEnded(attempt, { is: "made", id }, this.nowMs);
-    } else {
-      // A system that refuses a repeated create has refused the first one too.
-      const madeNothing = isFirst ? ending.is !== "failed" : external.repeatable && isTerminal(ending.error);
-      progress.createEnded(attempt, { is: madeNothing ? "nothing" : "unknown" }, this.nowMs);
+    } else if (isFirst && ending.is !== "failed") {
+      // The refusal of a later create says nothing of the first.
+      progress.createEnded(attempt, { is: "nothing" }, this.nowMs);
     }
     await this.#recordResultOfCreate();
     valueOf(ending);
@@ -187,9 +202,9 @@ export class OutsideThing {
     await this.#sendCreate(saved.want, false).catch((cause: unknown) => {
       if (!isInDoubt()) return;
       const command = forgetCommand(this.#parts.run, this.#recorded);
-      throw coveringCause(
-        new Error(`${explainError(cause)}. If you know that it does not exist, run: ${command}`, { cause }),
-      );
+      const message = `${explainError(cause)}. If you know that it does not exist, run: ${command}`;
+      // Only this create can give the id, so even one that is refused is tried again.
+      throw isTerminal(cause) ? new Error(message) : coveringCause(new Error(message, { cause }));
     });
   }
 
@@ -199,6 +214,13 @@ export class OutsideThing {
     if (!progress.lastCreate(this.#recorded)) progress.createEnded(this.#recorded.attempt, { is: "unknown" }, nowMs);
     const endedMs = progress.lastCreate(this.#recorded)?.endedMs ?? nowMs;
     return nowMs - endedMs < (this.external.appearsWithinMs ?? DEFAULT_APPEARS_WITHIN_MS);
+  }
+
+  /** Where reads go to several copies, one that shows a new thing can be followed by one that does not. */
+  #mayYetBeMissed(): boolean {
+    const { shownAtMs = -Infinity } = this.#recorded;
+    const ageMs = Math.abs(this.#parts.run.ownClient.clock.now() - shownAtMs);
+    return ageMs < (this.external.appearsWithinMs ?? 0) && this.progress.needsDelete(this.nowMs);
   }
 
   async #dropSavedWant(): Promise<void> {

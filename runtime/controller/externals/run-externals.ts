@@ -4,7 +4,7 @@ import { coveringCause, explainError, findCause, TerminalError } from "../../cor
 import { digest, jsonEqual } from "../../core/json.js";
 import { keyOf, type StoredObject } from "../../resource/metadata.js";
 import { assertResourceUnchanged, readResource } from "../children/resource-unchanged.js";
-import type { Waiting } from "../define/early-exits.js";
+import type { Postponed, Waiting } from "../define/early-exits.js";
 import type { EnsureOptions, External, ExternalDefinition } from "../define/external.js";
 import { describeThing, type Thing } from "../records/things.js";
 import { abandonCommand, asksToAbandon } from "./annotations.js";
@@ -12,12 +12,13 @@ import type { ExternalsRun, RunExternals } from "./contract.js";
 import type { ControllerExternals } from "./controller-externals.js";
 import { deleteThing, spare } from "./delete-thing.js";
 import { Ensure } from "./ensure.js";
-import { asJson, DEFAULT_POLL_MS, findOptionsMistake, isDisposable } from "./options.js";
+import { asJson, DEFAULT_POLL_MS, findOptionsMistake, isDisposable, isPrecious } from "./options.js";
 import { OutsideCalls } from "./outside-calls.js";
 import type { Parts } from "./outside-thing.js";
 import { ThingList } from "./thing-list.js";
 
 const MAX_KEY_LENGTH = 1024;
+const RETRY_SUPERSEDED_MS = 1000;
 
 interface Asked {
   readonly external: string;
@@ -54,6 +55,10 @@ export class Externals implements RunExternals {
           findCause<Waiting>(error, "Waiting")?.reason ?? "ReconcileFailed",
           explainError(error),
         );
+        // Nor must it lose the next run, which the error of another ensure in a `Promise.all` could do too.
+        const retryMs = findCause(error, "Superseded") ? RETRY_SUPERSEDED_MS : undefined;
+        const delayMs = findCause<Postponed>(error, "Postponed")?.delayMs ?? retryMs;
+        if (delayMs !== undefined) this.#parts.run.runAgainAfter(delayMs);
         throw error;
       }
     });
@@ -64,7 +69,7 @@ export class Externals implements RunExternals {
       throw new Error("prune was refused, because an ensure in this run failed or has not been awaited.");
     }
     await pruneChildren();
-    await this.#tracked(() => this.#deleteUnwanted((thing) => thing.disposable === true || thing.stage === "wanted"));
+    await this.#tracked(() => this.#deleteUnwanted((thing) => this.#isDisposable(thing) || thing.stage === "wanted"));
   }
 
   async idle(): Promise<void> {
@@ -76,7 +81,7 @@ export class Externals implements RunExternals {
     const asked = [...this.#asked.values()];
     const hasSuccessor = ({ external, as }: Thing): boolean =>
       asked.some((it) => it.external === external && it.as === as);
-    await this.#deleteUnwanted((thing) => thing.replaced === true && thing.disposable === true && hasSuccessor(thing));
+    await this.#deleteUnwanted((thing) => thing.replaced === true && this.#isDisposable(thing) && hasSuccessor(thing));
   }
 
   async deleteAll(): Promise<void> {
@@ -92,6 +97,10 @@ export class Externals implements RunExternals {
       if (!waiting) throw coveringCause(new Error(message, { cause }));
       run.notReady(waiting.reason, message);
     }
+  }
+
+  #isDisposable(thing: Thing): boolean {
+    return !isPrecious(thing, this.#parts.controller.named(thing.external));
   }
 
   async #tracked<T>(work: () => Promise<T>): Promise<T> {
@@ -118,8 +127,8 @@ export class Externals implements RunExternals {
     this.#takePlace(external, key, options);
     this.#pollLater(external);
 
-    const isWanted = (thing: Thing): boolean => describeThing(thing) === name || this.#asked.has(describeThing(thing));
-    const state = new Ensure(this.#parts, { external, key, want, options, isWanted }).run();
+    const askedFor = (thing: Thing): Asked | undefined => this.#asked.get(describeThing(thing));
+    const state = new Ensure(this.#parts, { external, key, want, options, askedFor }).run();
     this.#asked.set(name, { external: external.name, as: options.as, want, state });
     return state;
   }

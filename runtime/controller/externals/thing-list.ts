@@ -1,19 +1,30 @@
 // One resource's outside things, as its record lists them, and the claims on their keys.
 // Promise: a record that was lost is never taken for a resource that has made nothing.
-import { randomUUID } from "node:crypto";
 import { jsonEqual } from "../../core/json.js";
 import { describe, keyOf, type StoredObject } from "../../resource/metadata.js";
 import { externalsName } from "../define/definition.js";
 import { Superseded, Waiting } from "../define/early-exits.js";
 import { describeThing, type Thing } from "../records/things.js";
 import { annotateCommand } from "./annotations.js";
+import { BatchedEdits } from "./batched-edits.js";
 import type { Claimant } from "./claims.js";
 import type { ExternalsRun } from "./contract.js";
 import type { ControllerExternals } from "./controller-externals.js";
 
+/** The rest of a ConfigMap's 1 MiB is for the ids that creates give, and for the record's other entries. */
+const MAX_KIB = 512;
+const MAX_THINGS = 1000;
+
+function assertRoomFor(thing: Thing, things: readonly Thing[]): void {
+  if (things.length < MAX_THINGS && Buffer.byteLength(JSON.stringify([...things, thing])) <= MAX_KIB * 1024) return;
+  const limit = `a resource can have ${MAX_THINGS} outside things, in ${MAX_KIB} KiB of its record`;
+  throw new Waiting("TooManyThings", `No more is made, as ${limit}. Spread them over several resources.`);
+}
+
 export class ThingList {
   readonly #controller: ControllerExternals;
   readonly #run: ExternalsRun;
+  readonly #edits = new BatchedEdits(() => this.#run.record);
 
   constructor(controller: ControllerExternals, run: ExternalsRun) {
     this.#controller = controller;
@@ -45,9 +56,12 @@ export class ThingList {
   /** Gives the resource once it has a record, and says so. */
   async open(): Promise<StoredObject> {
     const { record, object, definition, ownClient } = this.#run;
-    if (this.isIncomplete) await record.read();
+    // While the resource failed our filter, another installation may have written its record.
+    const mayBeOld = definition.filter !== undefined && !this.#controller.hasBegun(this.#run);
+    if (this.isIncomplete || (mayBeOld && !this.#controller.host.isDry)) await record.read();
+    this.#controller.began(this.#run);
     if (this.#annotatedId !== undefined) return object;
-    await this.#change((things) => things);
+    await this.#edits.make((things) => things);
     const { name, uid } = object.metadata;
     const annotations = { [externalsName(definition)]: `${name}/${record.known().externals?.id}` };
     return ownClient.patch(definition.kind, object.metadata, {
@@ -59,9 +73,10 @@ export class ThingList {
 
   /** Lists a new thing as the newest, and notes that it takes the place of those that are `replaced`. */
   async add(thing: Thing, replaced: readonly Thing[]): Promise<void> {
-    await this.#change((things) => {
+    await this.#edits.make((things) => {
       const isListed = things.some((it) => it.external === thing.external && it.key === thing.key);
       if (isListed) throw new Superseded("the resource's record has changed");
+      assertRoomFor(thing, things);
       return [
         ...things.map((it) =>
           replaced.some(({ mark }) => mark === it.mark) ? { ...it, replaced: true as const } : it,
@@ -97,7 +112,8 @@ export class ThingList {
   }
 
   #noteWait(thing: Thing, holder: string | undefined): string | undefined {
-    if (holder !== undefined) this.#controller.waitsFor(thing, keyOf(this.#run.object.metadata));
+    const { object, ownClient } = this.#run;
+    if (holder !== undefined) this.#controller.waitsFor(thing, keyOf(object.metadata), ownClient.clock.elapsedMs());
     return holder;
   }
 
@@ -114,17 +130,10 @@ export class ThingList {
   }
 
   #edit(old: Thing, next: readonly Thing[]): Promise<void> {
-    return this.#change((things) => {
+    return this.#edits.make((things) => {
       const index = things.findIndex((it) => jsonEqual(it, old));
       if (index < 0) throw new Superseded(`the record of ${describeThing(old)} has changed`);
       return things.toSpliced(index, 1, ...next);
-    });
-  }
-
-  #change(edit: (things: readonly Thing[]) => readonly Thing[]): Promise<void> {
-    return this.#run.record.change((entries) => {
-      const { id = randomUUID(), things = [] } = entries.externals ?? {};
-      return { ...entries, externals: { id, things: edit(things) } };
     });
   }
 }

@@ -16,6 +16,25 @@ export class ThingProgress {
   #wait: { readonly reason: string; readonly sinceMs: number } | undefined;
   #updates: { readonly want: string; readonly count: number; readonly atMs: number } | undefined;
   #deletedMs = -Infinity;
+  #claimedBy: string | undefined;
+
+  /** A create that ignores its signal can outlast its run. */
+  get isCreating(): boolean {
+    return this.#create?.endedMs === Infinity;
+  }
+
+  createBegan(attempt: string | undefined): void {
+    this.createEnded(attempt, { is: "unknown" }, Infinity);
+  }
+
+  /** `record` is the uid of the record's ConfigMap, with which the claim goes. */
+  claimed(record: string | undefined): void {
+    this.#claimedBy = record;
+  }
+
+  isClaimed(record: string | undefined): boolean {
+    return record !== undefined && this.#claimedBy === record;
+  }
 
   createEnded(attempt: string | undefined, result: CreateResult, endedMs: number): void {
     this.#create = { attempt, result, endedMs };

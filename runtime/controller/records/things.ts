@@ -15,14 +15,20 @@ export interface Thing {
   readonly key: string;
   readonly mark: string;
   readonly stage: Stage;
-  /** Tells the last create from all others. */
+  /** Tells the last create from all others. It is new too once the thing is found, which ends what a person said of it. */
   readonly attempt?: string | undefined;
   readonly id?: string | undefined;
+  /** When `find` first showed it, under an `appearsWithinMs`. For that long it may be missed again. */
+  readonly shownAtMs?: number | undefined;
   readonly as?: string | undefined;
   readonly disposable?: true | undefined;
   readonly adopted?: true | undefined;
   /** It does not go with its resource. */
   readonly keep?: true | undefined;
+  /** The options that `ctx.ensure` gave. The others follow the external, which a release may change. */
+  readonly chosen?: readonly ("disposable" | "onDelete")[] | undefined;
+  /** What has the key of this vanished thing may be used, as a person has said. It is that one's id, or empty. */
+  readonly accepted?: string | undefined;
   /** A digest of the spec for which `ctx.ensure` chose to delete a precious thing with its resource. */
   readonly deleteChosenFor?: string | undefined;
   /** Another key has taken its place, and it goes once that thing is ready. */
