@@ -50,7 +50,8 @@ export class PreviewedExternal {
     if (this.#changed.has(call.key)) return this.#changed.get(call.key);
     if (this.#mayFind) return this.#real.find(call);
     this.#attempt.doubt(NOT_LOOKED_AT);
-    const { stage } = this.#recorded.find(({ key }) => key === call.key) ?? {};
+    const { stage, accepted } = this.#recorded.find(({ key }) => key === call.key) ?? {};
+    if (accepted !== undefined) return { ...this.#asWanted(call), id: accepted || undefined, mark: undefined };
     return stage === "made" || stage === "seen" ? this.#asWanted(call) : undefined;
   }
 

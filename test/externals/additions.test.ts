@@ -46,7 +46,8 @@ sandboxTest("a generated value stays, and what is derived from it stays right", 
 sandboxTest("a value that an earlier release applied stays once it is generated instead", async (sandbox) => {
   const earlier = await runWidgets(sandbox, {
     owns: [Secret],
-    reconcile: async (_, ctx) => void (await ctx.apply(Secret, { metadata: credentials, stringData: { password: "old" } })),
+    reconcile: async (_, ctx) =>
+      void (await ctx.apply(Secret, { metadata: credentials, stringData: { password: "old" } })),
   });
   await earlier.create("a", { text: "one" });
   await sandbox.settle();

@@ -8,9 +8,10 @@ import { doAsTold, once, shop, specOf } from "./shop.js";
 
 const orders = { name: "orders" };
 
+const claimsOf = ({ namespace }) => ({ namespace, labelSelector: "kubewright.dev/claim" });
+
 /** The garbage collector does this after a restore that gives the records new uids. */
-const loseClaims = ({ client, namespace }) =>
-  client.deleteAll(ConfigMap, { namespace, labelSelector: "kubewright.dev/claim" });
+const loseClaims = (it) => it.client.deleteAll(ConfigMap, claimsOf(it));
 
 const sideBySide = (it) => async (widget, ctx) => {
   const wants = JSON.parse(widget.spec.text);
@@ -28,6 +29,15 @@ test("a thing whose claim is lost is not adopted by another resource", async () 
   await it.create("b", { ...orders, size: 2, adopt: true });
   await it.is(/^KeyTaken/, "b");
   expect(it.provider.changes).toEqual(["POST orders"]);
+});
+
+test("a claim that is restored with no owner gets its record as one", async () => {
+  const it = await shop("key");
+  await it.made(orders);
+  const claim = async () => (await it.client.list(ConfigMap, claimsOf(it))).items[0].metadata;
+  const { name, ownerReferences } = await claim();
+  await it.restart(() => merge(it.client, ConfigMap, name, { metadata: { ownerReferences: null } }));
+  await expect.poll(claim).toMatchObject({ ownerReferences });
 });
 
 test("a resource with an old record is not ready on a thing that is now another's", async () => {
@@ -182,7 +192,11 @@ test("an installation that takes a resource over by its filter reads the record 
 });
 
 test("an ensure that is throttled is tried again, though the code catches that", async () => {
-  const reconcile = (_, ctx) => ctx.ensure(it.Bucket, orders).then(() => undefined, () => undefined);
+  const reconcile = (_, ctx) =>
+    ctx.ensure(it.Bucket, orders).then(
+      () => undefined,
+      () => undefined,
+    );
   const it = await shop("key", {}, { controller: { reconcile } });
   it.provider.trouble = once("POST", "0");
   await it.made();

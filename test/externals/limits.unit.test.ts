@@ -1,6 +1,7 @@
 import { defineController, defineExternal } from "kubewright";
 import { expect, test } from "vitest";
 import { CallLimiter } from "../../runtime/controller/externals/call-limiter.js";
+import { ControllerExternals } from "../../runtime/controller/externals/controller-externals.js";
 import { differenceOf } from "../../runtime/controller/externals/options.js";
 import { pauseAskedBy } from "../../runtime/controller/externals/retry-after.js";
 import { permissionsOf } from "../../tooling/rbac/controller-permissions.js";
@@ -100,4 +101,20 @@ test("externals bring their finalizer and their rights, and must have names of t
     'two of its externals are called "thing"',
   );
   expect(() => definitionOf(valid)).toThrow("externals takes what defineExternal returns");
+});
+
+test("failed finds and waits of resources that have gone are dropped, and do not slow later retries", () => {
+  const wakes = [];
+  const externals = new ControllerExternals({ wake: (key, delayMs) => wakes.push([key, delayMs]) });
+  const thing = (key) => ({ external: "bucket", key });
+  for (let index = 0; index < 100; index++) externals.findFailed(thing(`old${index}`), "gone", 0);
+  externals.waitsFor(thing("taken"), "gone", 0);
+  wakes.length = 0;
+  externals.findFailed(thing("new"), "here", 7_200_000);
+  externals.waitsFor(thing("taken"), "here", 7_200_000);
+  externals.released(thing("taken"));
+  expect(wakes).toEqual([
+    ["here", 1000],
+    ["here", 0],
+  ]);
 });

@@ -37,7 +37,8 @@ export async function shop(foundBy, external = {}, { controller, prunes, ...more
   const { client, endpoint, namespace } = await freshNamespace();
   const { provider, Bucket } = await startProvider(foundBy, external);
   const definition = { ...bucketsOptions(Bucket, { prunes }), ...controller };
-  const startWith = (changes, options) => operate(endpoint, Widget, { ...definition, ...changes }, { ...more, ...options });
+  const startWith = (changes, options) =>
+    operate(endpoint, Widget, { ...definition, ...changes }, { ...more, ...options });
   const start = (options) => startWith({}, options);
   const ready = async (name = "a") => {
     const widget = await client.get(Widget, { name });

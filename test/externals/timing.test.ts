@@ -1,16 +1,16 @@
 // Polls, pauses and outages, on a clock that the test moves.
 import { defineExternal, findCondition } from "kubewright";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { flush, ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
-import { merge, operate, recordsIn } from "../support/operators.js";
+import { operate, recordsIn } from "../support/operators.js";
 import { times } from "../support/sandbox.js";
 
 const POLL_MS = 300_000;
 
 /** `count` resources, each with a thing that is made already. */
-async function world(count) {
+async function world(count, { timeoutMs, ...options } = {}) {
   const { client, endpoint } = await freshNamespace();
   const clock = new ManualClock();
   const it = { client, clock, things: new Set(), calls: [], failure: undefined, spans: [] };
@@ -29,6 +29,7 @@ async function world(count) {
     find: call((key) => (it.things.has(key) ? { state: {} } : undefined)),
     create: call((key) => (it.slowCreate ?? Promise.resolve()).then(() => void it.things.add(key))),
     delete: call((key) => it.things.delete(key)),
+    ...options,
   });
   let runsOn = 0;
   const tracing = {
@@ -38,8 +39,14 @@ async function world(count) {
     tracedCall: (name, _attributes, work) => (it.spans.push(name), work()),
   };
   const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, metadata.name));
-  const definition = { externals: [Thing], readyCondition: "Ready", reconcile };
+  const definition = { externals: [Thing], readyCondition: "Ready", timeoutMs, reconcile };
   const running = await operate(endpoint, Widget, definition, { clock, tracing, port: 0, host: "127.0.0.1" });
+  // A stop waits for Events, whose retries are on this clock.
+  onTestFinished(async () => {
+    let hasStopped = false;
+    void running.operator.stop().finally(() => (hasStopped = true));
+    await vi.waitUntil(() => (clock.advance(1000), hasStopped), { timeout: 30_000 });
+  });
   const { queue } = running.operator.inspect().controllers[0];
   const idle = () =>
     vi.waitUntil(() => flush().then(() => runsOn + queue.length === 0), { interval: 1, timeout: 30_000 });
@@ -61,8 +68,9 @@ async function world(count) {
 
 test("each thing is looked at once in five minutes, spread over that time, and nothing is written", async () => {
   const it = await world(40);
-  await it.pass(POLL_MS, 10_000);
+  await it.pass(60_000, 10_000);
   await expect.poll(async () => JSON.stringify(await recordsIn(it.client))).not.toContain("if-gone");
+  await it.pass(POLL_MS - 60_000, 10_000);
   it.calls.length = it.writes.length = 0;
   await it.pass(POLL_MS, 10_000);
   expect(it.calls.map(({ key }) => key).sort()).toEqual([...it.things].sort());
@@ -105,13 +113,13 @@ test("a Retry-After pauses the calls of all resources, and leaves them ready", a
 });
 
 test("a create that goes on past its run's timeout holds the resource's delete", async () => {
-  const it = await world(1);
+  const it = await world(1, { timeoutMs: 5000 });
   let finish;
   it.slowCreate = new Promise((resolve) => (finish = resolve));
   await it.client.create(Widget, { metadata: { name: "x" } });
   await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
   await it.client.delete(Widget, { name: "x" });
-  it.clock.advance(600_000);
+  it.clock.advance(5000);
   await expect.poll(() => it.reports.at(-1).error).toBeDefined();
   it.clock.advance(60_000);
   await expect.poll(it.reasons).toEqual(["Reconciled", "ExternalCreating"]);
@@ -121,23 +129,15 @@ test("a create that goes on past its run's timeout holds the resource's delete",
   expect([...it.things]).toEqual(["w0"]);
 });
 
-test("finds that failed for resources that have since gone do not slow later retries", async () => {
-  const it = await world(30);
-  it.failure = new Error("connection refused");
-  it.operator.rerunAll();
-  await expect.poll(it.reasons).toEqual(Array(30).fill("ReconcileFailed"));
-  await times(30, async (index) => {
-    await merge(it.client, Widget, `w${index}`, { metadata: { annotations: { "kubewright.dev/abandon": "true" } } });
-    await it.client.delete(Widget, { name: `w${index}` });
-  });
-  await expect.poll(it.reasons).toEqual([]);
-  await it.pass(7_200_000, 3_600_000);
+test("a call that never ends frees its place under the limit when its run times out", async () => {
+  const it = await world(1, { limit: { concurrency: 1 }, timeoutMs: 5000 });
+  it.slowCreate = new Promise((resolve) => onTestFinished(() => resolve()));
   await it.client.create(Widget, { metadata: { name: "x" } });
-  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
-  await it.pass(12_000, 500);
-  it.failure = undefined;
-  await it.pass(1000, 500);
-  expect([...it.things]).toContain("x");
+  await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
+  it.slowCreate = undefined;
+  it.clock.advance(5000);
+  await it.client.create(Widget, { metadata: { name: "y" } });
+  await expect.poll(it.reasons).toEqual(["Reconciled", "ReconcileFailed", "Reconciled"]);
 });
 
 test("calls are counted and traced", async () => {

@@ -24,7 +24,7 @@ export class CallLimiter {
     this.#concurrency = concurrency;
   }
 
-  /** Waits for a turn, and gives the function that ends it. */
+  /** Waits for a turn, and gives the function that ends it. Only its first call counts. */
   async acquire(signal: AbortSignal): Promise<() => void> {
     signal.throwIfAborted();
     const turn = deferred();
@@ -35,7 +35,10 @@ export class CallLimiter {
     });
     this.#admit();
     await turn.promise.finally(unlink);
+    let isOver = false;
     return () => {
+      if (isOver) return;
+      isOver = true;
       this.#active--;
       this.#admit();
     };

@@ -63,7 +63,9 @@ export class Claims {
   async take(thing: Thing, claimant: Claimant): Promise<string | undefined> {
     const claim = await this.#read(thing);
     const { record, resource } = claimant;
-    if (claim?.data?.record === record.name && claim.data.mark === thing.mark) return undefined;
+    // A restored claim may name an owner that no longer exists, and would then be collected.
+    const isOwned = claim?.metadata.ownerReferences?.[0]?.uid === record.uid;
+    if (isOwned && claim?.data?.record === record.name && claim.data.mark === thing.mark) return undefined;
     const holder = await this.#otherHolder(claim, thing, claimant);
     if (holder !== undefined) return holder;
     const { resourceVersion, uid } = claim?.metadata ?? {};

@@ -44,7 +44,11 @@ export class OutsideCalls {
     }
     // A shutdown lets a change finish, as its result would otherwise be unknown.
     const ended = new AbortController();
-    const stopListening = scope.onCancel((reason) => ended.abort(reason));
+    const stopListening = scope.onCancel((reason) => {
+      ended.abort(reason);
+      // A call that ignores its signal and never ends must not keep all others waiting.
+      release();
+    });
     try {
       const value = await this.#send(verb, thing, verb === "find" ? scope.signal : ended.signal, send);
       this.#count(verb, thing, "success");

@@ -161,13 +161,18 @@ export function thingsIn({
 }: Stored<typeof ConfigMap>): { readonly resource: string; readonly things: readonly Thing[] } | undefined {
   const content = metadata.labels?.[RECORD] === FORMAT ? parse(data?.[DATA_KEY]) : undefined;
   return (
-    content && { resource: `${content.kind} ${keyOf(content.resource)}`, things: content.entries.externals?.things ?? [] }
+    content && {
+      resource: `${content.kind} ${keyOf(content.resource)}`,
+      things: content.entries.externals?.things ?? [],
+    }
   );
 }
 
 /** For any controller's record. True if it cannot be read. */
 export function mayListThing(record: Stored<typeof ConfigMap>, wanted: Pick<Thing, "external" | "key">): boolean {
-  return thingsIn(record)?.things.some(({ external, key }) => external === wanted.external && key === wanted.key) ?? true;
+  return (
+    thingsIn(record)?.things.some(({ external, key }) => external === wanted.external && key === wanted.key) ?? true
+  );
 }
 
 /** What a resource may use of the record under its name. A new one inherits nothing, and a restored one its finished Jobs and outside things. */
