@@ -276,7 +276,8 @@ test("without prune, a disposable thing goes only when another has taken its pla
   await it.edit({ name: "sales" });
   await it.is(/^ExternalCreating/);
   expect(it.provider.names).toEqual(["orders", "sales"]);
-  it.provider.firstPhase = it.provider.buckets[1].phase = "ready";
+  it.provider.firstPhase = "ready";
+  it.provider.buckets[1].phase = "ready";
   await it.is(/^Reconciled/);
   for (const wants of [[{ name: "logs" }, { name: "sales" }], [{ name: "logs" }], []]) {
     await it.edit(...wants);
@@ -286,12 +287,11 @@ test("without prune, a disposable thing goes only when another has taken its pla
 });
 
 test("code that catches a failed ensure prunes nothing, and is not ready", async () => {
-  let it;
   const reconcile = async ({ spec }, ctx) => {
     for (const want of JSON.parse(spec.text)) await ctx.ensure(it.Bucket, want).catch(() => undefined);
     await ctx.prune().catch(() => undefined);
   };
-  it = await shop("key", { disposable: true }, { controller: { reconcile } });
+  const it = await shop("key", { disposable: true }, { controller: { reconcile } });
   await it.made(orders);
   await it.edit({ name: "" });
   await it.is(/^ReconcileFailed: The key of a bucket must be text/);

@@ -80,7 +80,8 @@ test("a forget that came too late does not count when the thing vanishes afterwa
   await it.is(/^CreateUnknown/);
   await it.restart(async () => {
     await doAsTold(it);
-    it.provider.readsToMiss = it.provider.buckets[0].toMiss = 0;
+    it.provider.readsToMiss = 0;
+    it.provider.buckets[0].toMiss = 0;
   });
   await it.is(/^Reconciled/);
   it.provider.drop("orders");
@@ -95,7 +96,7 @@ test("a repeated create that is refused says nothing of the first", async () => 
   await it.is(/refuses that/);
   await it.delete();
   await it.is(/refuses that.*forget.*abandon/);
-  await it.restart(() => (it.provider.trouble = () => undefined));
+  await it.restart(() => Object.assign(it.provider, { trouble: () => undefined }));
   await it.is("gone");
   expect(it.provider.buckets).toEqual([]);
 });

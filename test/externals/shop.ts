@@ -16,8 +16,8 @@ export async function doAsTold(it, word = "") {
 }
 
 export function once(method, trouble) {
-  let isLeft = true;
-  return (asked) => (asked === method && isLeft && !(isLeft = false) ? trouble : undefined);
+  const left = [trouble];
+  return (asked) => (asked === method ? left.pop() : undefined);
 }
 
 export function bucketsOptions(Bucket, { prunes = true } = {}) {
@@ -25,8 +25,9 @@ export function bucketsOptions(Bucket, { prunes = true } = {}) {
     externals: [Bucket],
     readyCondition: "Ready",
     async reconcile({ spec }, ctx) {
-      for (const { name, size = 1, ...options } of JSON.parse(spec.text))
+      for (const { name, size = 1, ...options } of JSON.parse(spec.text)) {
         await ctx.ensure(Bucket, { name, size }, options);
+      }
       if (prunes) await ctx.prune();
     },
   };

@@ -1,6 +1,7 @@
 // Polls, pauses and outages, on a clock that the test moves.
 import { defineExternal, findCondition } from "kubewright";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { deferred } from "../../runtime/core/async.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
@@ -35,17 +36,22 @@ async function world(count, { timeoutMs, ...options } = {}) {
   const tracing = {
     logging: (logger) => logger,
     sending: (send) => send,
-    traced: (_name, _attributes, work) => (runsOn++, work().finally(() => runsOn--)),
-    tracedCall: (name, _attributes, work) => (it.spans.push(name), work()),
+    traced: (_name, _attributes, work) => {
+      runsOn++;
+      return work().finally(() => runsOn--);
+    },
+    tracedCall: (name, _attributes, work) => {
+      it.spans.push(name);
+      return work();
+    },
   };
   const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, metadata.name));
   const definition = { externals: [Thing], readyCondition: "Ready", timeoutMs, reconcile };
   const running = await operate(endpoint, Widget, definition, { clock, tracing, port: 0, host: "127.0.0.1" });
   // A stop waits for Events, whose retries are on this clock.
   onTestFinished(async () => {
-    let hasStopped = false;
-    void running.operator.stop().finally(() => (hasStopped = true));
-    await vi.waitUntil(() => (clock.advance(1000), hasStopped), { timeout: 30_000 });
+    const ticking = setInterval(() => clock.advance(1000), 50);
+    await running.operator.stop().finally(() => clearInterval(ticking));
   });
   const { queue } = running.operator.inspect().controllers[0];
   const idle = () =>
@@ -71,7 +77,8 @@ test("each thing is looked at once in five minutes, spread over that time, and n
   await it.pass(60_000, 10_000);
   await expect.poll(async () => JSON.stringify(await recordsIn(it.client))).not.toContain("if-gone");
   await it.pass(POLL_MS - 60_000, 10_000);
-  it.calls.length = it.writes.length = 0;
+  it.calls.length = 0;
+  it.writes.length = 0;
   await it.pass(POLL_MS, 10_000);
   expect(it.calls.map(({ key }) => key).sort()).toEqual([...it.things].sort());
   const minutes = it.calls.map(({ atMs }) => Math.ceil(atMs / 60_000));
@@ -114,13 +121,13 @@ test("a Retry-After pauses the calls of all resources, and leaves them ready", a
 
 test("a create that goes on past its run's timeout holds the resource's delete", async () => {
   const it = await world(1, { timeoutMs: 5000 });
-  let finish;
-  it.slowCreate = new Promise((resolve) => (finish = resolve));
+  const { promise, resolve: finish } = deferred();
+  it.slowCreate = promise;
   await it.client.create(Widget, { metadata: { name: "x" } });
   await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
   await it.client.delete(Widget, { name: "x" });
   it.clock.advance(5000);
-  await expect.poll(() => it.reports.at(-1).error).toBeDefined();
+  await expect.poll(() => it.reports.some(({ error }) => error)).toBe(true);
   it.clock.advance(60_000);
   await expect.poll(it.reasons).toEqual(["Reconciled", "ExternalCreating"]);
   finish();

@@ -23,7 +23,8 @@ export class BatchedEdits {
 
   /** Resolves once the edit is stored. It may be made again, on newer things. */
   async make(edit: Edit): Promise<void> {
-    const { edits, stored } = (this.#open ??= this.#newBatch());
+    this.#open ??= this.#newBatch();
+    const { edits, stored } = this.#open;
     edits.set(edit, undefined);
     await stored;
     const failure = edits.get(edit);

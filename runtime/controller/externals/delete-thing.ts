@@ -35,8 +35,9 @@ export async function deleteThing(parts: Parts, recorded: Thing): Promise<void> 
   }
   const thing = new OutsideThing(parts, external, recorded);
   let look = await thing.look();
-  if (look.is === "ours" && thing.progress.needsDelete(thing.nowMs))
+  if (look.is === "ours" && thing.progress.needsDelete(thing.nowMs)) {
     look = await sendDelete(parts, thing, look.found.state);
+  }
   if (look.is === "ours") thing.wait(DELETING, `${thing.name} is being deleted`);
   if (look.is === "awaited") thing.waitToAppear();
   if (look.is === "unknown" && !thing.isToBeForgotten) thing.askAboutCreate();

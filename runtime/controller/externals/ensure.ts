@@ -21,7 +21,9 @@ export interface Request {
   readonly want: unknown;
   readonly options: EnsureOptions;
   /** Undefined unless this run has asked for that thing too. */
-  askedFor(thing: Thing): { readonly as: string | undefined; readonly state: Promise<unknown> } | undefined;
+  readonly askedFor: (
+    thing: Thing,
+  ) => { readonly as: string | undefined; readonly state: Promise<unknown> } | undefined;
 }
 
 export class Ensure {
@@ -131,7 +133,7 @@ export class Ensure {
     const thing = this.#thing;
     if (thing.recorded.stage === "wanted") await thing.forget();
     // What has that name is the holder's, so it must not pass for ours once that lets go.
-    if (thing.recorded.stage === "seen" && thing.external.foundBy === "key") {
+    if (thing.recorded.stage !== "wanted" && thing.external.foundBy === "key") {
       await thing.record({ ...thing.recorded, stage: "vanished" });
     }
     // A release by another controller or replica does not wake us.
@@ -219,8 +221,9 @@ export class Ensure {
     const difference = differenceOf(external, want, state);
     if (difference === undefined) return state;
     const { update } = external;
-    if (!update)
+    if (!update) {
       return thing.askPerson("CannotUpdate", `${thing.name} is not as wanted, and has no update: ${difference}`);
+    }
 
     const wanted = digest(asJson(want));
     const maxWaitMs = external.pollMs ?? DEFAULT_POLL_MS;

@@ -149,8 +149,9 @@ export class OutsideThing {
     if (stage === "seen" && this.#mayYetBeMissed()) return { is: "awaited" };
     if (stage === "wanted" || stage === "sent") return look ?? { is: "absent" };
     if (stage === "made") return look ?? { is: "unknown" };
-    if (stage === "seen" && isPrecious(this.#recorded, external))
+    if (stage === "seen" && isPrecious(this.#recorded, external)) {
       await this.record({ ...this.#recorded, stage: "vanished" });
+    }
     return look ?? { is: "vanished" };
   }
 
