@@ -125,9 +125,9 @@ test("a create that goes on past its run's timeout holds the resource's delete",
   it.slowCreate = promise;
   await it.client.create(Widget, { metadata: { name: "x" } });
   await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
-  await it.client.delete(Widget, { name: "x" });
   it.clock.advance(5000);
   await expect.poll(() => it.reports.some(({ error }) => error)).toBe(true);
+  await it.client.delete(Widget, { name: "x" });
   it.clock.advance(60_000);
   await expect.poll(it.reasons).toEqual(["Reconciled", "ExternalCreating"]);
   finish();
