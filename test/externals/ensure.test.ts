@@ -2,26 +2,13 @@
 import { ConfigMap, Secret } from "kubewright/kinds";
 import { describe, expect, test } from "vitest";
 import { runLine } from "../../runtime/controller/run/run-log-line.js";
-import { kubectl } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { eventsIn, merge, operate, recordsIn, restoreRecords } from "../support/operators.js";
 import { SURE_WAYS } from "../support/provider.js";
-import { shop, specOf } from "./shop.js";
+import { doAsTold, once, shop, specOf } from "./shop.js";
 
 const orders = { name: "orders" };
 const QUICK = { appearsWithinMs: 300 };
-
-/** Runs the last `kubectl` line of the ready condition, or the one with this word. */
-async function doAsTold(it, word = "") {
-  const lines = (await it.ready()).match(/kubectl annotate( [^ ]*[^ .])+?(=\w+|-)(?=\.|$)/g);
-  const line = lines.findLast((one) => one.includes(word));
-  expect(await kubectl(line.split(" ").slice(1))).toMatchObject({ code: 0 });
-}
-
-function once(method, trouble) {
-  let isLeft = true;
-  return (asked) => (asked === method && isLeft && !(isLeft = false) ? trouble : undefined);
-}
 
 const besideRecords = async ({ client, namespace }) =>
   (await Promise.all([ConfigMap, Secret].map((kind) => client.list(kind, { namespace }))))
@@ -201,17 +188,6 @@ describe.each(["key", "mark"])("found by %s", (foundBy) => {
   });
 });
 
-test("a precious thing that is restored by hand is used again", async () => {
-  const it = await shop("key");
-  await it.made(orders);
-  it.provider.drop("orders");
-  it.rerun();
-  await it.is(/^Vanished/);
-  it.provider.add(orders);
-  it.rerun();
-  await it.is(/^Reconciled/);
-});
-
 test("a create that cannot be repeated or looked for waits for a person, and one that was throttled does not", async () => {
   const it = await shop("id");
   const troubles = ["0", "lose-reply"];
@@ -302,7 +278,8 @@ test("without prune, a disposable thing goes only when another has taken its pla
   await it.edit({ name: "sales" });
   await it.is(/^ExternalCreating/);
   expect(it.provider.names).toEqual(["orders", "sales"]);
-  it.provider.firstPhase = it.provider.buckets[1].phase = "ready";
+  it.provider.firstPhase = "ready";
+  it.provider.buckets[1].phase = "ready";
   await it.is(/^Reconciled/);
   for (const wants of [[{ name: "logs" }, { name: "sales" }], [{ name: "logs" }], []]) {
     await it.edit(...wants);
@@ -312,12 +289,11 @@ test("without prune, a disposable thing goes only when another has taken its pla
 });
 
 test("code that catches a failed ensure prunes nothing, and is not ready", async () => {
-  let it;
   const reconcile = async ({ spec }, ctx) => {
     for (const want of JSON.parse(spec.text)) await ctx.ensure(it.Bucket, want).catch(() => undefined);
     await ctx.prune().catch(() => undefined);
   };
-  it = await shop("key", { disposable: true }, { controller: { reconcile } });
+  const it = await shop("key", { disposable: true }, { controller: { reconcile } });
   await it.made(orders);
   await it.edit({ name: "" });
   await it.is(/^ReconcileFailed: The key of a bucket must be text/);

@@ -1,6 +1,7 @@
 // Polls, pauses and outages, on a clock that the test moves.
 import { defineExternal, findCondition } from "kubewright";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { deferred } from "../../runtime/core/async.js";
 import { flush, ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
@@ -10,7 +11,7 @@ import { times } from "../support/sandbox.js";
 const POLL_MS = 300_000;
 
 /** `count` resources, each with a thing that is made already. */
-async function world(count) {
+async function world(count, { timeoutMs, ...options } = {}) {
   const { client, endpoint } = await freshNamespace();
   const clock = new ManualClock();
   const it = { client, clock, things: new Set(), calls: [], failure: undefined, spans: [] };
@@ -27,19 +28,31 @@ async function world(count) {
     foundBy: "key",
     key: (name) => name,
     find: call((key) => (it.things.has(key) ? { state: {} } : undefined)),
-    create: call((key) => void it.things.add(key)),
+    create: call((key) => (it.slowCreate ?? Promise.resolve()).then(() => void it.things.add(key))),
     delete: call((key) => it.things.delete(key)),
+    ...options,
   });
   let runsOn = 0;
   const tracing = {
     logging: (logger) => logger,
     sending: (send) => send,
-    traced: (_name, _attributes, work) => (runsOn++, work().finally(() => runsOn--)),
-    tracedCall: (name, _attributes, work) => (it.spans.push(name), work()),
+    traced: (_name, _attributes, work) => {
+      runsOn++;
+      return work().finally(() => runsOn--);
+    },
+    tracedCall: (name, _attributes, work) => {
+      it.spans.push(name);
+      return work();
+    },
   };
   const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, metadata.name));
-  const definition = { externals: [Thing], readyCondition: "Ready", reconcile };
+  const definition = { externals: [Thing], readyCondition: "Ready", timeoutMs, reconcile };
   const running = await operate(endpoint, Widget, definition, { clock, tracing, port: 0, host: "127.0.0.1" });
+  // A stop waits for Events, whose retries are on this clock.
+  onTestFinished(async () => {
+    const ticking = setInterval(() => clock.advance(1000), 50);
+    await running.operator.stop().finally(() => clearInterval(ticking));
+  });
   const { queue } = running.operator.inspect().controllers[0];
   const idle = () =>
     vi.waitUntil(() => flush().then(() => runsOn + queue.length === 0), { interval: 1, timeout: 30_000 });
@@ -61,9 +74,11 @@ async function world(count) {
 
 test("each thing is looked at once in five minutes, spread over that time, and nothing is written", async () => {
   const it = await world(40);
-  await it.pass(POLL_MS, 10_000);
+  await it.pass(60_000, 10_000);
   await expect.poll(async () => JSON.stringify(await recordsIn(it.client))).not.toContain("if-gone");
-  it.calls.length = it.writes.length = 0;
+  await it.pass(POLL_MS - 60_000, 10_000);
+  it.calls.length = 0;
+  it.writes.length = 0;
   await it.pass(POLL_MS, 10_000);
   expect(it.calls.map(({ key }) => key).sort()).toEqual([...it.things].sort());
   const minutes = it.calls.map(({ atMs }) => Math.ceil(atMs / 60_000));
@@ -102,6 +117,34 @@ test("a Retry-After pauses the calls of all resources, and leaves them ready", a
   expect(await it.reasons()).toEqual([...Array(5).fill("Reconciled"), undefined]);
   await it.pass(2000, 2000);
   await expect.poll(it.reasons).toEqual(Array(6).fill("Reconciled"));
+});
+
+test("a create that goes on past its run's timeout holds the resource's delete", async () => {
+  const it = await world(1, { timeoutMs: 5000 });
+  const { promise, resolve: finish } = deferred();
+  it.slowCreate = promise;
+  await it.client.create(Widget, { metadata: { name: "x" } });
+  await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
+  it.clock.advance(5000);
+  await expect.poll(() => it.reports.some(({ error }) => error)).toBe(true);
+  await it.client.delete(Widget, { name: "x" });
+  it.clock.advance(60_000);
+  await expect.poll(it.reasons).toEqual(["Reconciled", "ExternalCreating"]);
+  finish();
+  await it.pass(60_000, 10_000);
+  await expect.poll(it.reasons).toEqual(["Reconciled"]);
+  expect([...it.things]).toEqual(["w0"]);
+});
+
+test("a call that never ends frees its place under the limit when its run times out", async () => {
+  const it = await world(1, { limit: { concurrency: 1 }, timeoutMs: 5000 });
+  it.slowCreate = new Promise((resolve) => onTestFinished(() => resolve()));
+  await it.client.create(Widget, { metadata: { name: "x" } });
+  await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
+  it.slowCreate = undefined;
+  it.clock.advance(5000);
+  await it.client.create(Widget, { metadata: { name: "y" } });
+  await expect.poll(it.reasons).toEqual(["Reconciled", "ReconcileFailed", "Reconciled"]);
 });
 
 test("calls are counted and traced", async () => {
