@@ -1,9 +1,10 @@
 // `generateSecret`, `require` with `ready`, and `readyStatus`.
 import { randomUUID } from "node:crypto";
+import { defineExternal, TerminalError } from "kubewright";
 import { Deployment, Secret } from "kubewright/kinds";
 import { expect } from "vitest";
 import { Widget } from "../support/kinds.js";
-import { merge } from "../support/operators.js";
+import { eventsIn, merge } from "../support/operators.js";
 import { deploymentSpec, runWidgets, sandboxTest } from "../support/sandbox.js";
 
 const credentials = { name: "credentials" };
@@ -124,4 +125,28 @@ sandboxTest("readyStatus shows each outcome in the kind's own fields", async (sa
     await expect.poll(async () => (await widgets.get()).status?.note).toBe(note);
   }
   expect((await widgets.get()).status.conditions).toBeUndefined();
+});
+
+sandboxTest("an outside error that quotes a generated value does not show it", async (sandbox) => {
+  const Role = defineExternal({
+    name: "role",
+    foundBy: "key",
+    key: () => "app",
+    find: () => undefined,
+    create({ password }) {
+      throw new TerminalError("refused", { cause: new Error(`CREATE ROLE app PASSWORD '${password}'`) });
+    },
+    delete() {},
+  });
+  const widgets = await runWidgets(sandbox, {
+    owns: [Secret],
+    externals: [Role],
+    readyCondition: "Ready",
+    reconcile: async (_, ctx) =>
+      ctx.ensure(Role, { password: await ctx.generateSecret("a", "password", () => "hunter2") }),
+  });
+  await widgets.create();
+  await sandbox.settle();
+  expect((await widgets.ready()).message).toBe("Cannot create role app: refused: CREATE ROLE app PASSWORD '(hidden)'");
+  expect([sandbox.logs, await eventsIn(sandbox.client)].join()).not.toContain("hunter2");
 });

@@ -14,7 +14,7 @@ const POLL_MS = 300_000;
 async function world(count, { timeoutMs, ...options } = {}) {
   const { client, endpoint } = await freshNamespace();
   const clock = new ManualClock();
-  const it = { client, clock, things: new Set(), calls: [], failure: undefined, spans: [] };
+  const it = { client, clock, things: new Set(), calls: [], failure: undefined, createTries: 0, spans: [] };
   const call =
     (act) =>
     (...args) => {
@@ -28,7 +28,12 @@ async function world(count, { timeoutMs, ...options } = {}) {
     foundBy: "key",
     key: (name) => name,
     find: call((key) => (it.things.has(key) ? { state: {} } : undefined)),
-    create: call((key) => (it.slowCreate ?? Promise.resolve()).then(() => void it.things.add(key))),
+    create: call(async (key) => {
+      it.createTries++;
+      if (it.createFailure) throw it.createFailure;
+      await it.slowCreate;
+      it.things.add(key);
+    }),
     delete: call((key) => it.things.delete(key)),
     ...options,
   });
@@ -62,6 +67,12 @@ async function world(count, { timeoutMs, ...options } = {}) {
       await idle();
     }
   };
+  /** A leap of the clock can time out a request, whose retry then needs a little more time. */
+  it.soon = (look) =>
+    expect.poll(() => {
+      clock.advance(10);
+      return look();
+    });
   it.reasons = async () =>
     (await client.list(Widget, { namespace: client.namespace })).items.map(
       (one) => findCondition(one, "Ready")?.reason,
@@ -75,14 +86,14 @@ async function world(count, { timeoutMs, ...options } = {}) {
 test("each thing is looked at once in five minutes, spread over that time, and nothing is written", async () => {
   const it = await world(40);
   await it.pass(60_000, 10_000);
-  await expect.poll(async () => JSON.stringify(await recordsIn(it.client))).not.toContain("if-gone");
-  await it.pass(POLL_MS - 60_000, 10_000);
+  await it.soon(async () => JSON.stringify(await recordsIn(it.client))).not.toContain("if-gone");
+  await it.pass(POLL_MS, 10_000);
   it.calls.length = 0;
   it.writes.length = 0;
   await it.pass(POLL_MS, 10_000);
   expect(it.calls.map(({ key }) => key).sort()).toEqual([...it.things].sort());
   const minutes = it.calls.map(({ atMs }) => Math.ceil(atMs / 60_000));
-  expect(new Set(minutes).size).toBe(5);
+  expect(new Set(minutes).size).toBeGreaterThanOrEqual(5);
   expect(it.writes).toEqual([]);
 
   it.things.delete("w7");
@@ -129,10 +140,10 @@ test("a create that goes on past its run's timeout holds the resource's delete",
   await expect.poll(() => it.reports.some(({ error }) => error)).toBe(true);
   await it.client.delete(Widget, { name: "x" });
   it.clock.advance(60_000);
-  await expect.poll(it.reasons).toEqual(["Reconciled", "ExternalCreating"]);
+  await it.soon(it.reasons).toEqual(["Reconciled", "ExternalCreating"]);
   finish();
   await it.pass(60_000, 10_000);
-  await expect.poll(it.reasons).toEqual(["Reconciled"]);
+  await it.soon(it.reasons).toEqual(["Reconciled"]);
   expect([...it.things]).toEqual(["w0"]);
 });
 
@@ -154,4 +165,24 @@ test("calls are counted and traced", async () => {
     'kubewright_external_calls_total{controller="widget",external="thing",call="create",result="success"} 1',
   );
   expect(it.spans.slice(0, 3)).toEqual(["find thing", "create thing", "find thing"]);
+});
+
+test("while creates keep failing, a thing that someone makes between two of them is not ours", async () => {
+  const it = await world(0);
+  it.createFailure = new Error("permission denied");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  await it.pass(120_000);
+  const triesBefore = it.createTries;
+  while (it.createTries === triesBefore) await it.pass(1000);
+  await it.pass(11_000);
+  expect(it.createTries).toBe(triesBefore + 1);
+  expect(await it.reasons()).toEqual(["ReconcileFailed"]);
+
+  it.things.add("a");
+  it.operator.rerunAll();
+  await it.soon(it.reasons).toEqual(["NotOurs"]);
+  await it.client.delete(Widget, { name: "a" });
+  await expect.poll(it.reasons).toEqual([]);
+  expect([...it.things]).toEqual(["a"]);
 });

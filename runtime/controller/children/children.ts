@@ -35,6 +35,7 @@ export class Children {
   readonly #appliedInThisRun = new Set<ObjectId>();
   readonly #keptOrphans: Pick<Child, "kind" | "ref">[] = [];
   readonly #recreatableSets: StoredSet[] = [];
+  readonly #generated: string[] = [];
   #appliesOnTheirWay = 0;
   #hasFailedApply = false;
 
@@ -67,7 +68,14 @@ export class Children {
 
   async generateSecret(given: string | ObjectRef, key: string, make: () => MaybePromise<string>): Promise<string> {
     this.keep(Secret, given);
-    return generateSecret(this.#parent, this.#want(Secret, given), key, make);
+    const value = await generateSecret(this.#parent, this.#want(Secret, given), key, make);
+    this.#generated.push(value);
+    return value;
+  }
+
+  /** What `generateSecret` has given in this run. */
+  get generated(): readonly string[] {
+    return this.#generated;
   }
 
   /** What is left when the user's code has returned. `keep` cannot wait for a write, and that code may grow claims. */

@@ -41,6 +41,8 @@ export interface ExternalsHost {
 /** What it may use of a run. */
 export interface ExternalsRun extends Parent {
   readonly deps: unknown;
+  /** No message may quote these. */
+  readonly generatedValues: readonly string[];
   /** For the resource's own metadata. */
   readonly ownClient: Client;
   /** By each thing's description. It lasts as long as the process remembers the resource. */

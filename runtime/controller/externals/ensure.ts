@@ -6,7 +6,15 @@ import { assertResourceStays } from "../children/resource-unchanged.js";
 import type { EnsureOptions, ExternalDefinition, Found } from "../define/external.js";
 import { describeThing, type Thing } from "../records/things.js";
 import { forgetCommand } from "./annotations.js";
-import { asJson, DEFAULT_POLL_MS, differenceOf, isDisposable, isPrecious, withOptions } from "./options.js";
+import {
+  asJson,
+  DEFAULT_APPEARS_WITHIN_MS,
+  DEFAULT_POLL_MS,
+  differenceOf,
+  isDisposable,
+  isPrecious,
+  withOptions,
+} from "./options.js";
 import { valueOf } from "./outside-calls.js";
 import { CREATING, type Look, OutsideThing, type Parts, UPDATING } from "./outside-thing.js";
 
@@ -193,7 +201,7 @@ export class Ensure {
 
   async #make(is: Exclude<Look, { found: unknown }>["is"]): Promise<Found<unknown>> {
     const { list } = this.#parts;
-    const { external, want } = this.#request;
+    const { external } = this.#request;
     const thing = this.#thing;
     const { stage, disposable } = thing.recorded;
     // One name holds one thing, so a second create is harmless unless the system says that it shows things late.
@@ -208,10 +216,38 @@ export class Ensure {
       await thing.startAgain(this.#withOptions(this.#newThing()));
     }
 
-    await this.#claim();
-    await thing.create(want);
+    await (external.foundBy === "key" ? this.#createByKey() : this.#create());
     const look = await thing.look();
     return look.is === "ours" ? look.found : thing.waitToAppear();
+  }
+
+  async #create(): Promise<void> {
+    await this.#claim();
+    await this.#thing.create(this.#request.want);
+  }
+
+  /**
+   * Whatever has the key while a create is in doubt passes for ours. So a look ends the doubt as soon as it can, and
+   * creates that keep failing leave ever longer gaps in which there is none.
+   */
+  async #createByKey(): Promise<void> {
+    const { appearsWithinMs = DEFAULT_APPEARS_WITHIN_MS, pollMs = DEFAULT_POLL_MS } = this.#request.external;
+    const thing = this.#thing;
+    const { progress } = thing;
+    const wanted = digest(asJson(this.#request.want));
+    const leftMs = (): number => progress.failedCreates.nextMs(wanted, pollMs) - thing.nowMs;
+    if (leftMs() <= 0) {
+      try {
+        return await this.#create();
+      } catch (error) {
+        if (progress.lastCreate(thing.recorded)?.result.is !== "unknown" || thing.recorded.stage !== "sent")
+          throw error;
+        progress.createFailed(wanted, error, thing.nowMs);
+      }
+    }
+    const endedMs = thing.recorded.stage === "sent" ? progress.lastCreate(thing.recorded)?.endedMs : undefined;
+    this.#parts.run.runAgainAfter(Math.min(leftMs(), (endedMs ?? Infinity) + appearsWithinMs - thing.nowMs));
+    throw progress.createError;
   }
 
   async #bringUpToDate({ state }: Found<unknown>): Promise<unknown> {
@@ -227,19 +263,19 @@ export class Ensure {
 
     const wanted = digest(asJson(want));
     const maxWaitMs = external.pollMs ?? DEFAULT_POLL_MS;
-    if (thing.nowMs >= progress.nextUpdateMs(wanted, maxWaitMs)) {
+    if (thing.nowMs >= progress.updates.nextMs(wanted, maxWaitMs)) {
       await this.#claim();
       valueOf(
         await this.#parts.calls.perform("update", external, thing.recorded, (call) => update(want, { ...call, state })),
       );
-      progress.updated(wanted, thing.nowMs);
+      progress.updates.note(wanted, thing.nowMs);
       const look = await thing.look();
       if (look.is === "ours" && differenceOf(external, want, look.found.state) === undefined) return look.found.state;
     }
-    if (progress.updatesFor(wanted) < UPDATES_BEFORE_LOOP || external.isReady?.(state) === false) {
+    if (progress.updates.countFor(wanted) < UPDATES_BEFORE_LOOP || external.isReady?.(state) === false) {
       thing.wait(UPDATING, `${thing.name} is being updated`);
     }
-    this.#parts.run.runAgainAfter(progress.nextUpdateMs(wanted, maxWaitMs) - thing.nowMs);
+    this.#parts.run.runAgainAfter(progress.updates.nextMs(wanted, maxWaitMs) - thing.nowMs);
     return thing.askPerson("Slowed", `Updates of ${thing.name} do not help, so they are being slowed: ${difference}`);
   }
 }

@@ -1,6 +1,6 @@
 // Promise: an external's function is called only by a live run of the leader, and within its limit.
 // Each call is counted and traced, and each but `find` shows in the run's line.
-import { coveringCause, explainError, isTerminal } from "../../core/errors.js";
+import { coveringCause, explainError, findCause, isTerminal, TerminalError } from "../../core/errors.js";
 import { keyOf } from "../../resource/metadata.js";
 import { Postponed } from "../define/early-exits.js";
 import type { ExternalCall, ExternalDefinition } from "../define/external.js";
@@ -74,9 +74,10 @@ export class OutsideCalls {
   }
 
   #failed(verb: OutsideVerb, external: ExternalDefinition, thing: Thing, cause: unknown): Ending<never> {
-    const { ownClient, object } = this.#run;
+    const { ownClient, object, generatedValues } = this.#run;
     const { clock } = ownClient;
-    const message = `Cannot ${verb} ${describeThing(thing)}: ${explainError(cause)}`;
+    const whole = `Cannot ${verb} ${describeThing(thing)}: ${explainError(cause)}`;
+    const message = generatedValues.reduce((text, value) => text.replaceAll(value, "(hidden)"), whole);
     const pauseMs = pauseAskedBy(cause, clock.now());
     this.#count(verb, thing, pauseMs === undefined ? "error" : "throttled");
     if (pauseMs !== undefined) {
@@ -86,7 +87,11 @@ export class OutsideCalls {
     }
     const isRefused = isTerminal(cause);
     if (verb === "find" && !isRefused) this.#controller.findFailed(thing, keyOf(object.metadata), clock.elapsedMs());
-    return { is: isRefused ? "refused" : "failed", error: coveringCause(new Error(message, { cause })) };
+    const is = isRefused ? "refused" : "failed";
+    if (message === whole) return { is, error: coveringCause(new Error(message, { cause })) };
+    // The log would print the cause.
+    const reason = findCause<TerminalError>(cause, "TerminalError")?.reason;
+    return { is, error: isRefused ? new TerminalError(message, { reason }) : new Error(message) };
   }
 
   #count(call: OutsideVerb, { external }: Thing, result: "success" | "error" | "throttled"): void {

@@ -147,6 +147,8 @@ export class OutsideThing {
     if (look && stage === "sent" && external.foundBy === "key") return look;
     if ((stage === "sent" || stage === "made") && this.#mayYetAppear()) return { is: "awaited" };
     if (stage === "seen" && this.#mayYetBeMissed()) return { is: "awaited" };
+    // From now on, whatever gets that name is another's.
+    if (stage === "sent" && external.foundBy === "key") await this.record({ ...this.#recorded, stage: "wanted" });
     if (stage === "wanted" || stage === "sent") return look ?? { is: "absent" };
     if (stage === "made") return look ?? { is: "unknown" };
     if (stage === "seen" && isPrecious(this.#recorded, external)) {

@@ -1,5 +1,6 @@
 // What a process remembers of one thing between runs. Without it the runtime only waits longer, or asks a person.
 import type { Thing } from "../records/things.js";
+import { Tries } from "./tries.js";
 
 const MIN_WAIT_MS = 250;
 const MAX_WAIT_MS = 30_000;
@@ -11,16 +12,22 @@ export type CreateResult =
   { readonly is: "nothing" | "unknown" } | { readonly is: "made"; readonly id: string | undefined };
 
 export class ThingProgress {
+  readonly updates = new Tries();
+  readonly failedCreates = new Tries();
   #create:
     { readonly attempt: string | undefined; readonly result: CreateResult; readonly endedMs: number } | undefined;
   #wait: { readonly reason: string; readonly sinceMs: number } | undefined;
-  #updates: { readonly want: string; readonly count: number; readonly atMs: number } | undefined;
+  #createError: unknown;
   #deletedMs = -Infinity;
   #claimedBy: string | undefined;
 
   /** A create that ignores its signal can outlast its run. */
   get isCreating(): boolean {
     return this.#create?.endedMs === Infinity;
+  }
+
+  get createError(): unknown {
+    return this.#createError;
   }
 
   createBegan(attempt: string | undefined): void {
@@ -51,25 +58,15 @@ export class ThingProgress {
     return Math.min(Math.max((nowMs - this.#wait.sinceMs) / 2, MIN_WAIT_MS), MAX_WAIT_MS);
   }
 
-  /** `want` is a digest. */
-  updated(want: string, atMs: number): void {
-    this.#updates = { want, count: this.updatesFor(want) + 1, atMs };
-  }
-
-  /** How many updates in a row have not made it current. */
-  updatesFor(want: string): number {
-    return this.#updates?.want === want ? this.#updates.count : 0;
-  }
-
-  /** Each update that has not helped doubles the wait for the next. */
-  nextUpdateMs(want: string, maxWaitMs: number): number {
-    if (this.#updates?.want !== want) return -Infinity;
-    return this.#updates.atMs + Math.min(MIN_WAIT_MS * 2 ** this.#updates.count, maxWaitMs);
+  createFailed(want: string, error: unknown, atMs: number): void {
+    this.failedCreates.note(want, atMs);
+    this.#createError = error;
   }
 
   isAsWanted(): void {
     this.#wait = undefined;
-    this.#updates = undefined;
+    this.updates.reset();
+    this.failedCreates.reset();
     this.#deletedMs = -Infinity;
   }
 

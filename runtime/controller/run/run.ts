@@ -116,6 +116,10 @@ export class Run implements Parent, AbilityRun, ExternalsRun {
     return this.env.deps;
   }
 
+  get generatedValues(): readonly string[] {
+    return this.#children?.generated ?? [];
+  }
+
   get thingProgress(): Map<string, object> {
     return this.state.thingProgress;
   }
