@@ -5,8 +5,9 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { writeAppFolder } from "../../cli/deploy/bundle/app-folder.js";
 import { bundleUnit, nodeArguments } from "../../cli/deploy/bundle/bundle.js";
+import { tarOf } from "../../cli/deploy/image/tar.js";
 import { loadProject } from "../../generator/project/project.js";
-import { exec, scratch, writeFiles } from "../support/files.js";
+import { exec, mustExec, scratch, writeFiles } from "../support/files.js";
 
 /** The files of a package in `folder`. */
 function installed(folder, code, files = {}, manifest = {}) {
@@ -15,7 +16,7 @@ function installed(folder, code, files = {}, manifest = {}) {
 }
 
 /** In an image, its controller prints what the package `it` answers, and exits. */
-function projectWith(files, links = {}) {
+function projectWith(files, links = {}, programs = []) {
   const root = scratch({
     "package.json": '{"type":"module"}',
     "kubewright.config.ts": 'export default { name: "shop" }',
@@ -26,6 +27,7 @@ function projectWith(files, links = {}) {
     ...files,
   });
   for (const [path, target] of Object.entries(links)) fs.symlinkSync(target, join(root, "node_modules", path));
+  for (const path of programs) fs.chmodSync(join(root, path), 0o755);
   return loadProject(root);
 }
 
@@ -160,6 +162,16 @@ test("a package that tries each addon, and throws if none loads, is refused", as
   const code = `try { exports.answer = require("here").answer; } catch { throw new Error("No binding was found"); }`;
   const here = installed("here", "exports.answer = () => 42;", { "binding.gyp": "" });
   await expect(imageOf({ ...installed("it", code), ...here })).rejects.toThrow(/No binding was found[^]*Dockerfile/);
+});
+
+test.skipIf(process.platform === "win32")("a copied package can start a program of its own", async () => {
+  const code = 'const it = require("child_process").execFileSync(`${__dirname}/bin/it`); exports.answer = () => it;';
+  const files = installed("it", code, { "bin/it": "#!/bin/sh\nprintf 42", ...DATA });
+  const project = await projectWith(files, {}, ["node_modules/it/bin/it"]);
+  const folder = scratch({ "layer.tar": await tarOf(await bundleUnit(project, { ...project, name: "pod" })) });
+  await mustExec("tar", ["-xpf", "layer.tar"], { cwd: folder });
+  expect((await exec(process.execPath, nodeArguments(folder), { env: { IN_IMAGE: "yes" } })).stdout).toBe("42");
+  expect(fs.statSync(join(folder, "node_modules/it/data/answer.txt")).mode & 0o777).toBe(0o644);
 });
 
 test("a package that needs kubewright and reads its own files is refused for both images", async () => {

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import { InputError } from "../../../tooling/manifest/input-error.js";
 import { literal } from "../../../generator/emit/text.js";
 import { applyChanges } from "../../../generator/project/write-files.js";
+import { modeOf } from "../image/tar.js";
 import { USE_DOCKERFILE } from "./addons.js";
 import { BUNDLE_FILE } from "./start-file.js";
 
@@ -22,6 +23,7 @@ export async function assertLoads(root: string, name: string, files: ReadonlyMap
   );`;
   try {
     applyChanges(folder, { write: files, remove: [] });
+    for (const [path, contents] of files) chmodSync(join(folder, path), modeOf(contents));
     const args = ["--input-type=module", "--eval", script];
     // pnpm sets NODE_PATH to the project's packages.
     const env = { ...process.env, NODE_PATH: "" };

@@ -1,6 +1,12 @@
 import { buffer } from "node:stream/consumers";
 import { pack } from "tar-stream";
 
+/** A script or an ELF file. The contents decide, since Windows stores no executable bit. */
+export function modeOf(contents: Buffer): number {
+  const start = contents.toString("latin1", 0, 4);
+  return start.startsWith("#!") || start === "\x7fELF" ? 0o755 : 0o644;
+}
+
 /** The same files give the same bytes: order, times, owners and modes are fixed. Anyone can read them. */
 export function tarOf(files: ReadonlyMap<string, Buffer>): Promise<Buffer> {
   const tar = pack();
@@ -10,7 +16,7 @@ export function tarOf(files: ReadonlyMap<string, Buffer>): Promise<Buffer> {
   );
   for (const name of [...new Set([...folders, ...files.keys()])].sort()) {
     const contents = files.get(name);
-    if (contents) tar.entry({ name, mode: 0o644, ...fixed }, contents);
+    if (contents) tar.entry({ name, mode: modeOf(contents), ...fixed }, contents);
     else tar.entry({ name, type: "directory", mode: 0o755, ...fixed });
   }
   tar.finalize();
