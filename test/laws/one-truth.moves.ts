@@ -55,6 +55,16 @@ export const MOVES = {
   "create as a dry run": (ctx, { meta }) => ctx.client.create(ConfigMap, { metadata: meta("made") }, { dryRun: true }),
   update: (ctx, { ref }, n) => ctx.update(ConfigMap, ref(["foreign", "made", "child"][n]), edit(n)),
   delete: (ctx, { ref }, n) => ctx.delete(ConfigMap, ref(["foreign", "made", "child"][n])),
+  "write on the version from before a patch": async (ctx, { ref }, n) => {
+    const read = await ctx.client.get(ConfigMap, ref("shared"));
+    await ctx.client.patch(ConfigMap, ref("shared"), { type: "merge", body: { data: { between: "1" } } });
+    const { resourceVersion } = read.metadata;
+    if (n === 0) return ctx.client.replace(ConfigMap, read);
+    if (n === 1)
+      return void (await ctx.client.delete(ConfigMap, ref("shared"), { preconditions: { resourceVersion } }));
+    const body = { metadata: { resourceVersion }, data: { guarded: "1" } };
+    return ctx.client.patch(ConfigMap, ref("shared"), { type: "merge", body });
+  },
   "delete by label": (ctx, { namespace, labels }) =>
     ctx.client.deleteAll(ConfigMap, { namespace, labelSelector: { matchLabels: { ...labels, marked: "yes" } } }),
   "merge patch": patch(ConfigMap, "child", "merge", (n) => ({ data: { a: n ? "patched" : null, c: "1" } })),
@@ -81,6 +91,22 @@ export const MOVES = {
   "patch the status": async (ctx, { namespace, name }, n) => {
     const body = { spec: { size: 9 }, status: { other: `${n}` } };
     return (await ctx.client.patch(Widget, { namespace, name }, { type: "merge", subresource: "status", body })).spec;
+  },
+};
+
+/** No simulation can tell of these, so they are not drawn. */
+export const UNTOLD_MOVES = {
+  "delete what a finalizer holds, and look for it": async (ctx, { ref, meta, namespace, labels }, n) => {
+    const hold = (finalizers) => ({ type: "merge", body: { metadata: { finalizers } } });
+    await ctx.client.patch(ConfigMap, ref("foreign"), hold(["example.com/held"]));
+    await ctx.client.delete(ConfigMap, ref("foreign"));
+    const looks = [
+      () => ctx.client.get(ConfigMap, ref("foreign")),
+      () => ctx.get(ConfigMap, ref("foreign")),
+      async () => (await ctx.list(ConfigMap, { namespace, labelSelector: labels })).length,
+      () => ctx.client.create(ConfigMap, { metadata: meta("foreign") }),
+    ];
+    return looks[n]().finally(() => ctx.client.patch(ConfigMap, ref("foreign"), hold(null)).catch(() => undefined));
   },
 };
 

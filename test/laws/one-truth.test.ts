@@ -12,7 +12,7 @@ import { SecretValues } from "../../tooling/simulation/secret-values.js";
 import { Snapshot } from "../../tooling/simulation/snapshot.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
-import { EARLIER_RUN, KINDS, MOVES } from "./one-truth.moves.js";
+import { EARLIER_RUN, KINDS, MOVES, UNTOLD_MOVES } from "./one-truth.moves.js";
 import { Entry, Store, System } from "./outside.js";
 import { casesOf } from "./subject.js";
 
@@ -72,7 +72,7 @@ function controllerFor(scripts, system) {
       const names = namesOf(metadata);
       const seen = [];
       for (const [move, n] of script.moves) {
-        const doing = Promise.resolve().then(() => MOVES[move](ctx, names, n));
+        const doing = Promise.resolve().then(() => (MOVES[move] ?? UNTOLD_MOVES[move])(ctx, names, n));
         seen.push([move, n, await doing.then(gistOf, refusalOf)]);
       }
       script.seen = { steps: seen, atEnd: (await objectsOf(ctx.client, names)).map(gistOf) };
@@ -202,4 +202,21 @@ test("both can tell of a repair and of a test that fails, and only a preview of 
     { previewTells: true, recordTells: true },
     { previewTells: true, recordTells: false },
   ]);
+});
+
+test("both can tell that a write on a version from before the run's own write is a conflict", async () => {
+  const stale = (n) => ["write on the version from before a patch", n];
+  // The second patch changes nothing, so the version stays.
+  const cases = [0, 1, 2].map((n) => [stale(n), stale(n)]);
+  expect(await compared(cases)).toEqual(cases.map(() => ({ previewTells: true, recordTells: true })));
+});
+
+test("neither tells what follows the delete of an object that a finalizer holds", async () => {
+  const cases = [0, 1, 2, 3].map((n) => [["delete what a finalizer holds, and look for it", n]]);
+  expect(await compared(cases)).toEqual(cases.map(() => ({ previewTells: false, recordTells: false })));
+});
+
+test("neither guesses what a JSON patch copies from a key that the run has removed", async () => {
+  const moves = [1, 0].map((n) => ["JSON patch that moves", n]);
+  expect(await compared([moves])).toEqual([{ previewTells: false, recordTells: false }]);
 });

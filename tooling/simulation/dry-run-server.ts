@@ -6,9 +6,10 @@ import { groupOf } from "../../runtime/resource/kind.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import { keyOf } from "../../runtime/resource/metadata.js";
 import { DryRunWrite } from "./dry-run-write.js";
-import { reachesBeyondServer } from "./force-dry-run.js";
+import { isAggregatedAction, reachesBeyondServer } from "./force-dry-run.js";
 import { CannotSimulate, type SimulatedServer } from "./simulated-server.js";
 import type { Snapshot } from "./snapshot.js";
+import { withStoredVersion } from "./versions.js";
 
 /** What a run asked of a pod. It is listed, and not done. */
 export interface Action {
@@ -40,7 +41,15 @@ export function dryRunServer(snapshot: Snapshot, { actions, caveats }: DryRunNot
     async write(call, written, caller) {
       const { kind, ref, subresource, options } = call;
       const ask = (sent: ApiCall): Promise<unknown> =>
-        httpBackend.call(sent.verb === "get" ? sent : asDryRun(sent, sent.verb === "delete"), caller);
+        httpBackend.call(
+          sent.verb === "get" ? sent : asDryRun(withStoredVersion(sent), sent.verb === "delete"),
+          caller,
+        );
+      if (isAggregatedAction(kind.apiVersion, subresource)) {
+        const target = `${kind.plural}/${subresource} of ${keyOf(ref)}`;
+        actions.push({ verb: "connect", target });
+        throw new CannotSimulate(`the answer to its write to ${target}`);
+      }
       if (subresource === "eviction") {
         if (!options.dryRun) actions.push({ verb: "evict", target: keyOf(ref) });
         return { answer: { kind: "Status" } };

@@ -14,6 +14,7 @@ import { rebased } from "./named-lists.js";
 import { entryAfter, nextState, scaled, scaleOf, type Whole } from "./next-state.js";
 import { afterDelete, assertPossible, CannotSimulate, deletionOf } from "./simulated-server.js";
 import type { Entry, WriteOutcome } from "./simulated-server.js";
+import { withNextVersion } from "./versions.js";
 
 const NO_VERSION = ONLY_IF_ABSENT.resourceVersion;
 const ABSENT: Entry = { live: undefined, now: undefined };
@@ -74,8 +75,9 @@ export class DryRunWrite {
     return this.#outcome(entry, next);
   }
 
-  #outcome(entry: Entry, now: Whole): WriteOutcome {
+  #outcome(entry: Entry, next: Whole): WriteOutcome {
     const { verb, subresource, body } = this.#call;
+    const now = withNextVersion(entry.now, next);
     const setsOwners = verb === "patch" && valueAt(body, ["metadata", "managedFields"]) !== undefined;
     const keepsContent = entry.now && differsOnlyInOwners(entry.now, now);
     const onlyAppliedBy = this.#replacesEarlier(entry) ? this.#applier : keepsContent ? entry.onlyAppliedBy : undefined;
@@ -114,7 +116,10 @@ export class DryRunWrite {
     }
     if (verb === "delete") return { answer, entry: afterDelete(live, body) };
     const now = subresource === "scale" ? scaled(live, answer) : answer;
-    return { ...this.#outcome({ live, now: live }, now), answer };
+    const outcome = this.#outcome({ live, now: live }, now);
+    // Only the server knows the status of a scale.
+    const { metadata } = outcome.answer as Whole;
+    return subresource === "scale" ? { ...outcome, answer: { ...answer, metadata } } : outcome;
   }
 
   /** The object exists, and the run has changed it already. */
@@ -165,7 +170,7 @@ export class DryRunWrite {
     return stored(renamed(made));
   }
 
-  /** Undefined for a strategic patch that only the server can work out. */
+  /** Undefined for a patch that only the server can work out. */
   #patched(entry: Entry): Whole | undefined {
     try {
       return nextState(this.#call, entry);
@@ -196,7 +201,7 @@ export class DryRunWrite {
 
 /** Without what changes though a write changes nothing that a later one builds on. */
 function contentOf(object: StoredObject): JsonObject {
-  return { ...object, metadata: { ...object.metadata, managedFields: null }, status: null };
+  return { ...object, metadata: { ...object.metadata, resourceVersion: null, managedFields: null }, status: null };
 }
 
 /** A write that takes fields over also removes the hash of the last apply. */

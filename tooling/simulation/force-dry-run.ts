@@ -2,16 +2,27 @@
 import type { HttpRequest, Send } from "../../runtime/client/transport/transport.js";
 import { sleep } from "../../runtime/core/clock.js";
 import { isObject } from "../../runtime/core/json.js";
+import { isBuiltIn } from "../../runtime/resource/kind.js";
 import { parsePath } from "./parse-request.js";
 import { asOurs } from "./guard.js";
 
 const REQUESTS_PER_SECOND = 100;
 const BURST = 200;
 
-/** These pass a request on to a pod or a node, and know no dry run. */
-export function reachesBeyondServer({ path, upgrade }: HttpRequest): boolean {
-  const [, subresource = ""] = parsePath(decodeURI(path.split("?", 1)[0] ?? "")).resource.split("/");
-  return upgrade === true || ["exec", "attach", "portforward", "proxy"].includes(subresource);
+const isRead = (method: string): boolean => method === "GET" || method === "HEAD";
+
+/** A CRD has no other subresource, so an aggregated API serves this one. It may act on a write in spite of `dryRun`. */
+export function isAggregatedAction(apiVersion: string, subresource: string | undefined): boolean {
+  return !isBuiltIn({ apiVersion }) && !["status", "scale", undefined].includes(subresource);
+}
+
+/** These pass a request on to a pod, a node or an aggregated API, which need not know of dry runs. */
+export function reachesBeyondServer({ method, path, upgrade }: HttpRequest): boolean {
+  const plainPath = decodeURI(path.split("?", 1)[0] ?? "");
+  const [, subresource] = parsePath(plainPath).resource.split("/");
+  const [, apiVersion = "v1"] = /^\/apis\/([^/]+\/[^/]+)/.exec(plainPath) ?? [];
+  if (!isRead(method) && isAggregatedAction(apiVersion, subresource)) return true;
+  return upgrade === true || ["exec", "attach", "portforward", "proxy"].includes(subresource ?? "");
 }
 
 function asDryRun(request: HttpRequest): HttpRequest {
@@ -30,11 +41,12 @@ export function forceDryRun(send: Send): Send {
   let nextFreeMs = -Infinity;
   const intervalMs = 1000 / REQUESTS_PER_SECOND;
   return async (request, cancellation) => {
-    if (reachesBeyondServer(request)) throw new Error("A preview sends nothing to pods or nodes.");
+    if (reachesBeyondServer(request))
+      throw new Error("A preview sends nothing to pods or nodes, and no action to an aggregated API.");
     nextFreeMs = Math.max(nextFreeMs, performance.now() - BURST * intervalMs) + intervalMs;
     const waitMs = nextFreeMs - performance.now();
     if (waitMs > 0) await cancellation.race(sleep(waitMs));
-    const safe = request.method === "GET" || request.method === "HEAD" ? request : asDryRun(request);
+    const safe = isRead(request.method) ? request : asDryRun(request);
     return asOurs(() => send(safe, cancellation));
   };
 }

@@ -6,11 +6,12 @@ import type { Caller, RequestOptions } from "../../runtime/client/transport/requ
 import { parseExact } from "../../runtime/core/exact-json.js";
 import { cloneJson, compareText } from "../../runtime/core/json.js";
 import { type Kind, kindId, type ObjectId, objectId } from "../../runtime/resource/kind.js";
-import { keyOf, type StoredObject } from "../../runtime/resource/metadata.js";
+import { describe, keyOf, type StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorMatcher } from "../../runtime/resource/selector.js";
 import { scaleOf } from "./next-state.js";
 import { afterDelete, CannotSimulate, type Entry, notFound } from "./simulated-server.js";
 import type { SimulatedServer, Written } from "./simulated-server.js";
+import { assertNotStale } from "./versions.js";
 
 export interface OverlayListener {
   /** Hears of each refusal, also of one that the run's code catches. */
@@ -33,6 +34,8 @@ export class ObjectOverlay implements ApiBackend {
   readonly #entries = new Map<ObjectId, Entry>();
   /** Of the kinds that the run has written. */
   readonly #plurals = new Set<string>();
+  /** What the run has deleted, and finalizers hold. */
+  readonly #held = new Map<ObjectId, StoredObject>();
   #lastWrite: Promise<unknown> = Promise.resolve();
 
   constructor(server: SimulatedServer, listener: OverlayListener) {
@@ -52,11 +55,27 @@ export class ObjectOverlay implements ApiBackend {
     return [...found.filter(({ metadata }) => !this.written({ kind, ref: metadata })), ...results];
   }
 
+  /** Only the controllers of its finalizers know how long a deleted object stays. So a look for one is in doubt. */
+  doubtHeld(kind: Kind, belongs: (object: StoredObject) => boolean): void {
+    for (const object of this.#held.values()) {
+      if (kindId(object) !== kindId(kind) || !belongs(object)) continue;
+      try {
+        this.#server.warn(
+          `It deletes ${describe(kind, object.metadata)} and looks for it, while finalizers may hold it.`,
+        );
+      } catch (error) {
+        if (error instanceof CannotSimulate) this.#listener.onRefused(error.what);
+        throw error;
+      }
+    }
+  }
+
   call(call: ApiCall, caller: Caller): Promise<unknown> {
     const { verb, kind, ref, subresource, options } = call;
     const work = async (): Promise<unknown> => {
       // It throws for a name that could not be sent.
       if (verb !== "create") objectPath(kind, ref, subresource);
+      if (verb !== "delete") this.doubtHeld(kind, ({ metadata }) => objectId(kind, metadata) === objectId(kind, ref));
       const answer = await (verb === "get" ? this.#get(call, caller) : this.#write(call, caller));
       return call.exact ? parseExact(JSON.stringify(answer)) : cloneJson(answer);
     };
@@ -133,11 +152,13 @@ export class ObjectOverlay implements ApiBackend {
     if (options.fieldSelector && this.over(kind, [], isInScope).length > 0) {
       this.#server.warn("A list by a field selector may not show what the run wrote before it.");
     }
+    this.doubtHeld(kind, (it) => isInScope(it) && selects(it.metadata.labels));
     const all = this.over(kind, items, (it) => !page.continue && isInScope(it) && selects(it.metadata.labels));
     return { items: all.sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata))), metadata };
   }
 
   async #write(call: ApiCall, caller: Caller): Promise<unknown> {
+    assertNotStale(call, this.written(call));
     const { answer, entry } = await this.#server.write(call, this.written, caller);
     if (entry && !call.options.dryRun) this.#keep(call, entry);
     return answer;
@@ -147,6 +168,7 @@ export class ObjectOverlay implements ApiBackend {
     const object = entry.now ?? this.written(call)?.now ?? entry.live;
     if (!object) return;
     this.#entries.set(objectId(call.kind, object.metadata), entry);
+    if (!entry.now && object.metadata.finalizers?.length) this.#held.set(objectId(call.kind, object.metadata), object);
     this.#plurals.add(call.kind.plural);
     this.#listener.onWrite?.(call, object);
   }

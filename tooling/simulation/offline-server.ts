@@ -13,6 +13,7 @@ import type { GivenObjects } from "./given-objects.js";
 import { appliedPartOf, entryAfter, nextState, scaleOf } from "./next-state.js";
 import { assertPossible, CannotSimulate, deletionOf, notFound, refusal } from "./simulated-server.js";
 import type { Entry, SimulatedServer, WriteOutcome } from "./simulated-server.js";
+import { withNextVersion } from "./versions.js";
 
 export interface Given {
   readonly objects: GivenObjects;
@@ -51,12 +52,13 @@ async function write({ objects, crds, evict }: Given, call: ApiCall, entry: Entr
   if (verb === "delete") return deletionOf(call, entry);
   const asked = objects.nextVersion(kind, nextState(call, entry));
   const how = { old: entry.now, toStatus: subresource === "status", isApply: verb === "apply" };
-  const { stored, errors } = await crds.write(kind, asked, how);
+  const { stored: checked, errors } = await crds.write(kind, asked, how);
   if (errors.length > 0) {
     const why = `${kind.kind} "${asked.metadata.name}" is invalid: ${errors.map(describeProblem).join("; ")}`;
     const causes = errors.map(({ path, message }) => ({ field: formatPath(path), message }));
     throw refusal(422, "Invalid", why, causes);
   }
+  const stored = withNextVersion(entry.now, checked);
   return { answer: subresource === "scale" ? scaleOf(stored) : stored, entry: entryAfter(call, entry, stored) };
 }
 

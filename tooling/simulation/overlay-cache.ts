@@ -2,7 +2,7 @@
 import type { Cache, Cluster } from "../../runtime/cache/cluster.js";
 import type { Client } from "../../runtime/client/client.js";
 import { cachedForm } from "../../runtime/informer/cached-form.js";
-import { isSecret, type Kind } from "../../runtime/resource/kind.js";
+import { isSecret, type Kind, objectId } from "../../runtime/resource/kind.js";
 import { controllerOf, type ObjectRef, type StoredObject } from "../../runtime/resource/metadata.js";
 import type { ObjectOverlay } from "./object-overlay.js";
 
@@ -53,14 +53,18 @@ function overlayCache(kind: Kind, metadataOnly: boolean, base: BaseObjects, over
     assertCovers,
     peek,
     controlledBy: (uid) => among(base.controlledBy(uid), (object) => controllerOf(object)?.uid === uid),
-    load: (ref) => Promise.resolve(ref).then(peek),
+    load: (wanted) =>
+      Promise.resolve(wanted).then((ref) => {
+        overlay.doubtHeld(kind, ({ metadata }) => objectId(kind, metadata) === objectId(kind, ref));
+        return peek(ref);
+      }),
     loadAll: (selection) =>
       Promise.resolve(selection.namespace).then((namespace) => {
         if (namespace !== undefined) assertCovers(namespace);
-        return among(
-          base.all(namespace),
-          (it) => (namespace ?? it.metadata.namespace) === it.metadata.namespace && selection.selects(it),
-        );
+        const belongs = (it: StoredObject): boolean =>
+          (namespace ?? it.metadata.namespace) === it.metadata.namespace && selection.selects(it);
+        overlay.doubtHeld(kind, belongs);
+        return among(base.all(namespace), belongs);
       }),
     managedFieldsOf: ({ metadata }) => current(metadata)?.metadata.managedFields,
     wasRestored: () => false,

@@ -16,10 +16,18 @@ export function withMergePatch(target: unknown, patch: unknown): unknown {
   return isObject(patch) ? mergeKeys(target, patch, (old, key) => withMergePatch(old, own(patch, key))) : patch;
 }
 
-/** Kubernetes takes a missing key for null in a `test`, and lets `replace` add one. */
+function lacksKey(document: unknown, pointer: string): boolean {
+  const keys = pointer.split("/").slice(1).map(jsonPatch.unescapePathComponent);
+  return isObject(valueAt(document, keys.slice(0, -1))) && valueAt(document, keys) === undefined;
+}
+
+/** Kubernetes takes a missing key for null in a `test` and a `copy`, and lets `replace` add one. */
 function asServerReads(operation: Operation, document: unknown): Operation[] {
-  const keys = operation.path.split("/").slice(1).map(jsonPatch.unescapePathComponent);
-  const isMissingKey = isObject(valueAt(document, keys.slice(0, -1))) && valueAt(document, keys) === undefined;
+  // Only the server knows what a null becomes in that field.
+  if (operation.op === "copy" && lacksKey(document, operation.from)) {
+    throw new CannotSimulate(`what a JSON patch copies from ${operation.from}, which is missing`);
+  }
+  const isMissingKey = lacksKey(document, operation.path);
   if (isMissingKey && operation.op === "test" && operation.value === null) return [];
   return [isMissingKey && operation.op === "replace" ? { ...operation, op: "add" } : operation];
 }
@@ -29,7 +37,8 @@ export function withJsonPatch(target: unknown, patch: unknown): unknown {
   return (patch as Operation[]).reduce((document, operation) => {
     try {
       return jsonPatch.applyPatch(document, asServerReads(operation, document), true).newDocument;
-    } catch {
+    } catch (error) {
+      if (error instanceof CannotSimulate) throw error;
       // The library's message quotes the document, which may be a Secret.
       throw refusal(422, "Invalid", `the JSON patch failed at its ${operation.op} of ${operation.path}`);
     }
