@@ -54,9 +54,24 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Takes the name of a CRD that the chart lacks. It fails if a resource still needs that CRD's conversion. */}}
+{{- define "kubewright.assertNotConverted" -}}
+{{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" . }}{{ $names := list -}}
+{{- if eq (dig "spec" "conversion" "strategy" "" $crd) "Webhook" -}}
+{{- $version := "" }}{{ range $crd.spec.versions }}{{ if and .served (or .storage (not $version)) }}{{ $version = .name }}{{ end }}{{ end -}}
+{{- range (lookup (print $crd.spec.group "/" $version) $crd.spec.names.kind "" "").items -}}
+{{- if lt (len $names) 10 }}{{ $names = append $names (print .kind " " (join "/" (compact (list .metadata.namespace .metadata.name)))) }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- if $names -}}
+{{- fail (printf "This chart does not convert %s, which is needed by %s. Delete those, or ship releases until their CRD has one version." . (join ", " $names)) -}}
+{{- end -}}
+{{- end -}}
+
 {{/*
 Takes the root, and what the chart holds. It compares each CRD with the installed one, and sets:
-.kubewright.crds, with the spec and release to install by name, and .kubewright.additions, how often a field, a version or a finalizer was added.
+.kubewright.crds, with the spec and release to install by name, and .kubewright.additions, how often a rollback became unsafe:
+a field or a version was added, or a finalizer or a converted kind was added or dropped. A drop counts, or a second rollback could repeat it unchecked.
 That count never falls below one in the cluster, as the guard would then take the upgrade for a rollback.
 */}}
 {{- define "kubewright.compareCrds" -}}
@@ -70,7 +85,14 @@ That count never falls below one in the cluster, as the guard would then take th
 {{- $installed := fromJson (dig "annotations" "kubewright.dev/finalizers" "{}" $guard.metadata) -}}
 {{- range $key, $_ := $chart.finalizers }}{{ if not (hasKey $installed $key) }}{{ $gain = 1 }}{{ end }}{{ end -}}
 {{- range $key, $it := $installed -}}
-{{- if and $root.Release.IsUpgrade (not (hasKey $chart.finalizers $key)) }}{{ include "kubewright.assertNotHeld" (list $root $it) }}{{ end -}}
+{{- if not (hasKey $chart.finalizers $key) -}}
+{{- $gain = 1 }}{{ if $root.Release.IsUpgrade }}{{ include "kubewright.assertNotHeld" (list $root $it) }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- $converted := fromJsonArray (dig "annotations" "kubewright.dev/converted" "[]" $guard.metadata) -}}
+{{- range $chart.converted }}{{ if not (has . $converted) }}{{ $gain = 1 }}{{ end }}{{ end -}}
+{{- range $converted -}}
+{{- if not (hasKey $chart.specs .) }}{{ $gain = 1 }}{{ if $root.Release.IsUpgrade }}{{ include "kubewright.assertNotConverted" . }}{{ end }}{{ end -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}

@@ -7,12 +7,13 @@ import { CustomResourceDefinition, Deployment, Namespace, ServiceAccount } from 
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { stopControllers } from "../../runtime/operator/uninstall/stop-controllers.js";
+import { groupOf } from "../../runtime/resource/kind.js";
 import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
 import { kubectl } from "../support/cluster.js";
-import { kubewright, scratch, writeFiles } from "../support/files.js";
+import { crd, kubewright, scratch, writeFiles } from "../support/files.js";
 import { helm, HELMS, runHookPod, writeChart } from "../support/helm.js";
 import { lacks } from "../support/images.js";
-import { FINALIZER, integer, jarProject } from "../support/jar-project.js";
+import { FINALIZER, integer, jarProject, object } from "../support/jar-project.js";
 
 const WIDER = { size: integer, keepDays: integer };
 /** With no replica and no finalizer, an uninstall runs no hook. */
@@ -20,6 +21,18 @@ const STOPPED = { replicaCount: 0 };
 const GAINED = "was added since that revision";
 const ADMISSION = `import { defineAdmission } from "kubewright/webhooks"; import { Pod } from "kubewright/kinds";
   export default defineAdmission(Pod, { namespaceSelector: "never", validate() {} });`;
+
+const converted = ({ spec, ...rest }) => ({
+  ...rest,
+  spec: {
+    ...spec,
+    versions: [...spec.versions, { ...spec.versions[0], name: "v2", storage: false }],
+    conversion: {
+      strategy: "Webhook",
+      webhook: { conversionReviewVersions: ["v1"], clientConfig: { url: "https://127.0.0.1:1" } },
+    },
+  },
+});
 
 let cluster;
 beforeAll(async () => {
@@ -43,10 +56,10 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     const deployment = () => cluster.client.get(Deployment, { name: `${name}-jar`, namespace });
     const ref = { name: "a", namespace };
     /** The server takes up a changed CRD after a moment. */
-    const store = (object) =>
+    const store = (body) =>
       expect
-        .poll(() => cluster.client.apply(jar.Jar, { ...object, metadata: { ...ref, ...object.metadata } }))
-        .toMatchObject(object);
+        .poll(() => cluster.client.apply(jar.Jar, { ...body, metadata: { ...ref, ...body.metadata } }))
+        .toMatchObject(body);
     const fields = async () => {
       const { spec } = await cluster.client.get(CustomResourceDefinition, { name: jar.crdName });
       return Object.keys(spec.versions[0].schema.openAPIV3Schema.properties.spec.properties).sort();
@@ -110,17 +123,6 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     const it = customer();
     const older = await it.chartOf("1.0.0");
     await it.ship(older);
-    const converted = ({ spec, ...crd }) => ({
-      ...crd,
-      spec: {
-        ...spec,
-        versions: [...spec.versions, { ...spec.versions[0], name: "v2", storage: false }],
-        conversion: {
-          strategy: "Webhook",
-          webhook: { conversionReviewVersions: ["v1"], clientConfig: { url: "https://127.0.0.1:1" } },
-        },
-      },
-    });
     const newer = await it.chartOf("2.0.0", undefined, converted);
     await it.ship(newer);
     await it.isGuarded();
@@ -249,14 +251,14 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
 
   test("an upgrade that drops a version in which resources may be stored changes nothing", async () => {
     const it = customer();
-    const withVersions = (flags) => (crd) => {
+    const withVersions = (flags) => (whole) => {
       const versions = Object.entries(flags).map(([name, isUsed]) => ({
-        ...crd.spec.versions[0],
+        ...whole.spec.versions[0],
         name,
         served: isUsed,
         storage: isUsed,
       }));
-      return { ...crd, spec: { ...crd.spec, versions } };
+      return { ...whole, spec: { ...whole.spec, versions } };
     };
     await it.ship(await it.chartOf("1.0.0", WIDER, withVersions({ v0: true })));
     await it.ship(await it.chartOf("2.0.0", WIDER, withVersions({ v0: false, v1: true })));
@@ -281,6 +283,41 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     expect((await it.deployment()).spec.replicas).toBe(2);
     await cluster.client.apply(it.Jar, { metadata: it.ref });
     await it.ship(older, { replicaCount: 1 });
+  });
+
+  test("no two rollbacks lead to a revision that has dropped a finalizer which a resource holds", async () => {
+    const it = customer();
+    const project = await it.release("1.0.0");
+    const [first] = project.controllers;
+    const controller = defineController(it.Jar, { name: "jar", finalizer: FINALIZER, reconcile() {}, finalize() {} });
+    const older = await writeChart({ ...project, controllers: [{ ...first, controller }] });
+    await it.ship(older, { replicaCount: 1 });
+    await it.ship(await it.chartOf("2.0.0"), { replicaCount: 2 });
+    if ((await it.run("rollback", ["1"])).code !== 0) await it.ship(older, { replicaCount: 1 });
+    await it.store({ metadata: { finalizers: [FINALIZER] } });
+
+    // Helm 3 takes a failed revision for the present one, so each try starts from the one before.
+    for (let tries = 0; tries < 3; tries++) expect.soft((await it.run("rollback", ["2"])).stderr).toContain(GAINED);
+    expect((await it.deployment()).spec.replicas).toBe(1);
+  });
+
+  test("no way back leaves the resources of a new kind without their conversion", async () => {
+    const it = customer();
+    const older = await it.chartOf("1.0.0");
+    await it.ship(older, { replicaCount: 1 });
+    const Lid = { ...it.Jar, kind: "Lid", plural: "lids" };
+    const lid = crd({ kind: "Lid", group: groupOf(Lid), spec: object({ size: integer }) });
+    writeFiles(it.root, { "crds/lid.json": JSON.stringify(converted(lid)) });
+    await it.ship(await it.chartOf("2.0.0"), { replicaCount: 2 });
+    await expect.poll(() => cluster.client.create(Lid, { metadata: it.ref })).toBeDefined();
+
+    expect((await it.run("upgrade", [older], { replicaCount: 1 })).stderr).toContain(`Lid ${it.namespace}/a`);
+    await it.isGuarded();
+    expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
+    expect((await it.deployment()).spec.replicas).toBe(2);
+    await cluster.client.delete(Lid, it.ref);
+    await it.ship(older, { replicaCount: 1 });
+    await cluster.client.delete(CustomResourceDefinition, lid.metadata);
   });
 
   test("kubewright uninstall removes what Helm has kept", async () => {

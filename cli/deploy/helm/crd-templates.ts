@@ -1,10 +1,9 @@
 // A chart's CRDs, and what keeps a rollback from taking fields out of them.
 // `helm rollback` runs no template, and goes on after a refused update. It stops only at a refused create. So each
-// revision has a ConfigMap named after how often a field, a version or a finalizer was added, and one with a lower count
-// cannot be created.
+// revision has a ConfigMap named after how often a rollback became unsafe, and one with a lower count cannot be created.
 import { gzipSync } from "node:zlib";
 import { InputError } from "../../../tooling/manifest/input-error.js";
-import type { JsonObject } from "../../../runtime/core/json.js";
+import { type JsonObject, valueAt } from "../../../runtime/core/json.js";
 import type { UninstallPlan } from "../../../runtime/operator/uninstall/plan.js";
 import { groupOf } from "../../../runtime/resource/kind.js";
 import {
@@ -24,6 +23,7 @@ export const LIBRARY = "crd-specs";
 
 /** On the guard, where the next chart finds it whatever its controllers are. */
 const FINALIZERS = "kubewright.dev/finalizers";
+const CONVERTED = "kubewright.dev/converted";
 const ADDITIONS = "kubewright.dev/additions";
 /** A Secret holds 1 MiB, of which Helm's base64 takes a quarter. The rest of a chart gets 64 KiB. */
 const MAX_COMPRESSED_BYTES = (768 - 64) * 1024;
@@ -52,6 +52,13 @@ function finalizersOf({ controllers }: UninstallPlan): JsonObject {
   return Object.fromEntries(entries) as JsonObject;
 }
 
+/** The names of the CRDs that need the release's conversion webhook. */
+function convertedOf(crds: Release["crds"]): string[] {
+  return [...crds].flatMap(([name, crd]) =>
+    valueAt(crd, ["spec", "conversion", "strategy"]) === "Webhook" ? name : [],
+  );
+}
+
 /** It sets `.kubewright`, as templates/helm/crds.tpl says. */
 export function compareCrds(project: string, { crds, version, components }: Release, plan: UninstallPlan): string {
   const deployments = components.flatMap(({ objects }) => objects.filter((it) => it instanceof Deployment));
@@ -60,6 +67,7 @@ export function compareCrds(project: string, { crds, version, components }: Rele
     specs: Object.fromEntries([...crds.keys()].map((name) => [name, specTemplateName(project, name)])),
     guard: crdGuardName(project),
     finalizers: finalizersOf(plan),
+    converted: convertedOf(crds),
     deployments: deployments.map(({ metadata }) => metadata?.name),
   };
   return `{{- ${includeHelper("compareCrds", [new Expression("$"), chart])} }}\n`;
@@ -88,12 +96,26 @@ function crdTemplate(name: string, crd: JsonObject): string {
   return `${templateOf([{ ...head, metadata: keptMetadata(metadata, always) }])}spec: {{- ${chosen}.spec | trim | nindent 2 }}\n`;
 }
 
-function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, plan: UninstallPlan): string {
+/**
+ * After a refused rollback, Helm 3 forgets the last count's ConfigMap, and a later rollback would not have to create it.
+ * Helm deletes what has a hook's name.
+ */
+function removingLastMarker(project: string): string {
+  const name = `${project}-crds-${standIn("(toString (sub $.kubewright.additions 1))")}`;
+  const annotations = {
+    "helm.sh/hook": "post-upgrade",
+    "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded",
+  };
+  const hook = new ConfigMap({ metadata: { name, namespace: RELEASE_NAMESPACE, annotations } });
+  return when(`lookup "v1" "ConfigMap" .Release.Namespace ${codeOf(name)}`, templateOf([hook]));
+}
+
+function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, annotations: StringMap): string {
   const entry = {
     ...refusingEntry(
       "keep-revision",
       `int(object.metadata.?labels[?'${ADDITIONS}'].orValue('0')) < ${COUNT}`,
-      "A field, a version or a finalizer was added since that revision, so a rollback could erase stored data or leave resources that cannot be deleted. " +
+      "A field or a version was added since that revision, or the finalizers or converted kinds have changed. So a rollback could erase stored data or leave resources that cannot be deleted. " +
         "To go back, run helm upgrade with the older chart, which keeps the installed CRDs.",
     ),
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": RELEASE_NAMESPACE } },
@@ -113,16 +135,21 @@ function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, p
   });
   const kept = {
     ...guard,
-    metadata: keptMetadata(guard.metadata, { [FINALIZERS]: JSON.stringify(finalizersOf(plan)) }),
+    metadata: keptMetadata(guard.metadata, annotations),
   };
   const withEntry = { ...kept, webhooks: [...(guard.webhooks ?? []), entry] };
-  return templateOf([marker]) + when("$.kubewright.additions", templateOf([withEntry]), templateOf([kept]));
+  const onceAdded = templateOf([withEntry]) + removingLastMarker(project);
+  return templateOf([marker]) + when("$.kubewright.additions", onceAdded, templateOf([kept]));
 }
 
 /** By path in the chart. Helm never upgrades what is in a chart's own crds folder, so these are templates. */
 export function crdTemplates(project: string, release: Release, plan: UninstallPlan): (readonly [string, string])[] {
   const { crds, crdGuard } = release;
   if (!crdGuard) return [];
+  const annotations = {
+    [FINALIZERS]: JSON.stringify(finalizersOf(plan)),
+    [CONVERTED]: JSON.stringify(convertedOf(crds)),
+  };
   const ifInstalled = (template: string): string =>
     compareCrds(project, release, plan) + when(".Values.crds.install", template);
   return [
@@ -133,6 +160,6 @@ export function crdTemplates(project: string, release: Release, plan: UninstallP
         `{{- define ${codeOf(specTemplateName(project, name))} }}\n${yamlTemplateOf(crd.spec as object)}{{- end }}\n`,
       ] as const,
     ]),
-    ["templates/crds/guard.yaml", ifInstalled(guardTemplate(project, crdGuard, plan))],
+    ["templates/crds/guard.yaml", ifInstalled(guardTemplate(project, crdGuard, annotations))],
   ];
 }
