@@ -60,8 +60,9 @@ export const MOVES = {
     await ctx.client.patch(ConfigMap, ref("shared"), { type: "merge", body: { data: { between: "1" } } });
     const { resourceVersion } = read.metadata;
     if (n === 0) return ctx.client.replace(ConfigMap, read);
-    if (n === 1)
+    if (n === 1) {
       return void (await ctx.client.delete(ConfigMap, ref("shared"), { preconditions: { resourceVersion } }));
+    }
     const body = { metadata: { resourceVersion }, data: { guarded: "1" } };
     return ctx.client.patch(ConfigMap, ref("shared"), { type: "merge", body });
   },

@@ -220,3 +220,12 @@ test("neither guesses what a JSON patch copies from a key that the run has remov
   const moves = [1, 0].map((n) => ["JSON patch that moves", n]);
   expect(await compared([moves])).toEqual([{ previewTells: false, recordTells: false }]);
 });
+
+test("neither overlooks an apply that undoes the run's own scale", async () => {
+  await compared([
+    [
+      ["scale", 1],
+      ["apply a Deployment", 0],
+    ],
+  ]);
+});

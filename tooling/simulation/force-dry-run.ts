@@ -41,8 +41,9 @@ export function forceDryRun(send: Send): Send {
   let nextFreeMs = -Infinity;
   const intervalMs = 1000 / REQUESTS_PER_SECOND;
   return async (request, cancellation) => {
-    if (reachesBeyondServer(request))
+    if (reachesBeyondServer(request)) {
       throw new Error("A preview sends nothing to pods or nodes, and no action to an aggregated API.");
+    }
     nextFreeMs = Math.max(nextFreeMs, performance.now() - BURST * intervalMs) + intervalMs;
     const waitMs = nextFreeMs - performance.now();
     if (waitMs > 0) await cancellation.race(sleep(waitMs));

@@ -20,8 +20,16 @@ export function scaleOf(object: StoredObject): Whole {
   return { apiVersion: "autoscaling/v1", kind: "Scale", metadata, ...scale };
 }
 
+/** Those who owned the replicas lose them to a change, which is how a later apply knows that it has work to do. */
 export function scaled(object: StoredObject, scale: unknown): Whole {
-  return withMergePatch(object, { spec: { replicas: valueAt(scale, ["spec", "replicas"]) ?? 0 } }) as Whole;
+  const replicas = valueAt(scale, ["spec", "replicas"]) ?? 0;
+  if (replicas === valueAt(object, ["spec", "replicas"])) return object as Whole;
+  const managedFields = object.metadata.managedFields?.map((entry) =>
+    valueAt(entry, ["fieldsV1", "f:spec", "f:replicas"])
+      ? withMergePatch(entry, { fieldsV1: { "f:spec": { "f:replicas": null } } })
+      : entry,
+  );
+  return withMergePatch(object, { ...(managedFields && { metadata: { managedFields } }), spec: { replicas } }) as Whole;
 }
 
 /** The part of an object that an apply can own. */
