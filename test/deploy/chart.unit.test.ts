@@ -59,6 +59,7 @@ async function renderedLikePlain(chart, values, namespace = "ops") {
   for (const { metadata } of Object.values(objects)) {
     delete metadata.annotations?.["helm.sh/resource-policy"];
     delete metadata.annotations?.["kubewright.dev/finalizers"];
+    delete metadata.annotations?.["kubewright.dev/converted"];
   }
   return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-0")));
 }
