@@ -240,8 +240,9 @@ export class Ensure {
       try {
         return await this.#create();
       } catch (error) {
-        if (progress.lastCreate(thing.recorded)?.result.is !== "unknown" || thing.recorded.stage !== "sent")
+        if (progress.lastCreate(thing.recorded)?.result.is !== "unknown" || thing.recorded.stage !== "sent") {
           throw error;
+        }
         progress.createFailed(wanted, error, thing.nowMs);
       }
     }

@@ -167,8 +167,9 @@ export class MissedFinalize {
     // A person may have removed the finalizer, so as to keep those.
     const risksPrecious = finalize.owed === "if-gone" && record.entries.externals?.things.some((it) => !it.disposable);
     const whole = wholeOf(finalize.state);
-    if (whole && !isReplaced && !risksPrecious)
+    if (whole && !isReplaced && !risksPrecious) {
       return this.#finalize(key, cachedForm(env.definition.kind, whole), "recorded");
+    }
     const why = !whole
       ? "its record holds only a part of it"
       : isReplaced

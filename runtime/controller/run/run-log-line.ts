@@ -8,8 +8,9 @@ function wrote({ writes, outsideCalls, object }: RunReport): string {
     if (finalizerChange) return `${finalizerChange} finalizer`;
     return (uid === object.metadata.uid && subresource) || `${verb} ${describe(kind, { name: ref.name })}`;
   });
-  for (const call of outsideCalls.toReversed())
+  for (const call of outsideCalls.toReversed()) {
     parts.splice(call.writesBefore, 0, `${call.verb} ${describeThing(call)}`);
+  }
   return parts.join(", ") || "no writes";
 }
 
