@@ -56,6 +56,66 @@ test("a resource with an old record is not ready on a thing that is now another'
   await it.is(/^KeyTaken/);
 });
 
+/** `a` has given up a create of unknown result, and `b` has made that thing to keep. Gives the old record of `a` back. */
+async function withOldDoubt(options) {
+  const it = await shop("key", { appearsWithinMs: 60_000 }, options);
+  it.provider.trouble = once("POST", "down");
+  await it.create("a", orders);
+  await it.is(/^ExternalCreating/);
+  const selector = { namespace: it.namespace, labelSelector: "kubewright.dev/record" };
+  const [{ metadata, data }] = (await it.client.list(ConfigMap, selector)).items;
+  await it.restart(async () => {
+    it.Bucket.appearsWithinMs = 0;
+    await it.edit({ name: "sales" });
+  });
+  await it.is(/^Reconciled/);
+  await it.create("b", { ...orders, onDelete: "keep" });
+  await it.is(/^Reconciled/, "b");
+  return Object.assign(it, { restoreOld: () => merge(it.client, ConfigMap, metadata.name, { data }) });
+}
+
+test.each(["orders", "logs"])("an old create in doubt takes no thing of another, while %s is wanted", async (name) => {
+  const it = await withOldDoubt();
+  await it.restart(async () => {
+    await it.restoreOld();
+    await it.edit({ name });
+  });
+  await it.is(/^(Key|Vanished)/);
+  await it.delete("b");
+  await it.is("gone", "b");
+  if (name === "orders") await it.is(/^Vanished.*may not be the one/);
+  await it.delete();
+  await it.is("gone");
+  expect(it.provider.names).toContain("orders");
+});
+
+test("an old create in doubt takes no thing of another whose claim is lost", async () => {
+  let served = ["a", "b"];
+  const it = await withOldDoubt({ controller: { filter: ({ metadata }) => served.includes(metadata.name) } });
+  await it.restart(async () => {
+    served = ["a"];
+    await it.restoreOld();
+    await loseClaims(it);
+    await it.edit({ ...orders, size: 2 });
+  });
+  await it.is(/^(KeyTaken|Reconciled)/);
+  expect(it.provider.changes).toEqual(["POST sales", "POST orders"]);
+});
+
+test("a thing that is replaced between two looks by one with another's mark is left alone", async () => {
+  const it = await shop("key");
+  await it.made(orders);
+  await it.restart(async () => {
+    it.provider.drop("orders");
+    it.provider.add({ ...orders, tag: "theirs" });
+    await it.edit({ ...orders, size: 2 });
+  });
+  await it.is(/^(NotOurs|Reconciled)/);
+  await it.delete();
+  await it.is("gone");
+  expect(it.provider.changes).toEqual(["POST orders"]);
+});
+
 test("an empty thing under the name of one that vanished is used only once a person says so", async () => {
   const it = await shop("key");
   await it.made(orders);

@@ -11,7 +11,7 @@ import { times } from "../support/sandbox.js";
 const POLL_MS = 300_000;
 
 /** `count` resources, each with a thing that is made already. */
-async function world(count, { timeoutMs, ...options } = {}) {
+async function world(count, { timeoutMs, wantOf = (name) => name, ...options } = {}) {
   const { client, endpoint } = await freshNamespace();
   const clock = new ManualClock();
   const it = { client, clock, things: new Set(), calls: [], failure: undefined, createTries: 0, spans: [] };
@@ -50,7 +50,7 @@ async function world(count, { timeoutMs, ...options } = {}) {
       return work();
     },
   };
-  const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, metadata.name));
+  const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, wantOf(metadata.name)));
   const definition = { externals: [Thing], readyCondition: "Ready", timeoutMs, reconcile };
   const running = await operate(endpoint, Widget, definition, { clock, tracing, port: 0, host: "127.0.0.1" });
   // A stop waits for Events, whose retries are on this clock.
@@ -185,4 +185,66 @@ test("while creates keep failing, a thing that someone makes between two of them
   await it.client.delete(Widget, { name: "a" });
   await expect.poll(it.reasons).toEqual([]);
   expect([...it.things]).toEqual(["a"]);
+});
+
+test("a look that began before a thing had to show does not count as a miss, however late it ends", async () => {
+  let slowLook;
+  const find = async ({ key }) => {
+    const found = it.things.has(key) ? { state: {} } : undefined;
+    await slowLook?.();
+    return found;
+  };
+  const it = await world(0, { find, appearsWithinMs: 2000 });
+  it.createFailure = new Error("timed out");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  await it.pass(1, 1);
+  slowLook = () => {
+    slowLook = undefined;
+    it.things.add("a");
+    it.clock.advance(2000);
+  };
+  await it.client.delete(Widget, { name: "a" });
+  await expect.poll(() => slowLook).toBeUndefined();
+  await it.pass(2000);
+  await it.soon(it.reasons).toEqual([]);
+  expect([...it.things]).toEqual([]);
+});
+
+test("creates that keep failing are slowed, though the want differs in each run", async () => {
+  let salt = 0;
+  const it = await world(0, { key: ({ name }) => name, wantOf: (name) => ({ name, salt: salt++ }) });
+  it.createFailure = new Error("permission denied");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  await it.pass(60_000);
+  expect(it.createTries).toBeLessThan(10);
+});
+
+test("a want that is corrected after many failed creates is tried at once", async () => {
+  let size = 0;
+  const it = await world(0, { key: ({ name }) => name, wantOf: (name) => ({ name, size }) });
+  it.createFailure = new Error("too small");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  while (it.createTries < 7) await it.pass(1000);
+  await it.pass(11_000);
+  size = 1;
+  it.createFailure = undefined;
+  it.operator.rerunAll();
+  await expect.poll(it.reasons).toEqual(["Reconciled"]);
+});
+
+test("a throttle of a repeated create is waited out once", async () => {
+  const it = await world(0);
+  it.createFailure = new Error("timed out");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  while (it.createTries < 4) await it.pass(500, 500);
+  it.createFailure = Object.assign(new Error("slow down"), { retryAfterMs: 100 });
+  while (it.createTries < 5) await it.pass(500, 500);
+  it.createFailure = undefined;
+  it.calls.length = 0;
+  await it.pass(7000, 100);
+  expect(it.calls.length).toBeLessThan(6);
 });

@@ -30,6 +30,14 @@ export interface Claimant {
 /** The resources whose records list each thing, by the thing's description and then by the record's name. */
 type Listers = Map<string, Map<string, string>>;
 
+type RecordTest = (record: Stored<typeof ConfigMap>, thing: Keyed) => boolean;
+
+function hasSeen(record: Stored<typeof ConfigMap>, { external, key }: Keyed): boolean {
+  return (
+    thingsIn(record)?.things.some((it) => it.external === external && it.key === key && it.stage === "seen") ?? true
+  );
+}
+
 export function claimName({ external, key }: Keyed): string {
   return `kubewright-claim-${digest([external, key], 32)}`;
 }
@@ -48,15 +56,7 @@ export class Claims {
   /** The other resource that holds the key, if one does. */
   async holderOf(thing: Keyed, claimant: Claimant): Promise<string | undefined> {
     const claim = await this.#read(thing);
-    if (claim) return this.#otherHolder(claim, thing, claimant);
-    this.#listers ??= this.#findListers().catch((error: unknown) => {
-      this.#listers = undefined;
-      throw error;
-    });
-    for (const [name, resource] of (await this.#listers).get(describeThing(thing)) ?? []) {
-      if (name !== claimant.record.name && (await this.#mayList(name, thing))) return resource;
-    }
-    return undefined;
+    return claim ? this.#otherHolder(claim, thing, claimant) : this.#otherLister(thing, claimant, mayListThing);
   }
 
   /** The claimant's record must list the thing. Gives the other resource that holds the key, if one does. */
@@ -66,7 +66,11 @@ export class Claims {
     // A restored claim may name an owner that no longer exists, and would then be collected.
     const isOwned = claim?.metadata.ownerReferences?.[0]?.uid === record.uid;
     if (isOwned && claim?.data?.record === record.name && claim.data.mark === thing.mark) return undefined;
-    const holder = await this.#otherHolder(claim, thing, claimant);
+    // Of two records that list a key with no claim, the one that has seen its thing holds it.
+    const mayYield = !claim && thing.stage !== "seen" && thing.stage !== "wanted";
+    const holder = await (mayYield
+      ? this.#otherLister(thing, claimant, hasSeen)
+      : this.#otherHolder(claim, thing, claimant));
     if (holder !== undefined) return holder;
     const { resourceVersion, uid } = claim?.metadata ?? {};
     const metadata = { ...this.#refOf(thing), labels: { [CLAIM]: FORMAT }, ...ownedBy(record), resourceVersion, uid };
@@ -115,12 +119,23 @@ export class Claims {
       throw new TerminalError(`The claim in ConfigMap ${keyOf(claim.metadata)} cannot be read. ${why}`);
     }
     if (name === claimant.record.name) return undefined;
-    return (await this.#mayList(name, thing)) ? resource : undefined;
+    return (await this.#passes(name, thing, mayListThing)) ? resource : undefined;
   }
 
-  async #mayList(name: string, thing: Keyed): Promise<boolean> {
+  async #otherLister(thing: Keyed, claimant: Claimant, test: RecordTest): Promise<string | undefined> {
+    this.#listers ??= this.#findListers().catch((error: unknown) => {
+      this.#listers = undefined;
+      throw error;
+    });
+    for (const [name, resource] of (await this.#listers).get(describeThing(thing)) ?? []) {
+      if (name !== claimant.record.name && (await this.#passes(name, thing, test))) return resource;
+    }
+    return undefined;
+  }
+
+  async #passes(name: string, thing: Keyed, test: RecordTest): Promise<boolean> {
     const record = await this.#client.get(ConfigMap, { name, namespace: this.#namespace });
-    return record !== undefined && mayListThing(record, thing);
+    return record !== undefined && test(record, thing);
   }
 
   async #findListers(): Promise<Listers> {

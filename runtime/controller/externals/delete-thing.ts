@@ -12,13 +12,13 @@ export async function spare({ controller, list }: Parts, thing: Thing): Promise<
   await list.remove(thing);
 }
 
-async function sendDelete({ run, list, calls }: Parts, thing: OutsideThing, state: unknown): Promise<Look> {
+async function sendDelete({ run, calls }: Parts, thing: OutsideThing, state: unknown): Promise<Look> {
   const { recorded, external, progress } = thing;
   if (recorded.deleteChosenFor !== undefined && recorded.deleteChosenFor !== specDigest(run.object, recorded)) {
     const why = "The spec has changed since onDelete was last chosen, and may now ask to keep it.";
     thing.askPerson("OnDeleteUnknown", `${thing.name} is not deleted. ${why} Delete it by hand if it should go`);
   }
-  if ((await list.claim(recorded)) !== undefined) return { is: "anothers", found: { state } };
+  if ((await thing.claim()) !== undefined) return { is: "anothers", found: { state } };
   valueOf(await calls.perform("delete", external, recorded, (call) => external.delete({ ...call, state })));
   progress.deleted(thing.nowMs);
   return thing.look();

@@ -1,6 +1,7 @@
 // One `ctx.ensure`.
 // Promise: it changes only a thing that is ours, and no new thing stands in for a precious one.
 import { randomUUID } from "node:crypto";
+import { findCause } from "../../core/errors.js";
 import { digest } from "../../core/json.js";
 import { assertResourceStays } from "../children/resource-unchanged.js";
 import type { EnsureOptions, ExternalDefinition, Found } from "../define/external.js";
@@ -57,7 +58,7 @@ export class Ensure {
     await thing.record(this.#withOptions(thing.recorded));
     if (thing.recorded.stage === "wanted") await this.#assertKeyFree(await this.#parts.list.holderOf(thing.recorded));
     // A restore can lose a claim, or bring back a record whose key has since gone to another resource.
-    else if (!thing.progress.isClaimed(this.#parts.run.record.location().uid)) await this.#claim();
+    else if (!thing.isClaimed) await this.#claim();
 
     const look = await thing.look();
     const found = "found" in look ? await this.#takeFound(look) : await this.#make(look.is);
@@ -140,10 +141,6 @@ export class Ensure {
     if (holder === undefined) return;
     const thing = this.#thing;
     if (thing.recorded.stage === "wanted") await thing.forget();
-    // What has that name is the holder's, so it must not pass for ours once that lets go.
-    if (thing.recorded.stage !== "wanted" && thing.external.foundBy === "key") {
-      await thing.record({ ...thing.recorded, stage: "vanished" });
-    }
     // A release by another controller or replica does not wake us.
     this.#parts.run.runAgainAfter(thing.progress.waits("KeyTaken", thing.nowMs) + MIN_KEY_WAIT_MS);
     thing.askPerson("KeyTaken", `${thing.name} belongs to ${holder}. Use another name, or wait until that lets it go.`);
@@ -160,8 +157,7 @@ export class Ensure {
       const isSuccessor = this.#request.options.as !== undefined || others.length === 0;
       await list.add(thing.recorded, only && isSuccessor ? [only, ...others] : []);
     }
-    await this.#assertKeyFree(await list.claim(thing.recorded));
-    thing.progress.claimed(run.record.location().uid);
+    await this.#assertKeyFree(await thing.claim());
   }
 
   async #takeFound({ is, found }: Extract<Look, { found: unknown }>): Promise<Found<unknown>> {
@@ -234,15 +230,17 @@ export class Ensure {
     const { appearsWithinMs = DEFAULT_APPEARS_WITHIN_MS, pollMs = DEFAULT_POLL_MS } = this.#request.external;
     const thing = this.#thing;
     const { progress } = thing;
-    const wanted = digest(asJson(this.#request.want));
-    const leftMs = (): number => progress.failedCreates.nextMs(wanted, pollMs) - thing.nowMs;
+    progress.wantsCreated(digest(asJson(this.#request.want)));
+    const leftMs = (): number => progress.nextCreateMs(pollMs) - thing.nowMs;
     if (leftMs() <= 0) {
       try {
         return await this.#create();
       } catch (error) {
-        if (progress.lastCreate(thing.recorded)?.result.is !== "unknown" || thing.recorded.stage !== "sent")
-          throw error;
-        progress.createFailed(wanted, error, thing.nowMs);
+        const isInDoubt =
+          thing.recorded.stage === "sent" && progress.lastCreate(thing.recorded)?.result.is === "unknown";
+        // Each of these brings its own next run, and would do so each time that it was thrown again.
+        if (!isInDoubt || findCause(error, "Postponed") || findCause(error, "Superseded")) throw error;
+        progress.createFailed(error, thing.nowMs);
       }
     }
     const endedMs = thing.recorded.stage === "sent" ? progress.lastCreate(thing.recorded)?.endedMs : undefined;

@@ -63,6 +63,10 @@ export class OutsideThing {
     return this.#parts.list.find(this.#recorded) !== undefined;
   }
 
+  get isClaimed(): boolean {
+    return this.progress.isClaimed(this.#parts.run.record.location().uid);
+  }
+
   get progress(): ThingProgress {
     return getOrCreate(this.#parts.run.thingProgress, this.name, () => new ThingProgress()) as ThingProgress;
   }
@@ -123,12 +127,30 @@ export class OutsideThing {
     return this.askPerson(CREATE_UNKNOWN, `It is unknown whether ${this.name} was created. ${ask}`);
   }
 
+  /** For a thing that is listed. Gives the other resource that holds its key, if one does. */
+  async claim(): Promise<string | undefined> {
+    const { list, run } = this.#parts;
+    const holder = await list.claim(this.#recorded);
+    if (holder === undefined) this.progress.claimed(run.record.location().uid);
+    else if (this.#isOursByKeyAlone) await this.record({ ...this.#recorded, stage: "vanished" });
+    return holder;
+  }
+
+  /** Then what has the name while another resource holds the key must not pass for ours, even once that lets go. */
+  get #isOursByKeyAlone(): boolean {
+    return this.external.foundBy === "key" && !["wanted", "vanished"].includes(this.#recorded.stage);
+  }
+
   /** Finds out how the thing stands, and records what that has shown. */
   async look(): Promise<Look> {
     await this.#learnResultOfCreate();
     const { external } = this;
+    if (this.#isOursByKeyAlone && !this.isClaimed) await this.claim();
     const { stage, id } = this.#recorded;
     if (external.foundBy === "id" && id === undefined) return { is: stage === "wanted" ? "absent" : "unknown" };
+    // A slow answer may tell how things stood when it was asked for.
+    const mayBeMissed =
+      stage === "seen" ? this.#mayYetBeMissed() : ["sent", "made"].includes(stage) && this.#mayYetAppear();
     const found = checked(
       this.name,
       valueOf(await this.#parts.calls.perform("find", external, this.#recorded, external.find)),
@@ -145,8 +167,7 @@ export class OutsideThing {
     if (!look) await this.record({ ...this.#recorded, accepted: undefined });
     // One name holds one thing, so ours will not appear beside another's.
     if (look && stage === "sent" && external.foundBy === "key") return look;
-    if ((stage === "sent" || stage === "made") && this.#mayYetAppear()) return { is: "awaited" };
-    if (stage === "seen" && this.#mayYetBeMissed()) return { is: "awaited" };
+    if (mayBeMissed) return { is: "awaited" };
     // From now on, whatever gets that name is another's.
     if (stage === "sent" && external.foundBy === "key") await this.record({ ...this.#recorded, stage: "wanted" });
     if (stage === "wanted" || stage === "sent") return look ?? { is: "absent" };

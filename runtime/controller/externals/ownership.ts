@@ -2,7 +2,7 @@
 import type { ExternalDefinition, Found } from "../define/external.js";
 import type { Thing } from "../records/things.js";
 
-/** `unproven`: it has the key of a thing of ours that had vanished, and may be that one or another's. */
+/** `unproven`: it has the key of a thing of ours that has vanished or changed its id or mark, and may be another's. */
 export type Ownership = "ours" | "unproven" | "anothers";
 
 export function ownershipOf({ foundBy }: ExternalDefinition, thing: Thing, found: Found<unknown>): Ownership {
@@ -11,5 +11,6 @@ export function ownershipOf({ foundBy }: ExternalDefinition, thing: Thing, found
   // Under "key", an external may give marks too. Then another's shows that we lost the race for the name.
   if (found.mark !== undefined && thing.stage === "sent") return "anothers";
   if (thing.id !== undefined && found.id !== undefined) return thing.id === found.id ? "ours" : "unproven";
-  return thing.stage === "vanished" ? "unproven" : "ours";
+  const hasOtherMark = found.mark !== undefined && !thing.adopted;
+  return thing.stage === "vanished" || hasOtherMark ? "unproven" : "ours";
 }

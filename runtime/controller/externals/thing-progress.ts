@@ -6,6 +6,7 @@ const MIN_WAIT_MS = 250;
 const MAX_WAIT_MS = 30_000;
 /** A thing that is still there this long after a delete is deleted again. */
 const DELETE_AGAIN_MS = 60_000;
+const ANY_WANT = "";
 
 /** What came of a create, where the record may not have been told. */
 export type CreateResult =
@@ -13,7 +14,8 @@ export type CreateResult =
 
 export class ThingProgress {
   readonly updates = new Tries();
-  readonly failedCreates = new Tries();
+  readonly #failedCreates = new Tries();
+  #want: { readonly digest: string; readonly isSteady: boolean } | undefined;
   #create:
     { readonly attempt: string | undefined; readonly result: CreateResult; readonly endedMs: number } | undefined;
   #wait: { readonly reason: string; readonly sinceMs: number } | undefined;
@@ -58,15 +60,26 @@ export class ThingProgress {
     return Math.min(Math.max((nowMs - this.#wait.sinceMs) / 2, MIN_WAIT_MS), MAX_WAIT_MS);
   }
 
-  createFailed(want: string, error: unknown, atMs: number): void {
-    this.failedCreates.note(want, atMs);
+  /** Once in a run. A corrected want is tried at once, but not one that differs in each run, as with a salt. */
+  wantsCreated(digest: string): void {
+    const isSteady = this.#want?.digest === digest;
+    if (!isSteady && this.#want?.isSteady) this.#failedCreates.reset();
+    this.#want = { digest, isSteady };
+  }
+
+  nextCreateMs(maxWaitMs: number): number {
+    return this.#failedCreates.nextMs(ANY_WANT, maxWaitMs);
+  }
+
+  createFailed(error: unknown, atMs: number): void {
+    this.#failedCreates.note(ANY_WANT, atMs);
     this.#createError = error;
   }
 
   isAsWanted(): void {
     this.#wait = undefined;
     this.updates.reset();
-    this.failedCreates.reset();
+    this.#failedCreates.reset();
     this.#deletedMs = -Infinity;
   }
 
