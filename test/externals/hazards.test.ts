@@ -2,6 +2,7 @@
 import { defineExternal } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 import { expect, test } from "vitest";
+import { deferred } from "../../runtime/core/async.js";
 import { Widget } from "../support/kinds.js";
 import { merge, recordsIn } from "../support/operators.js";
 import { doAsTold, once, shop, specOf } from "./shop.js";
@@ -114,6 +115,36 @@ test("a thing that is replaced between two looks by one with another's mark is l
   await it.delete();
   await it.is("gone");
   expect(it.provider.changes).toEqual(["POST orders"]);
+});
+
+test("no create is sent for a thing that a restore takes from the record while its key is being claimed", async () => {
+  const it = await shop("key", { disposable: true });
+  await it.made();
+  const selector = { namespace: it.namespace, labelSelector: "kubewright.dev/record" };
+  const [{ metadata, data }] = (await it.client.list(ConfigMap, selector)).items;
+  await it.running.operator.stop();
+  const [restored, otherMade] = [deferred(), deferred()];
+  let isFirstClaim = true;
+  const send = async (request, cancellation) => {
+    if (isFirstClaim && request.method === "POST" && request.path.includes("/configmaps")) {
+      isFirstClaim = false;
+      await merge(it.client, ConfigMap, metadata.name, { data });
+      restored.resolve();
+      await otherMade.promise;
+    }
+    return it.client.parts.connections.send(request, cancellation);
+  };
+  const reconcile = async (_, ctx) => {
+    const other = restored.promise.then(() => ctx.ensure(it.Bucket, { name: "logs" })).finally(otherMade.resolve);
+    await Promise.all([ctx.ensure(it.Bucket, orders), other]);
+  };
+  await it.edit(orders);
+  await it.startWith({ reconcile }, { client: it.client.derive({}, { send }) });
+  await it.is(/^(Reconciled|NotOurs)/);
+  await it.delete();
+  await it.is("gone");
+  expect(it.provider.changes).toContain("POST orders");
+  expect(it.provider.names).toEqual([]);
 });
 
 test("an empty thing under the name of one that vanished is used only once a person says so", async () => {

@@ -80,7 +80,8 @@ export class OutsideThing {
   }
 
   async record(next: Thing): Promise<void> {
-    this.#recorded = this.isListed ? await this.#parts.list.replace(this.#recorded, next) : next;
+    const needsNoTrace = next.stage === "wanted" && !this.isListed;
+    this.#recorded = needsNoTrace ? next : await this.#parts.list.replace(this.#recorded, next);
   }
 
   /** A new `attempt` keeps a `forget` from before this from counting when the thing vanishes. */
@@ -143,8 +144,10 @@ export class OutsideThing {
 
   /** Finds out how the thing stands, and records what that has shown. */
   async look(): Promise<Look> {
-    await this.#learnResultOfCreate();
     const { external } = this;
+    // That create may yet give the id, so neither a person nor a second create is asked for it.
+    if (external.foundBy === "id" && this.progress.isCreating) return { is: "awaited" };
+    await this.#learnResultOfCreate();
     if (this.#isOursByKeyAlone && !this.isClaimed) await this.claim();
     const { stage, id } = this.#recorded;
     if (external.foundBy === "id" && id === undefined) return { is: stage === "wanted" ? "absent" : "unknown" };
