@@ -111,7 +111,8 @@ export function externalsSuite(): Promise<void> {
       "most calls in a second, in the backlog": system.busiest(1000),
     });
 
-    await sleep(Math.max(0, startedMs + 90_000 - performance.now()));
+    // The polls that were due during the backlog are made up for first.
+    await sleep(Math.max(0, startedMs + 2 * DEFAULT_POLL_MS - performance.now()));
     [system.calls, writes] = [[], 0];
     await sleep(DEFAULT_POLL_MS);
     figures.add("kubewright", {

@@ -11,7 +11,7 @@ import { times } from "../support/sandbox.js";
 const POLL_MS = 300_000;
 
 /** `count` resources, each with a thing that is made already. */
-async function world(count, { timeoutMs, ...options } = {}) {
+async function world(count, { timeoutMs, wantOf = (name) => name, ...options } = {}) {
   const { client, endpoint } = await freshNamespace();
   const clock = new ManualClock();
   const it = { client, clock, things: new Set(), calls: [], failure: undefined, createTries: 0, spans: [] };
@@ -33,6 +33,7 @@ async function world(count, { timeoutMs, ...options } = {}) {
       if (it.createFailure) throw it.createFailure;
       await it.slowCreate;
       it.things.add(key);
+      return { id: key };
     }),
     delete: call((key) => it.things.delete(key)),
     ...options,
@@ -50,7 +51,7 @@ async function world(count, { timeoutMs, ...options } = {}) {
       return work();
     },
   };
-  const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, metadata.name));
+  const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Thing, wantOf(metadata.name)));
   const definition = { externals: [Thing], readyCondition: "Ready", timeoutMs, reconcile };
   const running = await operate(endpoint, Widget, definition, { clock, tracing, port: 0, host: "127.0.0.1" });
   // A stop waits for Events, whose retries are on this clock.
@@ -98,7 +99,7 @@ test("each thing is looked at once in five minutes, spread over that time, and n
 
   it.things.delete("w7");
   await it.pass(POLL_MS, 10_000);
-  expect((await it.reasons()).filter((reason) => reason === "Vanished")).toHaveLength(1);
+  await it.soon(async () => (await it.reasons()).filter((reason) => reason === "Vanished")).toHaveLength(1);
 });
 
 test("a delete goes on within a twentieth of an outage's length after its end", async () => {
@@ -130,12 +131,17 @@ test("a Retry-After pauses the calls of all resources, and leaves them ready", a
   await expect.poll(it.reasons).toEqual(Array(6).fill("Reconciled"));
 });
 
-test("a create that goes on past its run's timeout holds the resource's delete", async () => {
-  const it = await world(1, { timeoutMs: 5000 });
+test.each([
+  ["key", undefined],
+  ["id", undefined],
+  ["id", true],
+])("a create that outlasts its run holds the resource's delete, by %s, repeatable: %s", async (foundBy, repeatable) => {
+  const it = await world(1, { timeoutMs: 5000, foundBy, repeatable });
   const { promise, resolve: finish } = deferred();
   it.slowCreate = promise;
   await it.client.create(Widget, { metadata: { name: "x" } });
-  await expect.poll(() => it.calls.filter(({ key }) => key === "x")).toHaveLength(2);
+  await expect.poll(() => it.createTries).toBe(2);
+  it.slowCreate = undefined;
   it.clock.advance(5000);
   await expect.poll(() => it.reports.some(({ error }) => error)).toBe(true);
   await it.client.delete(Widget, { name: "x" });
@@ -185,4 +191,66 @@ test("while creates keep failing, a thing that someone makes between two of them
   await it.client.delete(Widget, { name: "a" });
   await expect.poll(it.reasons).toEqual([]);
   expect([...it.things]).toEqual(["a"]);
+});
+
+test("a look that began before a thing had to show does not count as a miss, however late it ends", async () => {
+  let slowLook;
+  const find = async ({ key }) => {
+    const found = it.things.has(key) ? { state: {} } : undefined;
+    await slowLook?.();
+    return found;
+  };
+  const it = await world(0, { find, appearsWithinMs: 2000 });
+  it.createFailure = new Error("timed out");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  await it.pass(1, 1);
+  slowLook = () => {
+    slowLook = undefined;
+    it.things.add("a");
+    it.clock.advance(2000);
+  };
+  await it.client.delete(Widget, { name: "a" });
+  await expect.poll(() => slowLook).toBeUndefined();
+  await it.pass(2000);
+  await it.soon(it.reasons).toEqual([]);
+  expect([...it.things]).toEqual([]);
+});
+
+test("creates that keep failing are slowed, though the want differs in each run", async () => {
+  let salt = 0;
+  const it = await world(0, { key: ({ name }) => name, wantOf: (name) => ({ name, salt: salt++ }) });
+  it.createFailure = new Error("permission denied");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  await it.pass(60_000);
+  expect(it.createTries).toBeLessThan(10);
+});
+
+test("a want that is corrected after many failed creates is tried at once", async () => {
+  let size = 0;
+  const it = await world(0, { key: ({ name }) => name, wantOf: (name) => ({ name, size }) });
+  it.createFailure = new Error("too small");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  while (it.createTries < 7) await it.pass(1000);
+  await it.pass(11_000);
+  size = 1;
+  it.createFailure = undefined;
+  it.operator.rerunAll();
+  await it.soon(it.reasons).toEqual(["Reconciled"]);
+});
+
+test("a throttle of a repeated create is waited out once", async () => {
+  const it = await world(0);
+  it.createFailure = new Error("timed out");
+  await it.client.create(Widget, { metadata: { name: "a" } });
+  await expect.poll(it.reasons).toEqual(["ReconcileFailed"]);
+  while (it.createTries < 4) await it.pass(500, 500);
+  it.createFailure = Object.assign(new Error("slow down"), { retryAfterMs: 100 });
+  while (it.createTries < 5) await it.pass(500, 500);
+  it.createFailure = undefined;
+  it.calls.length = 0;
+  await it.pass(7000, 100);
+  expect(it.calls.length).toBeLessThan(20);
 });

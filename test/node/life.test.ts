@@ -1,6 +1,14 @@
 // A customer's whole life with examples/database, as real pods. docs/architecture.md says how to run it.
 import { createClient, findCondition } from "kubewright";
-import { CustomResourceDefinition, Deployment, Lease, Namespace, PersistentVolume, Pod } from "kubewright/kinds";
+import {
+  CustomResourceDefinition,
+  Deployment,
+  Lease,
+  Namespace,
+  PersistentVolume,
+  Pod,
+  ValidatingWebhookConfiguration,
+} from "kubewright/kinds";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Database as V1 } from "../../examples/database/src/generated/db.kubewright.dev/v1/index.js";
 import { Database } from "../../examples/database/src/generated/db.kubewright.dev/v2/index.js";
@@ -56,6 +64,7 @@ async function newCustomer(program) {
     await client.deleteAll(Database, { namespace }).catch(() => undefined);
     await run("uninstall", "--no-hooks");
     for (const crd of CRDS) await client.delete(CustomResourceDefinition, crd);
+    await client.delete(ValidatingWebhookConfiguration, { name: "database-crds" });
     for (const name of [system, namespace]) await client.delete(Namespace, { name });
     for (const volume of volumes) await client.delete(PersistentVolume, volume);
     await eventually(() => Promise.all(CRDS.map((crd) => client.get(CustomResourceDefinition, crd)))).toEqual([
@@ -87,8 +96,11 @@ async function newCustomer(program) {
       const ours = { namespace: system, labelSelector: "app.kubernetes.io/name!=pre-delete" };
       await eventually(async () => (await podsIn(ours)).map(isReady)).toEqual(Array(6).fill(true));
     },
+    /** After an install, kube-proxy routes the new Service a moment after its first pod is ready. */
     async createDatabase(name) {
-      await client.create(Database, { metadata: { name, namespace }, spec: { image: engine, storage: "1Gi" } });
+      const database = { metadata: { name, namespace }, spec: { image: engine, storage: "1Gi" } };
+      await eventually(() => client.create(Database, database, { dryRun: true })).toBeDefined();
+      await client.create(Database, database);
       await this.reconciles(name);
     },
     async reconciles(name) {

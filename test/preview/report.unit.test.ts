@@ -6,6 +6,7 @@ const waiting = (name, message) => ({
   outcome: { is: "waits", reason: "RollingOut", message },
   changes: [],
   actions: [],
+  outside: [],
   caveats: [],
 });
 

@@ -10,9 +10,10 @@ function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "don
     conditions: [{ type: "Ready", status, observedGeneration }],
     isInScope: true,
     children: [],
+    things: [],
     events: [],
     leader: { is: "leading" },
-    next: { outcome, changes: [], actions: [], reads: [], caveats },
+    next: { outcome, changes: [], actions: [], outside: [], reads: [], caveats },
     unread: [],
     ...facts,
   };

@@ -63,14 +63,21 @@ export class OutsideCalls {
     }
   }
 
-  #send<T>(verb: OutsideVerb, thing: Thing, signal: AbortSignal, send: Send<T>): Promise<T> {
+  async #send<T>(verb: OutsideVerb, thing: Thing, signal: AbortSignal, send: Send<T>): Promise<T> {
     const { external, key, id, mark } = thing;
     const { tap, traced } = this.#controller.host;
     const plain = async (): Promise<T> => send({ key, id, mark, deps: this.#run.deps, signal });
     const tapped = tap ? (): Promise<T> => tap.call({ verb, external, key, id, mark }, plain) : plain;
-    return traced
-      ? traced(`${verb} ${external}`, { "kubewright.external.key": key }, tapped, () => undefined)
-      : tapped();
+    if (!traced) return tapped();
+    // The error may quote a password, so only the run's span gets its text, with that hidden.
+    const [ending] = await traced(
+      `${verb} ${external}`,
+      { "kubewright.external.key": key },
+      () => Promise.allSettled([tapped()]),
+      ([{ status }]) => (status === "rejected" ? "the call failed" : undefined),
+    );
+    if (ending.status === "rejected") throw ending.reason;
+    return ending.value;
   }
 
   #failed(verb: OutsideVerb, external: ExternalDefinition, thing: Thing, cause: unknown): Ending<never> {
