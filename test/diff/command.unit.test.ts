@@ -142,7 +142,6 @@ test("generate warns of versions that lose data, and manifests refuses them in t
     allWebhooks: [],
   });
   await expect(manifestsOf(project({ crds: ["thing.json"] }), {}, reporter)).rejects.toMatchObject({ message: loss });
-  expect(warnings.splice(0)).toEqual([loss]);
   await manifestsOf(project({ readCrds: ["thing.json"] }), {}, reporter);
   expect(warnings).toEqual([]);
 });
