@@ -56,31 +56,15 @@ export class FaultInjector {
     this.#hooks = hooks;
   }
 
-  /** After a crash no request is ever answered, so the code that made it runs no further. */
   wrap(send: Send): Send {
-    return async (request, cancellation) => {
-      if (this.#crashed) return never;
-      const sending = this.#pass(request, () => send(request, cancellation));
-      const settled = sending.catch(() => undefined);
-      if (request.method !== "GET") this.#writing.add(settled);
-      await settled;
-      this.#writing.delete(settled);
-      return this.#crashed ? never : sending;
-    };
+    return (request, cancellation) =>
+      this.#unlessCrashed(() => this.#pass(request, () => send(request, cancellation)), request.method !== "GET");
   }
 
   /** As `wrap`, for the calls of externals. */
   readonly outsideTap: OutsideTap = {
     spared: (thing) => this.#hooks.onSpared?.(thing),
-    call: async (call, send) => {
-      if (this.#crashed) return never;
-      const sending = this.#passOutside(call, send);
-      const settled = sending.catch(() => undefined);
-      this.#writing.add(settled);
-      await settled;
-      this.#writing.delete(settled);
-      return this.#crashed ? never : sending;
-    },
+    call: (call, send) => this.#unlessCrashed(() => this.#passOutside(call, send), true),
   };
 
   /** Drops watch events from now until `expireWatches`. */
@@ -102,6 +86,17 @@ export class FaultInjector {
 
   expireStalledWatches(): void {
     for (const watch of this.#watches) if (this.#stalled.has(watch)) watch.end(EXPIRED);
+  }
+
+  /** After a crash no request is ever answered, so the code that made it runs no further. */
+  async #unlessCrashed<T>(send: () => Promise<T>, mayWrite: boolean): Promise<T> {
+    if (this.#crashed) return never;
+    const sending = send();
+    const settled = sending.catch(() => undefined);
+    if (mayWrite) this.#writing.add(settled);
+    await settled;
+    this.#writing.delete(settled);
+    return this.#crashed ? never : sending;
   }
 
   async #pass(request: HttpRequest, send: () => Promise<HttpReply>): Promise<HttpReply> {

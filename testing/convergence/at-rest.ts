@@ -1,12 +1,13 @@
 // What must hold whenever a sandbox has settled, whatever came before.
 import { APPLIED_HASH } from "../../runtime/controller/children/desired-child.js";
 import type { Controller } from "../../runtime/controller/define/definition.js";
+import { finalizersOf } from "../../runtime/controller/define/finalizer-names.js";
 import { firstDifference, formatPath } from "../../runtime/core/json.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
 import type { Sandbox } from "../sandbox.js";
 
 export function stuckFinalizers(objects: Iterable<StoredObject>, controllers: readonly Controller[]): string[] {
-  const ours = controllers.flatMap(({ definition }) => [definition.finalizer, ...definition.retiredFinalizers]);
+  const ours = controllers.flatMap(({ definition }) => finalizersOf(definition));
   return [...objects].flatMap((object) => {
     const stuck = object.metadata.deletionTimestamp && object.metadata.finalizers?.find((name) => ours.includes(name));
     return stuck ? `${describe(object, object.metadata)} is stuck on the finalizer ${stuck}` : [];

@@ -38,7 +38,7 @@ export class WriteNamer {
   }
 }
 
-/** To an external's call, a 409 is as any other error. And it is all one whether a `find` had its answer. */
+/** Externals treat a 409 like a 500. A `find` changes nothing, so a fault after it equals one before it. */
 function isWorthInjecting(fault: WriteFault, write: string): boolean {
   if (write.includes(`/find:${OUTSIDE}`)) return ["crash-before", "429", "500"].includes(fault);
   return fault !== "409" || !write.includes(`:${OUTSIDE}`);

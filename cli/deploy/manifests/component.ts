@@ -1,3 +1,4 @@
+import { finalizersOf } from "../../../runtime/controller/define/finalizer-names.js";
 import type { Config } from "../../../runtime/operator/config.js";
 import { leaseTiming } from "../../../runtime/operator/election/options.js";
 import { shardSelector } from "../../../runtime/operator/main.js";
@@ -75,6 +76,6 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
   const finalizers = unit.controllers
     .map(({ controller }) => controller.definition)
     .filter(({ kind }) => kind.scope === "Namespaced")
-    .flatMap(({ finalizer, retiredFinalizers }) => [finalizer ?? [], retiredFinalizers].flat());
+    .flatMap(finalizersOf);
   return { name: unit.name, unit: unit.name, runs: "controllers", account, permissions, finalizers, objects };
 }

@@ -1,3 +1,4 @@
+import { finalizersOf } from "../../../runtime/controller/define/finalizer-names.js";
 import { keepsRecords } from "../../../runtime/controller/records/resource-record.js";
 import type { KindName, UninstallPlan } from "../../../runtime/operator/uninstall/plan.js";
 import { Deployment } from "../../../runtime/resource/kinds.generated.js";
@@ -14,7 +15,7 @@ export function uninstallPlanOf(project: Project, { components }: Release, names
     controllers: project.controllers.map(({ controller: { definition } }) => ({
       name: definition.name,
       kind: nameOf(definition.kind),
-      finalizers: [definition.finalizer ?? [], definition.retiredFinalizers].flat(),
+      finalizers: finalizersOf(definition),
       keepsRecords: keepsRecords(definition),
     })),
     converted: definitionsOf(project.allWebhooks).conversions.map(({ kind }) => nameOf(kind)),
