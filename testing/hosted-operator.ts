@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Client } from "../runtime/client/client.js";
 import type { Controller } from "../runtime/controller/define/definition.js";
 import { CREATE_UNKNOWN, CREATING, DELETING, UPDATING } from "../runtime/controller/externals/outside-thing.js";
+import { MARKER_PREFIX } from "../runtime/controller/inventory/orphan-marker.js";
 import type { RunReport } from "../runtime/controller/run/report.js";
 import { deferred } from "../runtime/core/async.js";
 import { type Clock, systemClock } from "../runtime/core/clock.js";
@@ -109,7 +110,8 @@ export class HostedOperator {
     if (failure) throw failure as Error;
     if (!operator) return ["the operator is starting"];
     if (!this.isWorking) return ["the operator is waiting to lead, or for its setup"];
-    return operator.inspect().controllers.flatMap(({ name, kind, keys, queue, isWritingEvents }) => [
+    return operator.inspect().controllers.flatMap(({ name, kind, keys, queue, isWritingEvents, pending }) => [
+      ...pending,
       ...queue.busyKeys(HORIZON_MS).map((key) => {
         const last = this.#lastRuns.get(`${name} ${key}`);
         const what = `${describe(kind, refOf(key))}${last?.object.metadata.deletionTimestamp ? ", held by its finalizer," : ""}`;
@@ -176,7 +178,8 @@ export class HostedOperator {
     };
     const onWrite: FaultInjectorHooks["onWrite"] = (write, path, answer) => {
       const isElection = isElected && write.resource === "leases" && isOfElection(write.name, controllers);
-      if (!isElection && write.namespace !== recordsNamespace) this.#hosting.onWrite(write, path, answer);
+      const isRecord = write.namespace === recordsNamespace || write.name.startsWith(MARKER_PREFIX);
+      if (!isElection && !isRecord) this.#hosting.onWrite(write, path, answer);
     };
     const injector = new FaultInjector({ ...this.#hosting, onWrite, onCrash });
     injector.watchLagMs = watchLagMs;

@@ -5,7 +5,7 @@ import { readObjects } from "../tooling/manifest/files.js";
 import { InputError } from "../tooling/manifest/input-error.js";
 import type { Kind, ObjectInit } from "../runtime/resource/kind.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
-import { discoverKind } from "../tooling/control-plane/discovery.js";
+import { discoverKind } from "../runtime/client/discovery.js";
 
 /** Tests share a cluster, so a cluster-scoped object takes the name of its sandbox, unless its schema fixes the name. */
 function createSubject(client: Client, kind: Kind, object: ObjectInit): Promise<StoredObject> {

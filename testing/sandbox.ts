@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { Client } from "../runtime/client/client.js";
 import type { ApplyOptions, WriteOptions } from "../runtime/client/options.js";
-import type { Controller } from "../runtime/controller/define/definition.js";
+import { type Controller, type Definition, hasInventoryAtHome } from "../runtime/controller/define/definition.js";
 import { keepsRecords } from "../runtime/controller/records/resource-record.js";
 import { sharedAbortController } from "../runtime/core/async.js";
 import { messageOf } from "../runtime/core/errors.js";
@@ -33,7 +33,7 @@ export interface SandboxOptions {
   readonly cluster?: TestCluster | undefined;
   /** Default: `ready`. */
   readonly pods?: PodState | undefined;
-  /** Lets controllers read and write in all namespaces. Default: only if one of them has a cluster-scoped kind. */
+  /** Lets controllers read and write in all namespaces. Default: only if one of them has a cluster-scoped kind, or children outside its namespace. */
   readonly clusterWide?: boolean | undefined;
   /** For `settle` and `waitFor`. Default: 20 s. */
   readonly timeoutMs?: number | undefined;
@@ -43,6 +43,10 @@ interface HostOptions {
   /** Whether it works only while it holds its controllers' Leases. */
   readonly elected: boolean;
   readonly onWrite?: FaultInjectorHooks["onWrite"] | undefined;
+}
+
+function reachesOut(definition: Definition): boolean {
+  return definition.kind.scope === "Cluster" || hasInventoryAtHome(definition);
 }
 
 /** Cluster-scoped objects have no namespace to keep tests apart, so they get a label instead. */
@@ -149,7 +153,7 @@ export class Sandbox {
 
   /** @internal Starts an operator. Until it is among `operators`, nothing waits for it or stops it. */
   async host(controllers: readonly Controller[], { elected, onWrite }: HostOptions): Promise<HostedOperator> {
-    const clusterWide = this.#clusterWide || controllers.some(({ kind }) => kind.scope === "Cluster");
+    const clusterWide = this.#clusterWide || controllers.some(({ definition }) => reachesOut(definition));
     const namespaces = clusterWide ? [] : [this.namespace];
     const account = { name: `${this.namespace}-${this.#grants.length}`, namespace: this.namespace };
     const definitions = controllers.map(({ definition }) => definition);

@@ -4,7 +4,7 @@ import type { Operator } from "../runtime/operator/operator.js";
 import type { Deployment, Job } from "../runtime/resource/kinds.generated.js";
 import { describe, keyOf, type StoredObject } from "../runtime/resource/metadata.js";
 import { SAVED_WORKLOAD } from "../runtime/workloads/annotations.js";
-import { rolloutStatus, type RolloutWorkload } from "../runtime/workloads/rollout-status.js";
+import { hasRollout, rolloutStatus, type RolloutWorkload } from "../runtime/workloads/rollout-status.js";
 
 /** The objects at these paths. One in a namespace that is going counts as gone, as that takes seconds. */
 export async function readAll(admin: Client, paths: Iterable<string>): Promise<Map<string, StoredObject>> {
@@ -55,12 +55,7 @@ export function unfinishedReplacements(objects: readonly StoredObject[]): string
 
 function rollingOut(object: StoredObject, podsStart: boolean): string | undefined {
   const isJob = object.apiVersion === "batch/v1" && object.kind === "Job";
-  if (
-    !isJob &&
-    !(object.apiVersion === "apps/v1" && ["Deployment", "StatefulSet", "DaemonSet"].includes(object.kind))
-  ) {
-    return undefined;
-  }
+  if (!hasRollout(object)) return undefined;
   const { spec, status } = object as unknown as Deployment;
   if (!isJob && status?.observedGeneration !== object.metadata.generation) {
     return "its controller has not seen the latest change";

@@ -50,6 +50,11 @@ export class Bodies {
     if (body && !this.#interests.wants(body)) this.#unusedObjects.admit(body, this.#evict);
   }
 
+  /** The watch has ended, and its spares make way. */
+  releaseAll(): void {
+    for (const body of this.#byKey.values()) this.#unusedObjects.release(body);
+  }
+
   /** Someone may have come to want it meanwhile. */
   readonly #evict = (body: StoredObject): void => {
     if (!this.#interests.wants(body)) this.#byKey.delete(keyOf(body.metadata));

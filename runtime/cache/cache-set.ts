@@ -23,6 +23,7 @@ export class CacheSet {
   readonly #client: Client;
   readonly #sharedState: SharedCacheState;
   readonly #caches = new Map<string, KindCache>();
+  readonly #onDemand = new Set<KindCache>();
   readonly #stopped = sharedAbortController();
   /** Asking again would start their lists afresh, perhaps for ever. */
   readonly #catchingUp = new Set<KindCache>();
@@ -56,6 +57,15 @@ export class CacheSet {
     const { kind, labelSelector, metadataOnly } = spec;
     const key = JSON.stringify([kind.apiVersion, resourceName(kind), labelSelector, metadataOnly]);
     return getOrCreate(this.#caches, key, () => new KindCache(this.#sharedState, spec, this.namespaces));
+  }
+
+  /** A cache of one user's own, until `signal` aborts. Its caller starts it. It never makes the operator unready. */
+  open(spec: CacheSpec, namespace: string | undefined, signal: AbortSignal, onAccessChange: () => void): KindCache {
+    const shared = { ...this.#sharedState, stopped: signal, onAccessChange, isOnDemand: true };
+    const cache = new KindCache(shared, spec, namespace === undefined ? [] : [namespace]);
+    this.#onDemand.add(cache);
+    onAbort(signal, () => this.#onDemand.delete(cache));
+    return cache;
   }
 
   /** Resolves once every cache has had its first list, but for namespaces that cannot be read while another can. */
@@ -102,7 +112,8 @@ export class CacheSet {
   }
 
   inspect(): WatchView[] {
-    return this.#watches().map((watch) => watch.inspect());
+    const open = [...this.#onDemand].flatMap(({ watches }) => watches.filter(({ failure }) => !failure));
+    return [...this.#watches(), ...open].map((watch) => watch.inspect());
   }
 
   #whyUnreadable(namespace: string): string | undefined {
@@ -152,13 +163,14 @@ export class CacheSet {
     this.#client.logger.warn(
       "The API server has gone back in time, as after a restore, so every cache is listed again",
     );
+    for (const { watches } of this.#onDemand) void Promise.allSettled(watches.map((it) => it.catchUpWithRestore()));
     this.#recovery = Promise.allSettled(this.#watches().map((watch) => watch.catchUpWithRestore()));
     await this.#recovery;
     this.#recovery = undefined;
   }
 
   #cachesOf({ apiVersion, plural }: Kind): KindCache[] {
-    return [...this.#caches.values()].filter(
+    return [...this.#caches.values(), ...this.#onDemand].filter(
       ({ spec }) => spec.kind.apiVersion === apiVersion && spec.kind.plural === plural,
     );
   }

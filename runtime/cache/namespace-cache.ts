@@ -3,6 +3,7 @@
 // Promise: whatever a read has shown and is no longer so, handlers hear of.
 // Race: an object that we made can go within a gap in the watch. No list then has it, so its delete is made up here.
 import type { Client, Write } from "../client/client.js";
+import { onAbort } from "../core/async.js";
 import { cachedForm } from "../informer/cached-form.js";
 import { Informer } from "../informer/informer.js";
 import type { EventHandler, ProgressObserver, StoredForm } from "../informer/options.js";
@@ -42,8 +43,10 @@ export interface SharedCacheState {
   readonly stopped: AbortSignal;
   /** A live read has shown that the server has gone back in time. */
   readonly onRestore: () => void;
-  /** Set if several namespaces are watched. A watch of one of them has been set aside, or has become readable. */
+  /** Set if a watch that fails must hold up no other. It has been set aside, or has become readable. */
   readonly onAccessChange: ((watch: NamespaceCache) => void) | undefined;
+  /** Whether a watch of all namespaces may be set aside too. */
+  readonly isOnDemand?: boolean;
 }
 
 export class NamespaceCache implements Fillable {
@@ -57,7 +60,7 @@ export class NamespaceCache implements Fillable {
   readonly #informer: Informer<StoredObject>;
   readonly #candidates: Candidates;
   readonly #bodies: Bodies;
-  /** Undefined unless this is one of several namespaces. */
+  /** Undefined unless this is one of several namespaces, or is watched on demand. */
   readonly #access: Access | undefined;
   readonly #ownWrites: OwnWrites;
   /** Of children, as JSON. They are seldom read, and text is smaller. */
@@ -76,8 +79,9 @@ export class NamespaceCache implements Fillable {
     this.#interests = interests;
     this.#selects = selectorMatcher(spec.labelSelector);
     this.#bodies = new Bodies(interests, sharedState.unusedObjects);
-    const { onAccessChange } = sharedState;
-    this.#access = onAccessChange && namespace !== undefined ? new Access(() => onAccessChange(this)) : undefined;
+    const { onAccessChange, isOnDemand } = sharedState;
+    const mayBeSetAside = onAccessChange && (isOnDemand || namespace !== undefined);
+    this.#access = mayBeSetAside ? new Access(() => onAccessChange(this)) : undefined;
     const progress: ProgressObserver = {
       listing: () => this.#listing(),
       listed: () => this.#listed(),
@@ -109,7 +113,12 @@ export class NamespaceCache implements Fillable {
     return this.#synced ? undefined : `${resourceName(this.spec.kind)} is still being listed`;
   }
 
-  /** Set while this is one of several namespaces, and nothing may be concluded from its store. */
+  /** Why it is set aside, if it is. */
+  get failure(): Error | undefined {
+    return this.#access?.failure;
+  }
+
+  /** Set while it may be set aside, and nothing may be concluded from its store. */
   get whyUnreadable(): string | undefined {
     if (!this.#access) return undefined;
     return this.#access.failure?.message ?? (this.#synced ? undefined : this.problem);
@@ -219,6 +228,7 @@ export class NamespaceCache implements Fillable {
     const stubs = this.#interests.wantsEverything || this.spec.metadataOnly ? [] : this.#informer.store.list();
     await this.loader.warmUp(stubs, this.#interests, unusedObjects);
     this.#synced = true;
+    onAbort(stopped, () => this.#bodies.releaseAll());
     if (this.#access) onAccessChange?.(this);
   }
 

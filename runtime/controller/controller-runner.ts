@@ -20,11 +20,12 @@ import { type Kind, kindId } from "../resource/kind.js";
 import { describe, keyOf, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import { formatSelector, type Selector } from "../resource/selector.js";
 import { ABILITIES } from "./abilities/all-abilities.js";
-import { type Definition, holdsOurFinalizer } from "./define/definition.js";
+import { type Definition, hasInventory, holdsOurFinalizer } from "./define/definition.js";
 import { Dispatcher } from "./dispatcher.js";
 import { type ExternalsHost, startExternals } from "./externals/contract.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
 import { findLeftSelector, outsideSelectorTest } from "./finalize/outside-selector.js";
+import type { Inventories } from "./inventory/contract.js";
 import { Launcher, type LaunchOptions } from "./run-launcher.js";
 import { ReadableCache } from "./readable-cache.js";
 import { loadRecords } from "./records/load-records.js";
@@ -70,6 +71,8 @@ export interface ControllerView {
   /** Whether it leads, and has been set up. */
   readonly isWorking: boolean;
   readonly isWritingEvents: boolean;
+  /** What postponed runs are waiting for. */
+  readonly pending: readonly string[];
   readonly queue: Pick<WorkQueue<string>, "busyKeys" | "failures">;
 }
 
@@ -91,6 +94,7 @@ export class ControllerRunner {
   readonly #held = new Set<string>();
   #events: EventRecorder | undefined;
   #launcher: Launcher | undefined;
+  #inventories: Inventories | undefined;
   #isWorking = false;
 
   /** Acquires the caches, so that a standby keeps them warm. */
@@ -150,7 +154,18 @@ export class ControllerRunner {
       const deps = await abortable(settingUp, signals.draining);
       const cluster = this.#clusterThrough(client);
       const externals = this.#startExternals(client);
-      const env = { definition, cluster, watched: this.#watched, records, externals, logger, events, deps };
+      const inventories = hasInventory(definition) ? await this.#startInventories(client, working.signal) : undefined;
+      const env = {
+        definition,
+        cluster,
+        watched: this.#watched,
+        records,
+        externals,
+        inventories,
+        logger,
+        events,
+        deps,
+      };
       const running = this.#runUntilDrained(env, records, signals, onStarted);
       await running;
       await events.flush(EVENT_FLUSH_MS);
@@ -186,6 +201,7 @@ export class ControllerRunner {
       subscriptions: [...this.#watched.values()].map(({ subscriptions }) => subscriptions),
       isWorking: this.#isWorking,
       isWritingEvents: this.#events?.busy ?? false,
+      pending: this.#inventories?.pending() ?? [],
       queue: this.#tracking.queue,
     };
   }
@@ -215,6 +231,13 @@ export class ControllerRunner {
       traced,
       wake,
     });
+  }
+
+  async #startInventories(client: Client, stopped: AbortSignal): Promise<Inventories> {
+    const { startInventories } = await import("./inventory/start.js");
+    const { definition } = this;
+    this.#inventories = startInventories({ ...this.#options, definition, client, triggers: this.#triggers, stopped });
+    return this.#inventories;
   }
 
   #clusterThrough(client: Client): Cluster {

@@ -2,7 +2,7 @@
 import { assertValidFinalizer } from "../reconcile/finalizer-protocol.js";
 import { type Kind, kindId } from "../resource/kind.js";
 import { ABILITIES } from "./abilities/all-abilities.js";
-import { type Controller, type Definition, externalsName } from "./define/definition.js";
+import { type Controller, type Definition, externalsName, hasInventory } from "./define/definition.js";
 import {
   isKind,
   type OwnEntry,
@@ -12,12 +12,13 @@ import {
   type WorkloadEntry,
   type WriteEntry,
 } from "./define/declared-kinds.js";
+import type { DynamicKinds } from "./define/dynamic-kinds.js";
 import type { External } from "./define/external.js";
 import type { ControllerOptions, FinalizerPair, OrMistaken } from "./define/options.js";
 import { findTakesOverMistake } from "./define/takes-over.js";
 
 function findMistake(definition: Definition): string | undefined {
-  const { name, kind, owns, finalizer, finalize, readyCondition, concurrency } = definition;
+  const { name, kind, finalizer, finalize, readyCondition, concurrency } = definition;
   if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) {
     return "its name must be up to 63 lower-case letters, digits and hyphens";
   }
@@ -30,28 +31,29 @@ function findMistake(definition: Definition): string | undefined {
     return `readyCondition needs status.conditions, which ${kind.kind} lacks`;
   }
   if (definition.readyStatus && !kind.statusShape) return `readyStatus needs a status, which ${kind.kind} lacks`;
-  const impossible = kind.scope === "Namespaced" ? owns.find((child) => child.scope === "Cluster") : undefined;
-  if (impossible) {
-    return `a namespaced ${kind.kind} cannot own a ${impossible.kind}. List it in writes, and delete it in finalize`;
-  }
   if (!Number.isInteger(concurrency) || concurrency < 1) return "concurrency must be a whole number from 1";
   if (!(definition.timeoutMs > 0 && (definition.resyncMs ?? 1) > 0)) return "timeoutMs and resyncMs must be above 0";
   const wild = definition.rbac.some(({ apiGroups = [], resources = [], verbs }) =>
     [...apiGroups, ...resources, ...verbs].includes("*"),
   );
-  if (wild) return 'rbac may not use "*". Name the groups, resources and verbs';
+  if (wild) return 'rbac may not use "*". Name the groups, resources and verbs, or see dynamicKinds';
   return findTakesOverMistake(name, definition.takesOver);
 }
 
-/** A finalizer of the user's takes the place of ours. */
-function withExternalsFinalizer(definition: Definition): Definition {
-  const ours = externalsName(definition);
-  const { finalizer = ours, finalize = (): void => undefined, retiredFinalizers } = definition;
+/** One finalizer serves for all cleanups. It is the user's if there is one, and the others are retired. */
+function withOurFinalizer(definition: Definition): Definition {
+  const ours = [
+    ...(definition.externals.length > 0 ? [externalsName(definition)] : []),
+    ...(hasInventory(definition) ? [`children.kubewright.dev/${definition.name}`] : []),
+  ];
+  const [first] = ours;
+  if (first === undefined) return definition;
+  const { finalizer = first, finalize = (): void => undefined, retiredFinalizers } = definition;
   return {
     ...definition,
     finalizer,
     finalize,
-    retiredFinalizers: [...retiredFinalizers, ...(finalizer === ours ? [] : [ours])],
+    retiredFinalizers: [...retiredFinalizers, ...ours.filter((name) => name !== finalizer)],
   };
 }
 
@@ -66,9 +68,11 @@ export function defineController<
   Pods extends PodVerb = never,
   Inferred = unknown,
   Externals extends External = never,
+  Dynamic extends DynamicKinds = never,
 >(
   kind: K,
-  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred, Externals> & FinalizerPair,
+  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred, Externals, Dynamic> &
+    FinalizerPair,
 ): Controller {
   if (!isKind(kind)) {
     throw new TypeError("defineController takes a generated class, or one from kubewright/kinds, first.");
@@ -88,7 +92,7 @@ export function defineController<
     concurrency: options.concurrency ?? 10,
     timeoutMs: options.timeoutMs ?? 600_000,
   } as unknown as Definition;
-  const definition = given.externals.length > 0 ? withExternalsFinalizer(given) : given;
+  const definition = withOurFinalizer(given);
   const mistake = findMistake(definition);
   if (mistake) refuse(mistake);
   if (definition.finalizer !== undefined) assertValidFinalizer(definition.finalizer);

@@ -14,6 +14,10 @@ export class SetMap<K, V> {
     return this.#sets.size;
   }
 
+  keys(): Iterable<K> {
+    return this.#sets.keys();
+  }
+
   get(key: K): ReadonlySet<V> | undefined {
     return this.#sets.get(key);
   }

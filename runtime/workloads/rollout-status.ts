@@ -67,6 +67,12 @@ function unfinished(workload: RolloutWorkload): Verdict {
   return workload.kind === "StatefulSet" ? statefulSet(workload) : daemonSet(workload);
 }
 
+export function hasRollout({ apiVersion, kind }: { readonly apiVersion: string; readonly kind: string }): boolean {
+  return ["apps/v1 Deployment", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "batch/v1 Job"].includes(
+    `${apiVersion} ${kind}`,
+  );
+}
+
 /** Whether a workload has rolled out, by the rules of `kubectl rollout status`. A Job must have completed. */
 export function rolloutStatus(workload: RolloutWorkload): RolloutStatus {
   if (!["Deployment", "StatefulSet", "DaemonSet", "Job"].includes(workload.kind)) {

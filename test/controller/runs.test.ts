@@ -1,5 +1,5 @@
 import { defineController } from "kubewright";
-import { ConfigMap, CoreEvent, Deployment, Namespace } from "kubewright/kinds";
+import { ConfigMap, CoreEvent, Deployment } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
 import { Correlator } from "../../runtime/events/correlator.js";
@@ -275,7 +275,8 @@ test("the rate limit on Events refills by one every five minutes", () => {
 
 test.each([
   [{ finalizer: "a.io/b" }, "finalizer and finalize come together"],
-  [{ owns: [Namespace] }, "a namespaced Widget cannot own a Namespace"],
+  [{ dynamicKinds: { groups: ["*"] } }, 'dynamicKinds needs groups: "*", or a list'],
+  [{ dynamicKinds: { groups: "*", olny: "asOperator" } }, 'dynamicKinds has the key "olny"'],
   [{ reads: [undefined] }, "take classes"],
   [{ owns: [{ of: ConfigMap, optinal: true }] }, 'has the key "optinal"'],
   [{ owns: [{ of: ConfigMap, optional: true }], reads: [ConfigMap] }, "optional in one entry and not in another"],

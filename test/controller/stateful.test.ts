@@ -238,7 +238,10 @@ sandboxTest(
     expect((await widgets.get()).status).toMatchObject({
       note: "paused",
       observedGeneration: 1,
-      conditions: [{ status: "False", reason: "InvalidSpec", observedGeneration: 1 }],
+      conditions: [
+        { status: "False", reason: "InvalidSpec", observedGeneration: 1 },
+        { type: "Stalled", status: "True", observedGeneration: 1 },
+      ],
     });
     expect(await eventsIn(sandbox.client)).toEqual(["InvalidSpec: Pin the image."]);
   },

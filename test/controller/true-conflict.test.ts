@@ -101,6 +101,7 @@ async function refused(kind, first, theirs, next, intercept = () => undefined) {
     object,
     objectAsWritten: object,
     cluster: { client, cache: () => ({ spec: {} }), resources: { noteLive: () => undefined } },
+    resourceClient: client,
     warn: (_, message) => warnings.push(message),
     wroteChild: () => undefined,
   };

@@ -2,7 +2,7 @@ import { CustomResourceDefinition } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
 import { formatPath } from "../../runtime/core/json.js";
 import { checkRules } from "../../runtime/schema/cel/rules.js";
-import { discoverKind } from "../../tooling/control-plane/discovery.js";
+import { discoverKind } from "../../runtime/client/discovery.js";
 import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { onCreate, onUpdate } from "./cel-cases.js";

@@ -74,7 +74,8 @@ test("the real rules hold: a foreign object is refused, and a child's status cou
 test("a throw is given back, with its condition", async () => {
   const error = new TerminalError("no", { reason: "Mine" });
   const record = await once({ reconcile: () => Promise.reject(error) });
-  expect(record).toMatchObject({ error, result: undefined, status: { conditions: [{ reason: "Mine" }] } });
+  const conditions = ["Ready", "Stalled"].map((type) => ({ type, reason: "Mine" }));
+  expect(record).toMatchObject({ error, result: undefined, status: { conditions } });
 });
 
 test("a resource that is being deleted is finalized, and one that fails the filter is not run", async () => {

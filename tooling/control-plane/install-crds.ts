@@ -6,7 +6,7 @@ import { findCondition } from "../../runtime/resource/conditions.js";
 import type { Stored } from "../../runtime/resource/kind.js";
 import { CustomResourceDefinition } from "../../runtime/resource/kinds.generated.js";
 import { withoutServerFields } from "../../runtime/resource/metadata.js";
-import { discoverKind } from "./discovery.js";
+import { discoverKind } from "../../runtime/client/discovery.js";
 import { untilNothingPending } from "./wait.js";
 
 type Installed = Stored<typeof CustomResourceDefinition>;

@@ -29,7 +29,7 @@ export interface Permissions {
 const LEASES = { group: "coordination.k8s.io", resource: "leases" };
 const WATCH = ["list", "watch"];
 const RECORD_VERBS = ["get", "list", "create", "update", "delete"];
-const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
+const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete", "impersonate"];
 
 /** Gathers verbs into one rule per resource, in a fixed order. */
 class Rules {

@@ -15,6 +15,12 @@ const CONNECT_TIMEOUT_MS = 10_000;
 /** A stream refused at GOAWAY was never acted on, so any verb may go again. */
 const MAX_RESENDS = 10;
 
+/** A request that is made as someone else must not get the groups that a kubeconfig impersonates. */
+function ownHeaders({ headers }: Credentials, request: HttpRequest): Credentials["headers"] {
+  if (request.headers["impersonate-user"] === undefined) return headers;
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !name.startsWith("impersonate-")));
+}
+
 /** The authenticated connections to one API server. */
 export class Connections {
   readonly #server: URL;
@@ -74,7 +80,7 @@ export class Connections {
   }
 
   async #attempt(request: HttpRequest, credentials: Credentials, cancellation: Cancellation): Promise<HttpReply> {
-    const headers = { "user-agent": "kubewright", ...credentials.headers, ...request.headers };
+    const headers = { "user-agent": "kubewright", ...ownHeaders(credentials, request), ...request.headers };
     for (;;) {
       if (this.#closed) throw new Error("The client is closed.");
       if (cancellation.reason) throw cancellation.reason;

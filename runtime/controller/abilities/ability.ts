@@ -9,10 +9,11 @@ import type { ContextOf, Grants } from "../define/context-types.js";
 import type { Definition } from "../define/definition.js";
 import type { External } from "../define/external.js";
 import type { RunExternals } from "../externals/contract.js";
+import type { RunInventory } from "../inventory/contract.js";
 import type { PodVerb } from "../define/declared-kinds.js";
 
 /** `ctx`, with everything declared. */
-export type AnyContext = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb, External>, Kind, unknown>;
+export type AnyContext = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb, External, true>, Kind, unknown>;
 
 export interface Permission {
   readonly kind: Pick<Kind, "apiVersion" | "plural" | "scope">;
@@ -28,6 +29,8 @@ export interface AbilityRun {
   readonly object: StoredObject;
   /** Undefined for a controller that has none. */
   readonly externals: RunExternals | undefined;
+  /** Undefined for a controller that has none. */
+  readonly inventory: RunInventory | undefined;
   /** Its client is fenced, and its writes show in the run's line. */
   readonly cluster: Cluster;
   readonly scope: {

@@ -1,6 +1,7 @@
 import type { Ability } from "./ability.js";
 import { externals } from "./externals.js";
+import { inventory } from "./inventory.js";
 import { pods } from "./pods.js";
 import { workloads } from "./workloads.js";
 
-export const ABILITIES: readonly Ability[] = [externals, pods, workloads];
+export const ABILITIES: readonly Ability[] = [externals, inventory, pods, workloads];

@@ -39,7 +39,7 @@ export class AppliedChildren {
   /** For each StatefulSet, the uid and generation at which its claims were large enough. Claims never shrink. */
   #claimsFit: Map<ObjectId, string> | undefined;
 
-  has(id: ObjectId): boolean {
+  has({ id }: Named): boolean {
     return this.#applied.has(id);
   }
 

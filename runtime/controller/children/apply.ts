@@ -14,7 +14,7 @@ import { isAlreadyApplied } from "./applied-before-restart.js";
 import type { ChildBody, DesiredChild } from "./desired-child.js";
 import { removedJob, withTtlHeld } from "./finished-jobs.js";
 import { hasSameImmutablePart, withStoredImmutablePart } from "./immutable-spec.js";
-import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
+import { markedOwnerOf, OWNER, ownershipOf } from "./child-owner.js";
 import { takeFieldsFromEarlierWriters, takeFieldsFromUpdaters } from "./sole-field-ownership.js";
 import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./run-for-children.js";
 import { hasFieldsToTake, takesOverManagers, takeFieldsFromOldManagers } from "./taken-over-managers.js";
@@ -52,7 +52,7 @@ export async function applyChild(
     const request = { child, desired, options };
     const removed = await removedJob(parent, child, desired.body, current);
     if (removed) return removed;
-    if (current && controllerOf(current)?.uid !== resource.metadata.uid) {
+    if (current && ownershipOf(current, parent.owner) !== "child") {
       await assertAdoptable(parent, request, current);
     }
     if (current && awaitsOwners(current)) current = await withOwnersRestored(parent, child, current);
@@ -139,7 +139,7 @@ async function update(parent: Parent, request: Request, judged: StoredObject): P
 }
 
 async function sendOver(parent: Parent, request: Request, body: ChildBody, old: StoredObject): Promise<StoredObject> {
-  if (controllerOf(old)?.uid === parent.object.metadata.uid) return send(parent, request, body, old);
+  if (ownershipOf(old, parent.owner) === "child") return send(parent, request, body, old);
   const adopted = await takeFieldsFromEarlierWriters(
     parent.cluster.client,
     request.child.kind,
@@ -167,7 +167,7 @@ async function send(
   body: ChildBody,
   before: StoredObject | undefined,
 ): Promise<StoredObject> {
-  const { kind, id } = child;
+  const { kind } = child;
   const { client } = parent.cluster;
   const applied = await withOwnersRestored(
     parent,
@@ -176,7 +176,7 @@ async function send(
   );
   const answer = cachedForm(kind, await takeFieldsFromUpdaters(client, kind, applied));
 
-  const wasDeleted = before === undefined && parent.applied.has(id);
+  const wasDeleted = before === undefined && parent.applied.has(child);
   const { metadataOnly } = parent.cluster.cache(kind).spec;
   const inCache = (object: StoredObject): StoredObject =>
     metadataOnly ? cachedForm(kind, object, true) : asCached(kind, object);
@@ -210,9 +210,10 @@ async function repairOrThrow(
   throw explainRefusal(kind, ref, refusal);
 }
 
-async function assertAdoptable(parent: Parent, { child, options }: Request, current: StoredObject): Promise<void> {
+async function assertAdoptable(parent: Parent, request: Request, current: StoredObject): Promise<void> {
+  const { child, desired, options } = request;
   const { kind, ref } = child;
-  const { object: resource, definition } = parent;
+  const { object: resource, owner } = parent;
   const name = describe(kind, ref);
   const other = controllerOf(current);
   if (other && sameKind(other, resource) && other.name === resource.metadata.name) {
@@ -223,9 +224,15 @@ async function assertAdoptable(parent: Parent, { child, options }: Request, curr
       `${name} exists and belongs to ${other.kind} ${other.name}, so it was left alone. Use another name.`,
     );
   }
+  const marked = markedOwnerOf(current);
+  if (marked !== undefined) {
+    const fix = `Use another name. If that resource has gone, remove the annotation ${OWNER}, and adopt the object.`;
+    throw new TerminalError(`${name} exists and belongs to "${marked}", so it was left alone. ${fix}`);
+  }
   // An orphaning delete looks the same, and adopting the child back would have it collected.
   assertResourceStays(parent, await readResource(parent));
-  if (options.adopt || ownershipOf(current, ownerIdentityOf(definition.name, resource)) === "orphan") return;
+  const hasLostReference = ownershipOf(current, owner) === "orphan" && !desired.body.metadata.annotations?.[OWNER];
+  if (options.adopt || hasLostReference) return;
   const fix = "Delete it, use another name, or apply with { adopt: true }.";
   throw new TerminalError(
     `${name} exists and is not controlled by this ${resource.kind}, so it was left alone. ${fix}`,

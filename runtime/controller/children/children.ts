@@ -1,35 +1,42 @@
-// One run's `apply`, `keep` and `prune`.
+// One run's `apply`, `keep` and `prune`, for the children that an owner reference can reach.
 // Promise: `prune` never deletes a child that this run wants. An apply that failed or is still on its way may be of
 // any child, so `prune` is then refused.
 import type { MaybePromise } from "../../core/async.js";
 import { TerminalError } from "../../core/errors.js";
 import { type Kind, kindId, type ObjectId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
 import { Job, Secret, StatefulSet } from "../../resource/kinds.generated.js";
-import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { controllerReference, describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
-import { applyChild } from "./apply.js";
-import { desiredChildFor, withoutOurLabel } from "./desired-child.js";
-import { recordFinishedJobs, withTtlMark } from "./finished-jobs.js";
+import type { AppliedChildren } from "./applied-children.js";
+import { applyAsChild } from "./apply-as-child.js";
+import { recordFinishedJobs } from "./finished-jobs.js";
 import { generateSecret } from "./generated-secret.js";
 import { forgetChildren } from "./remove-from-record.js";
-import { withImmutableHash } from "./immutable-spec.js";
-import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
+import { marksOf, ownershipOf } from "./child-owner.js";
 import type { Child, Parent } from "./run-for-children.js";
 import { pruneKind } from "./prune.js";
-import { assertRecreatable } from "./recreate/refuse-stuck-rollout.js";
 import { CLAIM_TOO_SMALL, findSmallClaim } from "./recreate/claims.js";
 import { continueReplacements } from "./recreate/recreate.js";
 import type { StoredSet } from "./recreate/stateful-set.js";
 import { readopt } from "./readopt.js";
 
-export const CHILD_TERMINATING = "ChildTerminating";
-
 const CLAIM_POLL_MS = 10_000;
 const PRUNE_RETRY_MS = 500;
 const CLAIM = { apiVersion: "v1", kind: "PersistentVolumeClaim" };
 
+/** What the children with an owner reference need of their run. */
+export interface DeclaringParent extends Parent {
+  readonly applied: AppliedChildren;
+  /** Checks that the kind is declared, and fills in the resource's own namespace. */
+  locate(list: "owns", kind: Kind, ref: string | ObjectRef): ObjectRef;
+}
+
+export function appliedTwice(kind: Pick<Kind, "kind">, ref: ObjectRef): TerminalError {
+  return new TerminalError(`${describe(kind, ref)} was applied twice in one run. Give each child its own name.`);
+}
+
 export class Children {
-  readonly #parent: Parent;
+  readonly #parent: DeclaringParent;
   /** Those that were applied or kept. */
   readonly #wanted = new Set<ObjectId>();
   readonly #appliedInThisRun = new Set<ObjectId>();
@@ -39,7 +46,7 @@ export class Children {
   #appliesOnTheirWay = 0;
   #hasFailedApply = false;
 
-  constructor(parent: Parent) {
+  constructor(parent: DeclaringParent) {
     this.#parent = parent;
   }
 
@@ -47,9 +54,8 @@ export class Children {
     this.#appliesOnTheirWay++;
     try {
       const child = await this.#apply(kind, given, options);
-      this.#noteIfTerminating(child);
       if (options.recreate === "orphan") this.#recreatableSets.push(child as StoredSet);
-      return withoutOurLabel(child);
+      return child;
     } catch (error) {
       this.#hasFailedApply = true;
       throw error;
@@ -62,8 +68,7 @@ export class Children {
     const { ref } = this.#want(kind, given);
     const child = this.#parent.cluster.cache(kind).peek(ref);
     this.#parent.dependOn(kind, ref, child);
-    const ownerIdentity = ownerIdentityOf(this.#parent.definition.name, this.#parent.object);
-    if (child && ownershipOf(child, ownerIdentity) === "orphan") this.#keptOrphans.push({ kind, ref });
+    if (child && ownershipOf(child, this.#parent.owner) === "orphan") this.#keptOrphans.push({ kind, ref });
   }
 
   async generateSecret(given: string | ObjectRef, key: string, make: () => MaybePromise<string>): Promise<string> {
@@ -121,25 +126,17 @@ export class Children {
   }
 
   #apply(kind: Kind, given: ObjectInit, options: ChildOptions): Promise<StoredObject> {
-    const { object: resource, definition } = this.#parent;
+    const { object: resource, owner } = this.#parent;
     const name = given.metadata?.name ?? resource.metadata.name;
     const child = this.#want(kind, { name, namespace: given.metadata?.namespace });
-    if (this.#appliedInThisRun.has(child.id)) {
-      throw new TerminalError(
-        `${describe(kind, child.ref)} was applied twice in one run. Give each child its own name.`,
-      );
+    if (owner.namespace !== undefined && child.ref.namespace !== owner.namespace) {
+      const problem = `${describe(resource, resource.metadata)} cannot own ${describe(kind, child.ref)} in another namespace`;
+      throw new TerminalError(`${problem}. To allow that, list { of: ${kind.kind}, anyNamespace: true } in owns.`);
     }
+    if (this.#appliedInThisRun.has(child.id)) throw appliedTwice(kind, child.ref);
     this.#appliedInThisRun.add(child.id);
-    assertRecreatable(kind, options);
-    const desired = desiredChildFor(definition.name, resource, kind, child.ref, given, options);
-    return applyChild(this.#parent, child, withTtlMark(kind, withImmutableHash(kind, desired)), options);
-  }
-
-  #noteIfTerminating(child: StoredObject | undefined): void {
-    if (!child?.metadata.deletionTimestamp) return;
-    const { finalizers = [] } = child.metadata;
-    const held = finalizers.length > 0 ? `, and is held by ${finalizers.join(", ")}` : "";
-    this.#parent.notReady(CHILD_TERMINATING, `${describe(child, child.metadata)} is being deleted${held}`);
+    const marks = { annotations: marksOf(owner), reference: controllerReference(resource) };
+    return applyAsChild(this.#parent, child, marks, given, options);
   }
 
   #want(kind: Kind, given: string | ObjectRef): Child {

@@ -5,7 +5,6 @@ import { assertNotRounded } from "../../core/exact-json.js";
 import { cloneJson, type JsonObject } from "../../core/json.js";
 import { isBuiltIn, isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import {
-  controllerReference,
   describe,
   type ObjectMeta,
   type ObjectRef,
@@ -14,7 +13,7 @@ import {
   withoutServerFields,
 } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
-import { APPLIED_BY, ownerIdentityOf, marksOf } from "./child-owner.js";
+import { APPLIED_BY, OWNED_AS, OWNER, type OwnerIdentity, type OwnerMarks } from "./child-owner.js";
 import { OnceFields } from "./once-fields.js";
 import { markForRestart, type RestartMarks } from "./restart-on.js";
 
@@ -43,32 +42,26 @@ export function withEncodedData({ stringData, ...secret }: ChildBody): ChildBody
 
 /** What is applied for a child, before its guards. It is a copy, so the user may go on to change what they gave. */
 export function desiredChildFor(
-  controller: string,
-  owner: StoredObject,
+  owner: OwnerIdentity,
+  marks: OwnerMarks,
   kind: Kind,
   ref: ObjectRef,
   given: ObjectInit,
   options: ChildOptions,
 ): DesiredChild {
   const once = new OnceFields(kind, options.once);
-  const ownerNamespace = owner.metadata.namespace;
-  if (ownerNamespace !== undefined && ref.namespace !== ownerNamespace) {
-    const why = "The garbage collector would delete it at once. List its kind in writes, and delete it in finalize.";
-    throw new TerminalError(
-      `${describe(owner, owner.metadata)} cannot own ${describe(kind, ref)} in another namespace. ${why}`,
-    );
-  }
   const { status: _status, metadata = {}, ...fields } = cloneJson(given) as ObjectInit & JsonObject;
   if (metadata.generateName !== undefined && metadata.name === undefined) {
     throw new TerminalError(
       `A child needs a fixed name, so that a second run finds it. Give this ${kind.kind} a name, not generateName.`,
     );
   }
-  const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.metadata.uid) ?? [];
-  const ownerReferences = [...otherOwners, controllerReference(owner)];
-  const { [APPLIED_HASH]: _copied, ...givenAnnotations } = metadata.annotations ?? {};
-  const annotations = { ...givenAnnotations, ...marksOf(ownerIdentityOf(controller, owner)) };
-  const labels = takesLabel(kind, metadata) ? { ...metadata.labels, [APPLIED_BY]: controller } : metadata.labels;
+  const otherOwners = metadata.ownerReferences?.filter((it) => !it.controller && it.uid !== owner.uid) ?? [];
+  const owners = marks.reference ? [...otherOwners, marks.reference] : otherOwners;
+  const ownerReferences = owners.length > 0 ? owners : undefined;
+  const { [APPLIED_HASH]: _hash, [OWNER]: _owner, [OWNED_AS]: _key, ...givenAnnotations } = metadata.annotations ?? {};
+  const annotations = { ...givenAnnotations, ...marks.annotations };
+  const labels = takesLabel(kind, metadata) ? { ...metadata.labels, [APPLIED_BY]: owner.controller } : metadata.labels;
   const body: ChildBody = {
     ...fields,
     metadata: {

@@ -5,13 +5,14 @@ import { deepFreeze, digest, own } from "../../core/json.js";
 import { isConflict, isNotFound } from "../../core/predicates.js";
 import { type Kind, type ObjectId, objectId, sameKind, type Stored } from "../../resource/kind.js";
 import { Job } from "../../resource/kinds.generated.js";
-import { controllerOf, type StoredObject } from "../../resource/metadata.js";
+import type { StoredObject } from "../../resource/metadata.js";
 import { rolloutStatus } from "../../workloads/rollout-status.js";
-import { type Entries, type FinishedJob, withEntry } from "../records/format.js";
+import type { FinishedJob } from "../records/child-entries.js";
+import { type Entries, withEntry } from "../records/format.js";
 import { APPLIED_HASH, type ChildBody, type DesiredChild } from "./desired-child.js";
 import { haveRoom, jobsThatFit } from "./remove-from-record.js";
 import { hasSameImmutablePart, IMMUTABLE_HASH, specOf, withAnnotation } from "./immutable-spec.js";
-import { APPLIED_BY } from "./child-owner.js";
+import { APPLIED_BY, isInventoried, ownershipOf } from "./child-owner.js";
 import type { Child, Parent } from "./run-for-children.js";
 
 /** `<seconds>:<digest>`: the Job's own TTL or `none`, and a digest of its body. */
@@ -19,7 +20,7 @@ export const JOB_TTL = "kubewright.dev/ttl";
 
 const ENDLESS_TTL = 2 ** 31 - 1;
 
-type StoredJob = Stored<typeof Job>;
+export type StoredJob = Stored<typeof Job>;
 /** The children that a run wants. Undefined if it does not show which Jobs runs have stopped applying. */
 type Wanted = ReadonlySet<ObjectId> | undefined;
 
@@ -62,7 +63,7 @@ export function withTtlHeld(parent: Parent, body: ChildBody, job: StoredObject |
 
 /** The Job as it ended, if it ran with this body and has been removed, or is being removed. */
 export async function removedJob(
-  { record, object }: Parent,
+  { record, owner }: Parent,
   { kind, ref }: Child,
   body: ChildBody,
   current: StoredObject | undefined,
@@ -70,7 +71,7 @@ export async function removedJob(
   if (!sameKind(kind, Job)) return undefined;
   const id = objectId(Job, ref);
   // The apply may delete this Job, which is all that shows that the recorded one was not the last to run.
-  if (current && controllerOf(current)?.uid === object.metadata.uid) {
+  if (current && ownershipOf(current, owner) === "child") {
     await record.change((entries) =>
       isOvertaken(entries, current)
         ? { ...entries, finishedJobs: withEntry(entries.finishedJobs, id, undefined) }
@@ -129,18 +130,23 @@ function unlessChanged(error: unknown): void {
   if (!isConflict(error) && !isNotFound(error)) throw error;
 }
 
-/** Records the Jobs that have finished in one write, and then lets their TTLs count. The run need not have applied them. */
+/** For the Jobs that have the resource as their controller. The run need not have applied them. */
 export async function recordFinishedJobs(parent: Parent, wanted: Wanted): Promise<void> {
-  const { cluster, definition, object, record } = parent;
+  const { cluster, definition, object } = parent;
   const kind = definition.owns.find((owned) => sameKind(owned, Job));
   if (!kind) return;
   const cache = cluster.cache(kind);
   const jobs: StoredJob[] = [];
   for (const { metadata: ref } of cache.controlledBy(object.metadata.uid)) {
     const job = (await cache.load(ref)) as StoredJob | undefined;
-    if (job?.metadata.annotations?.[APPLIED_BY] === definition.name) jobs.push(job);
+    if (job?.metadata.annotations?.[APPLIED_BY] === definition.name && !isInventoried(job)) jobs.push(job);
   }
-  if (jobs.length === 0) return;
+  if (jobs.length > 0) await recordIfFinished(parent, jobs, wanted);
+}
+
+/** Records those that have finished in one write, and then lets their TTLs count. */
+export async function recordIfFinished(parent: Parent, jobs: readonly StoredJob[], wanted?: Wanted): Promise<void> {
+  const { cluster, record } = parent;
   let recorded: Entries | undefined;
   await record.change((entries) => {
     recorded = withOutcomes(entries, jobs, wanted);
@@ -153,6 +159,6 @@ export async function recordFinishedJobs(parent: Parent, wanted: Wanted): Promis
     if (job.spec.ttlSecondsAfterFinished !== ENDLESS_TTL || seconds === ENDLESS_TTL) continue;
     const { resourceVersion } = job.metadata;
     const body = { metadata: { resourceVersion }, spec: { ttlSecondsAfterFinished: seconds } };
-    await cluster.client.patch(kind, job.metadata, { type: "merge", body }).catch(unlessChanged);
+    await cluster.client.patch(Job, job.metadata, { type: "merge", body }).catch(unlessChanged);
   }
 }

@@ -10,15 +10,15 @@ import { Secret } from "../../resource/kinds.generated.js";
 import { controllerReference, describe } from "../../resource/metadata.js";
 import { Superseded, Waiting } from "../define/early-exits.js";
 import { guardFailed, ONLY_IF_ABSENT } from "./apply-errors.js";
-import { APPLIED_BY, marksOf, ownerIdentityOf, ownershipOf } from "./child-owner.js";
+import { APPLIED_BY, marksOf, ownershipOf } from "./child-owner.js";
 import { assertResourceStays } from "./resource-unchanged.js";
 import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./run-for-children.js";
 
 type StoredSecret = Stored<typeof Secret>;
 
-function assertOurs({ definition, object }: Parent, secret: StoredSecret): void {
+function assertOurs({ owner, object }: Parent, secret: StoredSecret): void {
   const name = describe(Secret, secret.metadata);
-  if (ownershipOf(secret, ownerIdentityOf(definition.name, object)) === "none") {
+  if (ownershipOf(secret, owner) === "none") {
     throw new Waiting("ChildConflict", `${name} is not this ${object.kind}'s, so it was left alone. Use another name.`);
   }
   if (secret.metadata.deletionTimestamp) throw new Waiting("ChildTerminating", `${name} is being deleted`);
@@ -33,7 +33,7 @@ async function store(parent: Parent, child: Child, key: string, encoded: string,
   assertResourceStays(parent, cluster.resources.peek(object.metadata));
   const asChild = {
     labels: { [APPLIED_BY]: definition.name },
-    annotations: marksOf(ownerIdentityOf(definition.name, object)),
+    annotations: marksOf(parent.owner),
     ownerReferences: [controllerReference(object)],
   };
   const guards = old ? { uid: old.metadata.uid, resourceVersion: old.metadata.resourceVersion } : ONLY_IF_ABSENT;

@@ -5,18 +5,18 @@ import { type Kind, type ObjectId, objectId } from "../../resource/kind.js";
 import { controllerOf, describe, type StoredObject } from "../../resource/metadata.js";
 import { Superseded } from "../define/early-exits.js";
 import { differsOnlyInStatus } from "./same-but-for-status.js";
-import { APPLIED_BY } from "./child-owner.js";
+import { APPLIED_BY, isInventoried } from "./child-owner.js";
 import { MAX_ATTEMPTS, type Parent } from "./run-for-children.js";
 import { assertResourceUnchanged, checkSteps, deleting, readResource } from "./resource-unchanged.js";
 
-/** Deletes the children of this kind that are not `wanted`. Those that another controller applied are spared. */
+/** Deletes the children of this kind that are not `wanted`. Those of another controller, or of the inventory, are spared. */
 export async function pruneKind(parent: Parent, kind: Kind, wanted: ReadonlySet<ObjectId>): Promise<void> {
   const { name } = parent.definition;
   const unwanted = parent.cluster
     .cache(kind)
     .controlledBy(parent.object.metadata.uid)
     .filter(({ metadata }) => (metadata.annotations?.[APPLIED_BY] ?? name) === name && !metadata.deletionTimestamp)
-    .filter(({ metadata }) => !wanted.has(objectId(kind, metadata)));
+    .filter((child) => !wanted.has(objectId(kind, child.metadata)) && !isInventoried(child));
   if (unwanted.length === 0) return;
   const steps = unwanted.map((child) => deleting(kind, child));
   let checked = await readResource(parent);

@@ -5,14 +5,14 @@ import { isConflict } from "../../core/predicates.js";
 import type { Kind } from "../../resource/kind.js";
 import { controllerReference, describe, type ObjectRef } from "../../resource/metadata.js";
 import { Superseded } from "../define/early-exits.js";
-import { ownerIdentityOf, ownershipOf } from "./child-owner.js";
+import { ownershipOf } from "./child-owner.js";
 import type { Parent } from "./run-for-children.js";
 import { assertResourceStays, readResource } from "./resource-unchanged.js";
 
 export async function readopt(parent: Parent, kind: Kind, ref: ObjectRef): Promise<void> {
-  const { cluster, definition, object: resource } = parent;
+  const { cluster, object: resource } = parent;
   const child = await cluster.client.get(kind, ref);
-  if (!child || ownershipOf(child, ownerIdentityOf(definition.name, resource)) !== "orphan") return;
+  if (!child || ownershipOf(child, parent.owner) !== "orphan") return;
   assertResourceStays(parent, await readResource(parent));
   const others = child.metadata.ownerReferences?.filter(({ uid }) => uid !== resource.metadata.uid) ?? [];
   const ownerReferences = [...others, controllerReference(resource)];

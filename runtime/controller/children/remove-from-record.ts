@@ -1,7 +1,8 @@
 // Takes children out of the resource's record. An apply then makes them as new ones.
 import { TerminalError } from "../../core/errors.js";
 import type { ObjectId } from "../../resource/kind.js";
-import type { Entries, FinishedJob } from "../records/format.js";
+import type { FinishedJob } from "../records/child-entries.js";
+import type { Entries } from "../records/format.js";
 import type { Parent } from "./run-for-children.js";
 
 /** A ConfigMap holds 1 MiB, and the rest is for the record's other entries. */

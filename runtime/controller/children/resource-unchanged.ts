@@ -59,8 +59,9 @@ export function checkSteps(
 }
 
 /** The resource as the server has it now. The next run starts from that. */
-export async function readResource({ cluster, definition, object }: Parent): Promise<StoredObject | undefined> {
-  const live = await cluster.client.get(definition.kind, object.metadata);
+export async function readResource(parent: Parent): Promise<StoredObject | undefined> {
+  const { resourceClient, cluster, definition, object } = parent;
+  const live = await resourceClient.get(definition.kind, object.metadata);
   if (live) cluster.resources.noteLive(live);
   return live;
 }

@@ -1,10 +1,12 @@
 // What applying and pruning need of the run that they are part of.
 import type { Cluster } from "../../cache/cluster.js";
+import type { Client } from "../../client/client.js";
 import type { Kind, ObjectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
 import type { ResourceRecord } from "../records/resource-record.js";
 import type { AppliedChildren } from "./applied-children.js";
+import type { OwnerIdentity } from "./child-owner.js";
 import type { PostponedSteps } from "./postponed-steps.js";
 
 /** How often a guarded write is tried, on ever newer versions of its object. */
@@ -30,13 +32,14 @@ export interface Parent {
   readonly object: StoredObject;
   /** The same, after whatever this run has written to it. */
   readonly objectAsWritten: StoredObject;
-  /** Its requests end with the run. */
+  readonly owner: OwnerIdentity;
+  /** Where the children are. Its requests end with the run. */
   readonly cluster: Cluster;
-  readonly applied: AppliedChildren;
+  /** Reads the resource, with the operator's own rights. */
+  readonly resourceClient: Client;
+  readonly applied: Pick<AppliedChildren, "has" | "compare" | "remember">;
   readonly record: ResourceRecord;
   readonly postponedSteps: PostponedSteps;
-  /** Checks that the kind is declared, and fills in the resource's own namespace. */
-  locate(list: "owns", kind: Kind, ref: string | ObjectRef): ObjectRef;
   /** Makes the resource run again once the child differs from `current`. */
   dependOn(kind: Kind, ref: ObjectRef, current: StoredObject | undefined): void;
   wroteChild(child: Child, write: ChildWrite): void;

@@ -7,7 +7,7 @@ import type { MaybePromise } from "../../core/async.js";
 import type { Logger } from "../../core/logger.js";
 import type { Draft, Init, Input, Kind, Stored } from "../../resource/kind.js";
 import type { Secret } from "../../resource/kinds.generated.js";
-import type { ObjectRef } from "../../resource/metadata.js";
+import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Selector } from "../../resource/selector.js";
 import type { ConfigSource } from "../../workloads/reload/config-hash.js";
 import type { ReloadOptions } from "../../workloads/reload/reload.js";
@@ -15,6 +15,7 @@ import type { RolloutWorkload } from "../../workloads/rollout-status.js";
 import type { UpdateWorkloadOptions } from "../../workloads/update.js";
 import type { ConditionEditor, ConditionOf, StatusEditor, StatusOf } from "../../reconcile/status-edits.js";
 import type { KindIn, KindsWith, PodVerb, WriteEntry, WriteVerb } from "./declared-kinds.js";
+import type { ApplyAllOptions, PruneOptions, Rights } from "./dynamic-kinds.js";
 import type { EnsureOptions, External, StateOf, WantOf } from "./external.js";
 import type { CheckedPaths, FieldPath } from "./field-paths.js";
 
@@ -29,7 +30,7 @@ type IfAllowed<Pods, Verb extends PodVerb> = Verb extends Pods
   ? unknown
   : { readonly [Fix in `add ${Verb} to the controller's pods`]: never };
 
-/** What `writes`, `pods` and `externals` allow: the kinds for each verb, and what each of the pods' methods asks of its pod. */
+/** What `writes`, `pods`, `externals` and `dynamicKinds` allow: the kinds for each verb, and what each of the pods' methods asks of its pod. */
 export interface Granted {
   readonly create: unknown;
   readonly update: unknown;
@@ -38,9 +39,15 @@ export interface Granted {
   readonly logs: unknown;
   readonly evict: unknown;
   readonly ensure: unknown;
+  readonly applyAll: unknown;
 }
 
-export type Grants<Writes, Pods, Externals = never> = { readonly ensure: Externals } & {
+type IfDeclared<Option, Fix extends string> = [Option] extends [never] ? { readonly [Key in Fix]: never } : unknown;
+
+export type Grants<Writes, Pods, Externals = never, Dynamic = never> = {
+  readonly ensure: Externals;
+  readonly applyAll: IfDeclared<Dynamic, "add dynamicKinds to the controller">;
+} & {
   readonly [Verb in WriteVerb]: KindsWith<Writes, Verb>;
 } & {
   readonly [Verb in PodVerb]: IfAllowed<Pods, Verb>;
@@ -231,12 +238,14 @@ export interface ContextOf<
     object: Body<K, C>,
     options?: ChildOptionsFor<NoInfer<C>, Paths>,
   ): Promise<Stored<C>>;
+  /** Applies objects of any kinds as children, in stages, and gives them in the order of the list. */
+  applyAll(objects: readonly unknown[], options: Rights & ApplyAllOptions & Can["applyAll"]): Promise<StoredObject[]>;
   /** Spares a child from `prune` without applying it. */
   keep<C extends Kind>(kind: Owned<C, Owns>, ref: RefTo<K, C>): void;
-  /** Deletes the children and disposable outside things that this run has not asked for. PersistentVolumeClaims go only on request. */
-  prune(options?: { readonly persistentVolumeClaims?: boolean | undefined }): Promise<void>;
-  /** Keeps `readyCondition` False until these have rolled out. */
-  readyWhen(...workloads: readonly RolloutWorkload[]): void;
+  /** Deletes the children and disposable outside things that this run has not asked for. */
+  prune(options?: PruneOptions): Promise<void>;
+  /** Keeps `readyCondition` False until these are ready. A workload must have rolled out. */
+  readyWhen(...objects: readonly (StoredObject | RolloutWorkload)[]): void;
 }
 
 /** What a helper needs of its `ctx`: a union of kinds for each list, and the type of `deps`. */
@@ -248,6 +257,7 @@ export interface Needs {
   readonly pods?: PodVerb;
   readonly workloads?: Kind;
   readonly externals?: External;
+  readonly dynamicKinds?: true;
   readonly deps?: unknown;
 }
 
@@ -258,7 +268,7 @@ export type Context<K extends Kind, N extends Needs = object> = ContextOf<
   K,
   Need<N, "owns">,
   Need<N, "reads"> | KindIn<Need<N, "writes">>,
-  Grants<Need<N, "writes">, Need<N, "pods">, Need<N, "externals">>,
+  Grants<Need<N, "writes">, Need<N, "pods">, Need<N, "externals">, Need<N, "dynamicKinds">>,
   Need<N, "workloads">,
   Need<N, "deps", unknown>
 >;

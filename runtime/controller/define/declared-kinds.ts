@@ -9,18 +9,23 @@ export type PodVerb = "exec" | "logs" | "evict";
 
 const WRITE_VERBS: readonly WriteVerb[] = ["create", "update", "delete"];
 
-interface OwnEntryOptions {
+interface EntryOptions {
   readonly of: Kind;
   /** The operator starts and works without this kind's CRD. Ask `ctx.has` before you write one. */
   readonly optional?: boolean | undefined;
 }
 
-interface ReadEntryOptions extends OwnEntryOptions {
+interface OwnEntryOptions extends EntryOptions {
+  /** Lets a namespaced resource have these children in other namespaces. A finalizer comes with it. */
+  readonly anyNamespace?: boolean | undefined;
+}
+
+interface ReadEntryOptions extends EntryOptions {
   /** Limits what can be read, and what is watched. */
   readonly labelSelector?: Selector;
 }
 
-interface WriteEntryOptions extends OwnEntryOptions {
+interface WriteEntryOptions extends EntryOptions {
   /** An object outside it is not changed, and is not read unless `reads` has it. */
   readonly labelSelector?: Selector;
   /** Narrows the RBAC and the type of `ctx`. Default: all three. */
@@ -53,6 +58,8 @@ export interface KindLists {
   readonly workloads: readonly { readonly kind: Kind; readonly strategy: WorkloadStrategy }[];
   /** By `kindId`. */
   readonly optional: ReadonlySet<string>;
+  /** By `kindId`. */
+  readonly anyNamespace: ReadonlySet<string>;
 }
 
 type ListName = "owns" | "reads" | "writes" | "workloads";
@@ -60,7 +67,7 @@ type GivenLists = { readonly [Name in ListName]?: readonly unknown[] | undefined
 
 /** A misspelt key would be ignored, and a misspelt `labelSelector` would reach everything. */
 const KEYS: Readonly<Record<ListName, readonly string[]>> = {
-  owns: ["of", "optional"],
+  owns: ["of", "optional", "anyNamespace"],
   reads: ["of", "labelSelector", "optional"],
   writes: ["of", "labelSelector", "verbs", "optional"],
   workloads: ["of", "update", "podTemplatePath"],
@@ -72,7 +79,7 @@ export function isKind(value: unknown): value is Kind {
 
 /** `refuse` gets what is wrong with an entry. */
 export function readLists(given: GivenLists, refuse: (mistake: string) => never): KindLists {
-  const entriesOf = (list: ListName): (WriteEntryOptions & Partial<WorkloadStrategy>)[] =>
+  const entriesOf = (list: ListName): (OwnEntryOptions & WriteEntryOptions & Partial<WorkloadStrategy>)[] =>
     (given[list] ?? []).map((entry) => {
       if (isKind(entry)) return { of: entry };
       if (!isObject(entry) || !isKind(entry.of)) {
@@ -112,6 +119,7 @@ export function readLists(given: GivenLists, refuse: (mistake: string) => never)
       );
     }),
     optional,
+    anyNamespace: new Set(owns.filter((entry) => entry.anyNamespace).map(({ of }) => kindId(of))),
   };
 }
 

@@ -4,6 +4,7 @@ import type { Reconciled } from "../../reconcile/with-finalizer.js";
 import type { Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { KindLists, PodVerb } from "./declared-kinds.js";
+import type { DynamicKinds } from "./dynamic-kinds.js";
 import type { ExternalDefinition } from "./external.js";
 import type { RbacRule, RunReadiness, SetupContext, TakesOver } from "./options.js";
 
@@ -13,6 +14,7 @@ export interface Definition extends KindLists {
   readonly kind: Kind;
   readonly pods?: readonly PodVerb[];
   readonly externals: readonly ExternalDefinition[];
+  readonly dynamicKinds?: DynamicKinds;
   readonly rbac: readonly RbacRule[];
   readonly readyCondition?: string;
   readonly readyStatus?: (readiness: RunReadiness) => object;
@@ -42,6 +44,17 @@ export interface Controller {
 /** The finalizer that comes with `externals`, and the annotation by which a resource shows that it has a record of them. */
 export function externalsName({ name }: Pick<Definition, "name">): string {
   return `externals.kubewright.dev/${name}`;
+}
+
+/** Whether it can have children in its own cluster that no owner reference reaches, or whose kinds are not declared. */
+export function hasInventoryAtHome({ kind, owns, anyNamespace, dynamicKinds }: Definition): boolean {
+  const reachesOut = anyNamespace.size > 0 || owns.some(({ scope }) => scope === "Cluster");
+  return dynamicKinds !== undefined || (kind.scope === "Namespaced" && reachesOut);
+}
+
+/** Whether its resources' records list children. A finalizer comes with that. */
+export function hasInventory(definition: Definition): boolean {
+  return hasInventoryAtHome(definition);
 }
 
 /** Whether a run's outcome shows in the resource's status. */

@@ -10,6 +10,7 @@ import type { Kind, Stored } from "../../resource/kind.js";
 import type { PolicyRule } from "../../resource/kinds.generated.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import type { ContextOf, FinalizeContextOf, Grants } from "./context-types.js";
+import type { DynamicKinds } from "./dynamic-kinds.js";
 import type { External } from "./external.js";
 import type { KindIn, OwnEntry, ReadEntry, WorkloadEntry, WriteEntry } from "./declared-kinds.js";
 
@@ -88,11 +89,22 @@ type ExternalsList<Externals, Deps, Inferred> = readonly (unknown extends Inferr
     >)[];
 
 /** The options of `defineController`. Write `setup` before `reconcile`, so that `ctx.deps` gets its type. */
-export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred, Externals> {
+export interface ControllerOptions<
+  K extends Kind,
+  Owns,
+  Reads,
+  Writes,
+  Workloads,
+  Deps,
+  Pods,
+  Inferred,
+  Externals,
+  Dynamic,
+> {
   /** Names its field manager, Lease, metrics and image. Default: the kind, in lower case. */
   readonly name?: string;
   /** The kinds of its children. */
-  readonly owns?: ListOf<Owns, OwnEntry, "list a class, or { of, optional }", Inferred>;
+  readonly owns?: ListOf<Owns, OwnEntry, "list a class, or { of, optional, anyNamespace }", Inferred>;
   /** The kinds that it reads. A selector limits what can be read, and what is watched. */
   readonly reads?: ListOf<Reads, ReadEntry, "list a class, or { of, labelSelector, optional }", Inferred>;
   /** The kinds, other than children, that it creates, updates or deletes. */
@@ -103,6 +115,8 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
   readonly pods?: readonly Pods[];
   /** The types of outside things for `ctx.ensure`. A finalizer comes with them. */
   readonly externals?: ExternalsList<Externals, Deps, Inferred>;
+  /** Gives `ctx.applyAll`, for kinds that are known only at run time. A finalizer comes with it. */
+  readonly dynamicKinds?: Dynamic & DynamicKinds;
   /** Further rules, for `ctx.client` and for what owned Roles grant. */
   readonly rbac?: readonly RbacRule[];
   /** The type of a condition to keep True after a clean run, and False with the reason otherwise. */
@@ -137,7 +151,14 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
     ((
       object: Stored<K>,
       ctx: NoInfer<
-        ContextOf<K, KindIn<Owns>, KindIn<Reads | Writes>, Grants<Writes, Pods, Externals>, KindIn<Workloads>, Deps>
+        ContextOf<
+          K,
+          KindIn<Owns>,
+          KindIn<Reads | Writes>,
+          Grants<Writes, Pods, Externals, Dynamic>,
+          KindIn<Workloads>,
+          Deps
+        >
       >,
     ) => Reconciled<K>);
   /** Cleans up before the resource goes, perhaps more than once. A throw, a requeue or `notReady` keeps the finalizer. */
@@ -152,4 +173,5 @@ export interface ControllerOptions<K extends Kind, Owns, Reads, Writes, Workload
 export type FinalizerPair =
   | { readonly finalizer: string; readonly finalize: unknown }
   | { readonly externals: readonly unknown[] }
+  | { readonly dynamicKinds: unknown }
   | { readonly finalizer?: undefined; readonly finalize?: undefined };

@@ -5,8 +5,8 @@ import { findCause } from "../../core/errors.js";
 import { digest } from "../../core/json.js";
 import { assertResourceStays } from "../children/resource-unchanged.js";
 import type { EnsureOptions, ExternalDefinition, Found } from "../define/external.js";
-import { describeThing, type Thing } from "../records/things.js";
-import { forgetCommand } from "./annotations.js";
+import { describeThing, forgetTokenOf, type Thing } from "../records/things.js";
+import { forgetCommand } from "../records/annotations.js";
 import {
   asJson,
   DEFAULT_APPEARS_WITHIN_MS,
@@ -132,7 +132,7 @@ export class Ensure {
   }
 
   #askAboutVanished(thing: OutsideThing): never {
-    const command = forgetCommand(this.#parts.run, thing.recorded);
+    const command = forgetCommand(this.#parts.run, forgetTokenOf(thing.recorded));
     const ask = `It is precious, so it is not made again. Restore it, or have a new one made: ${command}`;
     return thing.askPerson("Vanished", `${thing.name} no longer exists. ${ask}`);
   }
@@ -177,7 +177,7 @@ export class Ensure {
     }
     if (this.#parts.list.isIncomplete) throw this.#parts.list.lostRecord;
     if (thing.recorded.stage === "wanted" || thing.recorded.stage === "sent") await thing.forget();
-    const first = hasGone ? ` and run: ${forgetCommand(this.#parts.run, thing.recorded)}` : "";
+    const first = hasGone ? ` and run: ${forgetCommand(this.#parts.run, forgetTokenOf(thing.recorded))}` : "";
     const ask = `Use another name, or ensure it with { adopt: true }${first}`;
     return thing.askPerson("NotOurs", `${thing.name} exists and is not ours, so it was left alone. ${ask}`);
   }
@@ -188,7 +188,7 @@ export class Ensure {
     const { id: accepted = "" } = found;
     if (thing.recorded.accepted === accepted) return found;
     if (!thing.isToBeForgotten) {
-      const ask = `If it is right to use it, run: ${forgetCommand(this.#parts.run, thing.recorded)}`;
+      const ask = `If it is right to use it, run: ${forgetCommand(this.#parts.run, forgetTokenOf(thing.recorded))}`;
       thing.askPerson("Vanished", `${thing.name} exists, but may not be the one that was made. ${ask}`);
     }
     await thing.recordAsFound({ ...thing.recorded, accepted });

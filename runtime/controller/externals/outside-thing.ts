@@ -5,8 +5,8 @@ import { getOrCreate } from "../../core/collections.js";
 import { coveringCause, explainError, isTerminal, TerminalError } from "../../core/errors.js";
 import { Waiting } from "../define/early-exits.js";
 import type { ExternalDefinition, Found } from "../define/external.js";
-import { describeThing, type Thing } from "../records/things.js";
-import { asksToForget, forgetCommand } from "./annotations.js";
+import { describeThing, forgetTokenOf, type Thing } from "../records/things.js";
+import { asksToForget, forgetCommand } from "../records/annotations.js";
 import type { ExternalsRun } from "./contract.js";
 import type { ControllerExternals } from "./controller-externals.js";
 import { DEFAULT_APPEARS_WITHIN_MS, isPrecious } from "./options.js";
@@ -76,7 +76,7 @@ export class OutsideThing {
   }
 
   get isToBeForgotten(): boolean {
-    return asksToForget(this.#parts.run.object, this.#recorded);
+    return asksToForget(this.#parts.run.object, forgetTokenOf(this.#recorded));
   }
 
   async record(next: Thing): Promise<void> {
@@ -123,7 +123,7 @@ export class OutsideThing {
   }
 
   askAboutCreate(): never {
-    const command = forgetCommand(this.#parts.run, this.#recorded);
+    const command = forgetCommand(this.#parts.run, forgetTokenOf(this.#recorded));
     const ask = `Look for it, and delete it if it exists. Then run: ${command}`;
     return this.askPerson(CREATE_UNKNOWN, `It is unknown whether ${this.name} was created. ${ask}`);
   }
@@ -229,7 +229,7 @@ export class OutsideThing {
     if (!saved) return;
     await this.#sendCreate(saved.want, false).catch((cause: unknown) => {
       if (!isInDoubt()) return;
-      const command = forgetCommand(this.#parts.run, this.#recorded);
+      const command = forgetCommand(this.#parts.run, forgetTokenOf(this.#recorded));
       const message = `${explainError(cause)}. If you know that it does not exist, run: ${command}`;
       // Only this create can give the id, so even one that is refused is tried again.
       throw isTerminal(cause) ? new Error(message) : coveringCause(new Error(message, { cause }));

@@ -7,7 +7,7 @@ import { assertResourceUnchanged, readResource } from "../children/resource-unch
 import type { Postponed, Waiting } from "../define/early-exits.js";
 import type { EnsureOptions, External, ExternalDefinition } from "../define/external.js";
 import { describeThing, type Thing } from "../records/things.js";
-import { abandonCommand, asksToAbandon } from "./annotations.js";
+import { abandonCommand, asksToAbandon } from "../records/annotations.js";
 import type { ExternalsRun, RunExternals } from "./contract.js";
 import type { ControllerExternals } from "./controller-externals.js";
 import { deleteThing, spare } from "./delete-thing.js";

@@ -5,7 +5,7 @@ import { describe, keyOf, type StoredObject } from "../../resource/metadata.js";
 import { externalsName } from "../define/definition.js";
 import { Superseded, Waiting } from "../define/early-exits.js";
 import { describeThing, type Thing } from "../records/things.js";
-import { annotateCommand } from "./annotations.js";
+import { annotateCommand } from "../records/annotations.js";
 import { BatchedEdits } from "./batched-edits.js";
 import type { Claimant } from "./claims.js";
 import type { ExternalsRun } from "./contract.js";

@@ -9,6 +9,7 @@ import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../run-launcher.js";
 import { type Entries, entriesFor, type StoredRecord } from "../records/format.js";
+import { describeInventory } from "../records/inventory.js";
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/resource-record.js";
 import { type State, wholeOf } from "../records/resource-snapshot.js";
@@ -165,7 +166,9 @@ export class MissedFinalize {
     }
     const isReplaced = live !== undefined && holdsOurFinalizer(env.definition, live);
     // A person may have removed the finalizer, so as to keep those.
-    const risksPrecious = finalize.owed === "if-gone" && record.entries.externals?.things.some((it) => !it.disposable);
+    const { externals, inventory } = record.entries;
+    const hasPrecious = externals?.things.some((it) => !it.disposable) || describeInventory(inventory).length > 0;
+    const risksPrecious = finalize.owed === "if-gone" && hasPrecious;
     const whole = wholeOf(finalize.state);
     if (whole && !isReplaced && !risksPrecious) {
       return this.#finalize(key, cachedForm(env.definition.kind, whole), "recorded");
@@ -174,7 +177,7 @@ export class MissedFinalize {
       ? "its record holds only a part of it"
       : isReplaced
         ? "a new resource of its name has been reconciled"
-        : "it has precious outside things, and nobody saw it go";
+        : "it has precious outside things or children, and nobody saw it go";
     this.#reportGivingUp(lastState, why);
     await finalizeRecords.settled(lastState);
     return SETTLED;
@@ -192,6 +195,11 @@ export class MissedFinalize {
           things: left.map((thing) => [describeThing(thing), thing.id && `(${thing.id})`].join(" ").trim()).join(", "),
         },
       );
+    }
+    const children = describeInventory(record.entries.inventory);
+    if (children.length > 0) {
+      const fields = { object: describe(env.definition.kind, record.resource), children: children.join(", ") };
+      env.logger.error("A resource has gone without deleting its children. Delete those that are left by hand", fields);
     }
     await store.remove(record);
   }

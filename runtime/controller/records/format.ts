@@ -2,9 +2,11 @@
 import { TerminalError } from "../../core/errors.js";
 import { digest, isObject, type JsonObject } from "../../core/json.js";
 import { groupOf, type Init, type Stored } from "../../resource/kind.js";
-import type { ConfigMap, JobStatus } from "../../resource/kinds.generated.js";
-import { keyOf, type ObjectMeta, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import type { ConfigMap } from "../../resource/kinds.generated.js";
+import { keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
+import type { ChildEntries } from "./child-entries.js";
+import type { Inventory } from "./inventory.js";
 import type { State } from "./resource-snapshot.js";
 import type { RecordedThings, Thing } from "./things.js";
 
@@ -22,39 +24,17 @@ const DATA_KEY = "record.json";
 /** The server stamps a create's two times a moment apart, with admission in between. */
 const STAMP_SLACK_MS = 60_000;
 
-/** A child that is deleted in order to be made again. */
-export interface Replacement {
-  /** What the run applied, and the paths of its `once` fields. */
-  readonly body: JsonObject & { readonly metadata: ObjectMeta };
-  readonly once: readonly (readonly string[])[];
-  /** The only version of the old child that may be deleted. Undefined if only its pods were found. */
-  readonly old: { readonly uid: string; readonly resourceVersion: string } | undefined;
-  /** The new child, with what others own. Its `managedFields` say who that is. */
-  readonly successor: JsonObject & StoredObject;
-}
-
-export interface FinishedJob {
-  /** A digest of the body that it ran with. */
-  readonly body: string;
-  readonly uid: string;
-  readonly creationTimestamp: string;
-  readonly status: JobStatus | undefined;
-}
-
 /** What the runtime must remember of one resource. A record with no entry is deleted. */
-export interface Entries {
+export interface Entries extends ChildEntries {
   /** `if-gone`: the finalizer is being added, so a delete may still overlook it. `now`: that has happened. */
   readonly finalize?: { readonly owed: "if-gone" | "now"; readonly state: State } | undefined;
   /** States in which the resource passed a filter, and so was some installation's. */
   readonly passedFilter?: readonly State[] | undefined;
   /** Beside `passedFilter`: `finalize` has finished, or is given up. */
   readonly finalized?: true | undefined;
-  /** By the child's `ObjectId`. */
-  readonly replacements?: Readonly<Record<string, Replacement>> | undefined;
-  /** By the Job's `ObjectId`. Those that runs have applied last come last. */
-  readonly finishedJobs?: Readonly<Record<string, FinishedJob>> | undefined;
   /** It stays for as long as the resource does, even if it lists nothing. */
   readonly externals?: RecordedThings | undefined;
+  readonly inventory?: Inventory | undefined;
 }
 
 export interface Subject extends ObjectRef {
@@ -175,8 +155,10 @@ export function mayListThing(record: Stored<typeof ConfigMap>, wanted: Pick<Thin
   );
 }
 
-/** What a resource may use of the record under its name. A new one inherits nothing, and a restored one its finished Jobs and outside things. */
+/** What a resource may use of the record under its name. A new one inherits nothing, and a restored one its finished Jobs, outside things and inventory. */
 export function entriesFor(record: StoredRecord | undefined, uid: string): Entries {
   if (record?.resource.uid === uid) return record.entries;
-  return record?.wasRestored ? { finishedJobs: record.entries.finishedJobs, externals: record.entries.externals } : {};
+  if (!record?.wasRestored) return {};
+  const { finishedJobs, externals, inventory } = record.entries;
+  return { finishedJobs, externals, inventory };
 }

@@ -1,4 +1,5 @@
 // What a record holds of a resource's outside things. Later releases must read this format.
+import { digest } from "../../core/json.js";
 
 /**
  * - `wanted`: no create has been sent, so nothing is ours.
@@ -44,4 +45,9 @@ export interface RecordedThings {
 
 export function describeThing({ external, key }: Pick<Thing, "external" | "key">): string {
   return `${external} ${key}`;
+}
+
+/** It names one create, so an annotation that is left behind says nothing of the next. */
+export function forgetTokenOf({ mark, attempt }: Thing): string {
+  return digest([mark, attempt], 8);
 }

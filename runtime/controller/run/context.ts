@@ -3,10 +3,11 @@ import type { Client } from "../../client/client.js";
 import { TerminalError } from "../../core/errors.js";
 import type { Logger } from "../../core/logger.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
+import type { StoredObject } from "../../resource/metadata.js";
 import type { AnyContext } from "../abilities/ability.js";
 import { ABILITIES } from "../abilities/all-abilities.js";
-import type { Children } from "../children/children.js";
 import type { ChildOptions } from "../define/context-types.js";
+import { applyDeclared, keepDeclared, pruneAll } from "./children-calls.js";
 import { hasKind, ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
 import { notReady, readyWhen } from "./readiness.js";
@@ -52,11 +53,11 @@ export class RunContext {
     return this.#client;
   }
 
-  get #children(): Children {
+  get #reconciling(): Run {
     if (this.#phase === "finalize") {
       throw new TerminalError("finalize has no apply, keep or prune: children go with their owner.");
     }
-    return this.#run.children;
+    return this.#run;
   }
 
   readonly get: Method<"get"> = (kind, ref) => getObject(this.#run, kind, ref);
@@ -68,17 +69,12 @@ export class RunContext {
 
   readonly apply: Method<"apply"> = (kind, object, options) =>
     this.#run.scope.writing(() =>
-      ifServed(this.#run, "owns", kind, () => this.#children.apply(kind, object, options as ChildOptions)),
+      ifServed(this.#run, "owns", kind, () => applyDeclared(this.#reconciling, kind, object, options as ChildOptions)),
     );
-  readonly keep: Method<"keep"> = (kind, ref) => this.#children.keep(kind, ref);
-  readonly prune: Method<"prune"> = (options) =>
-    this.#run.scope.writing(() => {
-      const children = this.#children;
-      const pruneChildren = (): Promise<void> => children.prune(options);
-      return this.#run.externals?.prune(pruneChildren) ?? pruneChildren();
-    });
+  readonly keep: Method<"keep"> = (kind, ref) => keepDeclared(this.#reconciling, kind, ref);
+  readonly prune: Method<"prune"> = (options) => this.#run.scope.writing(() => pruneAll(this.#reconciling, options));
   readonly generateSecret: Method<"generateSecret"> = (name, key, make) =>
-    this.#run.scope.writing(() => this.#children.generateSecret(name, key, make));
+    this.#run.scope.writing(() => this.#reconciling.children.generateSecret(name, key, make));
 
   readonly create: Method<"create"> = (kind, object) =>
     this.#run.scope.writing(() => createObject(this.#run, kind, object));
@@ -88,7 +84,7 @@ export class RunContext {
     this.#run.scope.writing(() => deleteObject(this.#run, this.#phase, kind, ref, options));
 
   readonly notReady: Method<"notReady"> = (reason, message) => notReady(this.#run, this.#phase, { reason, message });
-  readonly readyWhen: Method<"readyWhen"> = (...workloads) => readyWhen(this.#run, workloads);
+  readonly readyWhen: Method<"readyWhen"> = (...objects) => readyWhen(this.#run, objects as StoredObject[]);
   readonly event: Method<"event"> = (type, reason, message) => {
     this.#run.scope.assertLive();
     this.#run.env.events.record(this.#run.object, type, reason, message);

@@ -30,6 +30,7 @@ export class RunJournal {
   readonly #outsideCalls: RunOutsideCall[] = [];
   #unready: Unready | undefined;
   #ownReadyStatus: unknown;
+  #hasOwnStalled = false;
   #againAfterMs: number | undefined;
 
   /** Every write that the server accepted. */
@@ -55,6 +56,11 @@ export class RunJournal {
   /** The `status` of the ready condition, if the user's code has set that itself. */
   get ownReadyStatus(): unknown {
     return this.#ownReadyStatus;
+  }
+
+  /** Whether the user's code has set the condition `Stalled` itself. */
+  get hasOwnStalled(): boolean {
+    return this.#hasOwnStalled;
   }
 
   get unready(): Unready | undefined {
@@ -99,6 +105,10 @@ export class RunJournal {
 
   setOwnReady(status: unknown): void {
     this.#ownReadyStatus = status;
+  }
+
+  setOwnStalled(): void {
+    this.#hasOwnStalled = true;
   }
 
   /** The first reason counts. */

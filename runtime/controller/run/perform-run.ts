@@ -9,12 +9,15 @@ import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { withoutOurLabel } from "../children/desired-child.js";
 import type { Children } from "../children/children.js";
+import { abandonCommand, asksToAbandon } from "../records/annotations.js";
+import { describeInventory } from "../records/inventory.js";
 import { describeThing } from "../records/things.js";
 import { RunContext } from "./context.js";
 import type { Unready } from "./journal.js";
 import { type Outcome, outcomeOfPlan, outcomeOfResult, outcomeOfThrow, type Phase } from "./outcome.js";
 import { concludeReady } from "./readiness.js";
 import type { Run } from "./run.js";
+import { markIfStalled } from "./stalled.js";
 import { isRefusal, newEdits, reportRefusal, writeStatus } from "./status.js";
 
 const RETRY_RECORDED_MS = 10_000;
@@ -84,8 +87,13 @@ async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<R
   const status = newEdits(run);
   const outcome = await runUserCode(run, phase, status);
   concludeReady(run, status, outcome);
+  const unmarkStalled = markIfStalled(run, status, outcome);
   try {
-    await writeStatus(run, status);
+    await writeStatus(run, status).catch((error: unknown) => {
+      if (!unmarkStalled || !isInvalid(error)) throw error;
+      unmarkStalled();
+      return writeStatus(run, status);
+    });
   } catch (error) {
     if (isRefusal(error)) await reportRefusal(run, "StatusRefused", "The status was not written", error);
     if (mayGoUnwritten(outcome, error)) run.log.warn("The status was not written", { error });
@@ -136,9 +144,15 @@ async function callUser(run: Run, phase: Phase, status: StatusEdits): Promise<Ou
   return outcome;
 }
 
-/** The finalizer stays while `finalize` says that the resource is not ready, and until its outside things have gone. */
+/** The finalizer stays while `finalize` says that the resource is not ready, and until its listed children and outside things have gone. */
 async function afterFinalize(run: Run, finalized: Outcome): Promise<Outcome> {
-  const { journal, externals, record } = run;
+  const { journal, inventory, externals, record } = run;
+  if (!journal.unready) await inventory?.deleteAll();
+  const [unowned] = inventory ? [] : describeInventory(record.known().inventory);
+  if (unowned && !asksToAbandon(run.object)) {
+    const fix = `Declare its kind again, or let the resource go: ${abandonCommand(run)}`;
+    run.notReady("ChildUndeclared", `${unowned} cannot be deleted. ${fix}`);
+  }
   if (!journal.unready) await externals?.deleteAll();
   const [undeclared] = externals ? [] : (record.known().externals?.things ?? []);
   if (undeclared) {

@@ -1,18 +1,23 @@
 // The ready condition: what a run may say about it, and how that becomes part of the status.
 import { TerminalError } from "../../core/errors.js";
 import type { StatusEdits } from "../../reconcile/status-edits.js";
-import { describe } from "../../resource/metadata.js";
-import { rolloutStatus, type RolloutWorkload } from "../../workloads/rollout-status.js";
-import { CHILD_TERMINATING } from "../children/children.js";
+import { kindId } from "../../resource/kind.js";
+import { describe, type StoredObject } from "../../resource/metadata.js";
+import { objectReadiness } from "../../workloads/object-readiness.js";
+import { hasRollout } from "../../workloads/rollout-status.js";
+import { CHILD_TERMINATING } from "../children/apply-as-child.js";
 import { CLAIM_TOO_SMALL } from "../children/recreate/claims.js";
 import { RECREATING } from "../children/recreate/recreate.js";
 import { reportsReadiness } from "../define/definition.js";
 import { NOT_AWAITED, type Unready } from "./journal.js";
 import type { Outcome, Phase, Readiness } from "./outcome.js";
 import type { Run } from "./run.js";
+import { clearStalled } from "./stalled.js";
 
 export const READY_REASON = "Reconciled";
 const UNKNOWN_TO_THE_CODE = [CHILD_TERMINATING, CLAIM_TOO_SMALL, NOT_AWAITED, RECREATING];
+const ROLLOUT_REASONS = { failed: "RolloutFailed", progressing: "RollingOut" };
+const OBJECT_REASONS = { failed: "ObjectFailed", progressing: "ObjectNotReady" };
 const CUT_SHORT = { is: "unready", reason: "Reconciling", message: "the last run was cut short" } as const;
 
 /** In `finalize` it keeps the finalizer, which is of use with no status to show it. */
@@ -22,14 +27,17 @@ export function notReady(run: Run, phase: Phase, unready: Unready): void {
   run.journal.notReady(unready);
 }
 
-export function readyWhen(run: Run, workloads: readonly RolloutWorkload[]): void {
+export function readyWhen(run: Run, objects: readonly StoredObject[]): void {
   assertHasReadyCondition(run);
-  for (const workload of workloads) {
-    const { state, message } = rolloutStatus(workload);
+  for (const object of objects) {
+    const kind = run.env.watched.get(kindId(object))?.kind ?? run.inventory?.kindOf(object);
+    const { state, message } = objectReadiness(object, kind);
     if (state === "complete") continue;
-    const name = describe(workload, { name: workload.metadata.name ?? "" });
-    const reason = state === "failed" ? "RolloutFailed" : "RollingOut";
-    run.journal.notReady({ reason, message: `${name}: ${message}` });
+    const reasons = hasRollout(object) ? ROLLOUT_REASONS : OBJECT_REASONS;
+    run.journal.notReady({
+      reason: reasons[state],
+      message: `${describe(object, { name: object.metadata.name })}: ${message}`,
+    });
   }
 }
 
@@ -41,7 +49,10 @@ export function concludeReady(run: Run, status: StatusEdits, { readiness, threw 
   if (own === "True" && isContradicted) setReady(run, status, readiness.is === "unready" ? readiness : CUT_SHORT);
   else if (readiness.is === "unchanged") return;
   else if (own === undefined) setReady(run, status, readiness);
-  else observeGeneration(run, status);
+  else {
+    clearStalled(run, status);
+    observeGeneration(run, status);
+  }
 }
 
 /** Sets the ready condition or the fields of `readyStatus`, and `observedGeneration` with them. */
@@ -49,6 +60,7 @@ export function setReady(run: Run, status: StatusEdits, readiness: Exclude<Readi
   const { kind, readyCondition: type, readyStatus } = run.definition;
   const fields = kind.statusShape?.conditionFields ?? [];
   const { reason, message } = readiness.is === "ready" ? { reason: READY_REASON, message: "" } : readiness;
+  clearStalled(run, status);
   if (readyStatus) status.set({ ...readyStatus({ ready: readiness.is === "ready", reason, message }) });
   if (type !== undefined) {
     status.setCondition({

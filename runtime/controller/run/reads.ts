@@ -3,10 +3,10 @@
 import { compareText } from "../../core/json.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
-import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { requirementsMatcher, requirementsOf, selectorIn } from "../../resource/selector.js";
 import { withoutOurLabel } from "../children/desired-child.js";
-import { ownerIdentityOf, ownershipOf } from "../children/child-owner.js";
+import { ownershipOf } from "../children/child-owner.js";
 import type { ContextListOptions, RequireOptions } from "../define/context-types.js";
 import { Waiting } from "../define/early-exits.js";
 import type { ListQuery, WatchedKind } from "../tracking/watched-kind.js";
@@ -17,10 +17,8 @@ import { mightPass } from "./filter-on-secret-metadata.js";
 type Visibility = (object: StoredObject) => boolean;
 
 /** A selector in `reads` narrows what a run sees, but never hides the resource's own children. */
-function visibilityIn({ definition, object }: Run, watched: WatchedKind): Visibility {
-  const ownerIdentity = ownerIdentityOf(definition.name, object);
-  return (candidate) =>
-    watched.shows(candidate) || (watched.isOwned && ownershipOf(candidate, ownerIdentity) !== "none");
+function visibilityIn({ owner }: Run, watched: WatchedKind): Visibility {
+  return (candidate) => watched.shows(candidate) || (watched.isOwned && ownershipOf(candidate, owner) !== "none");
 }
 
 /** A Secret's data is never cached, so each read fetches it. */
@@ -109,12 +107,13 @@ export async function listChildren(run: Run, kind: Kind): Promise<StoredObject[]
   const cache = run.cluster.cache(kind);
   const { uid, namespace } = run.object.metadata;
   cache.assertReadable?.(namespace);
-  const known = cache.controlledBy(uid).sort(byKey);
+  const listed = (run.inventory?.refsOf(kind) ?? []).filter((ref) => run.inventory?.takes(kind, ref));
+  const known = [...cache.controlledBy(uid), ...listed.flatMap((ref) => cache.peek(ref) ?? [])].sort(byKey);
   for (const child of known) run.dependOn(kind, child.metadata, child);
   const children: StoredObject[] = [];
   for (const { metadata } of known) {
     const child = await wholeObject(run, kind, metadata);
-    if (child && controllerOf(child)?.uid === uid) children.push(withoutOurLabel(child));
+    if (child && ownershipOf(child, run.owner) === "child") children.push(withoutOurLabel(child));
   }
   return children;
 }

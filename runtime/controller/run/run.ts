@@ -10,11 +10,13 @@ import { type Kind, kindId, objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AbilityRun } from "../abilities/ability.js";
 import type { AppliedChildren } from "../children/applied-children.js";
+import { type OwnerIdentity, ownerIdentityOf } from "../children/child-owner.js";
 import { Children } from "../children/children.js";
-import type { Child, ChildWrite, Parent } from "../children/run-for-children.js";
+import type { Child, ChildWrite } from "../children/run-for-children.js";
 import type { PostponedSteps } from "../children/postponed-steps.js";
 import type { Definition } from "../define/definition.js";
 import type { ExternalsRun, OutsideCall, RunExternals } from "../externals/contract.js";
+import type { Inventories, InventoryRun, RunInventory, Watch } from "../inventory/contract.js";
 import { keepsRecords, type Records, type ResourceRecord } from "../records/resource-record.js";
 import { Dependencies, type OwnWrite } from "../tracking/dependencies.js";
 import type { ResourceState } from "../tracking/resource-state.js";
@@ -35,6 +37,8 @@ export interface RunEnvironment {
   readonly records: Records;
   /** Undefined for a controller that has none. */
   readonly externals: ((run: ExternalsRun) => RunExternals) | undefined;
+  /** Undefined for a controller that has none. */
+  readonly inventories?: Pick<Inventories, "of"> | undefined;
   readonly logger: Logger;
   /** Only tells the user's code. The client is what makes it so. */
   readonly dryRun?: boolean;
@@ -45,7 +49,7 @@ export interface RunEnvironment {
 /** The list that a kind must be in for a call. Any list will do for a read. */
 export type KindList = "owns" | "reads" | "writes" | "workloads";
 
-export class Run implements Parent, AbilityRun, ExternalsRun {
+export class Run implements AbilityRun, ExternalsRun, InventoryRun {
   readonly env: RunEnvironment;
   readonly state: ResourceState;
   readonly scope: RunScope;
@@ -57,6 +61,8 @@ export class Run implements Parent, AbilityRun, ExternalsRun {
   #dependencies: Dependencies | undefined;
   #children: Children | undefined;
   #externals: RunExternals | undefined;
+  #inventory: RunInventory | undefined;
+  #owner: OwnerIdentity | undefined;
   #cluster: Cluster | undefined;
   #log: Logger | undefined;
 
@@ -110,6 +116,20 @@ export class Run implements Parent, AbilityRun, ExternalsRun {
   get externals(): RunExternals | undefined {
     this.#externals ??= this.env.externals?.(this);
     return this.#externals;
+  }
+
+  get inventory(): RunInventory | undefined {
+    this.#inventory ??= this.env.inventories?.of(this);
+    return this.#inventory;
+  }
+
+  get owner(): OwnerIdentity {
+    this.#owner ??= ownerIdentityOf(this.definition.name, this.#object);
+    return this.#owner;
+  }
+
+  get resourceClient(): Client {
+    return this.cluster.client;
   }
 
   get deps(): unknown {
@@ -167,6 +187,11 @@ export class Run implements Parent, AbilityRun, ExternalsRun {
     const watched = this.env.watched.get(kindId(kind));
     if (watched && (list === "reads" || this.#kindsIn(list).some((it) => kindId(it) === kindId(kind)))) return watched;
     throw new TerminalError(`Declare ${kind.kind} in the controller's ${list}.`);
+  }
+
+  ownedWatch(kind: Kind): Watch | undefined {
+    const watched = this.env.watched.get(kindId(kind));
+    return watched?.isOwned ? { watched, cache: this.cluster.cache(kind) } : undefined;
   }
 
   locate(list: KindList, kind: Kind, ref: string | ObjectRef): ObjectRef {

@@ -11,6 +11,7 @@ import { reportsReadiness } from "../define/definition.js";
 import type { Unready } from "./journal.js";
 import { READY_REASON, setReady } from "./readiness.js";
 import type { Run } from "./run.js";
+import { isStalledType } from "./stalled.js";
 
 export type RunStatus = Pick<StatusEdits, "set" | "setCondition" | "removeCondition"> & { flush(): Promise<void> };
 
@@ -42,6 +43,7 @@ export function statusEditor(run: Run, edits: StatusEdits): RunStatus {
       scope.assertLive();
       edits.setCondition(condition);
       if (condition.type === definition.readyCondition) journal.setOwnReady(condition.status);
+      if (isStalledType(condition.type)) journal.setOwnStalled();
     },
     removeCondition(type) {
       scope.assertLive();

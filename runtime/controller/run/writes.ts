@@ -6,7 +6,7 @@ import { TerminalError } from "../../core/errors.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import { type Draft, type Kind, kindId, objectId, type ObjectInit, sameKind } from "../../resource/kind.js";
 import { StatefulSet } from "../../resource/kinds.generated.js";
-import { controllerOf, describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import { controllerOf, describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { DEFAULT_BACKOFF } from "../../retry/backoff.js";
 import { retryOnConflict } from "../../retry/retry.js";
@@ -115,6 +115,10 @@ async function deleteDeclared(
   const cache = run.cluster.cache(kind);
   cache.assertCovers(ref.namespace);
   const selectors = selectorsFor(run, kind, "delete");
+  const { inventory } = run;
+  const isListed =
+    isOwned && inventory?.takes(kind, ref) && inventory.refsOf(kind).some((it) => keyOf(it) === keyOf(ref));
+  if (inventory && isListed) return inventory.delete(kind, ref, options);
   if (selectors.includes("")) return client.delete(kind, ref, options);
 
   const check = isOwned && selectors.length === 0 ? undefined : checkFor(run, kind, "delete", ref);

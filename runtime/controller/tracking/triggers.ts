@@ -2,11 +2,11 @@
 // Promise: no change that a run depends on is lost, and the echo of a run's own write starts no run.
 // Race: events lag behind the caches, which also hold our own writes. So an event only says where to look. What is
 // judged is the cache's latest state, against what the last run accounted for.
-import type { Cluster } from "../../cache/cluster.js";
+import type { Cache, Cluster } from "../../cache/cluster.js";
 import { jsonEqual } from "../../core/json.js";
 import type { EventHandler } from "../../informer/options.js";
 import { BACKLOG_PRIORITY, type WorkQueue } from "../../queue/work-queue.js";
-import { type Kind, objectId, sameKind } from "../../resource/kind.js";
+import { type Kind, sameKind } from "../../resource/kind.js";
 import {
   compareVersions,
   contentOf,
@@ -87,6 +87,12 @@ export class Triggers {
     this.#startAll(`${kind.kind} can now be read in ${namespace}`);
   }
 
+  /** Something that this resource uses has come or gone, such as a kind or a cluster. */
+  usedChanged(key: string, text: string): void {
+    const state = this.#states.find(key);
+    if (state) this.#start(state, { is: "kind", text });
+  }
+
   /** Handles the events of the controller's own kind. */
   forResources({ runOnStatusChange }: Pick<Definition, "runOnStatusChange">): EventHandler<StoredObject> {
     return {
@@ -106,17 +112,22 @@ export class Triggers {
     };
   }
 
-  /** Handles the events of a kind that the controller declared. */
-  forWatched(watched: WatchedKind): EventHandler<StoredObject> {
+  /** Handles the events of a kind that the controller declared. With a cache that is watched `onDemand`, only readers hear. */
+  forWatched(watched: WatchedKind, onDemand?: Cache): EventHandler<StoredObject> {
+    const source = {
+      watched,
+      cache: onDemand ?? this.#caches.cache(watched.kind),
+      tellsParents: watched.isOwned && !onDemand,
+    };
     return {
       add: (object, { initial }) => {
-        // Every resource is queued at the start in any case.
-        if (!initial) this.#dependencyChanged(watched, "appeared", object);
+        // No run reads a cache before its first list.
+        if (!initial) this.#dependencyChanged(source, "appeared", object);
       },
       update: (old, object) => {
-        if (old !== object) this.#dependencyChanged(watched, "changed", object, old);
+        if (old !== object) this.#dependencyChanged(source, "changed", object, old);
       },
-      delete: (object) => this.#dependencyChanged(watched, "deleted", object),
+      delete: (object) => this.#dependencyChanged(source, "deleted", object),
     };
   }
 
@@ -139,7 +150,7 @@ export class Triggers {
   }
 
   #dependencyChanged(
-    watched: WatchedKind,
+    { watched, cache, tellsParents }: { watched: WatchedKind; cache: Cache; tellsParents: boolean },
     how: "appeared" | "changed" | "deleted",
     object: StoredObject,
     old?: StoredObject,
@@ -147,14 +158,14 @@ export class Triggers {
     const { kind } = watched;
     const { name, namespace } = object.metadata;
     const ref = { name, namespace };
-    const id = objectId(kind, ref);
-    const latest = this.#caches.cache(kind).peek(ref);
+    const id = watched.idOf(ref);
+    const latest = cache.peek(ref);
     const readers = [...watched.readersOf(object), ...(latest ? watched.listersMissing(latest) : [])];
-    const parents = watched.isOwned ? [...this.#parentKeyOf(object), ...this.#parentKeyOf(old)] : [];
+    const parents = tellsParents ? [...this.#parentKeyOf(object), ...this.#parentKeyOf(old)] : [];
     for (const key of new Set([...readers.map(({ resourceKey }) => resourceKey), ...parents])) {
       const state = this.#states.find(key);
       state?.whenIdle(id, () => {
-        if (state.hasSeenDependency(watched, ref, this.#caches.cache(kind).peek(ref))) return;
+        if (state.hasSeenDependency(watched, ref, cache.peek(ref))) return;
         this.#start(state, { is: "dependency", id, text: `${describe(kind, { name })} ${how}` });
       });
     }

@@ -5,11 +5,12 @@ import type { ChildInterest, Interest } from "../../cache/interests.js";
 import type { KindUse } from "../../cache/policy.js";
 import { isStub } from "../../cache/stub.js";
 import { SetMap } from "../../core/collections.js";
-import { type Kind, kindId, sameKind } from "../../resource/kind.js";
-import { controllerOf, keyOf, type StoredObject } from "../../resource/metadata.js";
+import { type Kind, kindId, type ObjectId, objectId, sameKind } from "../../resource/kind.js";
+import { controllerOf, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { PAUSED_AT } from "../../workloads/annotations.js";
-import { APPLIED_BY, CHILD_OF } from "../children/child-owner.js";
+import { APPLIED_BY, CHILD_OF, isInventoried, OWNED_AS, OWNER } from "../children/child-owner.js";
+import type { KindLists } from "../define/declared-kinds.js";
 import type { Definition } from "../define/definition.js";
 import { ListIndex } from "./list-index.js";
 
@@ -39,7 +40,7 @@ export interface WatchedKindListener {
 }
 
 /** How a controller's lists use a kind. A selector in `writes` narrows reads too, unless another entry needs more. */
-export function useOf(kind: Kind, { owns, reads, writes, workloads }: Definition): KindUse {
+export function useOf(kind: Kind, { owns, reads, writes, workloads }: KindLists): KindUse {
   const isThisKind = (other: Kind): boolean => kindId(other) === kindId(kind);
   const selectorsIn = (entries: Definition["reads"]): string[] =>
     entries.filter((entry) => isThisKind(entry.kind)).map(({ labelSelector }) => labelSelector);
@@ -50,7 +51,7 @@ export function useOf(kind: Kind, { owns, reads, writes, workloads }: Definition
 }
 
 /** Every kind in the controller's lists, once. */
-export function declaredKinds({ owns, reads, writes, workloads }: Definition): Kind[] {
+export function declaredKinds({ owns, reads, writes, workloads }: KindLists): Kind[] {
   const kinds = [...owns, ...[...writes, ...workloads, ...reads].map(({ kind }) => kind)];
   return [...new Map(kinds.map((kind) => [kindId(kind), kind])).values()];
 }
@@ -59,18 +60,21 @@ export class WatchedKind implements Interest {
   readonly kind: Kind;
   readonly selectors: readonly string[];
   readonly isOptional: boolean;
-  readonly annotations = [APPLIED_BY, CHILD_OF, PAUSED_AT];
+  readonly annotations = [APPLIED_BY, CHILD_OF, OWNER, OWNED_AS, PAUSED_AT];
   /** Undefined unless the kind is in `owns`. */
   readonly children: ChildInterest | undefined;
   readonly #matchers: ReturnType<typeof selectorMatcher>[];
   readonly #listener: WatchedKindListener;
+  readonly #idSuffix: string;
   readonly #readersByKey = new SetMap<string, Reader>();
   readonly #lists = new ListIndex<ListRead>();
 
-  constructor(kind: Kind, definition: Definition, listener: WatchedKindListener) {
+  /** `place` tells its objects from those that another watch of the kind has under the same names. */
+  constructor(kind: Kind, definition: Definition, listener: WatchedKindListener, place?: string) {
     const isChild = (object: StoredObject): boolean => {
       const controller = controllerOf(object);
-      return controller !== undefined && sameKind(controller, definition.kind);
+      if (controller) return sameKind(controller, definition.kind);
+      return object.metadata.annotations?.[APPLIED_BY] === definition.name && isInventoried(object);
     };
     const isOwned = definition.owns.some((owned) => kindId(owned) === kindId(kind));
     this.kind = kind;
@@ -78,6 +82,7 @@ export class WatchedKind implements Interest {
     this.children = isOwned ? { isChild, labelSelector: `${APPLIED_BY}=${definition.name}` } : undefined;
     this.#matchers = this.selectors.map(selectorMatcher);
     this.#listener = listener;
+    this.#idSuffix = place === undefined ? "" : ` in ${place}`;
     this.isOptional = definition.optional.has(kindId(kind));
   }
 
@@ -88,6 +93,10 @@ export class WatchedKind implements Interest {
   /** How many keys and lists have a subscriber. */
   get subscriptions(): number {
     return this.#readersByKey.size + this.#lists.size;
+  }
+
+  idOf(ref: ObjectRef): ObjectId {
+    return `${objectId(this.kind, ref)}${this.#idSuffix}`;
   }
 
   /** Whether the controller's declaration lets it read this object. */

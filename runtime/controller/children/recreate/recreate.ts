@@ -12,11 +12,13 @@ import { own } from "../../../core/json.js";
 import { isConflict } from "../../../core/predicates.js";
 import { type Kind, objectId, sameKind } from "../../../resource/kind.js";
 import { Job, StatefulSet } from "../../../resource/kinds.generated.js";
-import { controllerOf, describe, type StoredObject } from "../../../resource/metadata.js";
+import { describe, type StoredObject } from "../../../resource/metadata.js";
 import { waitUntilGone } from "../../../workloads/strategies/replace-steps.js";
 import type { ChildOptions } from "../../define/context-types.js";
 import { Superseded, Waiting } from "../../define/early-exits.js";
-import { type Replacement, withEntry } from "../../records/format.js";
+import type { Replacement } from "../../records/child-entries.js";
+import { withEntry } from "../../records/format.js";
+import { ownershipOf } from "../child-owner.js";
 import { APPLIED_HASH, type ChildBody, type DesiredChild } from "../desired-child.js";
 import { OnceFields } from "../once-fields.js";
 import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "../run-for-children.js";
@@ -198,7 +200,7 @@ async function advance(
   }
 
   // The child that is there stays: the successor, or the old one if the replacement is no longer wanted.
-  if (controllerOf(live)?.uid === parent.object.metadata.uid) await withOwnersRestored(parent, child, live);
+  if (ownershipOf(live, parent.owner) === "child") await withOwnersRestored(parent, child, live);
   if (!isSet) return "over";
   if (deletionTimestamp || !asSet(live).status?.observedGeneration) return "open";
   if (await disownDependents(parent, asSet(replacement.successor))) return "over";

@@ -8,7 +8,7 @@ import { isInvalid } from "../../../core/predicates.js";
 import { type Kind, sameKind } from "../../../resource/kind.js";
 import { Job } from "../../../resource/kinds.generated.js";
 import { controllerOf, type StoredObject } from "../../../resource/metadata.js";
-import type { Replacement } from "../../records/format.js";
+import type { Replacement } from "../../records/child-entries.js";
 import type { ChildBody, DesiredChild } from "../desired-child.js";
 import { appliedFields, entriesOf, type FieldSet, isApplyOf, type ManagerEntry, subtract } from "../field-sets.js";
 import { combineSpecs, specOf, withAnnotation, withStoredImmutablePart } from "../immutable-spec.js";

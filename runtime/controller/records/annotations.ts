@@ -1,9 +1,7 @@
-// What a person can say of outside things. A resource's author can set these, so none of them deletes or takes anything.
-import { digest } from "../../core/json.js";
+// What a person can say of what a record lists. A resource's author can set these, so none of them deletes or takes anything.
 import { resourceName } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
-import type { Thing } from "../records/things.js";
 
 const FORGET = "kubewright.dev/forget";
 const ABANDON = "kubewright.dev/abandon";
@@ -13,13 +11,8 @@ interface Subject {
   readonly object: StoredObject;
 }
 
-/** It names one create, so an annotation that is left behind says nothing of the next. */
-function tokenOf({ mark, attempt }: Thing): string {
-  return digest([mark, attempt], 8);
-}
-
-export function asksToForget({ metadata }: StoredObject, thing: Thing): boolean {
-  return metadata.annotations?.[FORGET] === tokenOf(thing);
+export function asksToForget({ metadata }: StoredObject, token: string): boolean {
+  return metadata.annotations?.[FORGET] === token;
 }
 
 /** Any value but `false` will do, so that a slip deletes nothing. */
@@ -33,8 +26,8 @@ export function annotateCommand({ definition, object }: Subject, change: string)
   return `kubectl annotate --overwrite${place} ${resourceName(definition.kind)} ${name} ${change}`;
 }
 
-export function forgetCommand(subject: Subject, thing: Thing): string {
-  return annotateCommand(subject, `${FORGET}=${tokenOf(thing)}`);
+export function forgetCommand(subject: Subject, token: string): string {
+  return annotateCommand(subject, `${FORGET}=${token}`);
 }
 
 export function abandonCommand(subject: Subject): string {
