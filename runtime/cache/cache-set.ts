@@ -32,7 +32,7 @@ export class CacheSet {
   readonly #reported = new Set<string>();
   #recovery: Promise<unknown> | undefined;
 
-  constructor(client: Client, namespaces: readonly string[]) {
+  constructor(client: Client, namespaces: readonly string[], unusedObjects = new UnusedObjectBudget()) {
     this.#client = client;
     this.namespaces = namespaces;
     const onRestore = (): void => void this.#recoverFromRestore();
@@ -40,7 +40,7 @@ export class CacheSet {
       new Set(namespaces).size > 1 ? (watch: NamespaceCache): void => this.#accessChanged(watch) : undefined;
     this.#sharedState = {
       client,
-      unusedObjects: new UnusedObjectBudget(),
+      unusedObjects,
       stopped: this.#stopped.signal,
       onRestore,
       onAccessChange,
@@ -57,6 +57,13 @@ export class CacheSet {
     const { kind, labelSelector, metadataOnly } = spec;
     const key = JSON.stringify([kind.apiVersion, resourceName(kind), labelSelector, metadataOnly]);
     return getOrCreate(this.#caches, key, () => new KindCache(this.#sharedState, spec, this.namespaces));
+  }
+
+  /** The caches of a second cluster, until `signal` aborts. They share this one's room for unused objects. */
+  forCluster(client: Client, signal: AbortSignal): CacheSet {
+    const caches = new CacheSet(client, [], this.#sharedState.unusedObjects);
+    onAbort(signal, () => caches.#stopped.abort());
+    return caches;
   }
 
   /** A cache of one user's own, until `signal` aborts. Its caller starts it. It never makes the operator unready. */

@@ -7,6 +7,7 @@ import type { NamespaceCache } from "../cache/namespace-cache.js";
 import { cacheSpecFor } from "../cache/policy.js";
 import type { Client } from "../client/client.js";
 import { cancelScopeOf } from "../client/transport/requester.js";
+import type { Send } from "../client/transport/transport.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { getOrCreate } from "../core/collections.js";
 import { messageOf } from "../core/errors.js";
@@ -26,8 +27,9 @@ import { type ExternalsHost, startExternals } from "./externals/contract.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
 import { findLeftSelector, outsideSelectorTest } from "./finalize/outside-selector.js";
 import type { Inventories } from "./inventory/contract.js";
+import type { ConnectionView, Remotes } from "./inventory/remote-contract.js";
 import { Launcher, type LaunchOptions } from "./run-launcher.js";
-import { ReadableCache } from "./readable-cache.js";
+import { ReadableCache } from "./tracking/readable-cache.js";
 import { loadRecords } from "./records/load-records.js";
 import { RecordStore } from "./records/record-store.js";
 import { keepsRecords, recordsChildren } from "./records/resource-record.js";
@@ -44,6 +46,8 @@ export interface RunnerOptions extends LaunchOptions, Pick<ExternalsHost, "limit
   /** For tests that share a cluster: resources that fail it are not touched at all, even to finalize. */
   readonly confine?: ((object: StoredObject) => boolean) | undefined;
   readonly recordsNamespace: string;
+  /** Sees each request to a second cluster. */
+  readonly wrapRemote: (send: Send) => Send;
   readonly client: Client;
   readonly caches: CacheSet;
   readonly labelSelector: Selector | undefined;
@@ -73,6 +77,8 @@ export interface ControllerView {
   readonly isWritingEvents: boolean;
   /** What postponed runs are waiting for. */
   readonly pending: readonly string[];
+  /** To second clusters. */
+  readonly connections: readonly ConnectionView[];
   readonly queue: Pick<WorkQueue<string>, "busyKeys" | "failures">;
 }
 
@@ -95,6 +101,7 @@ export class ControllerRunner {
   #events: EventRecorder | undefined;
   #launcher: Launcher | undefined;
   #inventories: Inventories | undefined;
+  #remotes: Remotes | undefined;
   #isWorking = false;
 
   /** Acquires the caches, so that a standby keeps them warm. */
@@ -202,6 +209,7 @@ export class ControllerRunner {
       isWorking: this.#isWorking,
       isWritingEvents: this.#events?.busy ?? false,
       pending: this.#inventories?.pending() ?? [],
+      connections: this.#remotes?.inspect() ?? [],
       queue: this.#tracking.queue,
     };
   }
@@ -234,9 +242,10 @@ export class ControllerRunner {
   }
 
   async #startInventories(client: Client, stopped: AbortSignal): Promise<Inventories> {
-    const { startInventories } = await import("./inventory/start.js");
     const { definition } = this;
-    this.#inventories = startInventories({ ...this.#options, definition, client, triggers: this.#triggers, stopped });
+    const host = { ...this.#options, definition, client, triggers: this.#triggers, stopped };
+    this.#remotes = definition.remote && (await import("./remote/start.js")).startRemotes(host);
+    this.#inventories = (await import("./inventory/start.js")).startInventories(host, this.#remotes);
     return this.#inventories;
   }
 

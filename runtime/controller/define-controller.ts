@@ -15,6 +15,7 @@ import {
 import type { DynamicKinds } from "./define/dynamic-kinds.js";
 import type { External } from "./define/external.js";
 import type { ControllerOptions, FinalizerPair, OrMistaken } from "./define/options.js";
+import { readRemote, type RemoteOptions } from "./define/remote.js";
 import { findTakesOverMistake } from "./define/takes-over.js";
 
 function findMistake(definition: Definition): string | undefined {
@@ -69,9 +70,10 @@ export function defineController<
   Inferred = unknown,
   Externals extends External = never,
   Dynamic extends DynamicKinds = never,
+  Remote extends RemoteOptions = never,
 >(
   kind: K,
-  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred, Externals, Dynamic> &
+  options: ControllerOptions<K, Owns, Reads, Writes, Workloads, Deps, Pods, Inferred, Externals, Dynamic, Remote> &
     FinalizerPair,
 ): Controller {
   if (!isKind(kind)) {
@@ -86,6 +88,7 @@ export function defineController<
     ...readLists(options, refuse),
     kind,
     name,
+    remote: options.remote === undefined ? undefined : readRemote(options.remote, refuse),
     externals: options.externals ?? [],
     rbac: options.rbac ?? [],
     retiredFinalizers: options.retiredFinalizers ?? [],

@@ -2,7 +2,7 @@
 // Promise: it holds none of the values that the server or a parser quoted, if they may be a Secret's.
 import { explainError, findApiError, findCause } from "../core/errors.js";
 import { isSecret } from "../resource/kind.js";
-import type { Definition } from "./define/definition.js";
+import { type Definition, hasInventory } from "./define/definition.js";
 import type { Run } from "./run/run.js";
 import { declaredKinds } from "./tracking/watched-kind.js";
 
@@ -20,5 +20,5 @@ export function recordFailure({ env, object, definition, journal }: Run, error: 
 
 function handlesSecrets(definition: Definition): boolean {
   const hasRule = definition.rbac.some(({ resources = [] }) => resources.includes("secrets"));
-  return hasRule || [definition.kind, ...declaredKinds(definition)].some(isSecret);
+  return hasRule || hasInventory(definition) || [definition.kind, ...declaredKinds(definition)].some(isSecret);
 }

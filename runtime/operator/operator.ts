@@ -3,6 +3,7 @@ import type { WatchView } from "../cache/namespace-cache.js";
 import type { Client } from "../client/client.js";
 import { createClient } from "../client/create-client.js";
 import type { RequestOptions } from "../client/transport/requester.js";
+import type { Send } from "../client/transport/transport.js";
 import { ControllerRunner, type ControllerView } from "../controller/controller-runner.js";
 import { StatusWriteChains } from "../controller/tracking/status-write-chains.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
@@ -62,6 +63,10 @@ export class Operator {
       traced: options.tracing?.traced,
       tracedCall: options.tracing?.tracedCall,
       tap: options.outsideTap,
+      wrapRemote(send: Send): Send {
+        const tapped = options.remoteTap?.(send) ?? send;
+        return options.tracing?.sending(tapped) ?? tapped;
+      },
       limiters: new Map(),
       registry: async () => (metrics ?? (await loadMetrics())).registry,
       recordsNamespace: options.recordsNamespace ?? (election || undefined)?.namespace ?? client.namespace,

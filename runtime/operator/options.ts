@@ -1,5 +1,6 @@
 import type { Client } from "../client/client.js";
 import type { ClientOptions } from "../client/options.js";
+import type { Send } from "../client/transport/transport.js";
 import type { Controller } from "../controller/define/definition.js";
 import type { OutsideTap } from "../controller/externals/contract.js";
 import type { RunReport } from "../controller/run/report.js";
@@ -56,6 +57,8 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly onRun?: ((report: RunReport) => void) | undefined;
   /** @internal */
   readonly outsideTap?: OutsideTap | undefined;
+  /** @internal Wraps each connection to a second cluster. */
+  readonly remoteTap?: ((send: Send) => Send) | undefined;
   /** @internal Resources that fail it are not touched at all. */
   readonly confine?: ((object: StoredObject) => boolean) | undefined;
 }

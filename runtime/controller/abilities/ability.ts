@@ -13,7 +13,14 @@ import type { RunInventory } from "../inventory/contract.js";
 import type { PodVerb } from "../define/declared-kinds.js";
 
 /** `ctx`, with everything declared. */
-export type AnyContext = ContextOf<Kind, Kind, Kind, Grants<Kind, PodVerb, External, true>, Kind, unknown>;
+export type AnyContext = ContextOf<
+  Kind,
+  Kind,
+  Kind,
+  Grants<Kind, PodVerb, External, true, { owns: Kind; dynamicKinds: true }>,
+  Kind,
+  unknown
+>;
 
 export interface Permission {
   readonly kind: Pick<Kind, "apiVersion" | "plural" | "scope">;

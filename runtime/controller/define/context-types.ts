@@ -18,11 +18,14 @@ import type { KindIn, KindsWith, PodVerb, WriteEntry, WriteVerb } from "./declar
 import type { ApplyAllOptions, PruneOptions, Rights } from "./dynamic-kinds.js";
 import type { EnsureOptions, External, StateOf, WantOf } from "./external.js";
 import type { CheckedPaths, FieldPath } from "./field-paths.js";
+import type { ClusterOptions } from "./remote.js";
 
 /** The fix stands in the type, so that it stands in the compiler's error. */
 type Declared<C, List, Fix extends string> = C & NoInfer<List | Fix>;
 type Readable<C, List> = Declared<C, List, "declare this kind in reads">;
 type Owned<C, List> = Declared<C, List, "declare this kind in owns">;
+type RemoteReadable<C, List> = Declared<C, List, "declare this kind in remote.reads">;
+type RemoteOwned<C, List> = Declared<C, List, "declare this kind in remote.owns">;
 type Writable<C, List, Verb extends string> = Declared<C, List, `declare this kind in writes, with the verb ${Verb}`>;
 type Workload<C, List> = Declared<C, List, "declare this kind in workloads">;
 
@@ -30,7 +33,7 @@ type IfAllowed<Pods, Verb extends PodVerb> = Verb extends Pods
   ? unknown
   : { readonly [Fix in `add ${Verb} to the controller's pods`]: never };
 
-/** What `writes`, `pods`, `externals` and `dynamicKinds` allow: the kinds for each verb, and what each of the pods' methods asks of its pod. */
+/** What `writes`, `pods`, `externals`, `dynamicKinds` and `remote` allow: the kinds for each verb, and what each of the pods' methods asks of its pod. */
 export interface Granted {
   readonly create: unknown;
   readonly update: unknown;
@@ -40,13 +43,27 @@ export interface Granted {
   readonly evict: unknown;
   readonly ensure: unknown;
   readonly applyAll: unknown;
+  readonly cluster: unknown;
+  readonly remoteOwns: unknown;
+  readonly remoteReads: unknown;
+  readonly remoteApplyAll: unknown;
 }
 
 type IfDeclared<Option, Fix extends string> = [Option] extends [never] ? { readonly [Key in Fix]: never } : unknown;
 
-export type Grants<Writes, Pods, Externals = never, Dynamic = never> = {
+type EntriesOf<List> = List extends readonly (infer Entry)[] ? Entry : List;
+type KindsAt<Lists, Name> = Lists extends object ? KindIn<EntriesOf<Lists[Name & keyof Lists]>> : never;
+
+export type Grants<Writes, Pods, Externals = never, Dynamic = never, Remote = never> = {
   readonly ensure: Externals;
   readonly applyAll: IfDeclared<Dynamic, "add dynamicKinds to the controller">;
+  readonly cluster: IfDeclared<Remote, "add remote to the controller">;
+  readonly remoteOwns: KindsAt<Remote, "owns">;
+  readonly remoteReads: KindsAt<Remote, "owns" | "reads">;
+  readonly remoteApplyAll: IfDeclared<
+    Extract<Remote, { readonly dynamicKinds: object | true }>,
+    "add dynamicKinds to remote"
+  >;
 } & {
   readonly [Verb in WriteVerb]: KindsWith<Writes, Verb>;
 } & {
@@ -204,6 +221,30 @@ export interface FinalizeContextOf<K extends Kind, in Owns, in Reads, in Can ext
   event(type: "Normal" | "Warning", reason: string, message: string): void;
 }
 
+/** A second cluster. Each method works as that of `ctx` does, and has the same default namespace. */
+export interface RemoteCluster<K extends Kind, in Owns, in Reads, in CanApplyAll> {
+  /** The uncached, unchecked way out, with the kubeconfig's rights. */
+  readonly client: Client;
+  get<C extends Kind>(kind: RemoteReadable<C, Reads>, ref: RefTo<K, C>): Promise<Stored<C> | undefined>;
+  require<C extends Kind>(
+    kind: RemoteReadable<C, Reads>,
+    ref: RefTo<K, C>,
+    options?: RequireOptions,
+  ): Promise<Stored<C>>;
+  list<C extends Kind>(kind: RemoteReadable<C, Reads>, options?: NoInfer<ContextListOptions<C>>): Promise<Stored<C>[]>;
+  children<C extends Kind>(kind: RemoteOwned<C, Owns>): Promise<Stored<C>[]>;
+  apply<C extends Kind, const Paths extends readonly FieldPath[] = []>(
+    kind: RemoteOwned<C, Owns>,
+    object: Body<K, C>,
+    options?: ChildOptionsFor<NoInfer<C>, Paths>,
+  ): Promise<Stored<C>>;
+  /** The kubeconfig's rights apply. */
+  applyAll(objects: readonly unknown[] & CanApplyAll, options?: ApplyAllOptions): Promise<StoredObject[]>;
+  keep<C extends Kind>(kind: RemoteOwned<C, Owns>, ref: RefTo<K, C>): void;
+  /** Deletes a child of this resource. False if it did not exist. */
+  delete<C extends Kind>(kind: RemoteOwned<C, Owns>, ref: RefTo<K, C>, options?: DeleteOptions): Promise<boolean>;
+}
+
 /** The `ctx` of `reconcile`. */
 export interface ContextOf<
   K extends Kind,
@@ -240,9 +281,13 @@ export interface ContextOf<
   ): Promise<Stored<C>>;
   /** Applies objects of any kinds as children, in stages, and gives them in the order of the list. */
   applyAll(objects: readonly unknown[], options: Rights & ApplyAllOptions & Can["applyAll"]): Promise<StoredObject[]>;
+  /** The cluster to which a Secret's kubeconfig leads. While it cannot be reached, the run ends here as not ready. */
+  cluster(
+    options: ClusterOptions<RefTo<K, typeof Secret>> & Can["cluster"],
+  ): Promise<RemoteCluster<K, Can["remoteOwns"], Can["remoteReads"], Can["remoteApplyAll"]>>;
   /** Spares a child from `prune` without applying it. */
   keep<C extends Kind>(kind: Owned<C, Owns>, ref: RefTo<K, C>): void;
-  /** Deletes the children and disposable outside things that this run has not asked for. */
+  /** Deletes the children and disposable outside things that this run has not asked for, in every cluster. */
   prune(options?: PruneOptions): Promise<void>;
   /** Keeps `readyCondition` False until these are ready. A workload must have rolled out. */
   readyWhen(...objects: readonly (StoredObject | RolloutWorkload)[]): void;
@@ -258,6 +303,7 @@ export interface Needs {
   readonly workloads?: Kind;
   readonly externals?: External;
   readonly dynamicKinds?: true;
+  readonly remote?: { readonly owns?: Kind; readonly reads?: Kind; readonly dynamicKinds?: true };
   readonly deps?: unknown;
 }
 
@@ -268,7 +314,7 @@ export type Context<K extends Kind, N extends Needs = object> = ContextOf<
   K,
   Need<N, "owns">,
   Need<N, "reads"> | KindIn<Need<N, "writes">>,
-  Grants<Need<N, "writes">, Need<N, "pods">, Need<N, "externals">, Need<N, "dynamicKinds">>,
+  Grants<Need<N, "writes">, Need<N, "pods">, Need<N, "externals">, Need<N, "dynamicKinds">, Need<N, "remote">>,
   Need<N, "workloads">,
   Need<N, "deps", unknown>
 >;

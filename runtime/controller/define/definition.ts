@@ -7,6 +7,7 @@ import type { KindLists, PodVerb } from "./declared-kinds.js";
 import type { DynamicKinds } from "./dynamic-kinds.js";
 import type { ExternalDefinition } from "./external.js";
 import type { RbacRule, RunReadiness, SetupContext, TakesOver } from "./options.js";
+import type { RemoteDefinition } from "./remote.js";
 
 /** The options with their defaults, and without their type parameters. */
 export interface Definition extends KindLists {
@@ -15,6 +16,7 @@ export interface Definition extends KindLists {
   readonly pods?: readonly PodVerb[];
   readonly externals: readonly ExternalDefinition[];
   readonly dynamicKinds?: DynamicKinds;
+  readonly remote?: RemoteDefinition;
   readonly rbac: readonly RbacRule[];
   readonly readyCondition?: string;
   readonly readyStatus?: (readiness: RunReadiness) => object;
@@ -54,7 +56,7 @@ export function hasInventoryAtHome({ kind, owns, anyNamespace, dynamicKinds }: D
 
 /** Whether its resources' records list children. A finalizer comes with that. */
 export function hasInventory(definition: Definition): boolean {
-  return hasInventoryAtHome(definition);
+  return definition.remote !== undefined || hasInventoryAtHome(definition);
 }
 
 /** Whether a run's outcome shows in the resource's status. */

@@ -11,6 +11,7 @@ import type { PolicyRule } from "../../resource/kinds.generated.js";
 import type { ObjectRef } from "../../resource/metadata.js";
 import type { ContextOf, FinalizeContextOf, Grants } from "./context-types.js";
 import type { DynamicKinds } from "./dynamic-kinds.js";
+import type { RemoteOptions } from "./remote.js";
 import type { External } from "./external.js";
 import type { KindIn, OwnEntry, ReadEntry, WorkloadEntry, WriteEntry } from "./declared-kinds.js";
 
@@ -100,6 +101,7 @@ export interface ControllerOptions<
   Inferred,
   Externals,
   Dynamic,
+  Remote,
 > {
   /** Names its field manager, Lease, metrics and image. Default: the kind, in lower case. */
   readonly name?: string;
@@ -117,6 +119,8 @@ export interface ControllerOptions<
   readonly externals?: ExternalsList<Externals, Deps, Inferred>;
   /** Gives `ctx.applyAll`, for kinds that are known only at run time. A finalizer comes with it. */
   readonly dynamicKinds?: Dynamic & DynamicKinds;
+  /** Gives `ctx.cluster`, for children and reads in second clusters. A finalizer comes with it. */
+  readonly remote?: Remote & RemoteOptions;
   /** Further rules, for `ctx.client` and for what owned Roles grant. */
   readonly rbac?: readonly RbacRule[];
   /** The type of a condition to keep True after a clean run, and False with the reason otherwise. */
@@ -155,7 +159,7 @@ export interface ControllerOptions<
           K,
           KindIn<Owns>,
           KindIn<Reads | Writes>,
-          Grants<Writes, Pods, Externals, Dynamic>,
+          Grants<Writes, Pods, Externals, Dynamic, Remote>,
           KindIn<Workloads>,
           Deps
         >
@@ -174,4 +178,5 @@ export type FinalizerPair =
   | { readonly finalizer: string; readonly finalize: unknown }
   | { readonly externals: readonly unknown[] }
   | { readonly dynamicKinds: unknown }
+  | { readonly remote: unknown }
   | { readonly finalizer?: undefined; readonly finalize?: undefined };

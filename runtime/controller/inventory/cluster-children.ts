@@ -41,6 +41,8 @@ export interface ClusterParts {
   readonly id: string;
   readonly target: Target;
   readonly owner: OwnerIdentity;
+  /** Awaited before a child is listed or applied. */
+  readonly beforeListed?: () => Promise<void> | undefined;
   /** Awaited between the record's write and the apply of a child that has no owner reference. */
   readonly beforeUnreferenced: () => Promise<void> | undefined;
 }
@@ -48,6 +50,7 @@ export interface ClusterParts {
 export class ClusterChildren {
   readonly run: InventoryRun;
   readonly target: Target;
+  readonly owner: OwnerIdentity;
   readonly listed: ListedChildren;
   readonly #parts: ClusterParts;
   /** By each child's key. */
@@ -57,6 +60,7 @@ export class ClusterChildren {
   constructor(parts: ClusterParts) {
     this.run = parts.run;
     this.target = parts.target;
+    this.owner = parts.owner;
     this.listed = new ListedChildren(parts.run.record, parts.id);
     this.#parts = parts;
   }
@@ -113,6 +117,7 @@ export class ClusterChildren {
 
   async list({ kind, ref, account, declared }: Placement): Promise<void> {
     const key = childKeyOf(kind, ref);
+    await this.#parts.beforeListed?.();
     await this.listed.add(key, { version: kind.apiVersion.split("/").at(-1) ?? "", account, declared });
     if (!this.isReferenced(key)) await this.#parts.beforeUnreferenced();
   }

@@ -1,7 +1,7 @@
 // How a controller and its runs reach the code for children that an inventory lists. That code is loaded only for a
 // controller that has an inventory, and is in no other's image.
 import type { Cache } from "../../cache/cluster.js";
-import type { Client } from "../../client/client.js";
+import type { Client, Write } from "../../client/client.js";
 import type { DeleteOptions } from "../../client/options.js";
 import type { Logger } from "../../core/logger.js";
 import type { Kind, ObjectInit } from "../../resource/kind.js";
@@ -9,6 +9,7 @@ import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { DeclaringParent } from "../children/children.js";
 import type { ChildOptions } from "../define/context-types.js";
 import type { ApplyAllOptions, PruneOptions, Rights } from "../define/dynamic-kinds.js";
+import type { ClusterOptions } from "../define/remote.js";
 import type { Dependencies } from "../tracking/dependencies.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
 
@@ -39,10 +40,13 @@ export interface InventoryRun extends DeclaringParent {
   readonly scope: {
     readonly signal: AbortSignal;
     assertLive(): void;
+    writing<T>(write: () => Promise<T>): Promise<T>;
     onCancel(cancel: (reason: Error) => void): () => void;
   };
   /** Undefined unless the kind is in `owns`. */
   ownedWatch(kind: Kind): Watch | undefined;
+  /** Shows a write to a second cluster in the run's line. */
+  wroteTo(cluster: string, write: Write): void;
   /** Fills in the resource's own namespace. */
   resolve(kind: Kind, ref: string | ObjectRef): ObjectRef;
 }
@@ -55,6 +59,7 @@ export interface RunInventory {
   want(kind: Kind, ref: ObjectRef, how: "applied" | "kept"): void;
   apply(kind: Kind, ref: ObjectRef, given: ObjectInit, options: ChildOptions): Promise<StoredObject>;
   applyAll(objects: unknown, options: Rights & ApplyAllOptions): Promise<StoredObject[]>;
+  cluster(options: ClusterOptions): Promise<unknown>;
   /** The children of a declared kind that it lists. */
   refsOf(kind: Kind): ObjectRef[];
   delete(kind: Kind, ref: ObjectRef, options: DeleteOptions): Promise<boolean>;

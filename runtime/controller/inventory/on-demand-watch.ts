@@ -29,7 +29,7 @@ export interface WatchHost {
   /** The controller, with the lists that say how the kind is used. */
   readonly definitionFor: (kind: Kind) => Definition;
   /** Words a failed list or watch. */
-  readonly explain: (failure: Error) => string;
+  readonly explain: (failure: Error, kind: Kind) => string;
 }
 
 export class OnDemandWatch implements Watch {
@@ -93,7 +93,7 @@ export class OnDemandWatch implements Watch {
       throw new Waiting("KindMissing", `the server does not serve ${kindId(kind)}. Install its CRD`);
     }
     this.#turnedAway.add(resourceKey);
-    if (failure) throw new Waiting("KindUnreadable", this.#host.explain(failure));
+    if (failure) throw new Waiting("KindUnreadable", this.#host.explain(failure, kind));
     throw new Postponed(`${resourceName(kind)} is still being listed`, RETRY_LISTING_MS);
   }
 

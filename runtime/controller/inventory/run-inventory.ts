@@ -2,21 +2,24 @@
 // Promise: a child goes only if the run is known not to want it. After an apply that did not finish, that is unknown.
 import type { DeleteOptions } from "../../client/options.js";
 import { coveringCause, explainError, findCause } from "../../core/errors.js";
-import { jsonEqual, own } from "../../core/json.js";
+import { jsonEqual } from "../../core/json.js";
 import { type Kind, kindId, type ObjectInit } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { ChildOptions } from "../define/context-types.js";
 import type { ApplyAllOptions, DynamicKinds, PruneOptions, Rights } from "../define/dynamic-kinds.js";
 import type { Postponed, Waiting } from "../define/early-exits.js";
+import type { ClusterOptions } from "../define/remote.js";
 import { abandonCommand, asksToAbandon } from "../records/annotations.js";
-import { describeInventory, HOME } from "../records/inventory.js";
+import { describeInventory, HOME, type ListedChild } from "../records/inventory.js";
 import { accountIn } from "./account.js";
 import { ApplyAll } from "./apply-all.js";
 import { ClusterChildren } from "./cluster-children.js";
 import type { InventoryRun, RunInventory, Target } from "./contract.js";
 import { readManifests } from "./manifests.js";
 import type { OrphanMarker } from "./orphan-marker.js";
-import { Removal } from "./remove-children.js";
+import type { InventoryAccess, Remotes, RunRemote } from "./remote-contract.js";
+import { removeRemoteChildren } from "./remote-removal.js";
+import { type Occasion, Removal } from "./remove-children.js";
 import { CLAIM, CRD, groupKindOf, NAMESPACE } from "./stages.js";
 
 const RETRY_SUPERSEDED_MS = 1000;
@@ -28,11 +31,16 @@ export interface InventoryParts {
   readonly marker: OrphanMarker | undefined;
   /** The resources that are known to have their marker, by an object that lasts as long as the memory of each. */
   readonly marked: WeakSet<object>;
+  /** Undefined unless the controller declares `remote`. */
+  readonly remotes?: Pick<Remotes, "of"> | undefined;
 }
 
-export class Inventory implements RunInventory {
+export class Inventory implements RunInventory, InventoryAccess {
+  readonly run: InventoryRun;
+  readonly home: Target;
   readonly #parts: InventoryParts;
   readonly #home: ClusterChildren;
+  readonly #remote: RunRemote | undefined;
   readonly #hadInventory: boolean;
   /** By `kindId`. */
   readonly #kinds = new Map<string, Kind>();
@@ -42,9 +50,12 @@ export class Inventory implements RunInventory {
 
   constructor(parts: InventoryParts) {
     const { run, home: target } = parts;
+    this.run = run;
+    this.home = target;
     this.#parts = parts;
+    this.#remote = parts.remotes?.of(this);
     this.#hadInventory = run.record.known().inventory !== undefined;
-    this.#home = new ClusterChildren({ run, id: HOME, target, owner: run.owner, beforeUnreferenced: this.#mark });
+    this.#home = new ClusterChildren({ run, id: HOME, target, owner: run.owner, beforeUnreferenced: this.mark });
   }
 
   takes(kind: Kind, ref: ObjectRef): boolean {
@@ -59,18 +70,29 @@ export class Inventory implements RunInventory {
 
   apply(kind: Kind, ref: ObjectRef, given: ObjectInit, options: ChildOptions): Promise<StoredObject> {
     const placement = { kind, ref, declared: true } as const;
-    return this.#tracked(async () => this.#home.apply(placement, await this.#home.open(placement), given, options));
+    return this.tracked(async () => this.#home.apply(placement, await this.#home.open(placement), given, options));
   }
 
   applyAll(objects: unknown, options: Rights & ApplyAllOptions): Promise<StoredObject[]> {
-    return this.#tracked(async () => {
-      const { definition, object } = this.#parts.run;
+    return this.tracked(() => {
+      const { definition, object } = this.run;
       const bounds = definition.dynamicKinds as DynamicKinds;
-      const account = accountIn(options, object, bounds);
-      const applied = await new ApplyAll(this.#home, account, options).run(readManifests(objects, bounds));
-      for (const { kind } of applied) this.#kinds.set(kindId(kind), kind);
-      return applied.map((it) => it.object);
+      return this.applyAllIn(this.#home, objects, bounds, accountIn(options, object, bounds), options);
     });
+  }
+
+  readonly applyAllIn: InventoryAccess["applyAllIn"] = async (children, objects, bounds, account, options) => {
+    const applied = await new ApplyAll(children, account, options).run(readManifests(objects, bounds));
+    for (const { kind } of applied) this.noteKind(kind);
+    return applied.map((it) => it.object);
+  };
+
+  cluster(options: ClusterOptions): Promise<unknown> {
+    return this.tracked(() => (this.#remote as RunRemote).cluster(options));
+  }
+
+  noteKind(kind: Kind): void {
+    this.#kinds.set(kindId(kind), kind);
   }
 
   refsOf(kind: Kind): ObjectRef[] {
@@ -91,15 +113,17 @@ export class Inventory implements RunInventory {
     await pruneOthers();
     const cascades = [...(options.customResourceDefinitions ? [CRD] : []), ...(options.namespaces ? [NAMESPACE] : [])];
     await this.#recordCascades(cascades);
-    const mayGo = (children: ClusterChildren, key: string): boolean => {
+    const mayGo = (key: string, { declared }: ListedChild): boolean => {
       const groupKind = groupKindOf(key);
       if (groupKind === CLAIM) return options.persistentVolumeClaims === true;
-      const isSpared = [CRD, NAMESPACE].includes(groupKind) && !cascades.includes(groupKind);
-      return !isSpared || own(children.listed.all, key)?.declared === true;
+      return declared === true || ![CRD, NAMESPACE].includes(groupKind) || cascades.includes(groupKind);
     };
-    const pruneIn = (children: ClusterChildren): Promise<void> =>
-      new Removal(children, { is: "prune" }).remove(children.unwanted().filter((key) => mayGo(children, key)));
-    await this.#tracked(() => pruneIn(this.#home));
+    const home = this.#home;
+    await this.tracked(async () => {
+      const keys = home.unwanted().filter((key) => mayGo(key, home.listed.all[key] as ListedChild));
+      await new Removal(home, { is: "prune" }).remove(keys);
+      if (this.#remote) await removeRemoteChildren(this.run, this.#remote, { is: "prune" }, mayGo);
+    });
   }
 
   async deleteAll(): Promise<void> {
@@ -126,11 +150,27 @@ export class Inventory implements RunInventory {
       );
     }
     try {
-      const occasion = { is: "finalize", cascades: inventory.cascades ?? [] } as const;
-      await new Removal(this.#home, occasion).remove(Object.keys(this.#home.listed.all));
+      await this.#deleteListed({ is: "finalize", cascades: inventory.cascades ?? [] }, wayOut);
     } catch (cause) {
-      throw coveringCause(new Error(`${explainError(cause)}. ${wayOut}`, { cause }));
+      const message = `${explainError(cause)}. ${wayOut}`;
+      const waiting = findCause<Waiting>(cause, "Waiting");
+      if (!waiting) throw coveringCause(new Error(message, { cause }));
+      run.notReady(waiting.reason, message);
     }
+  }
+
+  /** A child at home may be what keeps a second cluster within reach, so it goes last. */
+  async #deleteListed(occasion: Occasion, wayOut: string): Promise<void> {
+    const { run } = this;
+    if (this.#remote) await removeRemoteChildren(run, this.#remote, occasion, () => true);
+    const [left] = this.#secondClusters();
+    if (left === undefined) return new Removal(this.#home, occasion).remove(Object.keys(this.#home.listed.all));
+    const why = this.#remote ? "are being deleted" : "cannot be deleted, as the controller no longer declares remote";
+    run.notReady("ChildTerminating", `Its children in a second cluster ${why}. ${wayOut}`);
+  }
+
+  #secondClusters(): string[] {
+    return Object.keys(this.run.record.known().inventory?.clusters ?? {}).filter((id) => id !== HOME);
   }
 
   async #spareAll(): Promise<void> {
@@ -139,6 +179,7 @@ export class Inventory implements RunInventory {
     if (children.length > 0) {
       log.info("The resource goes without deleting its children", { children: children.join(", ") });
     }
+    for (const id of this.#secondClusters()) await this.#remote?.drop(id);
     await record.change((entries) => (entries.inventory ? { ...entries, inventory: { clusters: {} } } : entries));
   }
 
@@ -153,7 +194,7 @@ export class Inventory implements RunInventory {
     }));
   }
 
-  readonly #mark = (): Promise<void> | undefined => {
+  readonly mark = (): Promise<void> | undefined => {
     const { run, marker, marked } = this.#parts;
     if (!marker || marked.has(run.applied)) return undefined;
     this.#marking ??= marker.read().then(async (state) => {
@@ -169,7 +210,7 @@ export class Inventory implements RunInventory {
   };
 
   /** Code that catches a failure must neither leave the resource ready, nor lose the next run. */
-  async #tracked<T>(work: () => Promise<T>): Promise<T> {
+  async tracked<T>(work: () => Promise<T>): Promise<T> {
     const { run } = this.#parts;
     run.scope.assertLive();
     this.#onTheirWay++;

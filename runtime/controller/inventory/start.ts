@@ -7,6 +7,7 @@ import { HOME } from "../records/inventory.js";
 import type { Triggers } from "../tracking/triggers.js";
 import type { Inventories, InventoryRun, Target } from "./contract.js";
 import { OrphanMarker } from "./orphan-marker.js";
+import type { Remotes } from "./remote-contract.js";
 import { Inventory } from "./run-inventory.js";
 import { WatchRegistry } from "./watch-registry.js";
 
@@ -43,7 +44,7 @@ export function preferringDeclared(run: InventoryRun, target: Target): Target {
   };
 }
 
-export function startInventories(host: InventoryHost): Inventories {
+export function startInventories(host: InventoryHost, remotes: Remotes | undefined): Inventories {
   const { definition, client, caches, recordsNamespace } = host;
   const registry = new WatchRegistry({
     ...host,
@@ -59,8 +60,8 @@ export function startInventories(host: InventoryHost): Inventories {
     of(run) {
       const home = preferringDeclared(run, registry.targetFor(run, run.cluster.client, run.scope.signal));
       const marker = new OrphanMarker(client, definition.name, run.object, recordsNamespace);
-      return new Inventory({ run, home, marker, marked });
+      return new Inventory({ run, home, marker, marked, remotes });
     },
-    pending: () => registry.pending(),
+    pending: () => [...registry.pending(), ...(remotes?.pending() ?? [])],
   };
 }

@@ -15,9 +15,10 @@ export const RECORD = "kubewright.dev/record";
 /** A label that names the record's controller. */
 export const RECORD_OF = "kubewright.dev/record-of";
 
-/** Labels on what lies beside the records: the claim on an outside thing's key, and the want of a create. */
+/** Labels on what lies beside the records: the claim on an outside thing's key, the want of a create, and a kubeconfig. */
 export const CLAIM = "kubewright.dev/claim";
 export const SAVED_WANT = "kubewright.dev/saved-want";
+export const SAVED_KUBECONFIG = "kubewright.dev/saved-kubeconfig";
 
 const FORMAT = "v1";
 const DATA_KEY = "record.json";
@@ -68,7 +69,7 @@ export function recordName({ name, kind }: Owner, ref: ObjectRef): string {
 
 /** Whether it is a record, or lies beside one. */
 export function isRecord({ apiVersion, kind, metadata }: StoredObject): boolean {
-  const labels = kind === "ConfigMap" ? [RECORD, CLAIM] : kind === "Secret" ? [SAVED_WANT] : [];
+  const labels = kind === "ConfigMap" ? [RECORD, CLAIM] : kind === "Secret" ? [SAVED_WANT, SAVED_KUBECONFIG] : [];
   return apiVersion === "v1" && labels.some((label) => metadata.labels?.[label] !== undefined);
 }
 

@@ -12,8 +12,29 @@ export interface ListedChild extends ChildEntries {
   readonly declared?: true | undefined;
 }
 
+export interface ClusterIdentity {
+  /** That of its namespace `kube-system`, if the credentials may read that. */
+  readonly uid?: string | undefined;
+  /** A digest of its address and its CA. */
+  readonly endpoint: string;
+}
+
+export function isSameCluster(a: ClusterIdentity, b: ClusterIdentity): boolean {
+  return a.uid !== undefined && b.uid !== undefined ? a.uid === b.uid : a.endpoint === b.endpoint;
+}
+
+/** A second cluster. */
+export interface RecordedCluster {
+  /** The Secret that last led to it. */
+  readonly source: { readonly name: string; readonly namespace: string; readonly key: string };
+  readonly identity: ClusterIdentity;
+  /** The uid that the resource had when it first wrote there. Its children name that, and a restore does not change it. */
+  readonly ownerUid: string;
+}
+
 /** The children in one cluster. */
 export interface ClusterInventory {
+  readonly remote?: RecordedCluster | undefined;
   /** By `<group>/<kind>/<namespace>/<name>`. */
   readonly children: Readonly<Record<string, ListedChild>>;
 }

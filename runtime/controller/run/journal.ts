@@ -9,6 +9,8 @@ import type { Rewrite, RewriteTarget } from "../tracking/hot-loop.js";
 export interface RunWrite extends Write {
   /** Set if it changed the finalizers of the resource itself. */
   readonly finalizerChange?: "add" | "remove" | undefined;
+  /** Set for a second cluster: the name of the Secret that leads to it. */
+  readonly cluster?: string | undefined;
 }
 
 export interface RunOutsideCall extends OutsideCall {

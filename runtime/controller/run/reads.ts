@@ -14,22 +14,32 @@ import type { Run } from "./run.js";
 import { whyNotReady } from "./dependency-readiness.js";
 import { mightPass } from "./filter-on-secret-metadata.js";
 
+/** What a read needs of its run. A second cluster stands in for it. */
+export interface ReadingRun extends Pick<Run, "object" | "owner" | "dependencies" | "declared" | "locate"> {
+  readonly scope: { assertLive(): void };
+  readonly cluster: Pick<Run["cluster"], "client" | "cache">;
+}
+
 type Visibility = (object: StoredObject) => boolean;
 
 /** A selector in `reads` narrows what a run sees, but never hides the resource's own children. */
-function visibilityIn({ owner }: Run, watched: WatchedKind): Visibility {
+function visibilityIn({ owner }: ReadingRun, watched: WatchedKind): Visibility {
   return (candidate) => watched.shows(candidate) || (watched.isOwned && ownershipOf(candidate, owner) !== "none");
 }
 
 /** A Secret's data is never cached, so each read fetches it. */
-async function wholeObject(run: Run, kind: Kind, ref: ObjectRef): Promise<StoredObject | undefined> {
+async function wholeObject(run: ReadingRun, kind: Kind, ref: ObjectRef): Promise<StoredObject | undefined> {
   const cache = run.cluster.cache(kind);
   if (!cache.spec.metadataOnly) return cache.load(ref);
   const live = await run.cluster.client.get(kind, ref);
   return live && cachedForm(kind, live);
 }
 
-export async function getObject(run: Run, kind: Kind, given: string | ObjectRef): Promise<StoredObject | undefined> {
+export async function getObject(
+  run: ReadingRun,
+  kind: Kind,
+  given: string | ObjectRef,
+): Promise<StoredObject | undefined> {
   const watched = run.declared("reads", kind);
   const ref = run.locate("reads", kind, given);
   const cache = run.cluster.cache(kind);
@@ -42,7 +52,7 @@ export async function getObject(run: Run, kind: Kind, given: string | ObjectRef)
 }
 
 export async function requireObject(
-  run: Run,
+  run: ReadingRun,
   kind: Kind,
   given: string | ObjectRef,
   { ready }: RequireOptions = {},
@@ -58,7 +68,7 @@ export async function requireObject(
 }
 
 export async function listObjects(
-  run: Run,
+  run: ReadingRun,
   kind: Kind,
   options: ContextListOptions<Kind> = {},
 ): Promise<StoredObject[]> {
@@ -82,7 +92,7 @@ export async function listObjects(
 }
 
 /** It outlives the run, and so must not hold on to it. */
-function queryOf(run: Run, watched: WatchedKind, options: ContextListOptions<Kind>): ListQuery {
+function queryOf(run: ReadingRun, watched: WatchedKind, options: ContextListOptions<Kind>): ListQuery {
   const everywhere = watched.kind.scope === "Cluster" || options.allNamespaces;
   const shows = visibilityIn(run, watched);
   const requirements = requirementsOf(selectorIn(options));

@@ -4,8 +4,9 @@ import { describeThing } from "../records/things.js";
 import { describe } from "../../resource/metadata.js";
 
 function wrote({ writes, outsideCalls, object }: RunReport): string {
-  const parts = writes.map(({ verb, kind, ref, subresource, uid, finalizerChange }) => {
+  const parts = writes.map(({ verb, kind, ref, subresource, uid, finalizerChange, cluster }) => {
     if (finalizerChange) return `${finalizerChange} finalizer`;
+    if (cluster !== undefined) return `${verb} ${describe(kind, { name: ref.name })} in cluster ${cluster}`;
     return (uid === object.metadata.uid && subresource) || `${verb} ${describe(kind, { name: ref.name })}`;
   });
   for (const call of outsideCalls.toReversed()) {

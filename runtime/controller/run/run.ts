@@ -257,6 +257,10 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
     else this.journal.madeChild(write.after);
   }
 
+  wroteTo(cluster: string, write: Write): void {
+    this.journal.wrote({ ...write, cluster });
+  }
+
   wroteStatus(write: OwnWrite & { readonly before: StoredObject }): void {
     this.state.accountFor(write);
     // `status.flush()` writes before this run's reads are stored on the resource. They get the new version too, or our

@@ -1,9 +1,9 @@
 // A cache as runs see it.
 // Promise: a namespace that cannot be read never reads as empty, or as it once was. The run waits for it instead.
-import type { Cache, CacheSpec, Selection } from "../cache/cluster.js";
-import type { KindCache } from "../cache/kind-cache.js";
-import type { ObjectMeta, ObjectRef, StoredObject } from "../resource/metadata.js";
-import { Waiting } from "./define/early-exits.js";
+import type { Cache, CacheSpec, Selection } from "../../cache/cluster.js";
+import type { KindCache } from "../../cache/kind-cache.js";
+import type { ObjectMeta, ObjectRef, StoredObject } from "../../resource/metadata.js";
+import { Waiting } from "../define/early-exits.js";
 
 export class ReadableCache implements Cache {
   readonly spec: CacheSpec;
