@@ -140,7 +140,10 @@ export class Remote implements RunRemote {
       ownerUid: old?.ownerUid ?? this.#run.object.metadata.uid,
     };
     let storing: Promise<void> | undefined;
-    const store = (): Promise<void> => (storing ??= this.#store(id, recorded, encoded));
+    const store = (): Promise<void> => {
+      storing ??= this.#store(id, recorded, encoded);
+      return storing;
+    };
     const children = this.#childrenIn(id, recorded, target, store);
     this.#used.set(id, { children, recorded });
     if (old) await store();
