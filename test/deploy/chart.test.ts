@@ -84,7 +84,7 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
     return Object.assign(pod, { port, variables });
   }
 
-  const cases = ["webapp", "tenant", "database", "postgres", "reloader"].flatMap((name) => [
+  const cases = ["webapp", "tenant", "database", "postgres", "reloader", "bundle"].flatMap((name) => [
     [name, "cluster-wide"],
     [name, "in one namespace"],
   ]);

@@ -1,0 +1,6 @@
+import type { Config } from "kubewright";
+
+export default {
+  name: "bundle",
+  crds: ["crds"],
+} satisfies Config;

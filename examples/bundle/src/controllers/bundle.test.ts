@@ -1,0 +1,38 @@
+import { findCondition } from "kubewright";
+import { ConfigMap, Role, RoleBinding, Secret } from "kubewright/kinds";
+import { withSandbox } from "kubewright/testing";
+import { expect, test } from "vitest";
+import { Bundle } from "../generated/bundle.kubewright.dev/v1/index.js";
+import controller from "./bundle.js";
+
+const manifest = (kind: string, name: string) => ({ apiVersion: "v1", kind, metadata: { name } });
+
+test("applies and prunes what its account may, and nothing else", () =>
+  withSandbox(async (sandbox) => {
+    const { client } = sandbox;
+    const [metadata, shop] = [{ name: "deployer" }, { name: "shop" }];
+    const verbs = ["get", "list", "create", "patch", "delete"];
+    await client.create(Role, { metadata, rules: [{ apiGroups: [""], resources: ["configmaps"], verbs }] });
+    await client.create(RoleBinding, {
+      metadata,
+      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: "deployer" },
+      subjects: [{ kind: "ServiceAccount", name: "deployer" }],
+    });
+    const list = (...objects: ReturnType<typeof manifest>[]) =>
+      client.apply(Bundle, { metadata: shop, spec: { account: "deployer", objects } });
+    const ready = async () => findCondition((await client.get(Bundle, shop)) ?? {}, "Ready");
+    await sandbox.run(controller);
+
+    await list(manifest("ConfigMap", "a"), manifest("ConfigMap", "b"));
+    await sandbox.settle();
+    expect(await ready()).toMatchObject({ status: "True" });
+    expect(await client.get(ConfigMap, { name: "b" })).toBeDefined();
+
+    await list(manifest("ConfigMap", "a"));
+    await sandbox.settle();
+    expect(await client.get(ConfigMap, { name: "b" })).toBeUndefined();
+
+    await list(manifest("ConfigMap", "a"), manifest("Secret", "c"));
+    await sandbox.waitFor(async () => (await ready())?.message.includes("is forbidden"));
+    expect(await client.get(Secret, { name: "c" })).toBeUndefined();
+  }));
