@@ -74,7 +74,9 @@ const BY_KIND: Readonly<Record<string, (object: StoredObject) => RolloutStatus>>
 
 function byConventions(object: StoredObject, expectsStatus: boolean): RolloutStatus {
   const [stalled, reconciling] = [conditionOf(object, "Stalled"), conditionOf(object, "Reconciling")];
-  if (stalled?.status === "True") return failed(wordsOf(stalled));
+  if (stalled?.status === "True") {
+    return isBehind(object, stalled.observedGeneration) ? BEHIND : failed(wordsOf(stalled));
+  }
   if (reconciling?.status === "True") return progressing(wordsOf(reconciling));
   if (conditionOf(object, "Ready")) return conditionReadiness(object, "Ready");
   if (expectsStatus && valueAt(object, ["status"]) === undefined) {

@@ -78,7 +78,8 @@ function manifestOf(item: unknown, place: string): Manifest {
     metadata: withoutNulls(isObject(item.metadata) ? item.metadata : {}),
   };
   // The server fills in these rules. To send the empty list that charts have there would empty it at every run.
-  if (object.kind === "ClusterRole" && object.aggregationRule) delete object.rules;
+  const isClusterRole = object.apiVersion === "rbac.authorization.k8s.io/v1" && object.kind === "ClusterRole";
+  if (isClusterRole && object.aggregationRule) delete object.rules;
   return { place, object: object as unknown as Manifest["object"] };
 }
 
