@@ -5,6 +5,7 @@ import { isConflict, isInvalid, isNotFound } from "../../core/predicates.js";
 import { isBuiltIn, isSecret, type Kind } from "../../resource/kind.js";
 import { describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { ChildBody } from "./desired-child.js";
+import { type Path, stepsOf } from "./repair/object-paths.js";
 
 /** How the server words a change that no update can make, though a new object could have the value. */
 const IMMUTABLE = [
@@ -31,6 +32,14 @@ export const ONLY_IF_ABSENT = { resourceVersion: "1" };
 /** The object changed, went or came back since we looked. */
 export function guardFailed(error: unknown): boolean {
   return isConflict(error) || (isInvalid(error) && causesOf(error).some(({ field }) => field === "metadata.uid"));
+}
+
+/** A key with nothing under it is null in YAML. A create drops such a field if its CRD takes no null, and an apply is refused. */
+export function refusedNulls(error: unknown, body: ChildBody): Path[] {
+  const mistyped = isInvalid(error) ? causesOf(error).filter(({ reason }) => reason === "FieldValueTypeInvalid") : [];
+  return mistyped
+    .map(({ field }) => stepsOf(field))
+    .filter((path) => typeof path.at(-1) === "string" && valueAt(body, path) === null);
 }
 
 /** A policy's denial names no field. Its text is free, and the policy can go away. A quoted value is free text too. */

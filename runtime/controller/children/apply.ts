@@ -21,8 +21,16 @@ import { hasFieldsToTake, takesOverManagers, takeFieldsFromOldManagers } from ".
 import { keepsSelector } from "./recreate/refuse-stuck-rollout.js";
 import { deleteForRecreate, findReplacement, successorBody, withOwnersRestored } from "./recreate/recreate.js";
 import { awaitsOwners } from "./recreate/successor.js";
-import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImmutable } from "./apply-errors.js";
+import {
+  explainRefusal,
+  guardFailed,
+  immutableFields,
+  ONLY_IF_ABSENT,
+  refusedNulls,
+  refuseImmutable,
+} from "./apply-errors.js";
 import { removeConflict } from "./repair.js";
+import { without } from "./repair/object-paths.js";
 import { APPLYING, assertResourceStays, assertResourceUnchanged, readResource } from "./resource-unchanged.js";
 import { keepRestartMarks } from "./restart-on.js";
 
@@ -169,11 +177,13 @@ async function send(
 ): Promise<StoredObject> {
   const { kind } = child;
   const { client } = parent.cluster;
-  const applied = await withOwnersRestored(
-    parent,
-    child,
-    await client.apply(kind, guarded(body, before), { force: true }),
-  );
+  const sent = guarded(body, before);
+  const stored = await client.apply(kind, sent, { force: true }).catch((error: unknown) => {
+    const nulls = refusedNulls(error, sent);
+    if (nulls.length === 0) throw error;
+    return client.apply(kind, without(sent, nulls) as ChildBody, { force: true });
+  });
+  const applied = await withOwnersRestored(parent, child, stored);
   const answer = cachedForm(kind, await takeFieldsFromUpdaters(client, kind, applied));
 
   const wasDeleted = before === undefined && parent.applied.has(child);
