@@ -15,7 +15,20 @@ const withThing = (body, options = "externals: [Thing], setup: ({ log }) => ({ p
     create: (want, { deps }) => void [want.name, deps.port], delete: ({ state }) => state.size.toFixed(), isReady: ({ size }) => size > 0 });
   ${widget(body, options)}`;
 
+const anyKind = 'dynamicKinds: { groups: "*" }';
+const bundleHelper =
+  "const helper = (ctx: Context<typeof Widget, { dynamicKinds: true }>) => ctx.applyAll([], { asOperator: true });";
+
 const ACCEPTED = [
+  widget(
+    'const all = await ctx.applyAll([{}], { serviceAccount: "a", adopt: true }); const uid: string | undefined = all[0]?.metadata.uid; ctx.readyWhen(...all, widget); await ctx.prune({ namespaces: true, customResourceDefinitions: true });',
+    'dynamicKinds: { groups: ["", "apps"], only: "serviceAccount" }',
+  ),
+  `${bundleHelper} ${widget("await helper(ctx);", `${anyKind}, finalize() {}`)}`,
+  widget(
+    'await ctx.apply(Service, { metadata: { namespace: "b" } }); ctx.keep(Service, { name: "a", namespace: "c" }); ctx.readyWhen(await ctx.apply(Globe, {}));',
+    "owns: [{ of: Service, anyNamespace: true }, Globe]",
+  ),
   withThing('const size: number = (await ctx.ensure(Thing, { name: "a" }, { as: "b" })).size + ctx.deps.port;'),
   withThing("", 'externals: [Thing], setup: () => ({ port: 1 }), finalize(_, ctx) { ctx.notReady("A", "b"); }'),
   `${withThing("await helper(ctx);")} const helper = (ctx: Context<typeof Widget, { externals: typeof Thing }>) => ctx.ensure(Thing, { name: "a" });`,
@@ -65,6 +78,17 @@ const ACCEPTED = [
 ];
 
 const REFUSED = [
+  [widget("await ctx.applyAll([], { asOperator: true });"), "add dynamicKinds to the controller"],
+  [`${bundleHelper} ${widget("await helper(ctx);")}`, "applyAll"],
+  [widget("await ctx.applyAll([]);", anyKind), "Expected 2 arguments"],
+  [widget("await ctx.applyAll([], {});", anyKind), "Rights"],
+  [widget("await ctx.applyAll([], { asOperator: false });", anyKind), "false"],
+  [widget('await ctx.applyAll([], { asOperator: true, serviceAccount: "a" });', anyKind), "serviceAccount"],
+  [widget("await ctx.applyAll([], { serviceAccount: widget.spec.text });", anyKind), "undefined"],
+  [widget("await ctx.apply(Service, {});", anyKind), "declare this kind in owns"],
+  [widget("", 'dynamicKinds: { groups: "apps" }'), '"apps"'],
+  [widget("", 'dynamicKinds: { groups: "*", only: "tenant" }'), '"tenant"'],
+  [`defineController(Widget, { ${anyKind}, reconcile() {}, finalize: (_, ctx) => void ctx.applyAll });`, "applyAll"],
   [withThing('await ctx.ensure(Thing, { name: "a" });', "setup: () => ({ port: 1 })"), "declare this in externals"],
   [withThing('await ctx.ensure(Thing, { nam: "a" });'), "'nam' does not exist"],
   [withThing("", 'externals: [Thing], setup: () => ({ port: "1" })'), "setup must return the deps"],
@@ -121,10 +145,10 @@ const REFUSED = [
 
 /** Each stands among valid entries, in a controller that uses those and its deps. */
 const WRONG_ENTRIES = [
-  ["owns", '"Secret"', "list a class, or { of, optional }"],
-  ["owns", "new Secret({})", "list a class, or { of, optional }"],
-  ["owns", "undefined", "list a class, or { of, optional }"],
-  ["owns", "{ of: Secret, optinal: true }", "list a class, or { of, optional }"],
+  ["owns", '"Secret"', "list a class, or { of, optional, anyNamespace }"],
+  ["owns", "new Secret({})", "list a class, or { of, optional, anyNamespace }"],
+  ["owns", "undefined", "list a class, or { of, optional, anyNamespace }"],
+  ["owns", "{ of: Secret, optinal: true }", "list a class, or { of, optional, anyNamespace }"],
   ["writes", '{ of: Secret, verbs: ["patch"] }', "WriteVerb"],
 ];
 const withWrongEntry = ([list, entry]) =>
@@ -164,6 +188,6 @@ test.each(WRONG_ENTRIES.map((row, index) => [...row, index + ACCEPTED.length + R
   (_list, _entry, fix, index) => expect(errors[`case-${index}.ts`]).toEqual([expect.stringContaining(fix)]),
 );
 
-test.each(["webapp", "tenant", "reloader", "database", "postgres"])("the %s example compiles", (name) =>
+test.each(["webapp", "tenant", "reloader", "database", "postgres", "bundle"])("the %s example compiles", (name) =>
   expect(compile(`${process.cwd()}/examples/${name}`)).toEqual({}),
 );

@@ -6,7 +6,13 @@ export default () => {
   if (globalThis.isClusterShared) return undefined;
   globalThis.isClusterShared = true;
   return shareTestCluster({
-    crds: ["crds", "examples/database/crds", "examples/postgres/crds", "examples/bundle/crds", "test/fixtures/kinds/crds.yaml"],
+    crds: [
+      "crds",
+      "examples/database/crds",
+      "examples/postgres/crds",
+      "examples/bundle/crds",
+      "test/fixtures/kinds/crds.yaml",
+    ],
     conversions: [databaseConversion],
     // Nothing here needs requests to be queued fairly, and it costs CPU on each one.
     apiServerFlags: ["--enable-priority-and-fairness=false"],
