@@ -1,5 +1,6 @@
 // `npm run bench [suites...]`. docs/performance.md gives the method.
 import { mkdirSync } from "node:fs";
+import { bundlesSuite } from "./bundles.js";
 import { crowdedSuite, listsSuite, pagesSuite } from "./caches.js";
 import { externalsSuite } from "./externals.js";
 import { SCRATCH } from "./figures.js";
@@ -25,6 +26,7 @@ const SUITES = new Map(
     churn: churnSuite,
     takeover: takeoverSuite,
     externals: externalsSuite,
+    bundles: bundlesSuite,
     preview: previewSuite,
     webhooks: webhooksSuite,
     generator: generatorSuite,
