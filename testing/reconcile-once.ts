@@ -1,4 +1,5 @@
 // One run of a controller with no cluster: the real `ctx`, over given objects and a simulated server.
+import { ownerIdentityOf } from "../runtime/controller/children/child-owner.js";
 import { APPLIED_HASH } from "../runtime/controller/children/desired-child.js";
 import {
   type Controller,
@@ -12,27 +13,31 @@ import { dryRecords } from "../runtime/controller/records/resource-record.js";
 import { runOnce } from "../runtime/controller/run-once.js";
 import { declaredKinds } from "../runtime/controller/tracking/watched-kind.js";
 import { systemClock } from "../runtime/core/clock.js";
+import { valueAt } from "../runtime/core/json.js";
 import { formatLine } from "../runtime/core/log-format.js";
 import { loggerFrom } from "../runtime/core/logger.js";
 import type { EventType } from "../runtime/events/recorder.js";
 import type { Result } from "../runtime/queue/result.js";
-import { type Kind, kindId, type ObjectInit } from "../runtime/resource/kind.js";
-import * as builtInKinds from "../runtime/resource/kinds.generated.js";
-import { controllerReference, type StoredObject } from "../runtime/resource/metadata.js";
+import { type Kind, kindId, type ObjectInit, sameKind } from "../runtime/resource/kind.js";
+import { CustomResourceDefinition } from "../runtime/resource/kinds.generated.js";
+import type { StoredObject } from "../runtime/resource/metadata.js";
 import { connectTo } from "../tooling/control-plane/endpoint.js";
 import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
+import { asChildOf, inventoryOf } from "../tooling/simulation/given-children.js";
 import { GivenCrds } from "../tooling/simulation/given-crds.js";
+import { GivenKinds } from "../tooling/simulation/given-kinds.js";
 import { GivenObjects } from "../tooling/simulation/given-objects.js";
 import { ObjectOverlay } from "../tooling/simulation/object-overlay.js";
 import { type Given, offlineServer } from "../tooling/simulation/offline-server.js";
-import { overlayCluster } from "../tooling/simulation/overlay-cache.js";
+import { type BaseObjects, overlayCluster } from "../tooling/simulation/overlay-cache.js";
 import { type Asked, recordWrite } from "../tooling/simulation/recorded-writes.js";
+import { simulatedInventories } from "../tooling/simulation/simulated-target.js";
 
 /** Options of `reconcileOnce`. Objects may be as `new Kind(...)` makes them, and default to the resource's namespace. */
 export interface ReconcileOnceOptions {
   /** What else is in the cluster. */
   readonly objects?: readonly ObjectInit[] | undefined;
-  /** More objects, which are given the resource as their controller. */
+  /** More objects, which an earlier run applied for the resource, by `apply` or by `applyAll`. */
   readonly children?: readonly ObjectInit[] | undefined;
   /** Files and folders, or CRDs as objects. Objects of their kinds get their defaults, and are refused if they are invalid. */
   readonly crds?: readonly (string | object)[] | undefined;
@@ -42,7 +47,7 @@ export interface ReconcileOnceOptions {
   readonly made?: readonly MadeThing[] | undefined;
   /** `ctx.now()`, and the time of conditions, in milliseconds. Default: the present. */
   readonly now?: number | undefined;
-  /** The optional kinds that the cluster lacks. */
+  /** The kinds that the cluster lacks: optional ones, or any that `applyAll` is given. */
   readonly absent?: readonly Kind[] | undefined;
   /** Answers `ctx.exec`. */
   readonly exec?: ExecHandler | undefined;
@@ -81,6 +86,7 @@ type StatusIn<T> = T extends { readonly status?: infer Status } ? NonNullable<St
 const NO_HANDLER: ExecHandler = () => {
   throw new Error("Nothing answers exec. Give reconcileOnce the option exec.");
 };
+const ESTABLISHED = { conditions: [{ type: "Established", status: "True" }] };
 const NOWHERE = { server: "https://cluster.invalid", tls: {}, token: "" };
 
 /** Runs a controller once on a resource, with no cluster, and records what it asked for. A resource that is being deleted is finalized. */
@@ -91,7 +97,6 @@ export async function reconcileOnce<T extends ObjectInit>(
 ): Promise<RunRecord<StatusIn<T>>> {
   const { now = Date.now() } = options;
   const namespace = resource.metadata?.namespace ?? "default";
-  const kinds = [definition.kind, ...declaredKinds(definition), ...Object.values(builtInKinds)];
   const events: RunRecord["events"] = [];
   const lines: string[] = [];
   const logger = loggerFrom((level, message, fields) =>
@@ -102,40 +107,52 @@ export async function reconcileOnce<T extends ObjectInit>(
   const put = async (kind: Kind, given: ObjectInit): Promise<StoredObject> =>
     objects.put(kind, await crds.existing(kind, objects.completed(kind, given)));
   const object = await put(definition.kind, asResourceOf(definition, resource));
-  const absent = absentIds(definition, options);
-  for (const given of givenBeside(object, options)) {
-    const kind = kindOf(given, kinds);
-    if (!absent.includes(kindId(kind))) await put(kind, given);
-  }
-
-  const asked: Asked = { applied: [], created: [], updated: [], deleted: [], evicted: [], execs: [] };
   const refusals: Error[] = [];
   const refuse = (what: string): Error => {
     const error = new Error(`reconcileOnce cannot work out ${what}. Test this in a sandbox.`);
     refusals.push(error);
     return error;
   };
+  const kinds = new GivenKinds([definition.kind, ...declaredKinds(definition)], crds, absentKinds(definition, options), refuse);
+  const { objects: others = [], children = [] } = options;
+  for (const crd of [...others, ...children].filter(isCrd)) crds.install(crd);
+  const existing: StoredObject[] = [];
+  for (const [index, given] of [...others, ...children].map(asExisting).entries()) {
+    const kind = kindOf(given, kinds.all);
+    if (kinds.isAbsent(kind)) continue;
+    const named = { ...given, metadata: { name: object.metadata.name, ...given.metadata } };
+    const isChild = index >= others.length;
+    existing.push(await put(kind, isChild ? asChildOf(definition, object, objects.completed(kind, named)) : given));
+  }
+
+  const asked: Asked = { applied: [], created: [], updated: [], deleted: [], evicted: [], execs: [] };
+  const ownerMark = ownerIdentityOf(definition.name, object).mark;
   const fieldManager = `kubewright-${definition.name}`;
-  const server = offlineServer({ objects, crds, resource: object, fieldManager, ...podsOf(options, asked) });
+  const server = offlineServer({ objects, crds, resource: object, ownerMark, fieldManager, ...podsOf(options, asked) });
   const overlay = new ObjectOverlay(server, {
     onRefused: refuse,
-    onWrite: (call, written) => recordWrite(asked, object, call, written),
+    onWrite(call, written) {
+      recordWrite(asked, object, call, written);
+      if (isCrd(written) && call.verb !== "delete") crds.install(written);
+    },
   });
   const client = connectTo({ ...NOWHERE, namespace }, { logger, clock: { ...systemClock, now: () => now } }).derive(
     { fieldManager, backend: overlay },
-    // Only a watch goes past the backend.
-    { send: () => Promise.reject(refuse("a watch")) },
+    // Only a watch and discovery go past the backend.
+    { send: ({ path }) => Promise.reject(refuse(path.includes("watch=") ? "a watch" : "which kinds the cluster serves")) },
   );
-  const cluster = overlayCluster(client, overlay, definition.kind, (kind) =>
-    objects.baseOf(kind, !absent.includes(kindId(kind))),
-  );
+  const objectsOf = (kind: Kind): BaseObjects => objects.baseOf(kind, !kinds.isAbsent(kind));
+  const cluster = overlayCluster(client, overlay, definition.kind, objectsOf);
   const records = dryRecords();
   const things = options.made?.map(thingOf);
   if (things) await records.of(object.metadata).change(() => ({ externals: { id: "given", things } }));
+  const inventory = inventoryOf(definition, object, existing);
+  if (inventory) await records.of(object.metadata).change((entries) => ({ ...entries, inventory }));
   const { ending, run } = await runOnce(
     definition,
     {
       cluster,
+      inventories: simulatedInventories(definition, { overlay, kinds, objectsOf }),
       records,
       logger,
       events: { record: (_object, type, reason, message) => void events.push({ type, reason, message }) },
@@ -200,30 +217,30 @@ function asResourceOf(definition: Definition, resource: ObjectInit): ObjectInit 
     : { ...resource, metadata };
 }
 
-/** Without its hash no child looks applied already, so every apply is recorded. */
-function givenBeside(resource: StoredObject, { objects = [], children = [] }: ReconcileOnceOptions): ObjectInit[] {
-  const ownerReferences = [controllerReference(resource)];
-  const owned = children.map((child) => ({
-    ...child,
-    metadata: { name: resource.metadata.name, ...child.metadata, ownerReferences },
-  }));
-  return [...objects, ...owned].map((object) => {
-    const { [APPLIED_HASH]: hash, ...annotations } = object.metadata?.annotations ?? {};
-    return hash === undefined ? object : { ...object, metadata: { ...object.metadata, annotations } };
-  });
+function isCrd({ apiVersion = "", kind = "" }: ObjectInit): boolean {
+  return sameKind({ apiVersion, kind }, CustomResourceDefinition);
+}
+
+/** Without its hash no child looks applied already, so every apply is recorded. A CRD with no status is established. */
+function asExisting(given: ObjectInit): ObjectInit {
+  const object = isCrd(given) && !valueAt(given, ["status"]) ? { ...given, status: ESTABLISHED } : given;
+  const { [APPLIED_HASH]: hash, ...annotations } = object.metadata?.annotations ?? {};
+  return hash === undefined ? object : { ...object, metadata: { ...object.metadata, annotations } };
 }
 
 function kindOf({ apiVersion, kind, metadata }: ObjectInit, kinds: readonly Kind[]): Kind {
   const found = kinds.find((known) => known.apiVersion === apiVersion && known.kind === kind);
   if (found) return found;
   const what = `The object ${metadata?.name} is a ${apiVersion} ${kind}, which the controller has not declared`;
-  throw new TypeError(`${what}. Make each object with its class, as in new ConfigMap({ ... }).`);
+  throw new TypeError(`${what}. Make each object with its class, as in new ConfigMap({ ... }), or add its CRD to crds.`);
 }
 
-function absentIds({ optional }: Definition, { absent = [] }: ReconcileOnceOptions): string[] {
-  const required = absent.find((kind) => !optional.has(kindId(kind)));
+function absentKinds(definition: Definition, { absent = [] }: ReconcileOnceOptions): readonly Kind[] {
+  const declared = [definition.kind, ...declaredKinds(definition)].map(kindId);
+  const mayLack = (id: string): boolean => definition.optional.has(id) || (definition.dynamicKinds !== undefined && !declared.includes(id));
+  const required = absent.find((kind) => !mayLack(kindId(kind)));
   if (required) {
     throw new TypeError(`${required.kind} cannot be absent: the controller does not declare it as optional.`);
   }
-  return absent.map(kindId);
+  return absent;
 }

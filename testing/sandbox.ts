@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { Client } from "../runtime/client/client.js";
 import type { ApplyOptions, WriteOptions } from "../runtime/client/options.js";
 import { type Controller, type Definition, hasInventoryAtHome } from "../runtime/controller/define/definition.js";
+import { asksToAbandon } from "../runtime/controller/records/annotations.js";
 import { keepsRecords } from "../runtime/controller/records/resource-record.js";
 import { sharedAbortController } from "../runtime/core/async.js";
 import { messageOf } from "../runtime/core/errors.js";
@@ -84,6 +85,8 @@ export class Sandbox {
   readonly written = new Map<string, string | undefined>();
   /** @internal The paths of the objects whose status a controller has written. */
   readonly statusWritten = new Set<string>();
+  /** @internal The objects that have been asked to go without their children, by path. */
+  readonly sparing = new Map<string, StoredObject>();
   /** @internal */
   readonly operators: HostedOperator[] = [];
   /** @internal */
@@ -292,7 +295,10 @@ export class Sandbox {
     await grantAccess(this.#admin, account, { watched, cluster: [], own: [], fallback: [] }, [this.recordsNamespace]);
   }
 
-  readonly #track: FaultInjectorHooks["onWrite"] = (_write, path, { metadata }) => {
+  readonly #track: FaultInjectorHooks["onWrite"] = (_write, path, answer) => {
+    const { metadata } = answer;
+    const object = answer as StoredObject;
+    if (metadata && (metadata.finalizers?.includes("orphan") || asksToAbandon(object))) this.sparing.set(path, object);
     this.written.set(path, metadata?.resourceVersion);
     if (metadata?.uid) this.#uids.add(metadata.uid);
   };

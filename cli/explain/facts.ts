@@ -1,5 +1,7 @@
 // Reads all that `explain` tells of. What the caller may not read is named, and the rest goes on.
+import { childKeyOf, ownerIdentityOf } from "../../runtime/controller/children/child-owner.js";
 import type { Definition } from "../../runtime/controller/define/definition.js";
+import type { Entries } from "../../runtime/controller/records/format.js";
 import type { Thing } from "../../runtime/controller/records/things.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { compareText } from "../../runtime/core/json.js";
@@ -19,6 +21,7 @@ import { ControllerPreview } from "../preview/controller-preview.js";
 import type { RunPreview } from "../preview/preview-attempt.js";
 import { type Condition, conditionsOf } from "./conditions.js";
 import { familyOf, type FindChildren, type Member } from "./family.js";
+import { listedFamily } from "./listed-children.js";
 
 export type Leader =
   | { readonly is: "leading"; readonly holder: string; readonly renewedMs: number }
@@ -140,13 +143,17 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
       unread(its, error);
       return fallback;
     };
-  const [children, things, events, leader, { report, secrets }] = await Promise.all([
-    familyOf(object, owns, childFinder(cluster, unread)),
-    new ControllerPreview(definition, cluster).readThings(object).catch(orElse<Thing[]>(ConfigMap, [])),
+  const find = childFinder(cluster, unread);
+  const [referenced, record, events, leader, { report, secrets }] = await Promise.all([
+    familyOf(object, owns, find),
+    new ControllerPreview(definition, cluster).readRecord(object).catch(orElse<Entries>(ConfigMap, {})),
     eventsOf(cluster, object).catch(orElse<Happening[]>(CoreEvent, [])),
     leaderOf(cluster, definition, object).catch(orElse<Leader>(Lease, { is: "unknown" })),
     previewNextRun(definition, cluster, object),
   ]);
+  const owner = ownerIdentityOf(definition.name, object);
+  const listed = await listedFamily({ snapshot: cluster.snapshot, find, unread }, owner, record.inventory);
+  const children = new Map([...referenced, ...listed].map((it) => [childKeyOf(it.object, it.object.metadata), it]));
   const hidden = <T extends Condition | Happening>(it: T): T => ({
     ...it,
     reason: secrets.hiddenIn(it.reason),
@@ -159,8 +166,8 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
     object,
     conditions: conditionsOf(object).map(hidden),
     isInScope: scopeTest(project.config)(object),
-    children: hiddenBelow(children),
-    things: secrets.hiddenIn(things),
+    children: hiddenBelow([...children.values()]),
+    things: secrets.hiddenIn(record.externals?.things ?? []),
     events: events.map(hidden),
     leader,
     next: report,

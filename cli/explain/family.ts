@@ -60,12 +60,10 @@ export async function familyOf(owner: StoredObject, kinds: readonly Kind[], find
   const children = (await Promise.all(kinds.map((kind) => find(kind, owner)))).flat();
   const isHistory = (object: StoredObject): boolean =>
     kindId(object) === kindId(ReplicaSet) && valueAt(object, ["spec", "replicas"]) === 0;
-  return Promise.all(
-    children
-      .filter((object) => !isHistory(object))
-      .map(async (object) => {
-        const made = MAKES.get(kindId(object));
-        return { object, ...healthOf(object), children: made ? await familyOf(object, [made], find) : [] };
-      }),
-  );
+  return Promise.all(children.filter((object) => !isHistory(object)).map((object) => memberFor(object, find)));
+}
+
+export async function memberFor(object: StoredObject, find: FindChildren): Promise<Member> {
+  const made = MAKES.get(kindId(object));
+  return { object, ...healthOf(object), children: made ? await familyOf(object, [made], find) : [] };
 }

@@ -28,15 +28,16 @@ function ago(ms: number): string {
   return `${Math.max(0, Math.floor(ms / size))} ${unit} ago`;
 }
 
-/** Of many siblings, those in trouble are shown first. */
-function tree(members: readonly Member[], indent: string): Line[] {
+/** Of many siblings, those in trouble are shown first. `home` is their owner's namespace, which goes without saying. */
+function tree(members: readonly Member[], indent: string, home: string | undefined): Line[] {
   const isMany = members.length > MAX_SIBLINGS;
   const ordered = isMany ? members.toSorted((a, b) => Number(!a.trouble) - Number(!b.trouble)) : members;
   const lines = ordered.slice(0, MAX_SIBLINGS).flatMap(({ object, trouble, hasReadiness, children }) => {
+    const { name, namespace } = object.metadata;
     const state = hasReadiness ? `: ${trouble ?? "ready"}` : "";
     return [
-      line(`${indent}${describe(object, { name: object.metadata.name })}${state}`, trouble ? "warning" : "plain"),
-      ...tree(children, `${indent}  `),
+      line(`${indent}${describe(object, { name, namespace: namespace === home ? undefined : namespace })}${state}`, trouble ? "warning" : "plain"),
+      ...tree(children, `${indent}  `, namespace),
     ];
   });
   return isMany ? [...lines, line(`${indent}and ${members.length - MAX_SIBLINGS} more`)] : lines;
@@ -88,7 +89,7 @@ export function explanationLines(facts: Facts): Line[] {
   const sections = {
     Conditions: conditionLines(facts),
     Finalizers: (object.metadata.finalizers ?? []).map((name) => line(name)),
-    Children: tree(facts.children, ""),
+    Children: tree(facts.children, "", object.metadata.namespace),
     "Outside things": facts.things.map((it) => line(thingLine(it))),
     Reads: next.reads
       .filter((it) => !children.has(it.object))

@@ -2,7 +2,7 @@
 import { APPLIED_HASH } from "../../runtime/controller/children/desired-child.js";
 import { JOB_TTL } from "../../runtime/controller/children/finished-jobs.js";
 import { IMMUTABLE_HASH } from "../../runtime/controller/children/immutable-spec.js";
-import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/child-owner.js";
+import { APPLIED_BY, CHILD_OF, OWNED_AS, OWNER } from "../../runtime/controller/children/child-owner.js";
 import { formatPath, isObject, type JsonObject, jsonEqual, own } from "../../runtime/core/json.js";
 import { isSecret } from "../../runtime/resource/kind.js";
 import { LAST_APPLIED, type StoredObject } from "../../runtime/resource/metadata.js";
@@ -30,7 +30,7 @@ export interface Change {
   readonly restarts: boolean;
 }
 
-const BOOKKEEPING = [APPLIED_BY, APPLIED_HASH, CHILD_OF, IMMUTABLE_HASH, JOB_TTL, LAST_APPLIED];
+const BOOKKEEPING = [APPLIED_BY, APPLIED_HASH, CHILD_OF, IMMUTABLE_HASH, JOB_TTL, LAST_APPLIED, OWNED_AS, OWNER];
 const NEW_EACH_TIME = /(\.lastTransitionTime|\.controller-uid|\/controller-uid"\])$/;
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/;
 

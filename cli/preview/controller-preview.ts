@@ -1,18 +1,20 @@
 // One controller, set up to run once over live resources with every write a dry run.
 import { Registry } from "prom-client";
-import type { Definition } from "../../runtime/controller/define/definition.js";
+import { type Definition, hasInventory } from "../../runtime/controller/define/definition.js";
+import type { Entries } from "../../runtime/controller/records/format.js";
 import { RecordStore } from "../../runtime/controller/records/record-store.js";
 import { dryRecords, keepsRecords } from "../../runtime/controller/records/resource-record.js";
-import type { Thing } from "../../runtime/controller/records/things.js";
 import { runOnce, type SingleRun } from "../../runtime/controller/run-once.js";
 import { declaredKinds } from "../../runtime/controller/tracking/watched-kind.js";
 import { settlesWithin } from "../../runtime/core/clock.js";
-import { explainError } from "../../runtime/core/errors.js";
+import { explainError, findApiError } from "../../runtime/core/errors.js";
 import { cachedForm } from "../../runtime/informer/cached-form.js";
-import { isSecret, type Kind, kindId, resourceName } from "../../runtime/resource/kind.js";
+import { groupOf, isSecret, type Kind, kindId, resourceName } from "../../runtime/resource/kind.js";
 import { describe, refOf, type StoredObject } from "../../runtime/resource/metadata.js";
+import type { ObjectOverlay } from "../../tooling/simulation/object-overlay.js";
 import { overlayCluster } from "../../tooling/simulation/overlay-cache.js";
 import type { SecretValues } from "../../tooling/simulation/secret-values.js";
+import { simulatedInventories } from "../../tooling/simulation/simulated-target.js";
 import { PreviewedExternal } from "./outside-things.js";
 import { type Outcome, PreviewAttempt, type PreviewCluster, type RunPreview, SILENT } from "./preview-attempt.js";
 
@@ -33,7 +35,11 @@ function outcomeOf({ ending, isLeftOut, run }: SingleRun, [stop]: readonly strin
   return unready ? { is: "waits", reason: unready.reason, message: unready.message } : { is: "done" };
 }
 
-function caveatsOf({ ending }: SingleRun): string[] {
+function caveatsOf({ ending }: SingleRun, { entries }: ObjectOverlay): string[] {
+  const grantsRights = entries.some(({ now }) => now && groupOf(now) === "rbac.authorization.k8s.io");
+  if (grantsRights && ending.is === "failure" && findApiError(ending.error)?.code === 403) {
+    return ["It changes roles or their bindings, and the server judged its requests by the rights as they are now."];
+  }
   return ending.is === "result" && ending.result.requeue && !(ending.result.afterMs > 0)
     ? ["It asks to run again, or met a change made since the listing. The next run may change more."]
     : [];
@@ -122,10 +128,10 @@ export class ControllerPreview {
     }
   }
 
-  /** The outside things in the resource's record, oldest first. */
-  async readThings({ metadata }: StoredObject): Promise<readonly Thing[]> {
-    if (this.#definition.externals.length === 0) return [];
-    return (await this.#records.of(metadata).read()).externals?.things ?? [];
+  /** The outside things and the children that the resource's record lists. */
+  async readRecord({ metadata }: StoredObject): Promise<Pick<Entries, "externals" | "inventory">> {
+    if (this.#definition.externals.length === 0 && !hasInventory(this.#definition)) return {};
+    return this.#records.of(metadata).read();
   }
 
   #obstacle(object: StoredObject): string | undefined {
@@ -158,6 +164,15 @@ export class ControllerPreview {
     const view = { home: object.metadata.namespace, watched, onUnlisted, onUnreadable };
     const environment = {
       cluster: overlayCluster(attempt.client, attempt.overlay, definition.kind, (kind) => snapshot.baseOf(kind, view)),
+      inventories: simulatedInventories(definition, {
+        overlay: attempt.overlay,
+        kinds: snapshot.kinds,
+        async objectsOf(kind, namespace) {
+          const objects = snapshot.baseOf(kind, view);
+          if (objects.covers(namespace)) await snapshot.load(kind, namespace);
+          return objects;
+        },
+      }),
       records: dryRecords(this.#records),
       logger: SILENT,
       events: { record: () => undefined },
@@ -177,6 +192,6 @@ export class ControllerPreview {
         ? { object: attempt.secrets.hiddenIn(name), exists: false }
         : { object: name, exists: true };
     });
-    return { ...report(outcomeOf(single, attempt.stops), caveatsOf(single)), reads };
+    return { ...report(outcomeOf(single, attempt.stops), caveatsOf(single, attempt.overlay)), reads };
   }
 }

@@ -18,7 +18,7 @@ export interface SingleRun {
   readonly run: Pick<Run, "journal" | "reads">;
 }
 
-const NO_LISTENER = { unsubscribed: () => undefined, presenceChanged: () => undefined };
+export const NO_LISTENER = { unsubscribed: () => undefined, presenceChanged: () => undefined };
 
 /** `claims` says where to read who holds the keys of outside things. It never rejects. A resource that is being deleted and holds the finalizer is taken to have passed the filter before. */
 export async function runOnce(

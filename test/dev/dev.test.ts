@@ -61,6 +61,9 @@ test("edit, error, CRD change and Ctrl-C", async () => {
   await kubectl(["delete", "configmap", "sample"], {}, kubeconfig);
   await dev.prints(/sample \| ConfigMap sample deleted \| apply ConfigMap sample/);
   await dev.after(save("await ctx.client.get(Secret, app.metadata);"), /FAILED: secrets "sample" is forbidden/);
+  const bundle = `await ctx.applyAll([{ apiVersion: "v1", kind: "Namespace", metadata: { name: "far" } },
+    new ConfigMap({ metadata: { name: "there", namespace: "far" } })], { asOperator: true });`;
+  await dev.after(save(bundle, 'dynamicKinds: { groups: [""] },'), /apply ConfigMap (far\/)?there.*\| done/);
   await dev.after(save('ctx.log.info("colour is " + app.spec.colour);'), /do not compile:\n.*'colour' does not exist/);
 
   await dev.after({ "crds/webapp.yaml": "a: b: c" }, /webapp.yaml:1: not valid YAML/);

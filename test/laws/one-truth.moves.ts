@@ -4,6 +4,7 @@ import { ConfigMap, Deployment, Secret } from "kubewright/kinds";
 import { Flat, Widget } from "../support/kinds.js";
 import { deploymentSpec } from "../support/sandbox.js";
 import { Entry, Store } from "./outside.js";
+import { accountWith, farFrom, roleWith } from "./subject.js";
 
 export const KINDS = [ConfigMap, Secret, Deployment, Flat];
 
@@ -27,7 +28,26 @@ const edit = (n) => (map) => {
   map.data = { ...map.data, edited: `${n}` };
 };
 
+const bundle = (objectsOf, rights) => async (ctx, names, n) => {
+  const marked = (metadata) => ({ ...metadata, labels: { ...metadata.labels, marked: `${n}`, home: names.namespace } });
+  const applied = await ctx.applyAll(objectsOf(names, marked, n), rights);
+  return applied.map(({ kind, metadata }) => [kind, metadata.name, metadata.labels.marked]);
+};
+
 export const MOVES = {
+  "apply a bundle as the operator": bundle(
+    ({ name, namespace, meta }, marked, n) => [
+      roleWith(marked({ name: `${name}-${namespace}${n === 2 ? "-other" : ""}` })),
+      ...(n === 1 ? [{ apiVersion: "v1", kind: "ConfigMap", metadata: marked(meta("foreign")) }] : []),
+    ],
+    { asOperator: true },
+  ),
+  "apply a bundle as an account": bundle(
+    ({ meta }, marked, n) => [accountWith(marked(meta(n === 2 ? "other-account" : "account")))],
+    { serviceAccount: "tenant" },
+  ),
+  "apply a child in another namespace": (ctx, { meta, namespace }, n) =>
+    ctx.apply(ConfigMap, { metadata: { ...meta("far"), namespace: farFrom(namespace) }, data: { [`key${n}`]: "1" } }),
   "apply a child": applyMap("child", (n) => ({ a: `${n}`, b: "1" })),
   "apply a child with other keys": applyMap("child", (n) => ({ [`key${n}`]: "1" })),
   "apply a new child": applyMap("new", (n) => ({ [`key${n}`]: "1", a: "1" })),
@@ -113,6 +133,9 @@ export const UNTOLD_MOVES = {
 
 /** What an earlier run has made, before each case. */
 export const EARLIER_RUN = [
+  "apply a bundle as the operator",
+  "apply a bundle as an account",
+  "apply a child in another namespace",
   "apply a child",
   "apply a Secret",
   "apply a Deployment",

@@ -1,7 +1,7 @@
 // Law 6: `preview` and `reconcileOnce` report the writes that a real run makes, or say that they cannot tell.
 import fc from "fast-check";
 import { defineController } from "kubewright";
-import { ConfigMap } from "kubewright/kinds";
+import { ClusterRole, ConfigMap, ServiceAccount } from "kubewright/kinds";
 import { reconcileOnce, withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { changeOf } from "../../cli/preview/changes.js";
@@ -14,7 +14,7 @@ import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { EARLIER_RUN, KINDS, MOVES, UNTOLD_MOVES } from "./one-truth.moves.js";
 import { Entry, Store, System } from "./outside.js";
-import { casesOf } from "./subject.js";
+import { BUNDLED_KINDS, casesOf, farFrom, prepareForBundles } from "./subject.js";
 
 const CRDS = ["test/fixtures/kinds/crds.yaml"];
 const REVISION = "deployment.kubernetes.io/revision";
@@ -28,7 +28,11 @@ function namesOf({ name, namespace }) {
 }
 
 async function objectsOf(client, { namespace, name }) {
-  const lists = KINDS.map((kind) => client.list(kind, { namespace }));
+  const lists = [
+    ...[...KINDS, ServiceAccount].map((kind) => client.list(kind, { namespace })),
+    client.list(ConfigMap, { namespace: farFrom(namespace) }),
+    client.list(ClusterRole, { labelSelector: { home: namespace } }),
+  ];
   const objects = (await Promise.all(lists))
     .flatMap(({ items }) => items)
     .filter(({ metadata }) => metadata.name.startsWith(`${name}-`));
@@ -55,7 +59,8 @@ function refusalOf(error) {
 /** A run takes its resource's script out of `scripts`, if there is one, and fills in what it saw. */
 function controllerFor(scripts, system) {
   return defineController(Widget, {
-    owns: KINDS,
+    owns: KINDS.map((of) => (of === ConfigMap ? { of, anyNamespace: true } : of)),
+    dynamicKinds: BUNDLED_KINDS,
     writes: [ConfigMap],
     rbac: [
       { apiGroups: [""], resources: ["configmaps"], verbs: ["deletecollection"] },
@@ -163,6 +168,7 @@ async function compareAll(sandbox, cases) {
   const { client } = sandbox;
   const pending = [];
   const system = new System();
+  await prepareForBundles(sandbox);
   await sandbox.run(controllerFor(pending, system));
   const scripts = cases.map((moves, index) => ({ name: `case-${index}`, moves }));
   const earlier = scripts.map(({ name }) => ({ name, moves: EARLIER_RUN.map((move) => [move, 0]) }));
@@ -202,6 +208,11 @@ test("both can tell of a repair and of a test that fails, and only a preview of 
     { previewTells: true, recordTells: true },
     { previewTells: true, recordTells: false },
   ]);
+});
+
+test("both can tell of bundles, and of what is pruned from them", async () => {
+  const moves = ["apply a bundle as the operator", "apply a bundle as an account", "prune"].map((move) => [move, 2]);
+  expect(await compared([moves])).toEqual([{ previewTells: true, recordTells: true }]);
 });
 
 test("both can tell that a write on a version from before the run's own write is a conflict", async () => {

@@ -1,13 +1,13 @@
 // Law 1: the runtime removes only what is its own. Whatever other writers add is still there, and still theirs, after
 // any changes of spec.
 import fc from "fast-check";
-import { ConfigMap, Secret, StatefulSet } from "kubewright/kinds";
+import { ClusterRole, ConfigMap, Secret, ServiceAccount, StatefulSet } from "kubewright/kinds";
 import { withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { valueAt } from "../../runtime/core/json.js";
 import { Widget } from "../support/kinds.js";
 import { System } from "./outside.js";
-import { a, casesOf, createResource, editing, inAnyOrder, SPEC_MOVES, subject } from "./subject.js";
+import { a, casesOf, createResource, editing, farFrom, inAnyOrder, listedChildren, SPEC_MOVES, subject } from "./subject.js";
 
 /** Patches a child under a field manager of its own. Gives the check that the value is still there, and still theirs. */
 const adding = (kind, name, path, value, options) => async (client, fieldManager) => {
@@ -44,7 +44,26 @@ const occupying = (keys) => (_client, _manager, system) => {
   return async () => expect(keys.map((key) => system.things.get(key))).toEqual(keys.map(() => ({ size: "theirs" })));
 };
 
-const OUTSIDE_MOVES = { neighbour: occupying(["x9", "other"]), squatter: occupying(["y1", "y2", "y3"]) };
+/** Copies each listed child of the part x with all its marks. */
+async function copyingListed(client) {
+  const { namespace } = client;
+  const far = { name: "x", namespace: farFrom(namespace) };
+  const places = [[ClusterRole, { name: `${namespace}-x` }], [ServiceAccount, far], [ConfigMap, far]];
+  const copies = await Promise.all(
+    places.map(async ([kind, ref]) => {
+      const { labels, annotations } = (await client.get(kind, ref)).metadata;
+      return [kind, await client.create(kind, { metadata: { ...ref, name: `${ref.name}-copy`, labels, annotations } })];
+    }),
+  );
+  return () => Promise.all(copies.map(async ([kind, copy]) => expect(await client.get(kind, copy.metadata)).toEqual(copy)));
+}
+
+/** What these make outlives the resource. */
+const OUTSIDE_MOVES = {
+  neighbour: occupying(["x9", "other"]),
+  squatter: occupying(["y1", "y2", "y3"]),
+  "bundle-copier": copyingListed,
+};
 
 const OTHERS_MOVES = {
   ...OUTSIDE_MOVES,
@@ -104,6 +123,8 @@ test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves
       await sandbox.waitFor(async () => !(await sandbox.client.get(Widget, a)));
       for (const check of outsideChecks) await check();
       expect(system.things.size).toBe(5);
+      const left = (await listedChildren(sandbox)).map(({ metadata }) => metadata.name);
+      expect(left).toEqual([`${sandbox.namespace}-x-copy`, "x-copy", "x-copy"]);
     },
     { timeoutMs: 60_000 },
   ),

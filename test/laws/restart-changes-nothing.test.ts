@@ -9,7 +9,7 @@ import { Replicas } from "../../testing/replicas.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { System } from "./outside.js";
-import { a, casesOf, createResource, editing, GATE, inAnyOrder, SPEC_MOVES, subject } from "./subject.js";
+import { a, casesOf, createResource, editing, GATE, inAnyOrder, listedChildren, SPEC_MOVES, subject } from "./subject.js";
 
 const MOVES = {
   create: createResource,
@@ -64,12 +64,15 @@ class World {
     return this.onWrite(++this.writeCounts[this.writeCounts.length - 1]);
   }
 
+  #note(key, uid) {
+    this.uids.set(key, new Set([...(this.uids.get(key) ?? []), uid]));
+  }
+
   #observe(kind) {
     const informer = createInformer(this.sandbox.client, kind, { namespace: this.sandbox.namespace });
     const see = ({ metadata: { name, uid, ownerReferences = [], labels } }) => {
       if (kind === Pod && !labels.app) return;
-      const key = `${kind.kind} ${name}`;
-      this.uids.set(key, new Set([...(this.uids.get(key) ?? []), uid]));
+      this.#note(`${kind.kind} ${name}`, uid);
       if (kind === Pod && ownerReferences.length === 0) this.ownerless.add(name);
     };
     informer.on({ add: see, update: (_, object) => see(object) });
@@ -85,6 +88,11 @@ class World {
     await this.sandbox.waitFor(() =>
       living.every(({ kind, metadata }) => this.uids.get(`${kind} ${metadata.name}`)?.has(metadata.uid)),
     );
+    const listed = (await listedChildren(this.sandbox)).map(({ kind, metadata: { name, uid, labels } }) => {
+      const key = `listed ${kind} ${name.replace(namespace, "")}`;
+      this.#note(key, uid);
+      return `${key} ${labels.image}`;
+    });
     if (secret) this.passwords.add(secret.data.password);
     return {
       reason: widget && findCondition(widget, "Ready").reason,
@@ -92,6 +100,7 @@ class World {
       setWriters: set && [...new Set(set.metadata.managedFields.map(({ manager }) => manager))].sort(),
       living: living.map(({ metadata }) => [metadata.name, metadata.ownerReferences?.map(({ kind }) => kind)]),
       configMaps: (await all(ConfigMap)).map(({ metadata }) => metadata.name).filter((it) => !it.includes(".")),
+      listed,
       everMade: Object.fromEntries([...this.uids].map(([key, uids]) => [key, uids.size])),
       passwords: this.passwords.size,
       ownerless: [...this.ownerless],
@@ -184,7 +193,8 @@ test.each(casesOf(scenarios, 1))(
     );
     const migrations = 2;
     expect(clean.at(-2)).toMatchObject({ spec: { replicas: 3 }, everMade: { "Job a": migrations }, outside: ["a"] });
-    expect(clean.at(-1)).toMatchObject({ ownerless: [], passwords: 1, outside: [], things: [] });
+    expect(clean.at(-1)).toMatchObject({ ownerless: [], passwords: 1, outside: [], things: [], listed: [] });
+    expect(clean.at(-2).listed).toHaveLength(6);
 
     for (const trial of trials) {
       const writeOf = (index) => 1 + (trial[index][1] % Math.max(1, writeCounts[index]));

@@ -3,7 +3,8 @@
 import { randomUUID } from "node:crypto";
 import fc from "fast-check";
 import { defineController } from "kubewright";
-import { ConfigMap, Job, Secret, StatefulSet } from "kubewright/kinds";
+import { ClusterRole, ConfigMap, Job, Namespace, Secret, ServiceAccount, StatefulSet } from "kubewright/kinds";
+import { grant } from "../support/bundles.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { deploymentSpec, jobSpec } from "../support/sandbox.js";
@@ -12,6 +13,30 @@ import { Entry, Store } from "./outside.js";
 export const a = { name: "a" };
 /** Each run needs this ConfigMap first, so deleting it makes runs return early. */
 export const GATE = { name: "gate" };
+
+export const farFrom = (namespace) => `${namespace}-far`;
+
+/** For the bundles of the laws. The account `tenant` may make ServiceAccounts in both namespaces. */
+export async function prepareForBundles(sandbox) {
+  const verbs = ["get", "list", "create", "patch", "delete"];
+  await grant(sandbox, [{ apiGroups: [""], resources: ["serviceaccounts"], verbs }]);
+  await sandbox.client.create(Namespace, { metadata: { name: farFrom(sandbox.namespace) } });
+}
+
+export const BUNDLED_KINDS = { groups: ["", "rbac.authorization.k8s.io"] };
+export const roleWith = (metadata) => ({ apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata });
+export const accountWith = (metadata) => ({ apiVersion: "v1", kind: "ServiceAccount", metadata });
+
+/** Each part has a cluster-scoped child, one that a tenant's account applies, and a declared one in another namespace. */
+async function applyListed(ctx, home, { parts, image }) {
+  const labels = { home, image: `${image}` };
+  const far = (name) => ({ name, namespace: farFrom(home), labels });
+  await Promise.all([
+    ctx.applyAll(parts.map((part) => roleWith({ name: `${home}-${part}`, labels })), { asOperator: true }),
+    ctx.applyAll(parts.map(far).map(accountWith), { serviceAccount: "tenant" }),
+    ...parts.map((part) => ctx.apply(ConfigMap, { metadata: far(part) })),
+  ]);
+}
 
 const FIRST_WISH = { disk: 1, image: 1, migration: 1, bundleKb: 1, parts: ["x"], onceAll: true, isOff: false };
 
@@ -30,7 +55,8 @@ function statefulSet({ disk, image }) {
 /** `outside` holds the names of the resources for which something exists that only `finalize` removes. */
 export function subject(outside, system) {
   return defineController(Widget, {
-    owns: [StatefulSet, Job, Secret, ConfigMap],
+    owns: [StatefulSet, Job, Secret, { of: ConfigMap, anyNamespace: true }],
+    dynamicKinds: BUNDLED_KINDS,
     externals: [Store, Entry],
     setup: () => ({ system }),
     readyCondition: "Ready",
@@ -56,6 +82,7 @@ export function subject(outside, system) {
         const data = { image: `${wish.image}`, bundle: "x".repeat(wish.bundleKb * 1024) };
         await ctx.apply(ConfigMap, { metadata: { name: part, labels: { part } }, data });
       }
+      await applyListed(ctx, metadata.namespace, wish);
       await ctx.ensure(Store, { name: "store", size: wish.disk });
       for (const part of wish.parts) await ctx.ensure(Entry, { name: `${part}${wish.migration}`, size: wish.image });
       await ctx.prune();
@@ -64,9 +91,19 @@ export function subject(outside, system) {
   });
 }
 
-export async function createResource({ client }) {
+export async function createResource(sandbox) {
+  const { client } = sandbox;
+  await prepareForBundles(sandbox);
   await client.create(ConfigMap, { metadata: GATE });
   await client.create(Widget, { metadata: a, spec: { text: JSON.stringify(FIRST_WISH) } });
+}
+
+/** What `applyListed` has made, and copies of it. */
+export async function listedChildren({ client, namespace }) {
+  const lists = [ClusterRole, ServiceAccount, ConfigMap].map((kind) =>
+    client.list(kind, { labelSelector: { home: namespace } }),
+  );
+  return (await Promise.all(lists)).flatMap(({ items }) => items);
 }
 
 export const editing =

@@ -27,6 +27,7 @@ import { SecretValues } from "../../tooling/simulation/secret-values.js";
 import { controllerReference } from "../../runtime/resource/metadata.js";
 import { kubeconfigFor } from "../../tooling/control-plane/endpoint.js";
 import { requestToken } from "../../tooling/control-plane/service-account.js";
+import { bundleSpec, configMap, grant, namespaceNamed, runBundles, toyKind } from "../support/bundles.js";
 import { kubewright, readTree, scratch } from "../support/files.js";
 import { Widget } from "../support/kinds.js";
 import { deploymentSpec, jobSpec } from "../support/sandbox.js";
@@ -518,4 +519,40 @@ inSandbox("a preview changes no outside thing, and looks at one only if it may",
   await edit("read");
   expect(await shown("preview")).toContain("it depends on the state of file read");
   expect(fs.readdirSync(join(root, "things"))).toEqual([".keep", "one"]);
+});
+
+inSandbox("a bundle is previewed with its account's rights, and explain lists its children", async (sandbox) => {
+  const { client, namespace } = sandbox;
+  const far = `${namespace}-far`;
+  const toy = toyKind(sandbox);
+  const bundles = await runBundles(sandbox);
+  const kept = [namespaceNamed(far), toy.crd, configMap("lost", far)];
+  await bundles.make([...kept, toy.instance("t", far), configMap("old", far)]);
+  await bundles.readyWith("Reconciled");
+  await bundles.stop();
+  const { root } = widgetProject(`dynamicKinds: { groups: "*" }, async reconcile({ spec }, ctx) {
+    const { objects, rights = { asOperator: true } } = JSON.parse(spec.text);
+    await ctx.applyAll(objects, rights);
+    await ctx.prune();
+  }`);
+  const config = `export default { name: "shop", deployment: { namespace: "${sandbox.recordsNamespace}" } };`;
+  fs.writeFileSync(join(root, "kubewright.config.ts"), config);
+  const shown = async (...args) => (await command(root, sandbox, args)).stdout.replaceAll(far, "far");
+  expect(await shown("preview")).toBe("1 resource: no changes.\n");
+
+  await client.delete(ConfigMap, { name: "lost", namespace: far });
+  await bundles.edit(bundleSpec([...kept, toy.instance("t", far, { size: 2 })]));
+  const explained = await shown("explain", "widget/a");
+  for (const child of ["Namespace far", "Toy far/t", "ConfigMap far/old", "ConfigMap far/lost: it does not exist"]) {
+    expect(explained).toContain(`\n  ${child}\n`);
+  }
+  for (const change of [/create +ConfigMap far\/lost/, /delete +ConfigMap far\/old/, /spec.size: 1 .* 2/]) {
+    expect(explained).toMatch(change);
+  }
+  expect(explained).not.toContain("kubewright.dev/own");
+
+  await grant(sandbox, [{ apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list"] }], far);
+  await bundles.edit(bundleSpec([configMap("new", far)], { rights: { serviceAccount: "tenant" } }));
+  expect(await shown("preview")).toMatch(/serviceaccount:.*:tenant" cannot (patch|create)/);
+  expect(await client.get(ConfigMap, { name: "old", namespace: far })).toBeDefined();
 });

@@ -1,6 +1,7 @@
 import { OnceFields } from "../../runtime/controller/children/once-fields.js";
 import type { ChildOptions } from "../../runtime/controller/define/context-types.js";
 import type { Controller, Definition } from "../../runtime/controller/define/definition.js";
+import { readManifests } from "../../runtime/controller/inventory/manifests.js";
 import { cloneJson, type JsonObject } from "../../runtime/core/json.js";
 import { isSecret, type Kind, type ObjectId, objectId } from "../../runtime/resource/kind.js";
 import type { StoredObject, StringMap } from "../../runtime/resource/metadata.js";
@@ -8,16 +9,18 @@ import type { StoredObject, StringMap } from "../../runtime/resource/metadata.js
 export interface Asked {
   /** Whether some fields would be made anew with the child. */
   readonly hasOnce: boolean;
-  readonly kind: Kind;
+  /** Undefined if it was found at run time. */
+  readonly kind: Kind | undefined;
   /** As the controller gave it, but with a Secret's `stringData` where the server keeps it, and no `once` fields. */
   readonly body: JsonObject;
 }
 
 interface Applier {
   readonly apply: (kind: Kind, body: JsonObject, options?: ChildOptions) => Promise<StoredObject>;
+  readonly applyAll: (objects: unknown, options: unknown) => Promise<StoredObject[]>;
 }
 
-function asStored(kind: Kind, given: JsonObject): JsonObject {
+function asStored(kind: Pick<Kind, "apiVersion" | "kind">, given: JsonObject): JsonObject {
   const body = cloneJson(given);
   if (!isSecret(kind)) return body;
   const { stringData, data, ...rest } = body as { stringData?: StringMap; data?: StringMap };
@@ -29,7 +32,7 @@ function asStored(kind: Kind, given: JsonObject): JsonObject {
 export class ApplyLog {
   readonly #asked = new Map<ObjectId, Asked>();
 
-  /** The same controller, with each `ctx.apply` that succeeds noted here. */
+  /** The same controller, with each `ctx.apply` and `ctx.applyAll` that succeeds noted here. */
   watching(controller: Controller): Controller {
     const { definition } = controller;
     const reconcile: Definition["reconcile"] = (object, ctx) =>
@@ -55,6 +58,17 @@ export class ApplyLog {
       });
       return child;
     };
-    return new Proxy(ctx, { get: (target, key): unknown => (key === "apply" ? apply : Reflect.get(target, key)) });
+    const applyAll: Applier["applyAll"] = async (objects, options) => {
+      const children = await ctx.applyAll(objects, options);
+      // The children come in the order of their manifests.
+      for (const [index, { object }] of readManifests(objects, { groups: "*" }).entries()) {
+        const child = children[index] as StoredObject;
+        const body = asStored(child, object as unknown as JsonObject);
+        this.#asked.set(objectId(child, child.metadata), { kind: undefined, hasOnce: false, body });
+      }
+      return children;
+    };
+    const noting = { apply, applyAll };
+    return new Proxy(ctx, { get: (target, key): unknown => Reflect.get(Object.hasOwn(noting, key) ? noting : target, key) });
   }
 }

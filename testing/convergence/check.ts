@@ -1,6 +1,6 @@
 import { type Fault, faultsFor } from "./faults.js";
 import { type ConvergenceOptions, REPLAY_VARIABLE } from "./options.js";
-import { play, type Played } from "./play.js";
+import { outlivesSandbox, play, type Played } from "./play.js";
 import { Expectation } from "./snapshot.js";
 
 /** What a passed check covered. */
@@ -20,7 +20,7 @@ export interface ConvergenceReport {
  */
 export async function checkConvergence(options: ConvergenceOptions): Promise<ConvergenceReport> {
   const sharesSystem =
-    options.invariant ?? options.reset ?? options.controllers.some((it) => it.definition.externals.length > 0);
+    options.invariant ?? options.reset ?? options.controllers.some(outlivesSandbox);
   const { concurrency = sharesSystem ? 1 : 4, replay = process.env[REPLAY_VARIABLE] } = options;
   const clean = (): Promise<Played> => play(options, undefined);
   const cleanRuns: PromiseSettledResult<Played>[] = concurrency > 1 ? await Promise.allSettled([clean(), clean()]) : [];

@@ -15,7 +15,7 @@ export interface ConvergenceOptions extends SandboxOptions {
   readonly reset?: (() => MaybePromise<unknown>) | undefined;
   /** Paths that may differ from the clean run, such as `status.attempts`. */
   readonly ignore?: readonly string[] | undefined;
-  /** Runs of the scenario at once. Default: 4, or 1 with externals, `invariant` or `reset`, since those share an outside system. */
+  /** Runs of the scenario at once. Default: 4, or 1 with externals, children beyond the namespace, `invariant` or `reset`, since runs may then share things. */
   readonly concurrency?: number | undefined;
   /** The id of the one fault to run. Default: the variable `KUBEWRIGHT_FAULT`, or all faults. */
   readonly replay?: string | undefined;

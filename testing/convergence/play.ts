@@ -1,4 +1,5 @@
 // One run of a scenario, in a sandbox of its own, with one fault or none.
+import { type Controller, hasInventory } from "../../runtime/controller/define/definition.js";
 import { sleep } from "../../runtime/core/clock.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
@@ -8,6 +9,7 @@ import { OUTSIDE, type WriteFault, type WriteTarget } from "../fault-injector.js
 import { ApplyLog } from "./apply-log.js";
 import { stuckFinalizers, writesAtRest } from "./at-rest.js";
 import { type Fault, type Tampering, WriteNamer } from "./faults.js";
+import { childrenLeftBehind } from "./left-behind.js";
 import { type ConvergenceOptions, REPLAY_VARIABLE } from "./options.js";
 import { OutsideThings } from "./outside-things.js";
 import { type AnsweredWrite, rollbacks } from "./rollbacks.js";
@@ -39,6 +41,11 @@ interface Step {
 
 function fail(problems: readonly string[]): void {
   if (problems.length > 0) throw new Error(problems.join("\n"));
+}
+
+/** Whether it makes what two runs of a scenario could both ask for: outside things, or children beyond its namespace. */
+export function outlivesSandbox({ definition }: Controller): boolean {
+  return definition.externals.length > 0 || hasInventory(definition);
 }
 
 class Play {
@@ -110,15 +117,36 @@ class Play {
     }
   }
 
-  /** The next run of the scenario must find none of this one's things. */
-  async deleteOutsideThings(): Promise<void> {
+  /** The next run of the scenario must find none of this one's outside things and listed children. */
+  async deleteResources(): Promise<void> {
     const sandbox = this.#sandbox;
     const { controllers } = this.#options;
-    if (controllers.every(({ definition }) => definition.externals.length === 0)) return;
+    if (!controllers.some(outlivesSandbox)) return;
     for (const { kind } of controllers) await sandbox.deleteAll(kind);
+    await this.#settle();
+    const left = this.waitsForPerson ? [] : this.#unfinishedDeletions(await sandbox.objects());
+    fail([...left, ...(await this.#outside.problems(sandbox.client, sandbox.recordsNamespace))]);
+  }
+
+  /** A resource rightly keeps its finalizer while a listed child is going, which takes a Namespace seconds. */
+  async #settle(): Promise<void> {
+    const sandbox = this.#sandbox;
     await sandbox.settle();
-    const stuck = this.waitsForPerson ? [] : stuckFinalizers((await sandbox.objects()).values(), controllers);
-    fail([...stuck, ...(await this.#outside.problems(sandbox.client, sandbox.recordsNamespace))]);
+    const listing = this.#options.controllers.filter(({ definition }) => hasInventory(definition));
+    const haveGone = async (): Promise<boolean> =>
+      stuckFinalizers((await sandbox.objects()).values(), listing).length === 0;
+    if (listing.length === 0 || this.waitsForPerson || (await haveGone())) return;
+    // What is stuck is reported by the caller.
+    await sandbox.waitFor(haveGone).catch(() => undefined);
+    await sandbox.settle();
+  }
+
+  #unfinishedDeletions(byPath: ReadonlyMap<string, StoredObject>): string[] {
+    const [objects, { controllers }] = [[...byPath.values()], this.#options];
+    return [
+      ...stuckFinalizers(objects, controllers),
+      ...childrenLeftBehind(objects, this.#sandbox.sparing.values(), controllers),
+    ];
   }
 
   #beforeWrite(target: WriteTarget): WriteFault | undefined {
@@ -141,7 +169,7 @@ class Play {
     for (const injector of taps) injector.pauseWatches();
     await act(sandbox);
     for (const injector of taps) injector.expireWatches();
-    await sandbox.settle();
+    await this.#settle();
     this.#stepInProgress = undefined;
   }
 
@@ -167,7 +195,7 @@ class Play {
     const snapshot = takeSnapshot(sandbox, objects);
     this.#snapshots.push(snapshot);
     const problems = [
-      ...stuckFinalizers(objects.values(), this.#options.controllers),
+      ...this.#unfinishedDeletions(objects),
       ...(expectation && !this.#hasTampered ? expectation.differences(snapshot) : []),
     ];
     if (problems.length > 0) fail([...problems, ...sandbox.operators.flatMap((hosted) => hosted.failures())]);
@@ -222,7 +250,7 @@ export async function play(options: ConvergenceOptions, trial: Trial | undefined
       if (current.waitsForPerson) break;
     }
     await current
-      .deleteOutsideThings()
+      .deleteResources()
       .catch((error: unknown) => Promise.reject(noConvergence(trial?.fault, "the end", error)));
     return current.played;
   }, options);

@@ -1,6 +1,7 @@
 // Edits and deletes children as a person would, and waits for the controller to put them right.
 // Promise: it asks only for what the controller has shown that it wants. A child that a run at rest does not apply,
 // and a value that differs between clean runs, are left alone.
+import { discoverKind } from "../../runtime/client/discovery.js";
 import { ApiError } from "../../runtime/core/errors.js";
 import { formatPath, valueAt } from "../../runtime/core/json.js";
 import { isSecret, type Kind, sameKind } from "../../runtime/resource/kind.js";
@@ -63,12 +64,14 @@ export class Tamperer {
       const asked = this.#log.askedOf(child);
       const isStable = this.#expectation.hasStable(nameInSnapshot(this.#sandbox, child));
       if (!asked || !isStable || child.metadata.deletionTimestamp) continue;
-      count += type === "hand-edit" ? await this.#edit(child, asked) : await this.#delete(child, asked);
+      const kind = asked.kind ?? (await discoverKind(this.#sandbox.client, child.apiVersion, child.kind));
+      if (!kind) continue;
+      count += await (type === "hand-edit" ? this.#edit(kind, child, asked) : this.#delete(kind, child, asked));
     }
     return count > 0;
   }
 
-  async #edit(child: StoredObject, { kind, body }: Asked): Promise<number> {
+  async #edit(kind: Kind, child: StoredObject, { body }: Asked): Promise<number> {
     let count = 0;
     for (const sent of editableFields(body)) {
       if (count === EDITS_PER_CHILD) break;
@@ -90,7 +93,7 @@ export class Tamperer {
     return count;
   }
 
-  async #delete(child: StoredObject, { kind, body, hasOnce }: Asked): Promise<number> {
+  async #delete(kind: Kind, child: StoredObject, { body, hasOnce }: Asked): Promise<number> {
     const { client } = this.#sandbox;
     const objects = [...(await this.#sandbox.objects()).values()];
     const { uid, finalizers = [] } = child.metadata;

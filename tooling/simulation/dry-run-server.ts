@@ -2,8 +2,9 @@
 import type { ApiCall } from "../../runtime/client/backend.js";
 import { httpBackend } from "../../runtime/client/http-backend.js";
 import { toHttpRequest } from "../../runtime/client/raw-request.js";
-import { groupOf } from "../../runtime/resource/kind.js";
-import { Namespace } from "../../runtime/resource/kinds.generated.js";
+import { jsonEqual, valueAt } from "../../runtime/core/json.js";
+import { groupOf, resourceName } from "../../runtime/resource/kind.js";
+import { CustomResourceDefinition, Namespace } from "../../runtime/resource/kinds.generated.js";
 import { keyOf } from "../../runtime/resource/metadata.js";
 import { DryRunWrite } from "./dry-run-write.js";
 import { isAggregatedAction, reachesBeyondServer } from "./force-dry-run.js";
@@ -58,6 +59,10 @@ export function dryRunServer(snapshot: Snapshot, { actions, caveats }: DryRunNot
       if (!["status", "scale", undefined].includes(subresource)) {
         warn(`It writes ${kind.plural}/${subresource}, whose effect is not shown.`);
         return { answer: await ask(call) };
+      }
+      const crd = written({ kind: CustomResourceDefinition, ref: { name: resourceName(kind) } });
+      if (crd && !jsonEqual(valueAt(crd.live, ["spec"]), valueAt(crd.now, ["spec"]))) {
+        warn(`It changes the CRD of ${resourceName(kind)}, and the server judged those by the CRD as it is now.`);
       }
       const namespace = written({ kind: Namespace, ref: { name: ref.namespace ?? "" } });
       const isInNewNamespace = namespace !== undefined && !namespace.live;

@@ -1,5 +1,5 @@
 // The CRDs of one `reconcileOnce` or `admit`, which default and refuse resources as the server would.
-import { cloneJson, type JsonObject } from "../../runtime/core/json.js";
+import { cloneJson, type JsonObject, valueAt } from "../../runtime/core/json.js";
 import { isBuiltIn, type Kind } from "../../runtime/resource/kind.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { checkResource, isError, type Write } from "../../runtime/schema/check-resource.js";
@@ -16,13 +16,18 @@ interface WriteOf {
   readonly isApply: boolean;
 }
 
+interface ServedVersion extends VersionSchema {
+  readonly plural: string;
+}
+
 interface Outcome {
   readonly stored: StoredObject;
   readonly errors: readonly Problem[];
 }
 
 export class GivenCrds {
-  readonly #versions: readonly VersionSchema[];
+  /** By the CRD's name. */
+  readonly #versions = new Map<unknown, readonly ServedVersion[]>();
   readonly #note: (message: string) => void;
 
   /** `note` hears of dropped fields, and of whatever could not be checked. */
@@ -32,16 +37,31 @@ export class GivenCrds {
     note: (message: string) => void,
   ): Promise<GivenCrds> {
     const manifests = (await definitionsIn(inputs ?? [])) as unknown as JsonObject[];
-    const crds = new GivenCrds(manifests.flatMap(versionSchemasOf), note);
+    const crds = new GivenCrds(note);
+    for (const manifest of manifests) crds.install(manifest);
     if (inputs && !isBuiltIn(subject) && !crds.#versionOf(subject)) {
       throw new TypeError(`No CRD in crds serves ${subject.apiVersion} ${subject.kind}. Add its path.`);
     }
     return crds;
   }
 
-  private constructor(versions: readonly VersionSchema[], note: (message: string) => void) {
-    this.#versions = versions;
+  private constructor(note: (message: string) => void) {
     this.#note = note;
+  }
+
+  /** As discovery would give them. */
+  get kinds(): Kind[] {
+    return [...this.#versions.values()].flat().map(({ apiVersion, kind, plural, isNamespaced, hasStatusSubresource }) => {
+      const status = hasStatusSubresource && { statusShape: { subresource: true } };
+      return { apiVersion, kind, plural, scope: isNamespaced ? "Namespaced" : "Cluster", ...status } as Kind;
+    });
+  }
+
+  /** It takes the place of an earlier CRD of its name. */
+  install(crd: object): void {
+    const plural = String(valueAt(crd, ["spec", "names", "plural"]));
+    const served = versionSchemasOf(crd as JsonObject).filter(({ isServed }) => isServed);
+    this.#versions.set(valueAt(crd, ["metadata", "name"]), served.map((version) => ({ ...version, plural })));
   }
 
   /** A copy with its defaults, and unchecked. */
@@ -86,6 +106,6 @@ export class GivenCrds {
   }
 
   #versionOf({ apiVersion, kind }: Kind): VersionSchema | undefined {
-    return this.#versions.find((it) => it.isServed && it.apiVersion === apiVersion && it.kind === kind);
+    return [...this.#versions.values()].flat().find((it) => it.apiVersion === apiVersion && it.kind === kind);
   }
 }

@@ -2,6 +2,7 @@
 import type { ApiCall } from "../../runtime/client/backend.js";
 import { CappedOutput } from "../../runtime/client/pods/capped-output.js";
 import { Session } from "../../runtime/client/pods/exec-session.js";
+import { markedOwnerOf } from "../../runtime/controller/children/child-owner.js";
 import { formatPath } from "../../runtime/core/json.js";
 import { controllerOf, describe, type StoredObject } from "../../runtime/resource/metadata.js";
 import { selectorIn, selectorMatcher } from "../../runtime/resource/selector.js";
@@ -20,6 +21,8 @@ export interface Given {
   readonly crds: GivenCrds;
   /** The run's resource. A given child of it counts as applied, whole, by `fieldManager`. */
   readonly resource: StoredObject;
+  /** What its children have in place of an owner reference. */
+  readonly ownerMark: string;
   readonly fieldManager: string;
   readonly exec: ExecHandler;
   readonly logs: Readonly<Record<string, string>>;
@@ -34,9 +37,9 @@ function assertKnownPart({ kind, subresource }: ApiCall): void {
   if (!["status", "scale", undefined].includes(subresource)) refuse(`a request for ${kind.plural}/${subresource}`);
 }
 
-function entryBefore({ objects, resource, fieldManager }: Given, { kind, ref }: ApiCall): Entry {
+function entryBefore({ objects, resource, ownerMark, fieldManager }: Given, { kind, ref }: ApiCall): Entry {
   const live = objects.get(kind, ref);
-  const isChild = live && controllerOf(live)?.uid === resource.metadata.uid;
+  const isChild = live && (controllerOf(live)?.uid === resource.metadata.uid || markedOwnerOf(live) === ownerMark);
   return { live, now: live, applied: isChild ? new Map([[fieldManager, appliedPartOf(live)]]) : undefined };
 }
 

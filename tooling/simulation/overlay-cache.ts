@@ -19,7 +19,7 @@ export interface BaseObjects {
 
 const forms = new WeakMap<StoredObject, StoredObject>();
 
-function overlayCache(kind: Kind, metadataOnly: boolean, base: BaseObjects, overlay: ObjectOverlay): Cache {
+export function overlayCache(kind: Kind, metadataOnly: boolean, base: BaseObjects, overlay: ObjectOverlay): Cache {
   function assertCovers(namespace: string | undefined): void {
     if (!base.covers(namespace)) throw new Error(`The namespace ${namespace} is not among the config's namespaces.`);
   }

@@ -3,7 +3,7 @@ import type { ApiCall } from "../../runtime/client/backend.js";
 import { APPLIED_HASH } from "../../runtime/controller/children/desired-child.js";
 import { JOB_TTL, ttlMarkOf } from "../../runtime/controller/children/finished-jobs.js";
 import { IMMUTABLE_HASH, specOf } from "../../runtime/controller/children/immutable-spec.js";
-import { APPLIED_BY, CHILD_OF } from "../../runtime/controller/children/child-owner.js";
+import { APPLIED_BY, CHILD_OF, OWNED_AS, OWNER } from "../../runtime/controller/children/child-owner.js";
 import { OWNED_FOR } from "../../runtime/controller/children/recreate/dependents.js";
 import { MANAGED_FIELDS } from "../../runtime/controller/children/recreate/successor.js";
 import { roundedCopy } from "../../runtime/core/exact-json.js";
@@ -34,7 +34,7 @@ export interface Asked {
   readonly execs: ExecCall[];
 }
 
-const OUR_MARKS = [APPLIED_BY, CHILD_OF, APPLIED_HASH, IMMUTABLE_HASH, JOB_TTL, MANAGED_FIELDS];
+const OUR_MARKS = [APPLIED_BY, CHILD_OF, OWNER, OWNED_AS, APPLIED_HASH, IMMUTABLE_HASH, JOB_TTL, MANAGED_FIELDS];
 
 /** The body as a test would write it: without its guards, and the marks that the runtime adds. */
 function asWritten(body: StoredObject & { data?: StringMap }): RecordedObject {

@@ -6,6 +6,7 @@ import { messageOf } from "../../runtime/core/errors.js";
 import { isNotFound } from "../../runtime/core/predicates.js";
 import { isSecret, type Kind, kindId, type ObjectId, objectId, resourceName } from "../../runtime/resource/kind.js";
 import { controllerOf, type ObjectRef, type StoredObject } from "../../runtime/resource/metadata.js";
+import { DiscoveredKinds } from "./discovered-kinds.js";
 import type { BaseObjects } from "./overlay-cache.js";
 
 export type Listing =
@@ -33,12 +34,14 @@ function keyOf(kind: Kind, namespace: string | undefined): string {
 }
 
 export class Snapshot {
+  readonly kinds: DiscoveredKinds;
   readonly #client: Client;
   readonly #loading = new Map<string, Promise<Listing>>();
   readonly #listings = new Map<string, Listing>();
   readonly #byId = new Map<ObjectId, StoredObject>();
 
   constructor(client: Client) {
+    this.kinds = new DiscoveredKinds(client);
     this.#client = client;
   }
 

@@ -14,6 +14,7 @@ import { bundleOptions, entryOf } from "./bundle.js";
 import { needsKubewright, packageOf, withDependencies } from "./installed.js";
 import { assertBundlingIsSafe } from "./own-files.js";
 import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
+import { withoutUnreachable } from "./unreachable.js";
 
 /** Leaves what the user's code imports to Node. A package that needs kubewright must share the bundle's runtime. */
 function leaveInstalled(root: string, onLeft: (folder: string) => void): Plugin {
@@ -60,7 +61,7 @@ export async function writeAppFolder(project: Project, folder: string): Promise<
   const imported = new Set<string>();
   const packages = leaveInstalled(root, (left) => imported.add(left));
   const { outputFiles, metafile } = await build({
-    ...bundleOptions(root, entryOf(project, project, "runProjectImage"), packages),
+    ...bundleOptions(root, entryOf(project, project, "runProjectImage"), withoutUnreachable(project), packages),
     // As in `kubewright run`, which picks the files of a package that Node would.
     conditions: [],
     // client-node gets a file of its own, which is read only for a kubeconfig.

@@ -11,6 +11,7 @@ import { packageOf } from "./installed.js";
 import { projectApiSource } from "./project-api.js";
 import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
 import { assertLoads } from "./trial-load.js";
+import { withoutUnreachable } from "./unreachable.js";
 
 /** docs/performance.md gives the reason for each. */
 const V8_FLAGS = [
@@ -105,7 +106,7 @@ export function bundleOptions(root: string, entry: string, ...plugins: Plugin[])
 
 /** Where a source lies must not show in the bytes, or a build elsewhere would get another digest. */
 function portableSource(root: string, source: string): string {
-  if (source.startsWith("builtin:")) return source;
+  if (/^(builtin|unreachable):/.test(source)) return source;
   const path = resolve(root, source);
   const found = packageOf(path);
   if (found) return `node_modules/${found.name}${path.slice(found.folder.length).replaceAll("\\", "/")}`;
@@ -126,6 +127,7 @@ export async function bundleUnit(project: Project, unit: Unit): Promise<Map<stri
       root,
       entryOf(project, unit, holdsBoth ? "runProjectImage" : "runImage"),
       withoutKubeconfig,
+      withoutUnreachable(unit),
       packages.plugin,
     ),
     // Node must be able to load the file that is picked of a package that is not bundled.

@@ -1,0 +1,62 @@
+// Leaves out of a bundle what the runtime loads only for a declaration that none of its controllers has.
+// Only the runtime's own lazy import is replaced, so code that imports such a module itself still gets it.
+import { join, resolve, sep } from "node:path";
+import type { Plugin } from "esbuild";
+import { type Definition, hasInventory } from "../../../runtime/controller/define/definition.js";
+import { literal } from "../../../generator/emit/text.js";
+import { PACKAGE_ROOT } from "../../../generator/project/own-package.js";
+import type { ProjectParts } from "../../../generator/project/parts.js";
+
+interface LazyFeature {
+  /** What a controller declares to get it. */
+  readonly declaration: string;
+  readonly isUsedBy: (definition: Definition) => boolean;
+  /** The function that the runtime takes from each, by its path in `runtime`. */
+  readonly modules: Readonly<Record<string, string>>;
+}
+
+const FEATURES: readonly LazyFeature[] = [
+  {
+    declaration: "dynamicKinds, or children outside its namespace",
+    isUsedBy: hasInventory,
+    modules: { "controller/inventory/start.js": "startInventories" },
+  },
+  {
+    declaration: "workloads",
+    isUsedBy: ({ workloads }) => workloads.length > 0,
+    modules: {
+      "workloads/supervise.js": "superviseWorkloads",
+      "workloads/update.js": "updateWorkload",
+      "workloads/reload/reload.js": "reloadWorkload",
+    },
+  },
+];
+
+const RUNTIME = join(PACKAGE_ROOT, "dist", "runtime");
+
+function stubOf(name: string, declaration: string): string {
+  const message = `No controller declared ${declaration} when this image was built. Declare the same wherever it runs.`;
+  return `export function ${name}() { throw new Error(${literal(message)}); }`;
+}
+
+export function withoutUnreachable({ controllers }: ProjectParts): Plugin {
+  const stubs = new Map(
+    FEATURES.filter(({ isUsedBy }) => !controllers.some(({ controller }) => isUsedBy(controller.definition))).flatMap(
+      ({ declaration, modules }) =>
+        Object.entries(modules).map(([path, name]) => [join(RUNTIME, path), { name, declaration }] as const),
+    ),
+  );
+  return {
+    name: "without-unreachable",
+    setup(context) {
+      context.onResolve({ filter: /^\./ }, ({ path, kind, importer, resolveDir }) => {
+        const isLazy = kind === "dynamic-import" && importer.startsWith(RUNTIME + sep);
+        const stub = isLazy ? stubs.get(resolve(resolveDir, path)) : undefined;
+        return stub && { path: stub.name, namespace: "unreachable", pluginData: stub.declaration };
+      });
+      context.onLoad({ filter: /./, namespace: "unreachable" }, ({ path, pluginData }) => ({
+        contents: stubOf(path, pluginData as string),
+      }));
+    },
+  };
+}
