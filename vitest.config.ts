@@ -27,6 +27,7 @@ const RELEASE_TESTS = [
   "test/diff/{command,property}.unit.test.ts",
   "test/controller/{restore,types.unit}.test.ts",
   "test/externals/faults.test.ts",
+  "test/inventory/installation.unit.test.ts",
   "test/informer/{goaway,server-faults}.test.ts",
   "test/laws/{remove-only-ours,restart-changes-nothing}.test.ts",
   "test/testing/{cluster,convergence,disturbances}.test.ts",

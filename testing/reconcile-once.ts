@@ -113,7 +113,12 @@ export async function reconcileOnce<T extends ObjectInit>(
     refusals.push(error);
     return error;
   };
-  const kinds = new GivenKinds([definition.kind, ...declaredKinds(definition)], crds, absentKinds(definition, options), refuse);
+  const kinds = new GivenKinds(
+    [definition.kind, ...declaredKinds(definition)],
+    crds,
+    absentKinds(definition, options),
+    refuse,
+  );
   const { objects: others = [], children = [] } = options;
   for (const crd of [...others, ...children].filter(isCrd)) crds.install(crd);
   const existing: StoredObject[] = [];
@@ -139,7 +144,10 @@ export async function reconcileOnce<T extends ObjectInit>(
   const client = connectTo({ ...NOWHERE, namespace }, { logger, clock: { ...systemClock, now: () => now } }).derive(
     { fieldManager, backend: overlay },
     // Only a watch and discovery go past the backend.
-    { send: ({ path }) => Promise.reject(refuse(path.includes("watch=") ? "a watch" : "which kinds the cluster serves")) },
+    {
+      send: ({ path }) =>
+        Promise.reject(refuse(path.includes("watch=") ? "a watch" : "which kinds the cluster serves")),
+    },
   );
   const objectsOf = (kind: Kind): BaseObjects => objects.baseOf(kind, !kinds.isAbsent(kind));
   const cluster = overlayCluster(client, overlay, definition.kind, objectsOf);
@@ -232,12 +240,15 @@ function kindOf({ apiVersion, kind, metadata }: ObjectInit, kinds: readonly Kind
   const found = kinds.find((known) => known.apiVersion === apiVersion && known.kind === kind);
   if (found) return found;
   const what = `The object ${metadata?.name} is a ${apiVersion} ${kind}, which the controller has not declared`;
-  throw new TypeError(`${what}. Make each object with its class, as in new ConfigMap({ ... }), or add its CRD to crds.`);
+  throw new TypeError(
+    `${what}. Make each object with its class, as in new ConfigMap({ ... }), or add its CRD to crds.`,
+  );
 }
 
 function absentKinds(definition: Definition, { absent = [] }: ReconcileOnceOptions): readonly Kind[] {
   const declared = [definition.kind, ...declaredKinds(definition)].map(kindId);
-  const mayLack = (id: string): boolean => definition.optional.has(id) || (definition.dynamicKinds !== undefined && !declared.includes(id));
+  const mayLack = (id: string): boolean =>
+    definition.optional.has(id) || (definition.dynamicKinds !== undefined && !declared.includes(id));
   const required = absent.find((kind) => !mayLack(kindId(kind)));
   if (required) {
     throw new TypeError(`${required.kind} cannot be absent: the controller does not declare it as optional.`);

@@ -27,7 +27,8 @@ async function listedMember(
   };
   let kind: Kind | undefined;
   try {
-    kind = (await snapshot.kinds.findKind(apiVersion, kindName)) ?? (await snapshot.kinds.findAnyVersion(group, kindName));
+    kind =
+      (await snapshot.kinds.findKind(apiVersion, kindName)) ?? (await snapshot.kinds.findAnyVersion(group, kindName));
   } catch (error) {
     unread({ apiVersion, plural: kindName } as Kind, error);
     return byName(undefined);

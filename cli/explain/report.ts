@@ -36,7 +36,10 @@ function tree(members: readonly Member[], indent: string, home: string | undefin
     const { name, namespace } = object.metadata;
     const state = hasReadiness ? `: ${trouble ?? "ready"}` : "";
     return [
-      line(`${indent}${describe(object, { name, namespace: namespace === home ? undefined : namespace })}${state}`, trouble ? "warning" : "plain"),
+      line(
+        `${indent}${describe(object, { name, namespace: namespace === home ? undefined : namespace })}${state}`,
+        trouble ? "warning" : "plain",
+      ),
       ...tree(children, `${indent}  `, namespace),
     ];
   });

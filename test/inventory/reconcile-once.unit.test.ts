@@ -49,7 +49,11 @@ test("a kind is known by crds or by a CRD in the bundle, and no other is guessed
   const first = await run([instance, toy.crd]);
   expect([first.error, reasonOf(first), first.applied.length]).toEqual([undefined, "StageNotReady", 1]);
   const second = await run([instance, toy.crd], { children: [toy.crd, toy.instance("old")] });
-  expect([second.error, names(second.applied).at(-1), names(second.deleted)]).toEqual([undefined, "Toy t", ["Toy old"]]);
+  expect([second.error, names(second.applied).at(-1), names(second.deleted)]).toEqual([
+    undefined,
+    "Toy t",
+    ["Toy old"],
+  ]);
 });
 
 test("a resource that is being deleted takes its listed children with it", async () => {
@@ -68,5 +72,9 @@ test("declared children elsewhere are applied and pruned", async () => {
   });
   const children = [new ClusterRole({ metadata: { name: "a" } }), configMap("far", "other"), configMap("near")];
   const { error, applied, deleted } = await reconcileOnce(controller, resource, { children });
-  expect([error, names(applied), names(deleted)]).toEqual([undefined, ["ClusterRole a"], ["ConfigMap near", "ConfigMap far"]]);
+  expect([error, names(applied), names(deleted)]).toEqual([
+    undefined,
+    ["ClusterRole a"],
+    ["ConfigMap near", "ConfigMap far"],
+  ]);
 });

@@ -34,7 +34,8 @@ const bundle = (objectsOf, rights) => async (ctx, names, n) => {
   return applied.map(({ kind, metadata }) => [kind, metadata.name, metadata.labels.marked]);
 };
 
-export const MOVES = {
+/** An earlier run has made each of these too, in a case that has any. */
+export const BUNDLE_MOVES = {
   "apply a bundle as the operator": bundle(
     ({ name, namespace, meta }, marked, n) => [
       roleWith(marked({ name: `${name}-${namespace}${n === 2 ? "-other" : ""}` })),
@@ -48,6 +49,10 @@ export const MOVES = {
   ),
   "apply a child in another namespace": (ctx, { meta, namespace }, n) =>
     ctx.apply(ConfigMap, { metadata: { ...meta("far"), namespace: farFrom(namespace) }, data: { [`key${n}`]: "1" } }),
+};
+
+export const MOVES = {
+  ...BUNDLE_MOVES,
   "apply a child": applyMap("child", (n) => ({ a: `${n}`, b: "1" })),
   "apply a child with other keys": applyMap("child", (n) => ({ [`key${n}`]: "1" })),
   "apply a new child": applyMap("new", (n) => ({ [`key${n}`]: "1", a: "1" })),
@@ -133,9 +138,6 @@ export const UNTOLD_MOVES = {
 
 /** What an earlier run has made, before each case. */
 export const EARLIER_RUN = [
-  "apply a bundle as the operator",
-  "apply a bundle as an account",
-  "apply a child in another namespace",
   "apply a child",
   "apply a Secret",
   "apply a Deployment",

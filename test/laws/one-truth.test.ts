@@ -12,7 +12,7 @@ import { SecretValues } from "../../tooling/simulation/secret-values.js";
 import { Snapshot } from "../../tooling/simulation/snapshot.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
-import { EARLIER_RUN, KINDS, MOVES, UNTOLD_MOVES } from "./one-truth.moves.js";
+import { BUNDLE_MOVES, EARLIER_RUN, KINDS, MOVES, UNTOLD_MOVES } from "./one-truth.moves.js";
 import { Entry, Store, System } from "./outside.js";
 import { BUNDLED_KINDS, casesOf, farFrom, prepareForBundles } from "./subject.js";
 
@@ -27,12 +27,17 @@ function namesOf({ name, namespace }) {
   return { name, namespace, labels, ref, meta: (part) => ({ ...ref(part), labels }) };
 }
 
-async function objectsOf(client, { namespace, name }) {
-  const lists = [
-    ...[...KINDS, ServiceAccount].map((kind) => client.list(kind, { namespace })),
-    client.list(ConfigMap, { namespace: farFrom(namespace) }),
-    client.list(ClusterRole, { labelSelector: { home: namespace } }),
-  ];
+const hasBundles = ({ moves }) => moves.some(([move]) => BUNDLE_MOVES[move]);
+
+async function objectsOf(client, { namespace, name }, script) {
+  const lists = KINDS.map((kind) => client.list(kind, { namespace }));
+  if (hasBundles(script)) {
+    lists.push(
+      client.list(ServiceAccount, { namespace }),
+      client.list(ConfigMap, { namespace: farFrom(namespace) }),
+      client.list(ClusterRole, { labelSelector: { home: namespace } }),
+    );
+  }
   const objects = (await Promise.all(lists))
     .flatMap(({ items }) => items)
     .filter(({ metadata }) => metadata.name.startsWith(`${name}-`));
@@ -57,10 +62,10 @@ function refusalOf(error) {
 }
 
 /** A run takes its resource's script out of `scripts`, if there is one, and fills in what it saw. */
-function controllerFor(scripts, system) {
+function controllerFor(scripts, system, listsChildren = scripts.some(hasBundles)) {
   return defineController(Widget, {
-    owns: KINDS.map((of) => (of === ConfigMap ? { of, anyNamespace: true } : of)),
-    dynamicKinds: BUNDLED_KINDS,
+    owns: KINDS.map((of) => (listsChildren && of === ConfigMap ? { of, anyNamespace: true } : of)),
+    dynamicKinds: listsChildren ? BUNDLED_KINDS : undefined,
     writes: [ConfigMap],
     rbac: [
       { apiGroups: [""], resources: ["configmaps"], verbs: ["deletecollection"] },
@@ -80,7 +85,7 @@ function controllerFor(scripts, system) {
         const doing = Promise.resolve().then(() => (MOVES[move] ?? UNTOLD_MOVES[move])(ctx, names, n));
         seen.push([move, n, await doing.then(gistOf, refusalOf)]);
       }
-      script.seen = { steps: seen, atEnd: (await objectsOf(ctx.client, names)).map(gistOf) };
+      script.seen = { steps: seen, atEnd: (await objectsOf(ctx.client, names, script)).map(gistOf) };
     },
   });
 }
@@ -103,9 +108,9 @@ async function runReally(sandbox, pending, scripts, trigger) {
   for (const { name } of scripts) await trigger(namesOf({ name, namespace }));
   await sandbox.waitFor(() => scripts.every(({ seen }) => seen));
   await sandbox.settle();
-  const stateOf = async ({ name }) => ({
+  const stateOf = async ({ name, moves }) => ({
     resource: await client.get(Widget, { name }),
-    objects: await objectsOf(client, namesOf({ name, namespace })),
+    objects: await objectsOf(client, namesOf({ name, namespace }), { moves }),
   });
   return Promise.all(scripts.map(stateOf));
 }
@@ -168,10 +173,13 @@ async function compareAll(sandbox, cases) {
   const { client } = sandbox;
   const pending = [];
   const system = new System();
-  await prepareForBundles(sandbox);
-  await sandbox.run(controllerFor(pending, system));
   const scripts = cases.map((moves, index) => ({ name: `case-${index}`, moves }));
-  const earlier = scripts.map(({ name }) => ({ name, moves: EARLIER_RUN.map((move) => [move, 0]) }));
+  if (scripts.some(hasBundles)) await prepareForBundles(sandbox);
+  await sandbox.run(controllerFor(pending, system, scripts.some(hasBundles)));
+  const earlier = scripts.map((script) => {
+    const moves = [...EARLIER_RUN, ...(hasBundles(script) ? Object.keys(BUNDLE_MOVES) : [])];
+    return { name: script.name, moves: moves.map((move) => [move, 0]) };
+  });
   const starts = await runReally(sandbox, pending, earlier, async ({ name, meta }) => {
     for (const part of ["foreign", "shared"]) {
       await client.create(ConfigMap, { metadata: meta(part), data: { theirs: "1" } });

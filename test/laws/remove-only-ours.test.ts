@@ -7,7 +7,17 @@ import { expect, test } from "vitest";
 import { valueAt } from "../../runtime/core/json.js";
 import { Widget } from "../support/kinds.js";
 import { System } from "./outside.js";
-import { a, casesOf, createResource, editing, farFrom, inAnyOrder, listedChildren, SPEC_MOVES, subject } from "./subject.js";
+import {
+  a,
+  casesOf,
+  createResource,
+  editing,
+  farFrom,
+  inAnyOrder,
+  listedChildren,
+  SPEC_MOVES,
+  subject,
+} from "./subject.js";
 
 /** Patches a child under a field manager of its own. Gives the check that the value is still there, and still theirs. */
 const adding = (kind, name, path, value, options) => async (client, fieldManager) => {
@@ -48,14 +58,19 @@ const occupying = (keys) => (_client, _manager, system) => {
 async function copyingListed(client) {
   const { namespace } = client;
   const far = { name: "x", namespace: farFrom(namespace) };
-  const places = [[ClusterRole, { name: `${namespace}-x` }], [ServiceAccount, far], [ConfigMap, far]];
+  const places = [
+    [ClusterRole, { name: `${namespace}-x` }],
+    [ServiceAccount, far],
+    [ConfigMap, far],
+  ];
   const copies = await Promise.all(
     places.map(async ([kind, ref]) => {
       const { labels, annotations } = (await client.get(kind, ref)).metadata;
       return [kind, await client.create(kind, { metadata: { ...ref, name: `${ref.name}-copy`, labels, annotations } })];
     }),
   );
-  return () => Promise.all(copies.map(async ([kind, copy]) => expect(await client.get(kind, copy.metadata)).toEqual(copy)));
+  return () =>
+    Promise.all(copies.map(async ([kind, copy]) => expect(await client.get(kind, copy.metadata)).toEqual(copy)));
 }
 
 /** What these make outlives the resource. */

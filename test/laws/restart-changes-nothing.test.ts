@@ -9,7 +9,17 @@ import { Replicas } from "../../testing/replicas.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { System } from "./outside.js";
-import { a, casesOf, createResource, editing, GATE, inAnyOrder, listedChildren, SPEC_MOVES, subject } from "./subject.js";
+import {
+  a,
+  casesOf,
+  createResource,
+  editing,
+  GATE,
+  inAnyOrder,
+  listedChildren,
+  SPEC_MOVES,
+  subject,
+} from "./subject.js";
 
 const MOVES = {
   create: createResource,

@@ -32,7 +32,10 @@ async function applyListed(ctx, home, { parts, image }) {
   const labels = { home, image: `${image}` };
   const far = (name) => ({ name, namespace: farFrom(home), labels });
   await Promise.all([
-    ctx.applyAll(parts.map((part) => roleWith({ name: `${home}-${part}`, labels })), { asOperator: true }),
+    ctx.applyAll(
+      parts.map((part) => roleWith({ name: `${home}-${part}`, labels })),
+      { asOperator: true },
+    ),
     ctx.applyAll(parts.map(far).map(accountWith), { serviceAccount: "tenant" }),
     ...parts.map((part) => ctx.apply(ConfigMap, { metadata: far(part) })),
   ]);

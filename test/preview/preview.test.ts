@@ -546,10 +546,14 @@ inSandbox("a bundle is previewed with its account's rights, and explain lists it
   for (const child of ["Namespace far", "Toy far/t", "ConfigMap far/old", "ConfigMap far/lost: it does not exist"]) {
     expect(explained).toContain(`\n  ${child}\n`);
   }
-  for (const change of [/create +ConfigMap far\/lost/, /delete +ConfigMap far\/old/, /spec.size: 1 .* 2/]) {
+  for (const change of [/create +ConfigMap far\/lost/, /DELETE ConfigMap far\/old/, /spec.size: 1 .* 2/]) {
     expect(explained).toMatch(change);
   }
   expect(explained).not.toContain("kubewright.dev/own");
+
+  const widened = toyKind(sandbox, "Toy", ["v1", "v2"]).crd;
+  await bundles.edit(bundleSpec([widened, toy.instance("t", far, { size: 2 })]));
+  expect(await shown("preview")).toMatch(/It changes the CRD of toys[^]*1 in doubt/);
 
   await grant(sandbox, [{ apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list"] }], far);
   await bundles.edit(bundleSpec([configMap("new", far)], { rights: { serviceAccount: "tenant" } }));

@@ -69,6 +69,8 @@ export class ApplyLog {
       return children;
     };
     const noting = { apply, applyAll };
-    return new Proxy(ctx, { get: (target, key): unknown => Reflect.get(Object.hasOwn(noting, key) ? noting : target, key) });
+    return new Proxy(ctx, {
+      get: (target, key): unknown => Reflect.get(Object.hasOwn(noting, key) ? noting : target, key),
+    });
   }
 }

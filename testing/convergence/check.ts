@@ -19,8 +19,7 @@ export interface ConvergenceReport {
  * external is struck too, and no outside thing may be made twice or left behind. Rejects with the first fault that breaks this.
  */
 export async function checkConvergence(options: ConvergenceOptions): Promise<ConvergenceReport> {
-  const sharesSystem =
-    options.invariant ?? options.reset ?? options.controllers.some(outlivesSandbox);
+  const sharesSystem = options.invariant ?? options.reset ?? options.controllers.some(outlivesSandbox);
   const { concurrency = sharesSystem ? 1 : 4, replay = process.env[REPLAY_VARIABLE] } = options;
   const clean = (): Promise<Played> => play(options, undefined);
   const cleanRuns: PromiseSettledResult<Played>[] = concurrency > 1 ? await Promise.allSettled([clean(), clean()]) : [];

@@ -51,17 +51,22 @@ export class GivenCrds {
 
   /** As discovery would give them. */
   get kinds(): Kind[] {
-    return [...this.#versions.values()].flat().map(({ apiVersion, kind, plural, isNamespaced, hasStatusSubresource }) => {
-      const status = hasStatusSubresource && { statusShape: { subresource: true } };
-      return { apiVersion, kind, plural, scope: isNamespaced ? "Namespaced" : "Cluster", ...status } as Kind;
-    });
+    return [...this.#versions.values()]
+      .flat()
+      .map(({ apiVersion, kind, plural, isNamespaced, hasStatusSubresource }) => {
+        const status = hasStatusSubresource && { statusShape: { subresource: true } };
+        return { apiVersion, kind, plural, scope: isNamespaced ? "Namespaced" : "Cluster", ...status } as Kind;
+      });
   }
 
   /** It takes the place of an earlier CRD of its name. */
   install(crd: object): void {
     const plural = String(valueAt(crd, ["spec", "names", "plural"]));
     const served = versionSchemasOf(crd as JsonObject).filter(({ isServed }) => isServed);
-    this.#versions.set(valueAt(crd, ["metadata", "name"]), served.map((version) => ({ ...version, plural })));
+    this.#versions.set(
+      valueAt(crd, ["metadata", "name"]),
+      served.map((version) => ({ ...version, plural })),
+    );
   }
 
   /** A copy with its defaults, and unchecked. */

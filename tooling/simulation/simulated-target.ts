@@ -58,7 +58,13 @@ export function simulatedInventories(
     }
   }
   const of = (run: InventoryRun): Inventory => {
-    const home = preferringDeclared(run, simulatedTarget(cluster, run, run.cluster.client));
+    const target = preferringDeclared(run, simulatedTarget(cluster, run, run.cluster.client));
+    // A declared kind's objects in another namespace have yet to be listed too.
+    const watch: Target["watch"] = async (kind, namespace) => {
+      await cluster.objectsOf(kind, namespace);
+      return target.watch(kind, namespace);
+    };
+    const home = { ...target, watch };
     return new SimulatedInventory({ run, home, marker: undefined, marked: new WeakSet() });
   };
   return hasInventory(definition) ? { of } : undefined;
