@@ -142,6 +142,8 @@ const DISTURBANCES = {
     };
     await act();
     await world.sandbox.waitFor(() => hasStruck || world.sandbox.settle().then(() => true));
+    // If the move took fewer writes this time, one of the next leader would stop that too.
+    world.onWrite = () => undefined;
     await world.replicas.stop();
     await world.replicas.start();
   },
