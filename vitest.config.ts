@@ -21,7 +21,7 @@ const HEAP_TESTS = ["test/controller/secret-data.test.ts"];
 const RELEASE_TESTS = [
   "examples/*/src/controllers/!(*.unit).test.ts",
   "test/release/{compatibility,package,toolchains,upgrade}.test.ts",
-  "test/deploy/{build.unit,bundle.unit,chart,crd-guard,dockerfile,helm-life,manifests,namespace-deletion,push.unit,uninstall,whole-way}.test.ts",
+  "test/deploy/{build.unit,bundle.unit,chart,crd-guard,dockerfile,helm-life,manifests,namespace-deletion,push.unit,uninstall,unreachable.unit,whole-way}.test.ts",
   "test/*/corpus*.test.ts",
   "test/emit/{embedded,property}.unit.test.ts",
   "test/diff/{command,property}.unit.test.ts",
@@ -29,6 +29,7 @@ const RELEASE_TESTS = [
   "test/externals/faults.test.ts",
   "test/remote/second-cluster.test.ts",
   "test/inventory/chart.test.ts",
+  "test/inventory/installation.unit.test.ts",
   "test/informer/{goaway,server-faults}.test.ts",
   "test/laws/{remove-only-ours,restart-changes-nothing}.test.ts",
   "test/testing/{cluster,convergence,disturbances}.test.ts",
