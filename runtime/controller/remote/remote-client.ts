@@ -10,18 +10,12 @@ import { loggerFrom } from "../../core/logger.js";
 import type { Metrics } from "../../core/metrics.js";
 import { isForbidden } from "../../core/predicates.js";
 import type { ClusterIdentity } from "../records/inventory.js";
+import { bounded } from "./bounded-replies.js";
+import { confirmed, kindIn, noApiServer, PROBE } from "./confirmed-replies.js";
 import type { Kubeconfig } from "./kubeconfig.js";
 
 const TIMEOUT_MS = 30_000;
 const PROBE_TIMEOUT_MS = 5000;
-
-function isStatus(text: string): boolean {
-  try {
-    return valueAt(JSON.parse(text), ["kind"]) === "Status";
-  } catch {
-    return false;
-  }
-}
 
 function withoutDetails(send: Send): Send {
   return async (request, cancellation) => {
@@ -36,7 +30,7 @@ function withoutDetails(send: Send): Send {
     };
     try {
       const reply = await send({ ...request, beforeSend }, cancellation);
-      return reply.code < 300 || isStatus(reply.text) ? reply : { ...reply, text: "" };
+      return reply.code < 300 || kindIn(reply) === "Status" ? reply : { ...reply, text: "" };
     } catch (error) {
       if (refusals.includes(error) || error === cancellation.reason) throw error;
       const fault = error instanceof NetworkError ? error.fault : "other";
@@ -63,21 +57,23 @@ export function remoteClient(
     timeoutMs: TIMEOUT_MS,
     maxRetries: 0,
   });
-  return direct.derive({}, { host: "remote", send: wrap(withoutDetails(direct.parts.connections.send)) });
+  return direct.derive(
+    {},
+    { host: "remote", send: wrap(confirmed(withoutDetails(bounded(direct.parts.connections.send)))) },
+  );
 }
 
 /** It is also the probe. Credentials that may not read `kube-system` still show that the server answers. */
 export async function identify(client: Client, { server, tls }: Kubeconfig): Promise<ClusterIdentity> {
   const endpoint = digest([server, tls.ca], 22);
-  const request = { method: "GET", path: "/api/v1/namespaces/kube-system", headers: {} } as const;
   try {
-    const uid = valueAt(await client.fetch(request, { timeoutMs: PROBE_TIMEOUT_MS }), ["metadata", "uid"]);
+    const uid = valueAt(await client.fetch(PROBE, { timeoutMs: PROBE_TIMEOUT_MS }), ["metadata", "uid"]);
     if (typeof uid === "string" && uid.length <= 64) return { uid, endpoint };
   } catch (error) {
     if (isForbidden(error) && findApiError(error)?.reason === "Forbidden") return { endpoint };
     throw error;
   }
-  throw new NetworkError("other", "its server is no API server");
+  throw noApiServer();
 }
 
 /** Why a request failed, in words for a condition. Those of a watch's own errors would name the server. */
