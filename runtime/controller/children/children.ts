@@ -64,6 +64,16 @@ export class Children {
     }
   }
 
+  /** If `check` throws, that counts as an apply that failed. */
+  beforeApply<T>(check: () => T): T {
+    try {
+      return check();
+    } catch (error) {
+      this.#hasFailedApply = true;
+      throw error;
+    }
+  }
+
   keep(kind: Kind, given: string | ObjectRef): void {
     const { ref } = this.#want(kind, given);
     const child = this.#parent.cluster.cache(kind).peek(ref);

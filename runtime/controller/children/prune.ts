@@ -46,6 +46,8 @@ async function deleteChild(parent: Parent, kind: Kind, cached: StoredObject): Pr
     }
     const live = await cluster.client.get(kind, cached.metadata);
     if (!live || live.metadata.deletionTimestamp || controllerOf(live)?.uid !== resource.metadata.uid) return;
+    // `applyAll` may have applied it in another version, which this cache has yet to hear of.
+    if (isInventoried(live)) return;
     // A new status says nothing about the resource, and reading that would give the status time to change again.
     if (!differsOnlyInStatus(current, live)) {
       assertResourceUnchanged(parent, await readResource(parent), deleting(kind, live));

@@ -7,7 +7,7 @@ import type { StoredObject } from "../../resource/metadata.js";
 import type { AnyContext } from "../abilities/ability.js";
 import { ABILITIES } from "../abilities/all-abilities.js";
 import type { ChildOptions } from "../define/context-types.js";
-import { applyDeclared, keepDeclared, pruneAll } from "./children-calls.js";
+import { applyDeclared, generateDeclared, keepDeclared, pruneAll } from "./children-calls.js";
 import { hasKind, ifServed } from "./optional-kinds.js";
 import type { Phase } from "./outcome.js";
 import { notReady, readyWhen } from "./readiness.js";
@@ -74,7 +74,7 @@ export class RunContext {
   readonly keep: Method<"keep"> = (kind, ref) => keepDeclared(this.#reconciling, kind, ref);
   readonly prune: Method<"prune"> = (options) => this.#run.scope.writing(() => pruneAll(this.#reconciling, options));
   readonly generateSecret: Method<"generateSecret"> = (name, key, make) =>
-    this.#run.scope.writing(() => this.#reconciling.children.generateSecret(name, key, make));
+    this.#run.scope.writing(() => generateDeclared(this.#reconciling, name, key, make));
 
   readonly create: Method<"create"> = (kind, object) =>
     this.#run.scope.writing(() => createObject(this.#run, kind, object));
