@@ -102,9 +102,9 @@ export class ApplyAll {
 
   #placementOf({ object, ref }: Item): Placement {
     const kind = this.#kinds.get(kindId(object)) as Kind;
-    // It was not served when the list was read.
+    // It may not have been served when the list was read.
     const namespace = kind.scope === "Cluster" ? undefined : ref.namespace;
-    if (namespace !== ref.namespace) this.#children.want(kind, { name: ref.name }, "kept");
+    this.#children.want(kind, { name: ref.name, namespace }, "kept");
     return { kind, ref: { name: ref.name, namespace }, account: this.#account };
   }
 

@@ -43,6 +43,8 @@ export interface ClusterParts {
   readonly owner: OwnerIdentity;
   /** Awaited before a child is listed or applied. */
   readonly beforeListed?: () => Promise<void> | undefined;
+  /** Hears of a child with an owner reference that an earlier apply has made. */
+  readonly foundReferenced?: () => void;
   /** Awaited between the record's write and the apply of a child that has no owner reference. */
   readonly beforeUnreferenced: () => Promise<void> | undefined;
 }
@@ -55,6 +57,8 @@ export class ClusterChildren {
   readonly #parts: ClusterParts;
   /** By each child's key. */
   readonly #wanted = new Map<string, "applied" | "kept">();
+  /** The keys of the Namespaces and CRDs that would take a wanted child with them. */
+  readonly #needed = new Set<string>();
   readonly #accounts = new Map<string, Account>();
 
   constructor(parts: ClusterParts) {
@@ -65,8 +69,10 @@ export class ClusterChildren {
     this.#parts = parts;
   }
 
-  want(kind: Pick<Kind, "apiVersion" | "kind">, ref: ObjectRef, how: "applied" | "kept"): void {
+  want(kind: Pick<Kind, "apiVersion" | "kind"> & { plural?: string }, ref: ObjectRef, how: "applied" | "kept"): void {
     const key = childKeyOf(kind, ref);
+    if (ref.namespace) this.#needed.add(`${NAMESPACE}//${ref.namespace}`);
+    if (kind.plural) this.#needed.add(`${CRD}//${kind.plural}.${groupOf(kind)}`);
     if (!this.hasApplied(key)) this.#wanted.set(key, how);
     else if (how === "applied") throw appliedTwice(kind, ref);
   }
@@ -75,9 +81,9 @@ export class ClusterChildren {
     return this.#wanted.get(key) === "applied";
   }
 
-  /** The keys of the listed children that this run has not asked for. */
+  /** The keys of the listed children that this run has not asked for, and that hold none that it has. */
   unwanted(): string[] {
-    return Object.keys(this.listed.all).filter((key) => !this.#wanted.has(key));
+    return Object.keys(this.listed.all).filter((key) => !this.#wanted.has(key) && !this.#needed.has(key));
   }
 
   refsOf(kind: Kind): ObjectRef[] {
@@ -112,7 +118,10 @@ export class ClusterChildren {
   /** The rights are checked first, so that no account can make the operator watch what it may not read. */
   async open({ kind, ref, account }: Placement): Promise<Watch> {
     if (account !== undefined) await this.account(account).assertMayRead(kind, ref);
-    return this.target.watch(kind, ref.namespace);
+    const watch = await this.target.watch(kind, ref.namespace);
+    const found = watch.cache.peek(ref);
+    if (found && this.isReferenced(childKeyOf(kind, ref)) && this.isOurs(found)) this.#parts.foundReferenced?.();
+    return watch;
   }
 
   async list({ kind, ref, account, declared }: Placement): Promise<void> {

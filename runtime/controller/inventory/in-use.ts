@@ -6,6 +6,7 @@ import { listAllPages } from "../../client/list-watch.js";
 import { valueAt } from "../../core/json.js";
 import { isForbidden } from "../../core/predicates.js";
 import { groupOf, type Kind } from "../../resource/kind.js";
+import { CustomResourceDefinition } from "../../resource/kinds.generated.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import type { Target } from "./contract.js";
 import { errorFor, sideBySide } from "./side-by-side.js";
@@ -50,6 +51,25 @@ export async function useOfCrd(target: Target, crd: StoredObject): Promise<Use> 
   const kind = await target.findAnyVersion(at("group"), at("names", "kind"));
   // Instances can be stored though no version is served.
   return kind ? useBy(target.client, [kind], undefined, () => true) : "unknown";
+}
+
+/** For a kind that is not served: the name of a CRD that may still store its objects. Undefined without the right to see it. */
+export async function findUnservedCrd({ client }: Target, group: string, kind: string): Promise<string | undefined> {
+  try {
+    const names = await listAllPages(
+      client,
+      CustomResourceDefinition,
+      { metadataOnly: true },
+      (it) => it.metadata.name,
+    );
+    for (const name of names.items.filter((it) => it.slice(it.indexOf(".") + 1) === group)) {
+      const crd = await client.get(CustomResourceDefinition, { name });
+      if (crd?.status?.acceptedNames?.kind === kind && !crd.metadata.deletionTimestamp) return name;
+    }
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+  }
+  return undefined;
 }
 
 export async function useOfNamespace({ client }: Target, { metadata }: StoredObject): Promise<Use> {

@@ -1,6 +1,6 @@
 // Deletes listed children, for `prune` and after `finalize`.
 // Promise: an object goes only if the record lists it, and the server's own copy says that it is this resource's.
-// Promise: its entry stays until it has gone or is another's. A kind that is not served has gone, and a failed read has not.
+// Promise: its entry stays until it has gone or is another's. It has gone with its CRD, and not with a failed read.
 import { getOrCreate } from "../../core/collections.js";
 import { coveringCause, explainError } from "../../core/errors.js";
 import { digest, own } from "../../core/json.js";
@@ -13,7 +13,7 @@ import { Superseded } from "../define/early-exits.js";
 import { asksToForget, forgetCommand } from "../records/annotations.js";
 import { describeChildKey, type ListedChild, parseChildKey } from "../records/inventory.js";
 import type { ClusterChildren } from "./cluster-children.js";
-import { useOfCrd, useOfNamespace } from "./in-use.js";
+import { findUnservedCrd, useOfCrd, useOfNamespace } from "./in-use.js";
 import { errorFor, type Failure, isInterruption, sideBySide } from "./side-by-side.js";
 import { CRD, groupKindOf, inDeletionStages, NAMESPACE } from "./stages.js";
 
@@ -92,8 +92,13 @@ export class Removal {
   #kindOf(key: string, { version }: ListedChild): Promise<Kind | undefined> {
     const { target } = this.#children;
     const { group, kind } = parseChildKey(key);
-    const find = async (): Promise<Kind | undefined> =>
-      (await target.findKind(group ? `${group}/${version}` : version, kind)) ?? target.findAnyVersion(group, kind);
+    const find = async (): Promise<Kind | undefined> => {
+      const apiVersion = group ? `${group}/${version}` : version;
+      const served = (await target.findKind(apiVersion, kind)) ?? (await target.findAnyVersion(group, kind));
+      const crd = served ? undefined : await findUnservedCrd(target, group, kind);
+      if (crd) throw new Error(`the CRD ${crd} serves no version, and may still store it`);
+      return served;
+    };
     return getOrCreate(this.#kinds, groupKindOf(key), find);
   }
 

@@ -46,6 +46,7 @@ export class Inventory implements RunInventory, InventoryAccess {
   readonly #kinds = new Map<string, Kind>();
   readonly #failures: unknown[] = [];
   #onTheirWay = 0;
+  #hasReportedLoss = false;
   #marking: Promise<void> | undefined;
 
   constructor(parts: InventoryParts) {
@@ -55,7 +56,14 @@ export class Inventory implements RunInventory, InventoryAccess {
     this.#parts = parts;
     this.#remote = parts.remotes?.of(this);
     this.#hadInventory = run.record.known().inventory !== undefined;
-    this.#home = new ClusterChildren({ run, id: HOME, target, owner: run.owner, beforeUnreferenced: this.mark });
+    this.#home = new ClusterChildren({
+      run,
+      id: HOME,
+      target,
+      owner: run.owner,
+      beforeUnreferenced: this.mark,
+      foundReferenced: () => this.#reportIfRecordLost(),
+    });
   }
 
   takes(kind: Kind, ref: ObjectRef): boolean {
@@ -199,15 +207,20 @@ export class Inventory implements RunInventory, InventoryAccess {
     if (!marker || marked.has(run.applied)) return undefined;
     this.#marking ??= marker.read().then(async (state) => {
       if (state === "absent") await marker.write();
-      else if (!this.#hadInventory) {
-        const message = "The record of its children was lost. Any that it no longer applies must be deleted by hand.";
-        run.log.warn(message);
-        run.warn("RecordLost", message);
-      }
+      else this.#reportIfRecordLost();
       marked.add(run.applied);
     });
     return this.#marking;
   };
+
+  /** For any sign that an earlier run has listed children. */
+  #reportIfRecordLost(): void {
+    if (!this.#parts.marker || this.#hadInventory || this.#hasReportedLoss) return;
+    this.#hasReportedLoss = true;
+    const message = "The record of its children was lost. Any that it no longer applies must be deleted by hand.";
+    this.run.log.warn(message);
+    this.run.warn("RecordLost", message);
+  }
 
   /** Code that catches a failure must neither leave the resource ready, nor lose the next run. */
   async tracked<T>(work: () => Promise<T>): Promise<T> {
