@@ -8,7 +8,10 @@ const inside = (folder, names) => names.split(" ").map((name) => `${folder}/${na
 /** A path may import only from those before it. The longest match counts. */
 const LAYERS = [
   ...inside("runtime", "core retry resource schema client events informer cache queue reconcile workloads"),
-  ...inside("runtime/controller", "define records children externals tracking inventory abilities run remote"),
+  ...inside(
+    "runtime/controller",
+    "define records children externals tracking inventory abilities run remote assignment",
+  ),
   ...inside("runtime", "controller operator tracing webhooks"),
   "runtime",
   ...inside("tooling", "net manifest samples rbac control-plane simulation"),

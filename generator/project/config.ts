@@ -55,6 +55,13 @@ const SHAPE = {
     (value) => isObject(value) && Object.values(value).every((fields) => !texts(fields)),
   ),
   namespaces: is("a list of namespace names", (value) => Array.isArray(value) && value.every(isLabel)),
+  namespaceSelector: selector,
+  scaleOut: {
+    buckets: is(
+      "a whole number from 1 to 256",
+      (value) => Number.isInteger(value) && (value as number) >= 1 && (value as number) <= 256,
+    ),
+  },
   labelSelector: selector,
   shards,
   combined: flag,
@@ -125,6 +132,9 @@ export async function loadConfig(root: string): Promise<Config> {
   validate(config, SHAPE, "");
   if (config.name === undefined) {
     throw new InputError(`${CONFIG_FILE}: name is missing. Add one, such as name: "my-operator".`);
+  }
+  if (config.namespaces?.length && config.namespaceSelector !== undefined) {
+    throw new InputError(`${CONFIG_FILE} has both namespaces and namespaceSelector. Keep one of them.`);
   }
   return config;
 }

@@ -7,6 +7,7 @@ import type { Client, Write } from "../client/client.js";
 import { abortable, deferred, onAbort, sharedAbortController } from "../core/async.js";
 import { pause } from "../core/clock.js";
 import { getOrCreate } from "../core/collections.js";
+import type { Subset } from "../informer/options.js";
 import { type Kind, resourceName } from "../resource/kind.js";
 import { compareVersions, type ObjectRef, type StoredObject } from "../resource/metadata.js";
 import type { CacheSpec } from "./cluster.js";
@@ -17,9 +18,19 @@ import { UnusedObjectBudget } from "./unused-object-budget.js";
 /** How long a watch may take to deliver a delete that a live read has already shown. */
 const DELETE_GRACE_MS = 10_000;
 
+/** Hears of the namespaces that a selector picks. */
+export interface NamespaceListener {
+  /** Called just before the caches' handlers hear of what is in them. */
+  joined(namespaces: readonly string[]): void;
+  /** They stay until it resolves. What it gives is called just before they go. */
+  leaving(namespaces: readonly string[]): Promise<() => void>;
+}
+
 export class CacheSet {
-  /** Empty if all are watched. */
-  readonly namespaces: readonly string[];
+  readonly #given: readonly string[] | "selected";
+  /** Each namespace that has joined, with what ends its watches. */
+  readonly #joined = new Map<string, AbortController>();
+  readonly #namespaceListeners = new Set<NamespaceListener>();
   readonly #client: Client;
   readonly #sharedState: SharedCacheState;
   readonly #caches = new Map<string, KindCache>();
@@ -32,12 +43,15 @@ export class CacheSet {
   readonly #reported = new Set<string>();
   #recovery: Promise<unknown> | undefined;
 
-  constructor(client: Client, namespaces: readonly string[], unusedObjects = new UnusedObjectBudget()) {
+  /** With `selected`, namespaces join and leave. */
+  constructor(client: Client, namespaces: readonly string[] | "selected", unusedObjects = new UnusedObjectBudget()) {
     this.#client = client;
-    this.namespaces = namespaces;
+    this.#given = namespaces;
     const onRestore = (): void => void this.#recoverFromRestore();
     const onAccessChange =
-      new Set(namespaces).size > 1 ? (watch: NamespaceCache): void => this.#accessChanged(watch) : undefined;
+      namespaces === "selected" || new Set(namespaces).size > 1
+        ? (watch: NamespaceCache): void => this.#accessChanged(watch)
+        : undefined;
     this.#sharedState = {
       client,
       unusedObjects,
@@ -47,16 +61,35 @@ export class CacheSet {
     };
   }
 
+  get watchesAll(): boolean {
+    return this.#given !== "selected" && this.#given.length === 0;
+  }
+
+  get isSelecting(): boolean {
+    return this.#given === "selected";
+  }
+
+  /** Those that are watched now. Empty if all are. */
+  get namespaces(): readonly string[] {
+    return this.#given === "selected" ? [...this.#joined.keys()] : this.#given;
+  }
+
   /** Pending while the caches are listed again after a restore. Until then, some are from before it. */
   get recovery(): Promise<unknown> | undefined {
     return this.#recovery;
   }
 
-  /** Call it before `start`. */
-  acquire(spec: CacheSpec): KindCache {
+  /** Call it before `start`. A cache with a `subset` is shared with nobody. */
+  acquire(spec: CacheSpec, subset?: () => Subset): KindCache {
     const { kind, labelSelector, metadataOnly } = spec;
-    const key = JSON.stringify([kind.apiVersion, resourceName(kind), labelSelector, metadataOnly]);
-    return getOrCreate(this.#caches, key, () => new KindCache(this.#sharedState, spec, this.namespaces));
+    const key = JSON.stringify([
+      kind.apiVersion,
+      resourceName(kind),
+      labelSelector,
+      metadataOnly,
+      subset && this.#caches.size,
+    ]);
+    return getOrCreate(this.#caches, key, () => new KindCache({ ...this.#sharedState, subset }, spec, this.#given));
   }
 
   /** The caches of a second cluster, until `signal` aborts. They share this one's room for unused objects. */
@@ -79,13 +112,55 @@ export class CacheSet {
   async start(signal: AbortSignal): Promise<void> {
     onAbort(signal, () => this.#stopped.abort());
     await Promise.all(this.#watches().map((watch) => watch.start()));
-    if (!this.#sharedState.onAccessChange) return;
-    this.#reportAccess();
+    if (!this.#sharedState.onAccessChange || this.isSelecting) return;
+    for (const namespace of new Set(this.namespaces)) this.#reportAccess(namespace, this.#stopped.signal);
     const served = deferred();
     const check = (): void => void (this.#servesAny() && served.resolve());
     const stopChecking = this.onReadable(check);
     check();
     await abortable(served.promise, signal).finally(stopChecking);
+  }
+
+  /** Each joins once its watches have had their first lists, or are set aside. Until then it is not watched. */
+  async join(namespaces: readonly string[]): Promise<void> {
+    if (namespaces.length === 0) return;
+    const caches = [...this.#caches.values()].filter(({ spec }) => spec.kind.scope === "Namespaced");
+    const joining = namespaces.map((namespace) => {
+      const ending = sharedAbortController(this.#stopped.signal);
+      return {
+        namespace,
+        ending,
+        watches: new Map(caches.map((cache) => [cache, cache.newWatch(namespace, ending.signal)])),
+      };
+    });
+    await Promise.all(joining.flatMap(({ watches }) => [...watches.values()].map((watch) => watch.start())));
+    for (const listener of this.#namespaceListeners) listener.joined(namespaces);
+    for (const { namespace, ending, watches } of joining) {
+      this.#joined.set(namespace, ending);
+      for (const [cache, watch] of watches) cache.attach(watch);
+      if (this.#whyUnreadable(namespace) !== undefined) this.#reported.add(namespace);
+      this.#reportAccess(namespace, ending.signal);
+    }
+  }
+
+  async leave(namespaces: readonly string[]): Promise<void> {
+    if (namespaces.length === 0) return;
+    const told = new Map<NamespaceListener, () => void>();
+    // A controller may begin to work while another finishes its runs.
+    for (const listener of this.#namespaceListeners) told.set(listener, await listener.leaving(namespaces));
+    for (const finish of told.values()) finish();
+    for (const namespace of namespaces) {
+      for (const cache of this.#caches.values()) cache.detach(namespace);
+      this.#joined.get(namespace)?.abort();
+      this.#joined.delete(namespace);
+      this.#reported.delete(namespace);
+    }
+  }
+
+  /** Returns the function that stops listening. */
+  onNamespaces(listener: NamespaceListener): () => void {
+    this.#namespaceListeners.add(listener);
+    return () => void this.#namespaceListeners.delete(listener);
   }
 
   /** Hears of each watch that can be read again. Returns the function that stops listening. */
@@ -96,7 +171,7 @@ export class CacheSet {
 
   /** Which caches are not synced or not watching, and why. An unreadable namespace counts only if all are. */
   problems(): string[] {
-    const excused = this.#servesAny() ? this.#reported : undefined;
+    const excused = this.isSelecting || this.#servesAny() ? this.#reported : undefined;
     return this.#watches().flatMap(({ namespace = "", problem }) => (excused?.has(namespace) ? [] : (problem ?? [])));
   }
 
@@ -146,13 +221,10 @@ export class CacheSet {
     for (const listener of this.#onReadable) listener(watch);
   }
 
-  #reportAccess(): void {
+  #reportAccess(namespace: string, until: AbortSignal): void {
     const help = "1 while a watched namespace cannot be read.";
-    for (const namespace of new Set(this.namespaces)) {
-      const read = (): number => Number(this.#reported.has(namespace));
-      const drop = this.#client.metrics.gauge("kubewright_namespace_unreadable", help, { watched: namespace }, read);
-      onAbort(this.#stopped.signal, drop);
-    }
+    const read = (): number => Number(this.#reported.has(namespace));
+    onAbort(until, this.#client.metrics.gauge("kubewright_namespace_unreadable", help, { watched: namespace }, read));
   }
 
   /** A lagging watch is the usual reason why a cached object is missing. A restore is the other. */

@@ -28,6 +28,10 @@ export interface Cache {
   readonly spec: CacheSpec;
   /** False while an optional kind is absent. It then has no objects. */
   readonly isServed: boolean;
+  /** Set while it lacks the children of other replicas' resources. What it has is right, and what it lacks may exist. */
+  readonly isPartial?: boolean;
+  /** Resolves once it lacks nothing, which then stays so. */
+  widen?(): Promise<void>;
   /** Resolves once the cache is no older than this call. */
   catchUp(): Promise<void>;
   /** Whether the namespace is watched. */

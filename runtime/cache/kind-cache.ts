@@ -1,7 +1,7 @@
 // One kind across the watched namespaces. It hands each call to the watch that covers the namespace.
 import type { Write } from "../client/client.js";
 import { TerminalError } from "../core/errors.js";
-import type { EventHandler } from "../informer/options.js";
+import type { EventHandler, Subset } from "../informer/options.js";
 import { describe, keyOf, type ObjectMeta, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
 import type { Cache, CacheSpec, Selection } from "./cluster.js";
 import { type Interest, Interests } from "./interests.js";
@@ -10,22 +10,40 @@ import { isStub } from "./stub.js";
 
 /** A list that ends while bodies are being fetched can leave new stubs. */
 const MAX_FILLS = 3;
+const MAX_NAMED = 20;
 
 export class KindCache implements Cache {
   readonly spec: CacheSpec;
-  /** One for each watched namespace, or one for all. */
-  readonly watches: readonly NamespaceCache[];
+  /** Whether it has, or may come to have, watches of several namespaces. */
+  readonly hasSeveralWatches: boolean;
+  readonly #sharedState: SharedCacheState;
   readonly #interests = new Interests();
-  readonly #byNamespace: ReadonlyMap<string | undefined, NamespaceCache>;
+  readonly #byNamespace = new Map<string | undefined, NamespaceCache>();
+  /** For each handler, the functions that take it off each watch. */
+  readonly #handlers = new Map<EventHandler<StoredObject>, Map<NamespaceCache, () => void>>();
+  #watches: readonly NamespaceCache[] = [];
+  #width: { readonly is: "partial" | "whole" } | { readonly is: "widening"; readonly done: Promise<void> };
 
-  /** With no namespaces, it watches all. */
-  constructor(sharedState: SharedCacheState, spec: CacheSpec, namespaces: readonly string[]) {
-    const scopes = spec.kind.scope === "Namespaced" && namespaces.length > 0 ? [...new Set(namespaces)] : [undefined];
+  /** With no namespaces, it watches all. With `selected`, it has those that are attached. */
+  constructor(sharedState: SharedCacheState, spec: CacheSpec, namespaces: readonly string[] | "selected") {
+    const subset = (): Subset | undefined => (this.#width.is === "partial" ? sharedState.subset?.() : undefined);
+    const scopes = namespaces === "selected" ? [] : [...new Set(namespaces.length > 0 ? namespaces : [""])];
     this.spec = spec;
-    this.watches = scopes.map(
-      (namespace) => new NamespaceCache(sharedState, spec, this.#interests, namespace || undefined),
-    );
-    this.#byNamespace = new Map(this.watches.map((watch) => [watch.namespace, watch]));
+    this.#sharedState = sharedState.subset ? { ...sharedState, subset } : sharedState;
+    this.#width = { is: sharedState.subset ? "partial" : "whole" };
+    for (const namespace of spec.kind.scope === "Namespaced" ? scopes : [""]) {
+      this.attach(this.newWatch(namespace || undefined, sharedState.stopped));
+    }
+    this.hasSeveralWatches = this.#watches.length !== 1;
+  }
+
+  /** One for each watched namespace, or one for all. */
+  get watches(): readonly NamespaceCache[] {
+    return this.#watches;
+  }
+
+  get isPartial(): boolean {
+    return this.#width.is !== "whole";
   }
 
   get isServed(): boolean {
@@ -49,10 +67,58 @@ export class KindCache implements Cache {
 
   /** Hears of every change, in all watched namespaces. Returns the function that stops listening. */
   on(handler: EventHandler<StoredObject>): () => void {
-    const removals = this.watches.map((watch) => watch.on(handler));
+    const removals = new Map(this.watches.map((watch) => [watch, watch.on(handler)]));
+    this.#handlers.set(handler, removals);
     return () => {
-      for (const remove of removals) remove();
+      this.#handlers.delete(handler);
+      for (const remove of removals.values()) remove();
     };
+  }
+
+  /** Nothing reads it or hears of it until it is attached. */
+  newWatch(namespace: string | undefined, stopped: AbortSignal): NamespaceCache {
+    return new NamespaceCache({ ...this.#sharedState, stopped }, this.spec, this.#interests, namespace);
+  }
+
+  attach(watch: NamespaceCache): void {
+    this.#byNamespace.set(watch.namespace, watch);
+    this.#watches = [...this.#watches, watch];
+    for (const [handler, removals] of this.#handlers) removals.set(watch, watch.on(handler));
+  }
+
+  /** No handler hears of its objects as deleted. */
+  detach(namespace: string): void {
+    const watch = this.#byNamespace.get(namespace);
+    if (!watch) return;
+    this.#byNamespace.delete(namespace);
+    this.#watches = this.#watches.filter((it) => it !== watch);
+    for (const removals of this.#handlers.values()) {
+      removals.get(watch)?.();
+      removals.delete(watch);
+    }
+  }
+
+  /** As `catchUp`, for a subset that has changed. */
+  async refill(): Promise<void> {
+    await Promise.all(this.watches.map((watch) => watch.refill()));
+  }
+
+  async widen(): Promise<void> {
+    if (this.#width.is === "partial") {
+      const done = Promise.resolve().then(async () => {
+        await this.catchUp();
+        this.#width = { is: "whole" };
+      });
+      this.#width = { is: "widening", done };
+    }
+    if (this.#width.is === "widening") await this.#width.done;
+  }
+
+  /** Every object, or its stub. */
+  all(): StoredObject[] {
+    return this.watches.flatMap((watch) =>
+      watch.select({ namespace: undefined, requirements: [], selects: () => true }),
+    );
   }
 
   /** Resolves once the cache is no older than this call. */
@@ -132,7 +198,9 @@ export class KindCache implements Cache {
   #watchOf(namespace: string | undefined): NamespaceCache {
     const watch = this.#find(namespace);
     if (watch) return watch;
-    const watched = [...this.#byNamespace.keys()].join(", ");
+    const names = [...this.#byNamespace.keys()];
+    const watched =
+      names.length > 0 && names.length <= MAX_NAMED ? names.join(", ") : `${names.length} other namespaces`;
     throw new TerminalError(
       `Cannot use a ${this.spec.kind.kind} in namespace ${namespace}: this operator watches only ${watched}.`,
     );

@@ -19,6 +19,8 @@ const TOO_LARGE = new Error("The objects would not fit in the spare room.");
 export interface Fillable {
   readonly spec: CacheSpec;
   readonly namespace: string | undefined;
+  /** Leaves out objects that the watch would drop. */
+  readonly subsetSelector: string | undefined;
   peek(ref: StoredObject["metadata"]): StoredObject | undefined;
   noteLive(object: StoredObject): void;
   /** The server's list at `listVersion` has no object of this stub's name, or an older one. */
@@ -89,7 +91,8 @@ export class Loader {
   }
 
   async #fetch(where: Narrowing, inspect?: (item: StoredObject) => void): Promise<void> {
-    await listAllPages(this.#client, this.#cache.spec.kind, this.#source(where), (item) => {
+    const labelSelector = [where.labelSelector, this.#cache.subsetSelector].filter(Boolean).join(",");
+    await listAllPages(this.#client, this.#cache.spec.kind, this.#source({ ...where, labelSelector }), (item) => {
       inspect?.(item);
       this.#cache.noteLive(item);
     });

@@ -6,7 +6,7 @@ import type { Client, Write } from "../client/client.js";
 import { onAbort } from "../core/async.js";
 import { cachedForm } from "../informer/cached-form.js";
 import { Informer } from "../informer/informer.js";
-import type { EventHandler, ProgressObserver, StoredForm } from "../informer/options.js";
+import type { EventHandler, ProgressObserver, StoredForm, Subset } from "../informer/options.js";
 import { resourceName } from "../resource/kind.js";
 import {
   compareVersions,
@@ -47,6 +47,8 @@ export interface SharedCacheState {
   readonly onAccessChange: ((watch: NamespaceCache) => void) | undefined;
   /** Whether a watch of all namespaces may be set aside too. */
   readonly isOnDemand?: boolean;
+  /** Narrows a cache to one replica's share. */
+  readonly subset?: (() => Subset | undefined) | undefined;
 }
 
 export class NamespaceCache implements Fillable {
@@ -96,6 +98,7 @@ export class NamespaceCache implements Fillable {
       namespace,
       progress,
       form,
+      subset: sharedState.subset,
       isOptional: () => interests.areOptional,
       onError: (failure) => this.#access?.failed(failure as Error),
       onEstablished: () => this.#access?.recovered(),
@@ -128,6 +131,10 @@ export class NamespaceCache implements Fillable {
     return this.#informer.isServed;
   }
 
+  get subsetSelector(): string | undefined {
+    return this.#informer.subset?.labelSelector;
+  }
+
   /** Whether the latest list showed a server that had been restored from a backup. */
   get wasRestored(): boolean {
     return this.#restore === "listed";
@@ -141,6 +148,11 @@ export class NamespaceCache implements Fillable {
   /** Resolves once the cache is no older than this call, or is set aside until it is. */
   catchUp(): Promise<void> {
     return this.#attempt(this.#informer.relist());
+  }
+
+  /** As `catchUp`, for a subset that may have grown. The bodies of the new children are fetched in one list. */
+  refill(): Promise<void> {
+    return this.#attempt(this.#informer.relist().then(() => this.#warmUp()));
   }
 
   catchUpWithRestore(): Promise<void> {
@@ -194,7 +206,8 @@ export class NamespaceCache implements Fillable {
     if (isSameVersion(object, known)) {
       if (isStub(known)) this.#bodies.received(this.#wholeForm(object, undefined));
     } else if (this.#ownWrites.isNews(metadata, metadata.resourceVersion)) {
-      if (this.#selects(metadata.labels)) this.#ownWrites.noteStored(this.#wholeForm(object, known));
+      const isSelected = this.#selects(metadata.labels) && (this.#informer.subset?.includes(object) ?? true);
+      if (isSelected) this.#ownWrites.noteStored(this.#wholeForm(object, known));
       else this.#ownWrites.noteMovedOutOfSelector(metadata, metadata.resourceVersion);
     }
   }
@@ -223,13 +236,19 @@ export class NamespaceCache implements Fillable {
   }
 
   async #sync(): Promise<void> {
-    const { stopped, unusedObjects, onAccessChange } = this.#sharedState;
+    const { stopped, onAccessChange } = this.#sharedState;
     await this.#informer.run({ signal: stopped }).initialized;
-    const stubs = this.#interests.wantsEverything || this.spec.metadataOnly ? [] : this.#informer.store.list();
-    await this.loader.warmUp(stubs, this.#interests, unusedObjects);
+    await this.#warmUp();
     this.#synced = true;
     onAbort(stopped, () => this.#bodies.releaseAll());
     if (this.#access) onAccessChange?.(this);
+  }
+
+  #warmUp(): Promise<void> {
+    const stored = this.#interests.wantsEverything || this.spec.metadataOnly ? [] : this.#informer.store.list();
+    const isNeeded = (stub: StoredObject): boolean =>
+      !this.#synced || (this.#interests.isChild(stub) && !this.#bodies.of(stub));
+    return this.loader.warmUp(stored.filter(isNeeded), this.#interests, this.#sharedState.unusedObjects);
   }
 
   #withBody(known: StoredObject): StoredObject {

@@ -10,6 +10,8 @@ import type { HttpRequest } from "./transport/transport.js";
 
 export interface Source extends Selection {
   readonly metadataOnly?: boolean | undefined;
+  /** A server that does not know it ignores it. */
+  readonly shardSelector?: string | undefined;
 }
 
 /** The part of a client that lists need. */
@@ -26,6 +28,7 @@ export function collectionRequest(kind: Kind, source: Source, query: Query): Htt
     path: withQuery(collectionPath(kind, source.namespace), {
       labelSelector: formatSelector(selectorIn(source)),
       fieldSelector: source.fieldSelector,
+      shardSelector: source.shardSelector,
       ...query,
     }),
     headers: { accept: source.metadataOnly ? `${partial},application/json` : "application/json" },

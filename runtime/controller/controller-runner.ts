@@ -22,6 +22,9 @@ import { describe, keyOf, type ObjectRef, refOf, type StoredObject } from "../re
 import { formatSelector, type Selector } from "../resource/selector.js";
 import { ABILITIES } from "./abilities/all-abilities.js";
 import { type Definition, hasInventory, holdsOurFinalizer } from "./define/definition.js";
+import { BucketCaches } from "./assignment/bucket-caches.js";
+import type { BucketWork } from "./assignment/bucket-work.js";
+import type { Handover, Part } from "./assignment/handover.js";
 import { Dispatcher } from "./dispatcher.js";
 import { type ExternalsHost, startExternals } from "./externals/contract.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
@@ -30,6 +33,7 @@ import type { Inventories } from "./inventory/contract.js";
 import type { ConnectionView, Remotes } from "./inventory/remote-contract.js";
 import { Launcher, type LaunchOptions } from "./run-launcher.js";
 import { ReadableCache } from "./tracking/readable-cache.js";
+import type { Subject } from "./records/format.js";
 import { loadRecords } from "./records/load-records.js";
 import { RecordStore } from "./records/record-store.js";
 import { keepsRecords, recordsChildren } from "./records/resource-record.js";
@@ -51,6 +55,8 @@ export interface RunnerOptions extends LaunchOptions, Pick<ExternalsHost, "limit
   readonly client: Client;
   readonly caches: CacheSet;
   readonly labelSelector: Selector | undefined;
+  /** Their number, under `scaleOut`. */
+  readonly buckets: number | undefined;
   /** Called only for a controller that has a `setup`, so that no other loads prom-client. */
   readonly registry: () => Promise<Registry>;
 }
@@ -82,6 +88,8 @@ export interface ControllerView {
   readonly queue: Pick<WorkQueue<string>, "busyKeys" | "failures">;
 }
 
+type OnStarted = (buckets: BucketWork | undefined) => void;
+
 /** The runs log their own failures, with their object and run id. */
 const QUIET = loggerFrom(() => undefined);
 const EVENT_FLUSH_MS = 1000;
@@ -94,6 +102,7 @@ export class ControllerRunner {
   // Both by `kindId`.
   readonly #watched = new Map<string, WatchedKind>();
   readonly #caches = new Map<string, KindCache>();
+  readonly #buckets: BucketCaches | undefined;
   readonly #tracking: Tracking;
   readonly #triggers: Triggers;
   /** The keys that were due while their namespace could not be read. */
@@ -112,7 +121,8 @@ export class ControllerRunner {
     this.logger = client.logger.child({ controller: name });
     this.#options = options;
     const labelSelector = formatSelector(options.labelSelector);
-    this.#resources = caches.acquire({ kind, labelSelector, metadataOnly: false });
+    this.#buckets = options.buckets === undefined ? undefined : new BucketCaches(kind, options.buckets);
+    this.#resources = caches.acquire({ kind, labelSelector, metadataOnly: false }, this.#buckets?.resources);
     this.#resources.addInterest("everything");
     for (const declared of declaredKinds(definition)) this.#watch(declared);
     this.#tracking = {
@@ -138,8 +148,8 @@ export class ControllerRunner {
     }
   }
 
-  /** Resolves once drained. `onStarted` is called after `setup`. */
-  async work(signals: WorkSignals, onStarted: () => void): Promise<void> {
+  /** Resolves once drained. `onStarted` is called after `setup`. Under `scaleOut`, nothing runs until it starts buckets. */
+  async work(signals: WorkSignals, onStarted: OnStarted): Promise<void> {
     const { definition, logger } = this;
     const lifetime = sharedAbortController(signals.halted);
     const client = this.#options.client.derive({
@@ -152,7 +162,6 @@ export class ControllerRunner {
     const events = new EventRecorder(client, definition.name, lifetime.signal);
     this.#events = events;
     const records = new RecordStore(definition, client, this.#options.recordsNamespace);
-    const stopListening = this.#listen(records);
     const stopReporting = reportResources(definition, this.#resources, this.#tracking.states, client);
     // It ends before the teardown, which may wait for what `setup` started, and may still use the client.
     const working = sharedAbortController(lifetime.signal);
@@ -173,15 +182,13 @@ export class ControllerRunner {
         events,
         deps,
       };
-      const running = this.#runUntilDrained(env, records, signals, onStarted);
-      await running;
+      await this.#runUntilDrained({ ...env, isScaledOut: this.#buckets !== undefined }, records, signals, onStarted);
       await events.flush(EVENT_FLUSH_MS);
     } catch (error) {
       if (signals.draining.aborted) return;
       throw new Error(`The setup of controller "${definition.name}" failed: ${messageOf(error)}`, { cause: error });
     } finally {
       this.#tracking.queue.shutdown();
-      stopListening();
       stopReporting();
       const stopped = new Error("The controller has stopped.");
       working.abort(stopped);
@@ -215,7 +222,10 @@ export class ControllerRunner {
   }
 
   #watch(kind: Kind): void {
-    const cache = this.#options.caches.acquire(cacheSpecFor(useOf(kind, this.definition)));
+    const { reads, writes, workloads } = this.definition;
+    const isOnlyOwned = ![...reads, ...writes, ...workloads].some((entry) => kindId(entry.kind) === kindId(kind));
+    const subset = isOnlyOwned ? this.#buckets?.children : undefined;
+    const cache = this.#options.caches.acquire(cacheSpecFor(useOf(kind, this.definition)), subset);
     const watched = new WatchedKind(kind, this.definition, {
       unsubscribed: (what) => cache.review(what),
       presenceChanged: () => this.#triggers.kindChanged(kind),
@@ -235,6 +245,7 @@ export class ControllerRunner {
       recordsNamespace,
       isDry: false,
       limiters,
+      share: this.#buckets?.share,
       tap,
       traced,
       wake,
@@ -252,7 +263,7 @@ export class ControllerRunner {
   #clusterThrough(client: Client): Cluster {
     const readable = new Map<KindCache, Cache>();
     const viewOf = (cache: KindCache): Cache =>
-      cache.watches.length > 1 ? getOrCreate(readable, cache, () => new ReadableCache(cache)) : cache;
+      cache.hasSeveralWatches ? getOrCreate(readable, cache, () => new ReadableCache(cache)) : cache;
     return { client, resources: viewOf(this.#resources), cache: (kind) => viewOf(this.#cacheOf(kind)) };
   }
 
@@ -262,7 +273,7 @@ export class ControllerRunner {
 
   /** Nothing is decided for a resource, not even that it has gone, until all of its namespace can be read. */
   #holdIfUnreadable(key: string): boolean {
-    if (this.#resources.watches.length === 1) return false;
+    if (!this.#resources.hasSeveralWatches) return false;
     const { namespace } = refOf(key);
     if (this.#allCaches().every((cache) => cache.whyUnreadable(namespace) === undefined)) return false;
     this.#held.add(key);
@@ -283,20 +294,23 @@ export class ControllerRunner {
   }
 
   /** Hands the caches' events to the triggers. Returns the function that stops that. */
-  #listen(records: RecordStore): () => void {
-    // A resource can come from another shard, which has written its record since we listed them.
+  #listen(records: RecordStore, handover: Handover | undefined): () => void {
+    // A resource, or its name, can come from another shard or replica, which has written its record since we listed them.
     const { definition } = this;
-    const mayBringRecord = this.#resources.spec.labelSelector && keepsRecords(definition);
+    const isScaledOut = this.#buckets !== undefined;
+    const mayBringRecord = (this.#resources.spec.labelSelector || isScaledOut) && keepsRecords(definition);
+    const forResources = this.#triggers.forResources(definition);
     const arrived: EventHandler<StoredObject> = {
       add(object, { initial }) {
-        const mayHaveRecord = recordsChildren(definition) || holdsOurFinalizer(definition, object);
-        if (!initial && mayHaveRecord) records.markOutdated(keyOf(object.metadata));
+        const mayHaveRecord = isScaledOut || recordsChildren(definition) || holdsOurFinalizer(definition, object);
+        const isJoining = handover?.works(object.metadata) === false;
+        if (!initial && !isJoining && mayHaveRecord) records.markOutdated(keyOf(object.metadata));
       },
     };
     const removals = [
       this.#options.caches.onReadable((watch) => this.#becameReadable(watch)),
       ...(mayBringRecord ? [this.#resources.on(arrived)] : []),
-      this.#resources.on(this.#triggers.forResources(this.definition)),
+      this.#resources.on(handover?.filtering(forResources) ?? forResources),
       ...[...this.#watched.values()].map((watched) =>
         this.#cacheOf(watched.kind).on(this.#triggers.forWatched(watched)),
       ),
@@ -327,9 +341,19 @@ export class ControllerRunner {
   }
 
   /** Queues the resources that have a record, whether or not they still exist. */
-  async #loadRecords(store: RecordStore, finalizeRecords: FinalizeRecords, signal: AbortSignal): Promise<void> {
+  async #loadRecords(
+    store: RecordStore,
+    finalizeRecords: FinalizeRecords,
+    part: Part,
+    signal: AbortSignal,
+  ): Promise<void> {
+    if (!keepsRecords(this.definition)) return;
+    // A restored record has the uid that its resource once had.
+    const isServed = (resource: Subject): boolean =>
+      this.#resources.covers(resource.namespace) &&
+      [resource, this.#resources.peek(resource)?.metadata].some((it) => it && part(it));
     const load = async (): Promise<void> => {
-      for (const key of await store.load(({ namespace }) => this.#resources.covers(namespace), signal)) {
+      for (const key of await store.load(isServed, signal)) {
         if (store.peek(key)?.entries.finalize?.owed === "if-gone") finalizeRecords.raceBegan(key);
         this.#tracking.queue.add(key, { priority: BACKLOG_PRIORITY });
       }
@@ -340,8 +364,8 @@ export class ControllerRunner {
   async #runUntilDrained(
     env: RunEnvironment,
     store: RecordStore,
-    { draining, halted }: WorkSignals,
-    onStarted: () => void,
+    { draining, halted, fence }: WorkSignals,
+    onStarted: OnStarted,
   ): Promise<void> {
     const { concurrency, errorPolicy } = this.definition;
     const launcher = new Launcher(env, this.#tracking, this.#options);
@@ -349,6 +373,20 @@ export class ControllerRunner {
     const finalizeRecords = new FinalizeRecords(env, store);
     const isOutsideSelector = outsideSelectorTest(env, isInOtherShard);
     const tracking = this.#tracking;
+    const loadPart = (part: Part): Promise<void> => this.#loadRecords(store, finalizeRecords, part, draining);
+    const [buckets, resources, declared] = [this.#buckets, this.#resources, [...this.#caches.values()]];
+    const triggers = this.#triggers;
+    const assignment =
+      buckets || caches.isSelecting
+        ? (await import("./assignment/start.js")).startAssignment({
+            ...{ env, caches, buckets, resources, declared, tracking, triggers, store },
+            runs: launcher,
+            loadRecords: loadPart,
+            signal: draining,
+          })
+        : undefined;
+    const handover = assignment?.handover;
+    const stopListening = this.#listen(store, handover);
     const dispatcher = new Dispatcher({
       env,
       tracking,
@@ -357,28 +395,34 @@ export class ControllerRunner {
       finalizeRecords,
       isOutsideSelector,
       isConfined,
+      works: handover?.works ?? (() => true),
     });
     this.#launcher = launcher;
-    const dispatchNow = (key: string): Promise<Result> =>
-      this.#holdIfUnreadable(key) ? Promise.resolve(Done) : dispatcher.dispatch(key);
+    const dispatchNow = (key: string): Promise<Result> => {
+      // A process that has been frozen past its term may get here before it notices.
+      fence?.();
+      if (this.#holdIfUnreadable(key)) return Promise.resolve(Done);
+      return handover ? handover.around(key, () => dispatcher.dispatch(key)) : dispatcher.dispatch(key);
+    };
     const dispatch = (key: string): Promise<Result> => {
       const { recovery } = this.#options.caches;
       return recovery ? abortable(recovery, draining).then(() => dispatchNow(key)) : dispatchNow(key);
     };
-    const stopAborting = onAbort(draining, () => launcher.abortAll(draining.reason as Error));
+    const stopAborting = onAbort(draining, () => launcher.abortWhere(() => true, draining.reason as Error));
     const stopHalting = onAbort(halted, () => launcher.haltAll(halted.reason as Error));
     try {
-      if (keepsRecords(this.definition)) await this.#loadRecords(store, finalizeRecords, draining);
+      if (!buckets) await loadPart(() => true);
       this.#isWorking = true;
-      onStarted();
+      onStarted(assignment?.buckets);
       await Promise.all([
         finalizeRecords.supervise(draining),
-        findLeftSelector(env, isOutsideSelector, { namespaces: caches.namespaces, signal: draining }),
+        (caches.watchesAll || caches.namespaces.length > 0) &&
+          findLeftSelector(env, isOutsideSelector, { namespaces: caches.namespaces, signal: draining }),
         ...ABILITIES.map(async (ability) =>
           ability.start?.({
             definition: this.definition,
             client: env.cluster.client,
-            namespaces: caches.namespaces,
+            namespaces: caches.isSelecting ? [] : caches.namespaces,
             eventsOf: (kind) => this.#cacheOf(kind),
             signal: draining,
           }),
@@ -391,6 +435,7 @@ export class ControllerRunner {
         }),
       ]);
     } finally {
+      stopListening();
       stopAborting();
       stopHalting();
       launcher.close();

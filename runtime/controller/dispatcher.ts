@@ -69,7 +69,10 @@ export class Dispatcher {
     if (this.#missed.isDue(key)) return this.#missed.settle(key);
 
     const object = env.cluster.resources.peek(refOf(key));
-    const need = object && this.#parts.isConfined(object) ? needOf(env.definition, object) : NOTHING;
+    const need =
+      object && this.#parts.isConfined(object) && this.#parts.works(object.metadata)
+        ? needOf(env.definition, object)
+        : NOTHING;
     if (!object || need.is === "nothing") {
       tracking.states.forget(key);
       return Done;

@@ -14,7 +14,7 @@ export function reportResources(
   { metrics, clock }: Client,
 ): () => void {
   const readyOf = (key: string, type: string): unknown => {
-    const object = resources.peek(refOf(key));
+    const object = resources.covers(refOf(key).namespace) ? resources.peek(refOf(key)) : undefined;
     if (!object) return undefined;
     const condition = findCondition({ status: undefined, ...object }, type);
     const status = condition?.status ?? "Unknown";

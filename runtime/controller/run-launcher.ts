@@ -42,8 +42,8 @@ export class Launcher {
   readonly #tracking: Tracking;
   readonly #options: LaunchOptions;
   readonly #active = new InProgressSet<Run>();
-  /** Each abandoned run that is being waited for, with the function that cancels its timer. */
-  readonly #abandoned = new Map<Run, () => void>();
+  /** Each abandoned run that is being waited for. */
+  readonly #abandoned = new Map<Run, { readonly cancelTimer: () => void; readonly ended: Promise<unknown> }>();
 
   constructor(env: RunEnvironment, tracking: Tracking, options: LaunchOptions) {
     this.#env = env;
@@ -55,9 +55,13 @@ export class Launcher {
     return this.#abandoned.size > 0;
   }
 
-  /** Asks the runs in progress to finish. */
-  abortAll(reason: Error): void {
-    this.#active.forEach((run) => run.scope.abort(reason));
+  abandonedWhere(test: (run: Run) => boolean): Promise<unknown>[] {
+    return [...this.#abandoned].flatMap(([run, { ended }]) => (test(run) ? ended : []));
+  }
+
+  /** Asks runs in progress to finish. */
+  abortWhere(test: (run: Run) => boolean, reason: Error): void {
+    this.#active.forEach((run) => test(run) && run.scope.abort(reason));
   }
 
   /** Ends the runs in progress at once. */
@@ -70,7 +74,7 @@ export class Launcher {
 
   /** Leaves no timer behind. */
   close(): void {
-    for (const [run, cancelTimer] of this.#abandoned) {
+    for (const [run, { cancelTimer }] of this.#abandoned) {
       run.log.warn("A run that was abandoned at its timeout has still not ended");
       cancelTimer();
     }
@@ -126,9 +130,9 @@ export class Launcher {
       run.log.warn("A run has not ended a minute after its timeout, so this resource goes on without it");
       over.resolve();
     });
-    this.#abandoned.set(run, cancelTimer);
-    await Promise.race([over.promise, code.catch(() => undefined)]);
-    this.#abandoned.delete(run);
+    const ended = Promise.race([over.promise, code.catch(() => undefined)]).then(() => this.#abandoned.delete(run));
+    this.#abandoned.set(run, { cancelTimer, ended });
+    await ended;
     cancelTimer();
   }
 

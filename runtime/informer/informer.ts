@@ -6,7 +6,7 @@ import { type Kind, resourceName, type Stored } from "../resource/kind.js";
 import type { StoredObject } from "../resource/metadata.js";
 import { cachedForm } from "./cached-form.js";
 import { Listener } from "./listener.js";
-import type { Change, EventHandler, InformerOptions } from "./options.js";
+import type { Change, EventHandler, InformerOptions, Subset } from "./options.js";
 import { Reflector, type Sink } from "./reflector.js";
 import { type Index, ObjectStore, type Store } from "./store.js";
 import type { WatchEvent } from "./watch.js";
@@ -73,6 +73,11 @@ export class Informer<T extends StoredObject> {
   /** @internal False while an optional kind is absent. */
   get isServed(): boolean {
     return this.#reflector.isServed;
+  }
+
+  /** @internal */
+  get subset(): Subset | undefined {
+    return this.#reflector.subset;
   }
 
   /** @internal How far the store has come. */
@@ -165,7 +170,9 @@ export class Informer<T extends StoredObject> {
         got: object.kind,
       });
     }
-    const cached = this.#formOf(object, this.#store.get(object.metadata), "watch");
+    const known = this.#store.get(object.metadata);
+    if (this.subset?.includes(object) === false) return known && this.#publish(this.#store.remove(known));
+    const cached = this.#formOf(object, known, "watch");
     this.#publish(type === "DELETED" ? this.#store.remove(cached) : this.#store.put(cached));
   }
 

@@ -35,6 +35,8 @@ export interface InformerOptions<T> extends Selection {
   readonly progress?: ProgressObserver | undefined;
   /** @internal */
   readonly form?: StoredForm<T> | undefined;
+  /** @internal Asked at each list. Its answer holds until the next. */
+  readonly subset?: (() => Subset | undefined) | undefined;
   /** @internal Whether a kind that the server does not serve counts as having no objects. It is looked for again. */
   readonly isOptional?: (() => boolean) | undefined;
   /** Default: the client's. */
@@ -57,6 +59,13 @@ export type Change<T> =
   | { readonly type: "add"; readonly object: T; readonly initial: boolean }
   | { readonly type: "update"; readonly object: T; readonly old: T }
   | { readonly type: "delete"; readonly object: T; readonly finalStateUnknown: boolean };
+
+/** Some of the objects that an informer selects. The selectors only spare traffic, and `includes` decides. */
+export interface Subset {
+  readonly shardSelector?: string;
+  readonly labelSelector?: string;
+  includes(object: StoredObject): boolean;
+}
 
 /** Hears how far the store has come, before any handler hears of what that changed. */
 export interface ProgressObserver {

@@ -1,5 +1,5 @@
 import type { Client } from "../client/client.js";
-import { collectionRequest, listAllPages, listPage } from "../client/list-watch.js";
+import { collectionRequest, listAllPages, listPage, type Source } from "../client/list-watch.js";
 import { NetworkError } from "../client/transport/transport.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
 import { pause } from "../core/clock.js";
@@ -7,10 +7,11 @@ import type { Logger } from "../core/logger.js";
 import { isExpired, isGone, isNotFound, isTooManyRequests } from "../core/predicates.js";
 import { type Kind, resourceName } from "../resource/kind.js";
 import { compareVersions, type StoredObject } from "../resource/metadata.js";
+import { formatSelector, selectorIn } from "../resource/selector.js";
 import { type Backoff, BackoffState } from "../retry/backoff.js";
 import { retryAfterMs } from "../retry/retry-after.js";
 import { listWatchError } from "./list-watch-error.js";
-import type { ErrorDecision, InformerOptions } from "./options.js";
+import type { ErrorDecision, InformerOptions, Subset } from "./options.js";
 import { readWatch, type WatchEvent } from "./watch.js";
 
 const BACKOFF: Backoff = { steps: 38, durationMs: 800, factor: 2, jitter: 1, capMs: 30_000 };
@@ -47,6 +48,8 @@ export class Reflector<T> {
   resourceVersion = "";
   /** False while an optional kind is absent. */
   isServed = true;
+  /** That of the latest list that has begun. */
+  subset: Subset | undefined;
   readonly #client: Client;
   readonly #kind: Kind;
   readonly #options: InformerOptions<T>;
@@ -107,6 +110,14 @@ export class Reflector<T> {
     });
   }
 
+  get #source(): InformerOptions<T> & Source {
+    if (!this.subset) return this.#options;
+    const labelSelector = [formatSelector(selectorIn(this.#options)), this.subset.labelSelector]
+      .filter(Boolean)
+      .join(",");
+    return { ...this.#options, labelSelector, shardSelector: this.subset.shardSelector };
+  }
+
   /** Returns the next step. After a failure, it first waits out the backoff. */
   async #take(step: Step, signal: AbortSignal, countFailure: () => void): Promise<Step> {
     try {
@@ -137,7 +148,9 @@ export class Reflector<T> {
 
   async #list(signal: AbortSignal): Promise<void> {
     const metadataOnly = this.#options.metadataOnly || this.#options.form?.listsMetadataOnly();
-    const options = { ...this.#options, metadataOnly, signal };
+    const subset = this.#options.subset?.();
+    this.subset = subset;
+    const options = { ...this.#source, metadataOnly, signal };
     const waiting = this.#relistWaiters.length;
     this.#sink.listing();
     const store = (items: T[], resourceVersion: string, isServed: boolean): void => {
@@ -148,9 +161,10 @@ export class Reflector<T> {
       for (const resolve of this.#relistWaiters.splice(0, waiting)) resolve();
     };
     try {
-      const { items, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
-        this.#sink.adopt(item),
+      const { items: all, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
+        (subset?.includes(item) ?? true) ? this.#sink.adopt(item) : undefined,
       );
+      const items = subset ? all.filter((item) => item !== undefined) : (all as T[]);
       await abortable(Promise.resolve(this.#options.onResync?.(items)), signal);
       store(items, resourceVersion, true);
     } catch (error) {
@@ -178,7 +192,7 @@ export class Reflector<T> {
     const limitMs = timeoutSeconds * 1000 + WATCH_GRACE_MS;
     const query = { watch: true, allowWatchBookmarks: true, resourceVersion: this.resourceVersion, timeoutSeconds };
     const timeoutMs = Math.min(limitMs, parts.requester.settings.timeoutMs);
-    const body = await this.#client.openStream(collectionRequest(this.#kind, this.#options, query), {
+    const body = await this.#client.openStream(collectionRequest(this.#kind, this.#source, query), {
       signal,
       timeoutMs,
     });

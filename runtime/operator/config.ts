@@ -20,6 +20,13 @@ export interface Config {
   readonly intendedDifferences?: Readonly<Record<string, readonly string[]>>;
   /** The namespaces to watch. Default: all. */
   readonly namespaces?: readonly string[];
+  /** Watches the namespaces whose labels match, as they come and go. It takes the place of `namespaces`. */
+  readonly namespaceSelector?: Selector;
+  /** Every replica works, each on its share of the resources. */
+  readonly scaleOut?: {
+    /** The parts that are shared out, and so the most replicas that can work. From 1 to 256. Default: 32. */
+    readonly buckets?: number;
+  };
   /** Reconciles only the resources that match. */
   readonly labelSelector?: Selector;
   /** Disjoint label selectors by shard name. Each gets a Deployment and a Lease of its own. */

@@ -20,7 +20,10 @@ import { type Webhook, WEBHOOKS } from "./webhooks.js";
 const EXIT_REST_MS = 200;
 
 /** The part of the config that a running operator needs. */
-export type Scope = Pick<Config, "namespaces" | "labelSelector" | "shards" | "webhooks" | "leaderElection"> &
+export type Scope = Pick<
+  Config,
+  "namespaces" | "namespaceSelector" | "scaleOut" | "labelSelector" | "shards" | "webhooks" | "leaderElection"
+> &
   Partial<Pick<Config, "name" | "deployment">>;
 
 /** What one process runs. */
@@ -45,6 +48,19 @@ function logRun(logger: Logger, report: RunReport): void {
     ...runFields(report),
     durationMs: Math.round(report.durationMs),
   });
+}
+
+/** Either setting overrides both keys of the config. */
+function watchedNamespaces(
+  list: string | undefined,
+  selector: string | undefined,
+  scope: Scope,
+): Pick<OperatorOptions, "namespaces" | "namespaceSelector"> {
+  if ((list ?? selector) === undefined) {
+    return { namespaces: scope.namespaces, namespaceSelector: scope.namespaceSelector };
+  }
+  const namespaces = list?.split(",").map((name) => name.trim());
+  return { namespaces: namespaces?.filter(Boolean), namespaceSelector: selector || undefined };
 }
 
 /** A flag goes before its variable, which goes before the config. */
@@ -78,6 +94,7 @@ export function resolveSettings(
   const isElected = (asked ?? String(inPod)) === "true";
   // A chart can put a pod in any namespace.
   const home = inPod || !scope.name ? undefined : operatorNamespace({ ...scope, name: scope.name });
+  const buckets = number("scale-out-buckets");
   const timing = {
     leaseDurationMs: number("lease-duration-ms") ?? scope.leaderElection?.leaseDurationMs,
     renewDeadlineMs: number("renew-deadline-ms") ?? scope.leaderElection?.renewDeadlineMs,
@@ -86,11 +103,8 @@ export function resolveSettings(
   return {
     kubeconfig: text("kubeconfig"),
     context: text("context"),
-    namespaces:
-      text("namespaces")
-        ?.split(",")
-        .map((name) => name.trim())
-        .filter(Boolean) ?? scope.namespaces,
+    ...watchedNamespaces(text("namespaces"), text("namespace-selector"), scope),
+    scaleOut: isElected && buckets !== 0 ? (buckets ? { buckets } : scope.scaleOut) : undefined,
     labelSelector: text("label-selector") ?? shardSelector(scope, shard) ?? "",
     shard,
     shardSelectors: shard && own(scope.shards, shard) ? allShardSelectors(scope) : undefined,

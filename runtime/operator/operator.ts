@@ -11,10 +11,17 @@ import { settlesWithin } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import { selectorIn } from "../resource/selector.js";
 import { claimOf } from "./election/claim.js";
-import { LeaderElector } from "./election/elector.js";
 import { LeaderGuard } from "./election/find-leader.js";
 import { isTerminating } from "./election/terminating.js";
-import { assertDistinctNames, type OperatorOptions, otherShardTest } from "./options.js";
+import { Leadership } from "./leadership.js";
+import type { NamespaceSelection } from "./namespace-selection.js";
+import {
+  assertDistinctNames,
+  bucketsOf,
+  namespaceSelectorOf,
+  type OperatorOptions,
+  otherShardTest,
+} from "./options.js";
 import type { ProbeServer } from "./probe-server.js";
 import type { PrometheusMetrics } from "./prometheus.js";
 import type { ServedWebhooks } from "./webhooks.js";
@@ -25,7 +32,8 @@ const GRACE_PERIOD_MS = 25_000;
 
 /** An operator as it is at one moment. For tests. */
 export interface OperatorView {
-  readonly controllers: readonly ControllerView[];
+  /** Each with the buckets on which it works, under `scaleOut`. */
+  readonly controllers: readonly (ControllerView & { readonly buckets: readonly number[] | undefined })[];
   readonly watches: readonly WatchView[];
 }
 
@@ -35,10 +43,11 @@ export class Operator {
   readonly #runners: readonly ControllerRunner[];
   readonly #client: Client;
   readonly #options: OperatorOptions;
-  readonly #electors: Map<ControllerRunner, LeaderElector>;
+  readonly #leaderships: Map<ControllerRunner, Leadership>;
   readonly #draining = sharedAbortController();
   readonly #halted = sharedAbortController();
   readonly #done = deferred();
+  #selection: NamespaceSelection | undefined;
   #server: ProbeServer | undefined;
   #secureServer: ProbeServer | undefined;
   #webhooks: ServedWebhooks | undefined;
@@ -48,16 +57,18 @@ export class Operator {
 
   /** @internal */
   constructor(client: Client, options: OperatorOptions, metrics: PrometheusMetrics | undefined) {
-    const { leaderElection, onRun, confine } = options;
+    const buckets = bucketsOf(options);
+    const { leaderElection = buckets !== undefined, onRun, confine } = options;
     this.#client = client;
     this.#options = options;
-    const caches = new CacheSet(client, options.namespaces ?? []);
+    const caches = new CacheSet(client, namespaceSelectorOf(options) ? "selected" : (options.namespaces ?? []));
     this.#caches = caches;
     const election = leaderElection === true ? {} : leaderElection;
     const shared = {
       client,
       caches,
       labelSelector: selectorIn(options),
+      buckets,
       onRun,
       confine,
       traced: options.tracing?.traced,
@@ -75,14 +86,14 @@ export class Operator {
     };
     this.#runners = options.controllers.map(({ definition }) => new ControllerRunner(definition, shared));
     const mayLead = (limits: RequestOptions): Promise<boolean> => this.#mayLead(limits);
-    this.#electors = new Map(
-      election
-        ? this.#runners.map((runner) => [
-            runner,
-            new LeaderElector(client, claimOf(runner.definition, options), { ...election, mayLead }),
-          ])
-        : [],
-    );
+    const { gracePeriodMs = GRACE_PERIOD_MS } = options;
+    const leadershipOf = (runner: ControllerRunner): Leadership =>
+      new Leadership(client, runner, claimOf(runner.definition, { ...options, buckets }), {
+        ...election,
+        mayLead,
+        gracePeriodMs,
+      });
+    this.#leaderships = new Map(election ? this.#runners.map((runner) => [runner, leadershipOf(runner)]) : []);
   }
 
   /** Resolves once stopped. Rejects if leadership was lost or a `setup` failed: the process should then exit. */
@@ -117,15 +128,19 @@ export class Operator {
     if (this.#draining.signal.aborted) return ["shutting down"];
     // The caches may need these webhooks' conversion, which the Service sends only to a ready pod.
     if (this.#options.webhooks?.length) return this.#webhooks?.problems() ?? ["The webhooks are not served yet."];
-    const leases = [...this.#electors.values()].flatMap(({ failure }) =>
+    const leases = [...this.#leaderships.values()].flatMap(({ failure }) =>
       failure ? `Cannot use the Lease: ${messageOf(failure)}` : [],
     );
-    return [...this.#caches.problems(), ...leases];
+    return [...this.#caches.problems(), ...(this.#selection?.problems ?? []), ...leases];
   }
 
   /** @internal */
   inspect(): OperatorView {
-    return { controllers: this.#runners.map((runner) => runner.inspect()), watches: this.#caches.inspect() };
+    const viewOf = (runner: ControllerRunner): OperatorView["controllers"][number] => ({
+      ...runner.inspect(),
+      buckets: this.#leaderships.get(runner)?.buckets,
+    });
+    return { controllers: this.#runners.map(viewOf), watches: this.#caches.inspect() };
   }
 
   /** @internal Runs every resource again, as a resync would. */
@@ -206,28 +221,22 @@ export class Operator {
   }
 
   async #syncCaches(): Promise<void> {
-    await Promise.all([...this.#electors.values()].map((elector) => elector.lookAhead(this.#halted.signal)));
-    await this.#caches.start(this.#halted.signal);
+    const { signal } = this.#halted;
+    await Promise.all([...this.#leaderships.values()].map((leadership) => leadership.lookAhead(signal)));
+    await this.#caches.start(signal);
+    const selector = namespaceSelectorOf(this.#options);
+    if (selector === undefined) return;
+    const { NamespaceSelection } = await import("./namespace-selection.js");
+    this.#selection = new NamespaceSelection(this.#client, this.#caches, selector);
+    await this.#selection.start(signal);
   }
 
-  async #lead(runner: ControllerRunner, onStarted: () => void): Promise<void> {
-    const elector = this.#electors.get(runner);
-    const signals = { draining: this.#draining.signal, halted: this.#halted.signal, fence: elector?.assertLeading };
-    if (!elector) return runner.work(signals, onStarted);
+  #lead(runner: ControllerRunner, onStarted: () => void): Promise<void> {
+    const leadership = this.#leaderships.get(runner);
+    const signals = { draining: this.#draining.signal, halted: this.#halted.signal };
+    if (!leadership) return runner.work({ ...signals, fence: undefined }, onStarted);
     onStarted();
-    const renewing = sharedAbortController(signals.halted);
-    try {
-      if (!(await elector.acquire(signals.draining))) return;
-      runner.logger.info("Leading");
-      elector.hold(renewing.signal).catch((error) => this.#fail(error));
-      // A standby's watches may be far behind what the last leader saw and did.
-      if (elector.followsAnother) await runner.catchUp(signals.draining);
-      if (!signals.draining.aborted) await runner.work(signals, () => undefined);
-    } finally {
-      renewing.abort();
-      // User code that had to be abandoned may still be acting, so its Lease is left to expire.
-      if (!signals.halted.aborted && !runner.hasAbandonedRuns) await elector.release();
-    }
+    return leadership.lead(signals, (error) => this.#fail(error));
   }
 
   #fail(error: unknown): void {
@@ -261,6 +270,9 @@ async function loadMetrics(): Promise<PrometheusMetrics> {
 /** Resolves once the caches have synced and each controller is working or standing by. It handles no signals. */
 export async function startOperator(options: OperatorOptions): Promise<Operator> {
   assertDistinctNames(options);
+  // Both throw for a mistake, before anything is opened.
+  bucketsOf(options);
+  namespaceSelectorOf(options);
   const { tracing } = options;
   const plain = options.logger ?? (await import("./logs.js")).createLogger();
   const logger = tracing?.logging(plain) ?? plain;

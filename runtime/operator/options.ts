@@ -6,11 +6,18 @@ import type { OutsideTap } from "../controller/externals/contract.js";
 import type { RunReport } from "../controller/run/report.js";
 import { own } from "../core/json.js";
 import type { Logger } from "../core/logger.js";
+import { SLOTS } from "../resource/buckets.js";
 import type { StoredObject } from "../resource/metadata.js";
-import { requirementsOf, type Selector, selectorMatcher } from "../resource/selector.js";
+import { formatSelector, requirementsOf, type Selector, selectorMatcher } from "../resource/selector.js";
 import type { LeaderElectionOptions } from "./election/options.js";
 import type { Tracing } from "./tracing.js";
 import type { Webhook, WebhookServerOptions } from "./webhooks.js";
+
+/** How replicas share the resources. */
+export interface ScaleOut {
+  /** The parts that are shared out, and so the most replicas that can work. From 1 to 256. Default: 32. */
+  readonly buckets?: number | undefined;
+}
 
 /** Options of `startOperator`. */
 export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "context"> {
@@ -23,6 +30,10 @@ export interface OperatorOptions extends Pick<ClientOptions, "kubeconfig" | "con
   readonly client?: Client | undefined;
   /** The namespaces to watch. Default: all. */
   readonly namespaces?: readonly string[] | undefined;
+  /** Watches the namespaces whose labels match, as they come and go. It takes the place of `namespaces`. */
+  readonly namespaceSelector?: Selector | undefined;
+  /** Every replica works, each on its share of the resources. It turns `leaderElection` on. */
+  readonly scaleOut?: ScaleOut | undefined;
   /** Reconciles only the resources that match. What they own and read is not filtered. */
   readonly labelSelector?: Selector;
   /** Ends the names of the Leases. Default: a digest of `labelSelector`, if there is one. */
@@ -78,6 +89,31 @@ export function otherShardTest({
   }
   const keys = requirementsOf(labelSelector).map(({ key }) => key);
   return ({ metadata }) => Boolean(shard) && keys.every((key) => own(metadata.labels, key) !== undefined);
+}
+
+/** Undefined without `scaleOut`. It throws for a number that cannot be used. */
+export function bucketsOf({
+  scaleOut,
+  leaderElection,
+}: Pick<OperatorOptions, "scaleOut" | "leaderElection">): number | undefined {
+  if (!scaleOut) return undefined;
+  const { buckets = 32 } = scaleOut;
+  if (leaderElection === false) {
+    throw new Error("scaleOut needs leaderElection, since replicas share the work by Leases.");
+  }
+  if (Number.isInteger(buckets) && buckets >= 1 && buckets <= SLOTS) return buckets;
+  throw new RangeError(`scaleOut.buckets is ${buckets}. Use a whole number from 1 to ${SLOTS}.`);
+}
+
+/** Undefined without `namespaceSelector`. An empty one would select every namespace, which is more likely a slip. */
+export function namespaceSelectorOf(
+  options: Pick<OperatorOptions, "namespaces" | "namespaceSelector">,
+): string | undefined {
+  if (options.namespaceSelector === undefined) return undefined;
+  const selector = formatSelector(options.namespaceSelector);
+  if (options.namespaces?.length) throw new Error("Give namespaces or namespaceSelector, and not both.");
+  if (requirementsOf(selector).length > 0) return selector;
+  throw new Error("namespaceSelector is empty. To watch all namespaces, leave it out.");
 }
 
 export function assertDistinctNames({ controllers, webhooks = [] }: OperatorOptions): void {

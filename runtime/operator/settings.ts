@@ -3,6 +3,11 @@ export const SETTINGS = {
   kubeconfig: ["path", "default: KUBECONFIG, the pod's account, then ~/.kube/config"],
   context: ["name", "a context of the kubeconfig"],
   namespaces: ["a,b", "the namespaces to watch (default: the config's, or all)"],
+  "namespace-selector": ["selector", "watch the namespaces whose labels match (default: the config's)"],
+  "scale-out-buckets": [
+    "number",
+    "share the work among replicas in so many parts, or 0 not to (default: the config's)",
+  ],
   "label-selector": ["selector", "reconcile only the resources that match"],
   shard: ["name", "one of the config's shards, or the name for this selector's Leases"],
   "leader-elect": [

@@ -61,9 +61,11 @@ export function entryOf(
   { controllers, webhooks }: ProjectParts,
   main: "runImage" | "runProjectImage",
 ): string {
-  const { name, namespaces, labelSelector, shards, leaderElection } = config;
+  const { name, namespaces, namespaceSelector, scaleOut, labelSelector, shards, leaderElection } = config;
   const scope = {
     namespaces,
+    namespaceSelector,
+    scaleOut,
     labelSelector,
     shards,
     leaderElection,

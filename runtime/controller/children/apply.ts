@@ -11,6 +11,7 @@ import { controllerOf, describe, type StoredObject } from "../../resource/metada
 import type { ChildOptions } from "../define/context-types.js";
 import { Superseded, Waiting } from "../define/early-exits.js";
 import { isAlreadyApplied } from "./applied-before-restart.js";
+import { hasWrongBucketLabel, withBucketLabel } from "./bucket-label.js";
 import type { ChildBody, DesiredChild } from "./desired-child.js";
 import { removedJob, withTtlHeld } from "./finished-jobs.js";
 import { hasSameImmutablePart, withStoredImmutablePart } from "./immutable-spec.js";
@@ -25,6 +26,8 @@ import { explainRefusal, guardFailed, immutableFields, ONLY_IF_ABSENT, refuseImm
 import { removeConflict } from "./repair.js";
 import { APPLYING, assertResourceStays, assertResourceUnchanged, readResource } from "./resource-unchanged.js";
 import { keepRestartMarks } from "./restart-on.js";
+
+const UNWATCHED_POLL_MS = 5000;
 
 /** One call of `ctx.apply`. */
 interface Request {
@@ -53,11 +56,14 @@ export async function applyChild(
     const removed = await removedJob(parent, child, desired.body, current);
     if (removed) return removed;
     if (current && ownershipOf(current, parent.owner) !== "child") {
+      // It may be a child of another replica's resource, of whose end no watch here would tell.
+      if (cache.isPartial && !cache.peek(ref)) parent.runAgainAfter(UNWATCHED_POLL_MS);
       await assertAdoptable(parent, request, current);
     }
     if (current && awaitsOwners(current)) current = await withOwnersRestored(parent, child, current);
-    const comparison =
-      current && hasFieldsToTake(parent, kind, current) ? "drifted" : parent.applied.compare(child, desired, current);
+    const needsMending =
+      current && (hasFieldsToTake(parent, kind, current) || hasWrongBucketLabel(parent, current.metadata));
+    const comparison = needsMending ? "drifted" : parent.applied.compare(child, desired, current);
     if (current && comparison === "unchanged") return asCached(kind, current);
     if (current && comparison === "unknown" && isAlreadyApplied(cluster, kind, desired, current)) {
       parent.applied.remember(child, desired, current);
@@ -172,7 +178,7 @@ async function send(
   const applied = await withOwnersRestored(
     parent,
     child,
-    await client.apply(kind, guarded(body, before), { force: true }),
+    await client.apply(kind, guarded(withBucketLabel(parent, body), before), { force: true }),
   );
   const answer = cachedForm(kind, await takeFieldsFromUpdaters(client, kind, applied));
 

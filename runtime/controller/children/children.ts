@@ -66,9 +66,12 @@ export class Children {
 
   keep(kind: Kind, given: string | ObjectRef): void {
     const { ref } = this.#want(kind, given);
-    const child = this.#parent.cluster.cache(kind).peek(ref);
+    const cache = this.#parent.cluster.cache(kind);
+    const child = cache.peek(ref);
     this.#parent.dependOn(kind, ref, child);
-    if (child && ownershipOf(child, this.#parent.owner) === "orphan") this.#keptOrphans.push({ kind, ref });
+    // After a restore, it has the label of another bucket.
+    const mayBeOrphan = child ? ownershipOf(child, this.#parent.owner) === "orphan" : cache.isPartial;
+    if (mayBeOrphan) this.#keptOrphans.push({ kind, ref });
   }
 
   async generateSecret(given: string | ObjectRef, key: string, make: () => MaybePromise<string>): Promise<string> {

@@ -3,6 +3,7 @@ import { hash } from "node:crypto";
 import { TerminalError } from "../../core/errors.js";
 import { assertNotRounded } from "../../core/exact-json.js";
 import { cloneJson, type JsonObject } from "../../core/json.js";
+import { BUCKET_LABEL } from "../../resource/buckets.js";
 import { isBuiltIn, isSecret, type Kind, type ObjectInit } from "../../resource/kind.js";
 import {
   describe,
@@ -94,7 +95,7 @@ function takesLabel(kind: Kind, { labels = {} }: ObjectMeta): boolean {
 export function withoutOurLabel(child: StoredObject): StoredObject {
   if (child.metadata.labels?.[APPLIED_BY] === undefined) return child;
   const { labels: all, ...metadata } = child.metadata;
-  const { [APPLIED_BY]: _ours, ...labels } = all;
+  const { [APPLIED_BY]: _ours, [BUCKET_LABEL]: _bucket, ...labels } = all;
   const rest = Object.keys(labels).length > 0 ? { ...metadata, labels: Object.freeze(labels) } : metadata;
   return Object.freeze({ ...child, metadata: Object.freeze(rest) });
 }
@@ -104,12 +105,12 @@ export function hidingOurLabel<T extends { metadata: { labels?: Record<string, s
   change: (draft: T) => boolean | void,
 ): (draft: T) => boolean | void {
   return (draft) => {
-    const { [APPLIED_BY]: ours, ...labels } = draft.metadata.labels ?? {};
+    const { [APPLIED_BY]: ours, [BUCKET_LABEL]: bucket, ...labels } = draft.metadata.labels ?? {};
     if (ours === undefined) return change(draft);
     if (Object.keys(labels).length > 0) draft.metadata.labels = labels;
     else delete draft.metadata.labels;
     const result = change(draft);
-    draft.metadata.labels = { ...draft.metadata.labels, [APPLIED_BY]: ours };
+    draft.metadata.labels = { ...draft.metadata.labels, [APPLIED_BY]: ours, ...(bucket && { [BUCKET_LABEL]: bucket }) };
     return result;
   };
 }

@@ -10,6 +10,7 @@ import { Secret } from "../../resource/kinds.generated.js";
 import { controllerReference, describe } from "../../resource/metadata.js";
 import { Superseded, Waiting } from "../define/early-exits.js";
 import { guardFailed, ONLY_IF_ABSENT } from "./apply-errors.js";
+import { hasWrongBucketLabel, withBucketLabel } from "./bucket-label.js";
 import { APPLIED_BY, marksOf, ownershipOf } from "./child-owner.js";
 import { assertResourceStays } from "./resource-unchanged.js";
 import { type Child, MAX_ATTEMPTS, type Parent, readChild } from "./run-for-children.js";
@@ -41,7 +42,10 @@ async function store(parent: Parent, child: Child, key: string, encoded: string,
     metadata: { ...child.ref, ...asChild, ...guards },
     data: { [key]: encoded },
   };
-  const stored = await cluster.client.apply(Secret, body, { fieldManager: managerOf(key), force: true });
+  const stored = await cluster.client.apply(Secret, withBucketLabel(parent, body), {
+    fieldManager: managerOf(key),
+    force: true,
+  });
   const [before, after] = [old && cachedForm(Secret, old, true), cachedForm(Secret, stored, true)];
   parent.wroteChild(child, { before, after, wasDeleted: false });
 }
@@ -68,7 +72,7 @@ export async function generateSecret(
     const value = Buffer.from(encoded, "base64").toString();
     // A value that only an earlier apply owns would go with the next apply.
     const isManaged = secret?.metadata.managedFields?.some(({ manager }) => manager === managerOf(key));
-    if (stored !== undefined && isManaged) return value;
+    if (secret && stored !== undefined && isManaged && !hasWrongBucketLabel(parent, secret.metadata)) return value;
     try {
       await store(parent, child, key, encoded, secret);
       return value;

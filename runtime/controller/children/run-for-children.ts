@@ -38,6 +38,8 @@ export interface Parent {
   /** Reads the resource, with the operator's own rights. */
   readonly resourceClient: Client;
   readonly applied: Pick<AppliedChildren, "has" | "compare" | "remember">;
+  /** Set under `scaleOut`, for the children that have the resource as their controller. */
+  readonly bucketLabel?: string | undefined;
   readonly record: ResourceRecord;
   readonly postponedSteps: PostponedSteps;
   /** Makes the resource run again once the child differs from `current`. */

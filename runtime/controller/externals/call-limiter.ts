@@ -12,13 +12,16 @@ export class CallLimiter {
   readonly #clock: Clock;
   readonly #intervalMs: number;
   readonly #concurrency: number;
+  readonly #share: () => number;
   readonly #waiting = new Set<Deferred<void>>();
   #active = 0;
   #nextMs = -Infinity;
   #pausedUntilMs = -Infinity;
   #cancelTimer: (() => void) | undefined;
 
-  constructor({ perSecond = Infinity, concurrency = Infinity }: CallLimit, clock: Clock) {
+  /** `share` gives the part of the limit that is this process's, above 0. */
+  constructor({ perSecond = Infinity, concurrency = Infinity }: CallLimit, clock: Clock, share = (): number => 1) {
+    this.#share = share;
     this.#clock = clock;
     this.#intervalMs = 1000 / perSecond;
     this.#concurrency = concurrency;
@@ -56,13 +59,13 @@ export class CallLimiter {
       const pausedMs = this.#pausedUntilMs - nowMs;
       const waitMs = Math.max(pausedMs, this.#nextMs - nowMs);
       if (pausedMs > MAX_HELD_MS) turn.reject(new Postponed("the outside system has asked for a pause", pausedMs));
-      else if (this.#active >= this.#concurrency) return;
+      else if (this.#active >= Math.max(1, Math.floor(this.#concurrency * this.#share()))) return;
       else if (waitMs > 0) {
         this.#cancelTimer = this.#clock.setTimer(waitMs, () => this.#admit());
         return;
       } else {
         this.#active++;
-        this.#nextMs = nowMs + this.#intervalMs;
+        this.#nextMs = nowMs + this.#intervalMs / this.#share();
         turn.resolve();
       }
       this.#waiting.delete(turn);

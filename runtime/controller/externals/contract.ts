@@ -32,6 +32,8 @@ export interface ExternalsHost {
   readonly isDry: boolean;
   /** By the limit, or by the name of an external that has none. All of an operator's controllers share it. */
   readonly limiters: Map<unknown, object>;
+  /** The part of each limit that is this replica's. Default: all of it. */
+  readonly share?: (() => number) | undefined;
   readonly traced?: Traced | undefined;
   readonly tap?: OutsideTap | undefined;
   /** Starts a run of the resource with this key, behind those that a change has started. */

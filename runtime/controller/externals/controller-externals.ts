@@ -48,8 +48,12 @@ export class ControllerExternals {
   }
 
   limiterOf({ name, limit }: ExternalDefinition, clock: Clock): CallLimiter {
-    const { limiters, isDry } = this.host;
-    return getOrCreate(limiters, limit ?? name, () => new CallLimiter((!isDry && limit) || {}, clock)) as CallLimiter;
+    const { limiters, isDry, share } = this.host;
+    return getOrCreate(
+      limiters,
+      limit ?? name,
+      () => new CallLimiter((!isDry && limit) || {}, clock, share),
+    ) as CallLimiter;
   }
 
   count(labels: MetricLabels): void {

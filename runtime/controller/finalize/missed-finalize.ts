@@ -3,12 +3,12 @@
 // name is reconciled. Where that is in doubt it does not run, and someone is told.
 import { findCause, isTerminal } from "../../core/errors.js";
 import { cachedForm } from "../../informer/cached-form.js";
-import { Done, isDone, type Result } from "../../queue/result.js";
+import { Done, isDone, Requeue, type Result } from "../../queue/result.js";
 import { describe, refOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../run-launcher.js";
-import { type Entries, entriesFor, type StoredRecord } from "../records/format.js";
+import { type Entries, entriesFor, type StoredRecord, type Subject } from "../records/format.js";
 import { describeInventory } from "../records/inventory.js";
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/resource-record.js";
@@ -36,6 +36,8 @@ export interface MissedFinalizeParts {
   readonly finalizeRecords: FinalizeRecords;
   readonly isOutsideSelector: (object: StoredObject) => boolean;
   readonly isConfined: (object: StoredObject) => boolean;
+  /** Whether the resource is this replica's to work on at the moment. */
+  readonly works: (resource: Subject) => boolean;
 }
 
 /** `settled`: the key is queued again, for whatever now has the name. */
@@ -139,10 +141,14 @@ export class MissedFinalize {
   }
 
   async #afterRecord(key: string, record: StoredRecord): Promise<Step> {
-    const { env, store, finalizeRecords } = this.#parts;
+    const { env, store, finalizeRecords, works } = this.#parts;
     const { client } = env.cluster;
+    const successor = this.#cached(key);
+    const inherits = record.wasRestored && successor !== undefined && works(successor.metadata);
+    if (!works(record.resource) && !inherits) return this.#leaveToItsReplica(key, record);
     const live = await client.get(env.definition.kind, record.resource);
     if (live?.metadata.uid === record.resource.uid) return LEFT_ALONE;
+    if (live && record.wasRestored && !works(live.metadata)) return this.#leaveToItsReplica(key, record);
     const { finalize } = record.entries;
     if (record.wasRestored) {
       if (!live && client.clock.now() < Date.parse(record.configMap.creationTimestamp) + RESTORE_WAIT_MS) {
@@ -181,6 +187,18 @@ export class MissedFinalize {
     this.#reportGivingUp(lastState, why);
     await finalizeRecords.settled(lastState);
     return SETTLED;
+  }
+
+  /** A name that is used again has a new uid, and so may be in two buckets at once. The earlier resource goes first. */
+  async #leaveToItsReplica(key: string, { entries }: StoredRecord): Promise<Step> {
+    const { store, works } = this.#parts;
+    const successor = this.#cached(key);
+    if (!successor || !works(successor.metadata)) {
+      store.forgetKey(key);
+      return LEFT_ALONE;
+    }
+    if (entries.finalize?.owed === "now") await this.#holdSuccessor(key, new Error("another replica has it"));
+    return { is: "result", result: Requeue };
   }
 
   /** Its resource has gone, and nothing shows that anyone wanted its outside things to go too. */

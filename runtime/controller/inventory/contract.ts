@@ -45,6 +45,7 @@ export interface InventoryRun extends DeclaringParent {
   };
   /** Undefined unless the kind is in `owns`. */
   ownedWatch(kind: Kind): Watch | undefined;
+  noteNamespace(namespace: string | undefined): void;
   /** Shows a write to a second cluster in the run's line. */
   wroteTo(cluster: string, write: Write): void;
   /** Fills in the resource's own namespace. */

@@ -1,6 +1,7 @@
 // Starts the inventories of a controller that leads.
 import type { CacheSet } from "../../cache/cache-set.js";
 import type { Client } from "../../client/client.js";
+import { TerminalError } from "../../core/errors.js";
 import { type Kind, kindId } from "../../resource/kind.js";
 import type { Definition } from "../define/definition.js";
 import { HOME } from "../records/inventory.js";
@@ -51,7 +52,12 @@ export function startInventories(host: InventoryHost, remotes: Remotes | undefin
     clock: client.clock,
     place: HOME,
     patienceMs: PATIENCE_MS,
-    namespaces: caches.namespaces.length > 0 ? caches.namespaces : "all",
+    namespaces: caches.watchesAll ? "all" : "each",
+    assertWatched(kind, namespace, run) {
+      run.noteNamespace(namespace);
+      if (caches.namespaces.includes(namespace ?? "")) return;
+      throw new TerminalError(`Cannot use a ${kind.kind} in namespace ${namespace}: this operator does not watch it.`);
+    },
     definitionFor: (kind) => owning(definition, kind),
     explain: ({ message }) => message,
   });

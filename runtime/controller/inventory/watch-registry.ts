@@ -5,7 +5,6 @@ import { type DiscoveredKind, discoverKinds, discoverVersions } from "../../clie
 import { abortable, onAbort, sharedAbortController } from "../../core/async.js";
 import { pause } from "../../core/clock.js";
 import { getOrCreate, SetMap } from "../../core/collections.js";
-import { TerminalError } from "../../core/errors.js";
 import { type Kind, kindId, resourceName } from "../../resource/kind.js";
 import { Users } from "../tracking/users.js";
 import type { InventoryRun, Target } from "./contract.js";
@@ -19,7 +18,9 @@ const DISCOVERY_LAG_MS = 1000;
 export interface RegistryHost extends WatchHost {
   readonly client: Client;
   /** With `all`, one watch of a kind serves every namespace. Otherwise each that is used has its own. */
-  readonly namespaces: "all" | "each" | readonly string[];
+  readonly namespaces: "all" | "each";
+  /** Throws for a namespace that may not be used. */
+  readonly assertWatched?: (kind: Kind, namespace: string | undefined, run: InventoryRun) => void;
   readonly stopped: AbortSignal;
 }
 
@@ -65,7 +66,8 @@ export class WatchRegistry {
         run.dependencies.use(`${this.#host.place} ${apiVersion} ${kind}`, this.#await(apiVersion, kind)),
       watch: async (kind, namespace) => {
         const { dependencies } = run;
-        const scope = this.#scopeOf(kind, namespace);
+        const scope = kind.scope === "Cluster" || this.#host.namespaces === "all" ? undefined : namespace;
+        if (scope !== undefined) this.#host.assertWatched?.(kind, scope, run);
         const id = [this.#host.place, kindId(kind), kind.plural, kind.scope, scope].join(" ");
         const watch = getOrCreate(this.#watches, id, () => this.#open(id, kind, scope));
         dependencies.use(id, watch.users);
@@ -73,15 +75,6 @@ export class WatchRegistry {
         return watch;
       },
     };
-  }
-
-  #scopeOf(kind: Kind, namespace: string | undefined): string | undefined {
-    const { namespaces } = this.#host;
-    if (kind.scope === "Cluster" || namespaces === "all") return undefined;
-    if (namespaces === "each" || namespaces.includes(namespace ?? "")) return namespace;
-    throw new TerminalError(
-      `Cannot use a ${kind.kind} in namespace ${namespace}: this operator watches only ${namespaces.join(", ")}.`,
-    );
   }
 
   #open(id: string, kind: Kind, namespace: string | undefined): OnDemandWatch {

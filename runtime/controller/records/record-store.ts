@@ -47,7 +47,7 @@ export class RecordStore implements Records {
   }
 
   /** Lists the records of the resources that `isServed` accepts, and gives their keys. */
-  async load(isServed: (ref: ObjectRef) => boolean, signal?: AbortSignal): Promise<string[]> {
+  async load(isServed: (resource: Subject) => boolean, signal?: AbortSignal): Promise<string[]> {
     const source = { namespace: this.#namespace, labelSelector: recordSelector(this.#definition), signal };
     const listing = listAllPages(this.#client, ConfigMap, source, (item) => this.#decodeOrReport(item));
     const { items } = await listing.catch(this.#explain);
@@ -62,6 +62,20 @@ export class RecordStore implements Records {
   /** The record under this key as last read or written, of whichever resource of that name. */
   peek(key: string): StoredRecord | undefined {
     return this.#known.get(key);
+  }
+
+  keysWhere(test: (record: StoredRecord) => boolean): string[] {
+    return [...this.#known].flatMap(([key, record]) => (test(record) ? key : []));
+  }
+
+  /** For records that are now another process's. They stay on the server. */
+  forget(test: (record: StoredRecord) => boolean): void {
+    for (const key of this.keysWhere(test)) this.forgetKey(key);
+  }
+
+  forgetKey(key: string): void {
+    this.#known.delete(key);
+    this.#outdated.delete(key);
   }
 
   isOutdated(key: string): boolean {

@@ -40,6 +40,7 @@ export function remoteCluster(
       dependencies: run.dependencies,
       cluster: { client: target.client, cache: () => cache },
       declared: () => watched,
+      noteNamespace: () => undefined,
       locate: (_list, its, ref) => run.resolve(its, ref),
     };
   };

@@ -1,5 +1,7 @@
-// `ctx.get`, `ctx.require`, `ctx.list` and `ctx.children`. Each subscribes before its first `await`, so no change slips
+// `ctx.get`, `ctx.require`, `ctx.list` and `ctx.children`. Each subscribes as it looks at the cache, so no change slips
 // in between.
+import type { Cache } from "../../cache/cluster.js";
+import { abortable } from "../../core/async.js";
 import { compareText } from "../../core/json.js";
 import { cachedForm } from "../../informer/cached-form.js";
 import type { Kind } from "../../resource/kind.js";
@@ -15,8 +17,11 @@ import { whyNotReady } from "./dependency-readiness.js";
 import { mightPass } from "./filter-on-secret-metadata.js";
 
 /** What a read needs of its run. A second cluster stands in for it. */
-export interface ReadingRun extends Pick<Run, "object" | "owner" | "dependencies" | "declared" | "locate"> {
-  readonly scope: { assertLive(): void };
+export interface ReadingRun extends Pick<
+  Run,
+  "object" | "owner" | "dependencies" | "declared" | "locate" | "noteNamespace"
+> {
+  readonly scope: { readonly signal: AbortSignal; assertLive(): void };
   readonly cluster: Pick<Run["cluster"], "client" | "cache">;
 }
 
@@ -35,6 +40,11 @@ async function wholeObject(run: ReadingRun, kind: Kind, ref: ObjectRef): Promise
   return live && cachedForm(kind, live);
 }
 
+/** The answer may be a child of another replica's resource. */
+function widen({ scope }: ReadingRun, cache: Cache): Promise<void> {
+  return abortable(Promise.resolve(cache.widen?.()), scope.signal);
+}
+
 export async function getObject(
   run: ReadingRun,
   kind: Kind,
@@ -44,6 +54,7 @@ export async function getObject(
   const ref = run.locate("reads", kind, given);
   const cache = run.cluster.cache(kind);
   const shows = visibilityIn(run, watched);
+  if (cache.isPartial && !cache.peek(ref)) await widen(run, cache);
   const known = cache.peek(ref);
   run.dependencies.read(watched, ref, known);
   if (!known || !shows(known)) return undefined;
@@ -75,7 +86,9 @@ export async function listObjects(
   const watched = run.declared("reads", kind);
   const cache = run.cluster.cache(kind);
   const query = queryOf(run, watched, options);
+  if (kind.scope === "Namespaced") run.noteNamespace(query.namespace);
   if (query.namespace !== undefined) cache.assertCovers(query.namespace);
+  if (cache.isPartial) await widen(run, cache);
   const takeMembers = run.dependencies.beginList(watched, query);
   const candidates = await cache.loadAll(query);
   run.scope.assertLive();
@@ -116,6 +129,7 @@ export async function listChildren(run: Run, kind: Kind): Promise<StoredObject[]
   run.declared("owns", kind);
   const cache = run.cluster.cache(kind);
   const { uid, namespace } = run.object.metadata;
+  run.noteNamespace(namespace);
   cache.assertReadable?.(namespace);
   const listed = (run.inventory?.refsOf(kind) ?? []).filter((ref) => run.inventory?.takes(kind, ref));
   const known = [...cache.controlledBy(uid), ...listed.flatMap((ref) => cache.peek(ref) ?? [])].sort(byKey);

@@ -6,6 +6,7 @@ import { TerminalError } from "../../core/errors.js";
 import type { Logger } from "../../core/logger.js";
 import type { EventRecorder } from "../../events/recorder.js";
 import { cachedForm } from "../../informer/cached-form.js";
+import { slotLabel, slotOf } from "../../resource/buckets.js";
 import { type Kind, kindId, objectId } from "../../resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { AbilityRun } from "../abilities/ability.js";
@@ -44,6 +45,7 @@ export interface RunEnvironment {
   readonly dryRun?: boolean;
   readonly events: Pick<EventRecorder, "record">;
   readonly deps: unknown;
+  readonly isScaledOut?: boolean;
 }
 
 /** The list that a kind must be in for a call. Any list will do for a read. */
@@ -128,6 +130,10 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
     return this.#owner;
   }
 
+  get bucketLabel(): string | undefined {
+    return this.env.isScaledOut ? slotLabel(slotOf(this.#object.metadata.uid)) : undefined;
+  }
+
   get resourceClient(): Client {
     return this.cluster.client;
   }
@@ -204,8 +210,14 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
     const { name, namespace: given } = typeof ref === "string" ? { name: ref, namespace: undefined } : ref;
     if (kind.scope === "Cluster") return { name };
     const namespace = given || this.#object.metadata.namespace;
+    this.noteNamespace(namespace);
     if (namespace) return { name, namespace };
     throw new TerminalError(`Give the namespace of ${kind.kind} ${name}: a ${this.#object.kind} has none of its own.`);
+  }
+
+  /** Undefined stands for all. The resource runs again when a namespace other than its own joins or leaves. */
+  noteNamespace(namespace: string | undefined): void {
+    if (namespace === undefined || namespace !== this.#object.metadata.namespace) this.state.reachedOut();
   }
 
   /** The finalizer's patches may have given a later state of the resource. */

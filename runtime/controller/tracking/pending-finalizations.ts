@@ -52,6 +52,11 @@ export class PendingFinalizations {
     else this.#unsettled.delete(keyOf(lastState.metadata));
   }
 
+  /** For resources that are now another process's. */
+  forget(test: (lastState: StoredObject) => boolean): void {
+    for (const { lastState } of [...this.#unsettled.values()].flat()) if (test(lastState)) this.settled(lastState);
+  }
+
   #othersThan({ metadata }: StoredObject): PendingFinalization[] {
     return this.#unsettled.get(keyOf(metadata))?.filter((it) => it.lastState.metadata.uid !== metadata.uid) ?? [];
   }

@@ -18,6 +18,14 @@ export class ReadableCache implements Cache {
     return this.#cache.isServed;
   }
 
+  get isPartial(): boolean {
+    return this.#cache.isPartial;
+  }
+
+  widen(): Promise<void> {
+    return this.#cache.widen();
+  }
+
   catchUp(): Promise<void> {
     return this.#cache.catchUp();
   }

@@ -32,6 +32,7 @@ export class ResourceState {
   #status: StatusMemory | undefined;
   #hotLoop: HotLoop | undefined;
   #postponedSteps: PostponedSteps | undefined;
+  #reachesOut = false;
   #failures: FailureStreak | undefined;
   #thingProgress: Map<string, object> | undefined;
 
@@ -57,6 +58,15 @@ export class ResourceState {
   get thingProgress(): Map<string, object> {
     this.#thingProgress ??= new Map();
     return this.#thingProgress;
+  }
+
+  /** Whether a run has asked for anything outside the resource's namespace. */
+  get reachesOut(): boolean {
+    return this.#reachesOut;
+  }
+
+  reachedOut(): void {
+    this.#reachesOut = true;
   }
 
   /** Whether the last run was of this very object, and not of an earlier one of its name. */

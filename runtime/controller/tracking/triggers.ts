@@ -14,6 +14,7 @@ import {
   describe,
   keyOf,
   type ObjectRef,
+  refOf,
   type StoredMeta,
   type StoredObject,
 } from "../../resource/metadata.js";
@@ -82,9 +83,20 @@ export class Triggers {
     this.#startAll(text);
   }
 
-  /** As `kindChanged`, since a run in any namespace may have waited to read this one. */
+  /** A run in another namespace may have waited to read this one too. */
   becameReadable(kind: Kind, namespace: string | undefined): void {
-    this.#startAll(`${kind.kind} can now be read in ${namespace}`);
+    const isConcerned = ({ key, reachesOut }: ResourceState): boolean =>
+      reachesOut || refOf(key).namespace === namespace;
+    this.#startAll(`${kind.kind} can now be read in ${namespace}`, isConcerned);
+  }
+
+  namespacesChanged(text: string): void {
+    this.#startAll(text, ({ reachesOut }) => reachesOut);
+  }
+
+  /** The resource has become this process's to work on. */
+  assigned(key: string): void {
+    this.#start(this.#states.track(key), STARTED);
   }
 
   /** Something that this resource uses has come or gone, such as a kind or a cluster. */
@@ -131,8 +143,9 @@ export class Triggers {
     };
   }
 
-  #startAll(text: string): void {
-    for (const key of this.#states.keys()) this.#start(this.#states.track(key), { is: "kind", text });
+  #startAll(text: string, isConcerned: (state: ResourceState) => boolean = () => true): void {
+    const states = this.#states.keys().map((key) => this.#states.track(key));
+    for (const state of states.filter(isConcerned)) this.#start(state, { is: "kind", text });
   }
 
   #resourceChanged(before: StoredObject, after: StoredObject): void {
@@ -143,7 +156,7 @@ export class Triggers {
     // Without a status subresource, a status write raises the generation too.
     const hasNewSpec = old.generation !== next.generation && !jsonEqual(contentOf(before), contentOf(after));
     state.whenIdle(`${trigger.is}${hasNewSpec ? " spec" : ""}`, () => {
-      if (state.hasSeen(this.#caches.resources.peek(ref))) return;
+      if (!this.#caches.resources.covers(ref.namespace) || state.hasSeen(this.#caches.resources.peek(ref))) return;
       if (hasNewSpec) state.specChanged();
       this.#start(state, trigger);
     });
@@ -165,7 +178,7 @@ export class Triggers {
     for (const key of new Set([...readers.map(({ resourceKey }) => resourceKey), ...parents])) {
       const state = this.#states.find(key);
       state?.whenIdle(id, () => {
-        if (state.hasSeenDependency(watched, ref, cache.peek(ref))) return;
+        if (!cache.covers(namespace) || state.hasSeenDependency(watched, ref, cache.peek(ref))) return;
         this.#start(state, { is: "dependency", id, text: `${describe(kind, { name })} ${how}` });
       });
     }

@@ -31,6 +31,7 @@ export interface ClaimOptions {
   readonly namespaces?: readonly string[] | undefined;
   readonly labelSelector?: Selector;
   readonly shard?: string | undefined;
+  readonly buckets?: number | undefined;
   readonly shardSelectors?: Readonly<Record<string, string>> | undefined;
 }
 
@@ -40,8 +41,8 @@ export function takenOverLease({ takesOver }: Pick<Definition, "takesOver">): Ob
 
 export function claimOf(definition: Pick<Definition, "name" | "kind" | "takesOver">, options: ClaimOptions): Claim {
   const { name, kind } = definition;
-  const { shard, shardSelectors } = options;
-  const scope = scopeOf(kind, options.namespaces, options.labelSelector);
+  const { shard, shardSelectors, buckets } = options;
+  const scope = { ...scopeOf(kind, options.namespaces, options.labelSelector), ...(buckets && { buckets }) };
   const suffix = shard || (scope.labelSelector && digest(scope.labelSelector, 8));
   return {
     controller: name,
@@ -75,8 +76,21 @@ export function statedScope({ metadata, spec }: StoredLease): LeaseScope | undef
   }
 }
 
+/** Whether it is the Lease of a replica with which the claim shares buckets out. */
+export function isPeer(claim: Claim, lease: StoredLease): boolean {
+  if (claim.scope.buckets === undefined || !lease.metadata.name.startsWith(`kubewright-${claim.controller}.`)) {
+    return false;
+  }
+  return jsonEqual(statedScope(lease), claim.scope);
+}
+
+export function replicaLeaseName({ leaseName }: Claim, index: number): string {
+  return `${leaseName}.replica-${index}`;
+}
+
 /** Whether its holder runs this controller, on resources that may be the claim's too. */
 export function competes(claim: Claim, lease: StoredLease): boolean {
+  if (isPeer(claim, lease)) return false;
   const [base, suffix] = lease.metadata.name.split(".");
   if (base !== `kubewright-${claim.controller}`) return false;
   const scope = statedScope(lease);

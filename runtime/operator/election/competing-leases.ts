@@ -4,7 +4,16 @@ import type { RequestOptions } from "../../client/transport/requester.js";
 import { isForbidden } from "../../core/predicates.js";
 import { Lease } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef } from "../../resource/metadata.js";
-import { type Claim, competes, secondLeaseName, SHARED_IDENTITY, statedScope, type StoredLease } from "./claim.js";
+import {
+  type Claim,
+  competes,
+  hasOneHolder,
+  replicaLeaseName,
+  secondLeaseName,
+  SHARED_IDENTITY,
+  statedScope,
+  type StoredLease,
+} from "./claim.js";
 import { isMadeAgain, type Seen, SeenLeases } from "./seen-leases.js";
 
 /** For this long after a Lease was taken from release 0.2, its standbys may still be running. */
@@ -61,6 +70,7 @@ export class CompetingLeases {
 
   /** The Lease to lead by. Only call it while there are no `leaders`. */
   get own(): Target {
+    if (this.#claim.scope.buckets !== undefined) return this.#replicaLease;
     const first = this.#target({ name: this.#claim.leaseName, namespace: this.#namespace });
     const seen = this.#find(first.ref);
     const isOthers = seen !== undefined && this.#isLive(seen) && holderOf(seen) !== this.#identity;
@@ -76,7 +86,11 @@ export class CompetingLeases {
       spec?.holderIdentity !== SHARED_IDENTITY ||
       Date.parse(spec.acquireTime ?? "") + ROLLOUT_MS > nowMs;
     const unscoped = this.competing.filter((lease) => !statedScope(lease) && isNeeded(lease));
-    const refs = [...unscoped.map(({ metadata }) => metadata), ...(this.#takenOver ? [this.#takenOver] : [])];
+    const refs = [
+      ...unscoped.map(({ metadata }) => metadata),
+      ...(this.#takenOver ? [this.#takenOver] : []),
+      ...this.#unusedName,
+    ];
     const byKey = new Map(refs.map((ref) => [keyOf(ref), ref]));
     byKey.delete(keyOf(this.own.ref));
     return [...byKey.values()].map((ref) => this.#target(ref));
@@ -86,6 +100,27 @@ export class CompetingLeases {
   hasGone(lease: StoredLease): boolean {
     const { lease: now } = this.#target(lease.metadata);
     return !now || (now.metadata.uid !== lease.metadata.uid && !isMadeAgain(lease, now));
+  }
+
+  /** The one that this process holds already, or else the first that is free. So there are no more than replicas. */
+  get #replicaLease(): Target {
+    const refAt = (index: number): ObjectRef => ({
+      name: replicaLeaseName(this.#claim, index),
+      namespace: this.#namespace,
+    });
+    const refs = Array.from({ length: this.#seen.all.length + 1 }, (_, index) => refAt(index));
+    const holdersOf = (ref: ObjectRef): string[] =>
+      this.#seen.all.filter((it) => keyOf(it.lease.metadata) === keyOf(ref) && this.#isLive(it)).map(holderOf);
+    const free = refs.filter((ref) => holdersOf(ref).every((holder) => holder === this.#identity));
+    return this.#target(free.find((ref) => holdersOf(ref).length > 0) ?? free[0] ?? refAt(refs.length));
+  }
+
+  /** Replicas lead by other names than the controller's, which release 0.2 would find vacant. */
+  get #unusedName(): ObjectRef[] {
+    const ref = { name: this.#claim.leaseName, namespace: this.#namespace };
+    const seen = this.#find(ref);
+    const isOthers = seen !== undefined && this.#isLive(seen) && hasOneHolder(seen.lease);
+    return this.#claim.scope.buckets === undefined || isOthers ? [] : [ref];
   }
 
   get #competing(): Seen[] {
@@ -118,7 +153,7 @@ export class CompetingLeases {
       this.#canList = true;
       return [...items];
     } catch (error) {
-      if (!isForbidden(error)) throw error;
+      if (!isForbidden(error) || this.#claim.scope.buckets !== undefined) throw error;
       const lease = await this.#client.get(Lease, { name: this.#claim.leaseName, namespace }, options);
       if (this.#canList) {
         const fix = "Apply this release's RBAC";

@@ -4,10 +4,11 @@ import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { Client } from "../../client/client.js";
 import type { RequestOptions } from "../../client/transport/requester.js";
+import { sharedAbortController } from "../../core/async.js";
 import { pause } from "../../core/clock.js";
 import type { Logger } from "../../core/logger.js";
 import { isAlreadyExists, isConflict } from "../../core/predicates.js";
-import { keyOf } from "../../resource/metadata.js";
+import { keyOf, type StringMap } from "../../resource/metadata.js";
 import { type Claim, SHARED_IDENTITY, showsLastLeader, statedScope } from "./claim.js";
 import { HeldLease, removeLedLast, vacate } from "./held-lease.js";
 import { type LeaderElectionOptions, leaseTiming, type Timing } from "./options.js";
@@ -22,14 +23,17 @@ const MAX_SPREAD_PERIODS = 16;
 export interface ElectorOptions extends LeaderElectionOptions {
   /** Asked just before a Lease is taken. */
   readonly mayLead?: ((options: RequestOptions) => Promise<boolean>) | undefined;
+  /** What else its Lease states, as of each write. */
+  readonly annotations?: (() => StringMap | undefined) | undefined;
 }
 
 export class LeaderElector {
+  readonly identity: string;
+  readonly timing: Timing;
   readonly #client: Client;
   readonly #logger: Logger;
   readonly #claim: Claim;
-  readonly #identity: string;
-  readonly #timing: Timing;
+  readonly #annotations: ElectorOptions["annotations"];
   readonly #mayLead: ElectorOptions["mayLead"];
   readonly #leases: CompetingLeases;
   readonly #countSlowPath: () => void;
@@ -37,6 +41,9 @@ export class LeaderElector {
   #own: HeldLease | undefined;
   #shared: readonly HeldLease[] = [];
   #leadingUntilMs = -Infinity;
+  readonly #renewalWaiters: (() => void)[] = [];
+  /** Ends the wait for the next renewal. */
+  #resting: AbortController | undefined;
   #failure: unknown;
   /** How many times in a row it has taken its Lease, and given it up for another candidate's. */
   #collisions = 0;
@@ -53,14 +60,15 @@ export class LeaderElector {
 
   constructor(client: Client, claim: Claim, options: ElectorOptions) {
     const name = claim.leaseName;
-    this.#timing = leaseTiming(options);
+    this.timing = leaseTiming(options);
     this.#logger = client.logger.child({ lease: name });
-    const timeoutMs = Math.max(this.#timing.renewDeadlineMs / 2, 1000);
+    const timeoutMs = Math.max(this.timing.renewDeadlineMs / 2, 1000);
     this.#client = client.derive({}, { timeoutMs, logger: this.#logger });
     this.#claim = claim;
-    this.#identity = options.identity || `${hostname()}_${randomUUID()}`;
+    this.identity = options.identity || `${hostname()}_${randomUUID()}`;
     this.#mayLead = options.mayLead;
-    this.#leases = new CompetingLeases(this.#client, claim, options.namespace ?? client.namespace, this.#identity);
+    this.#annotations = options.annotations;
+    this.#leases = new CompetingLeases(this.#client, claim, options.namespace ?? client.namespace, this.identity);
     client.metrics.gauge("leader_election_master_status", "1 while leading.", { name }, () => Number(this.#leading));
     this.#countSlowPath = client.metrics.counter("leader_election_slowpath_total", "Renewals that had to re-read.", {
       name,
@@ -115,9 +123,9 @@ export class LeaderElector {
       // client-go waits up to 2.2 periods. Within one period, a released Lease is taken sooner.
       // While there is none, it looks more often, so as not to miss one that is made again and deleted again.
       const periods = !leader && clock.elapsedMs() < this.#reappearsByMs ? 0.1 : 0.5 + Math.random() / 2;
-      const waitMs = this.#timing.retryPeriodMs * periods;
+      const waitMs = this.timing.retryPeriodMs * periods;
       const spreadPeriods = Math.min(2 ** this.#collisions / 2, MAX_SPREAD_PERIODS);
-      if (this.#collisions > 1) await pause(this.#timing.retryPeriodMs * spreadPeriods * Math.random(), signal, clock);
+      if (this.#collisions > 1) await pause(this.timing.retryPeriodMs * spreadPeriods * Math.random(), signal, clock);
       const untilFreeMs = (leader?.heldUntilMs ?? this.#reappearsByMs) - clock.elapsedMs();
       await pause(untilFreeMs > 0 ? Math.min(waitMs, untilFreeMs + 1) : waitMs, signal, clock);
     }
@@ -127,7 +135,7 @@ export class LeaderElector {
   /** Renews until `signal` aborts. Rejects once leadership is lost. */
   async hold(signal: AbortSignal): Promise<void> {
     const { clock } = this.#client;
-    const { retryPeriodMs, renewDeadlineMs } = this.#timing;
+    const { retryPeriodMs, renewDeadlineMs } = this.timing;
     const leftMs = (): number => Math.max(0, this.#leadingUntilMs - clock.elapsedMs());
     const limit = (): RequestOptions => ({ signal, timeoutMs: Math.min(leftMs(), renewDeadlineMs / 2) });
     let mustLook = false;
@@ -143,12 +151,28 @@ export class LeaderElector {
       if (isLost) this.#leadingUntilMs = -Infinity;
       return !isLost;
     };
-    for (;;) {
-      await pause(Math.min(retryPeriodMs, leftMs()), signal, clock);
+    // Those whose renewal has failed wait for the next period.
+    for (let disappointed = 0; ;) {
+      this.#resting = sharedAbortController(signal);
+      if (this.#renewalWaiters.length <= disappointed) {
+        await pause(Math.min(retryPeriodMs, leftMs()), this.#resting.signal, clock);
+      }
+      this.#resting.abort();
       if (signal.aborted) return;
       this.assertLeading();
-      await this.#attempt(renew, signal);
+      const waiting = this.#renewalWaiters.length;
+      const isRenewed = await this.#attempt(renew, signal);
+      for (const resolve of this.#renewalWaiters.splice(0, isRenewed ? waiting : 0)) resolve();
+      disappointed = isRenewed ? 0 : waiting;
     }
+  }
+
+  /** Resolves once a renewal that began after this call has succeeded. */
+  renewSoon(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#renewalWaiters.push(resolve);
+      this.#resting?.abort();
+    });
   }
 
   /** Lets a standby take over at once. Call it only after all work has stopped. Shared Leases are left to expire. */
@@ -167,8 +191,7 @@ export class LeaderElector {
 
   get #reappearsByMs(): number {
     return (
-      Math.max(this.#absentSinceMs ?? -Infinity, this.#deletionSeenMs) +
-      PERIODS_TO_REAPPEAR * this.#timing.retryPeriodMs
+      Math.max(this.#absentSinceMs ?? -Infinity, this.#deletionSeenMs) + PERIODS_TO_REAPPEAR * this.timing.retryPeriodMs
     );
   }
 
@@ -178,7 +201,7 @@ export class LeaderElector {
     try {
       const taken = await take();
       this.#failure = undefined;
-      if (taken) this.#leadingUntilMs = startedMs + this.#timing.renewDeadlineMs;
+      if (taken) this.#leadingUntilMs = startedMs + this.timing.renewDeadlineMs;
       return taken && this.#leading;
     } catch (error) {
       if (signal.aborted || isConflict(error) || isAlreadyExists(error)) return false;
@@ -212,11 +235,12 @@ export class LeaderElector {
 
     const { own, toShare } = this.#leases;
     const holder = {
-      identity: this.#identity,
-      leaseDurationMs: this.#timing.leaseDurationMs,
+      identity: this.identity,
+      leaseDurationMs: this.timing.leaseDurationMs,
       scope: this.#claim.scope,
+      annotations: this.#annotations,
     };
-    const together = { ...holder, identity: SHARED_IDENTITY, scope: undefined };
+    const together = { ...holder, identity: SHARED_IDENTITY, scope: undefined, annotations: undefined };
     this.#own = new HeldLease(this.#client, own.ref, own.lease, holder);
     this.#shared = toShare.map(({ ref, lease }) => new HeldLease(this.#client, ref, lease, together));
     await this.#own.write(options);

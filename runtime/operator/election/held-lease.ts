@@ -13,6 +13,8 @@ export interface Holder {
   readonly leaseDurationMs: number;
   /** Undefined for a Lease that only keeps another program out. */
   readonly scope: LeaseScope | undefined;
+  /** What else each write states. */
+  readonly annotations?: (() => StringMap | undefined) | undefined;
 }
 
 /** `recreated`: it had been deleted, so others may not have seen it for a while. */
@@ -67,6 +69,7 @@ export class HeldLease {
     const spec = this.#specAfter(old?.spec);
     const annotations = {
       ...annotationsButLedLast(old),
+      ...this.#holder.annotations?.(),
       ...(scope && scopeAnnotation(scope, spec.leaseTransitions ?? 0)),
     };
     if (old) {

@@ -16,6 +16,8 @@ export interface LeaseScope {
   /** Sorted. None means all. */
   readonly namespaces: readonly string[];
   readonly labelSelector: string;
+  /** Under `scaleOut`, their number. Leaders of an equal scope then lead together, and share the buckets out. */
+  readonly buckets?: number;
 }
 
 export function scopeOf(kind: Kind, namespaces: readonly string[] = [], labelSelector?: Selector): LeaseScope {

@@ -1,0 +1,28 @@
+// Starts the handovers of a controller whose resources are not all its own for good. No other loads this code.
+import type { CacheSet } from "../../cache/cache-set.js";
+import type { KindCache } from "../../cache/kind-cache.js";
+import { onAbort } from "../../core/async.js";
+import type { RunEnvironment } from "../run/run.js";
+import type { BucketCaches } from "./bucket-caches.js";
+import { BucketWork } from "./bucket-work.js";
+import { Handover, type HandoverParts, type Part } from "./handover.js";
+import { findInLeftNamespaces, namespaceWork } from "./namespace-work.js";
+
+export interface AssignmentHost extends Omit<HandoverParts, "covers"> {
+  readonly env: RunEnvironment;
+  readonly caches: CacheSet;
+  readonly buckets: BucketCaches | undefined;
+  readonly declared: readonly KindCache[];
+  readonly signal: AbortSignal;
+}
+
+export function startAssignment(host: AssignmentHost): { handover: Handover; buckets: BucketWork | undefined } {
+  const { caches, buckets, resources, declared, signal } = host;
+  const covers: Part = ({ uid, namespace }) => resources.covers(namespace) && (buckets?.covers(uid) ?? true);
+  const handover = new Handover({ ...host, covers });
+  if (caches.isSelecting) {
+    onAbort(signal, caches.onNamespaces(namespaceWork({ ...host, handover })));
+    void findInLeftNamespaces({ ...host, handover });
+  }
+  return { handover, buckets: buckets && new BucketWork(buckets, handover, resources, declared) };
+}

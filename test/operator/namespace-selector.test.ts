@@ -1,0 +1,84 @@
+import { ConfigMap, Namespace } from "kubewright/kinds";
+import { expect, test } from "vitest";
+import { freshNamespace, unique } from "../support/cluster.js";
+import { Widget } from "../support/kinds.js";
+import { eventsIn, merge, operate } from "../support/operators.js";
+
+const a = { name: "a" };
+
+async function setUp(more) {
+  const [home, one, two] = await Promise.all([freshNamespace(), freshNamespace(), freshNamespace()]);
+  const [key, finalized] = [unique("served"), []];
+  const label = (place, value) =>
+    merge(home.client, Namespace, place.namespace, { metadata: { labels: { [key]: value } } });
+  const definition = {
+    owns: [ConfigMap],
+    finalizer: `example.com/${key}`,
+    reconcile: async ({ spec }, ctx) => void (await ctx.apply(ConfigMap, { data: { text: spec.text } })),
+    finalize: ({ metadata }) => void finalized.push(metadata.namespace),
+    ...more,
+  };
+  for (const { client } of [one, two]) await client.create(Widget, { metadata: a, spec: { text: "1" } });
+  const start = () => operate(home.endpoint, Widget, definition, { namespaces: undefined, namespaceSelector: key });
+  return {
+    one,
+    two,
+    label,
+    finalized,
+    start,
+    textIn: async ({ client }) => (await client.get(ConfigMap, a))?.data.text,
+  };
+}
+
+const watched = (operator) => [...new Set(operator.inspect().watches.map(({ namespace }) => namespace))];
+
+test("namespaces join and leave, and one that leaves is no deletion and is reported", async () => {
+  const { one, two, label, finalized, start, textIn } = await setUp();
+  const { operator, logger } = await start();
+  expect([operator.problems(), watched(operator)]).toEqual([[], []]);
+  await label(one, "yes");
+  await expect.poll(() => textIn(one)).toBe("1");
+  expect(await textIn(two)).toBeUndefined();
+
+  await Promise.all([label(one, null), label(two, "yes")]);
+  await expect.poll(() => watched(operator)).toEqual([two.namespace]);
+  await expect
+    .poll(() => eventsIn(one.client))
+    .toEqual([expect.stringMatching(/^LeftSelector: .*deleting it will hang/)]);
+  expect(logger.lines.join()).toContain(`Widget ${one.namespace}/a`);
+  await one.client.delete(Widget, a);
+  await merge(two.client, Widget, "a", { spec: { text: "2" } });
+  await expect.poll(() => textIn(two)).toBe("2");
+  expect([finalized, operator.inspect().controllers[0].keys]).toEqual([[], [`${two.namespace}/a`]]);
+
+  await label(one, "yes");
+  await expect.poll(() => one.client.get(Widget, a)).toBeUndefined();
+  expect(finalized).toEqual([one.namespace]);
+});
+
+test("a namespace that left while no operator ran is reported", async () => {
+  const { one, label, start, textIn } = await setUp();
+  await label(one, "yes");
+  const first = await start();
+  await expect.poll(() => textIn(one)).toBe("1");
+  await first.operator.stop();
+  await label(one, null);
+  await start();
+  await expect.poll(() => eventsIn(one.client)).toEqual([expect.stringContaining("outside namespaceSelector")]);
+});
+
+test("a list of all namespaces follows them, and is never turned away by one that is joining", async () => {
+  const seen = [];
+  const { one, two, label, start } = await setUp({
+    reads: [Widget],
+    reconcile: async (_, ctx) => void seen.push((await ctx.list(Widget, { allNamespaces: true })).length),
+  });
+  await label(one, "yes");
+  const { reports } = await start();
+  await expect.poll(() => seen.at(-1)).toBe(1);
+  await label(two, "yes");
+  await expect.poll(() => seen.filter((it) => it === 2).length).toBeGreaterThanOrEqual(2);
+  await label(two, null);
+  await expect.poll(() => seen.at(-1)).toBe(1);
+  expect(reports.flatMap(({ unready, error }) => unready ?? error ?? [])).toEqual([]);
+});
