@@ -27,6 +27,7 @@ const RELEASE_TESTS = [
   "test/diff/{command,property}.unit.test.ts",
   "test/controller/{restore,types.unit}.test.ts",
   "test/externals/faults.test.ts",
+  "test/specs/planted-bugs.test.ts",
   "test/remote/second-cluster.test.ts",
   "test/inventory/chart.test.ts",
   "test/inventory/installation.unit.test.ts",

@@ -8,7 +8,7 @@ import type { StoredObject } from "../runtime/resource/metadata.js";
 import { discoverKind } from "../runtime/client/discovery.js";
 
 /** Tests share a cluster, so a cluster-scoped object takes the name of its sandbox, unless its schema fixes the name. */
-function createSubject(client: Client, kind: Kind, object: ObjectInit): Promise<StoredObject> {
+export function createSubject(client: Client, kind: Kind, object: ObjectInit): Promise<StoredObject> {
   if (kind.scope === "Namespaced") return client.create(kind, object);
   const renamed = { ...object, metadata: { ...object.metadata, name: client.namespace } };
   return client
@@ -22,24 +22,52 @@ function noSubject(file: string, objects: readonly ObjectInit[], { apiVersion, k
   return new InputError(`${file} holds no ${apiVersion} ${kind}.${fix}`);
 }
 
-/** Puts a file's objects into the client's namespace. The first `kind` goes last, after what it may depend on. */
-export async function createSample(client: Client, kind: Kind, file: string): Promise<StoredObject> {
-  const objects = (await readObjects(file)).map((object: ObjectInit) => ({
+/** One resource, and the objects that it needs. None names a namespace. */
+export interface Sample {
+  /** The file, for messages. */
+  readonly source: string;
+  readonly subject: ObjectInit;
+  readonly others: readonly ObjectInit[];
+}
+
+/** The subject is the first `kind`. */
+export async function readSample(kind: Kind, given: string | readonly ObjectInit[]): Promise<Sample> {
+  const source = typeof given === "string" ? given : "the sample";
+  const objects = (typeof given === "string" ? await readObjects(given) : given).map((object: ObjectInit) => ({
     ...object,
     metadata: { ...object.metadata, namespace: undefined },
   }));
   const subject = objects.find((object) => object.kind === kind.kind && object.apiVersion === kind.apiVersion);
-  if (!subject) throw noSubject(file, objects, kind);
+  if (!subject) throw noSubject(source, objects, kind);
+  return { source, subject, others: objects.filter((it) => it !== subject) };
+}
+
+export async function applyBeside(client: Client, object: ObjectInit, source: string): Promise<void> {
+  const kind = await discoverKind(client, object.apiVersion ?? "", object.kind ?? "");
+  if (!kind) {
+    throw new InputError(
+      `${source}: the test cluster has no ${object.apiVersion} ${object.kind}. List its CRD in readCrds.`,
+    );
+  }
+  await client.apply(kind, object, { force: true });
+}
+
+/** Resolves once it has gone. */
+export async function deleteBeside(
+  sandbox: { readonly client: Client; waitFor(condition: () => Promise<boolean>): Promise<unknown> },
+  { apiVersion = "", kind: name = "", metadata }: ObjectInit,
+): Promise<void> {
+  const { client } = sandbox;
+  const [kind, ref] = [(await discoverKind(client, apiVersion, name)) as Kind, { name: metadata?.name ?? "" }];
+  await client.delete(kind, ref);
+  await sandbox.waitFor(async () => !(await client.get(kind, ref)));
+}
+
+/** Puts a file's objects into the client's namespace. The first `kind` goes last, after what it may depend on. */
+export async function createSample(client: Client, kind: Kind, file: string): Promise<StoredObject> {
+  const { subject, others } = await readSample(kind, file);
   try {
-    for (const object of objects.filter((it) => it !== subject)) {
-      const its = await discoverKind(client, object.apiVersion ?? "", object.kind ?? "");
-      if (!its) {
-        throw new InputError(
-          `${file}: the test cluster has no ${object.apiVersion} ${object.kind}. List its CRD in readCrds.`,
-        );
-      }
-      await client.apply(its, object, { force: true });
-    }
+    for (const object of others) await applyBeside(client, object, file);
     return await createSubject(client, kind, subject);
   } catch (error) {
     throw isInvalid(error)

@@ -4,6 +4,7 @@ import type { ApplyOptions, WriteOptions } from "../runtime/client/options.js";
 import { type Controller, type Definition, hasInventoryAtHome } from "../runtime/controller/define/definition.js";
 import { asksToAbandon } from "../runtime/controller/records/annotations.js";
 import { keepsRecords } from "../runtime/controller/records/resource-record.js";
+import type { RunReport } from "../runtime/controller/run/report.js";
 import { sharedAbortController } from "../runtime/core/async.js";
 import { messageOf } from "../runtime/core/errors.js";
 import { formatLine } from "../runtime/core/log-format.js";
@@ -93,6 +94,10 @@ export class Sandbox {
   faults: Pick<FaultInjectorHooks, "faultFor" | "onOutsideCall" | "onSpared"> & { watchLagMs?: number } = {};
   /** @internal */
   runCount = 0;
+  /** @internal Whether a `reconcile` has returned as ready, or after a write to anything but its own resource. */
+  hasDoneWork = false;
+  /** @internal */
+  onRun: ((report: RunReport) => void) | undefined;
   /** @internal */
   readonly pods: PodSimulator;
   readonly #cluster: ClusterHandle;
@@ -181,7 +186,7 @@ export class Sandbox {
         ),
       onOutsideCall: (call, answer) => this.faults.onOutsideCall?.(call, answer),
       onSpared: (thing) => this.faults.onSpared?.(thing),
-      onRun: () => this.runCount++,
+      onRun: (report) => this.#noteRun(report),
       onWrite: (write, path, answer) => {
         this.writes.push(write);
         if (write.resource.endsWith("/status") || Object.hasOwn(write.body ?? {}, "status")) {
@@ -201,9 +206,14 @@ export class Sandbox {
 
   /** Waits until the controllers are idle and up to date, rollouts have finished, and garbage has been collected. */
   settle(): Promise<void> {
+    return this.settleUnless(() => false);
+  }
+
+  /** @internal */
+  settleUnless(isHopeless: () => boolean): Promise<void> {
     // Each look reads every object, which takes the server's time from the work that is awaited.
     const polling = { timeoutMs: this.#timeoutMs, maxIntervalMs: 160 };
-    return untilNothingPending("Not settled", () => this.#pending(), polling);
+    return untilNothingPending("Not settled", () => (isHopeless() ? [] : this.#pending()), polling);
   }
 
   /** Waits until `condition` gives something truthy, and returns that. A throw counts as not yet. */
@@ -302,6 +312,14 @@ export class Sandbox {
     this.written.set(path, metadata?.resourceVersion);
     if (metadata?.uid) this.#uids.add(metadata.uid);
   };
+
+  #noteRun(report: RunReport): void {
+    const { object, reachedEnd, unready, writes, outsideCalls } = report;
+    const hasWritten = outsideCalls.length > 0 || writes.some(({ uid }) => uid !== object.metadata.uid);
+    this.runCount++;
+    this.hasDoneWork ||= reachedEnd && !object.metadata.deletionTimestamp && (!unready || hasWritten);
+    this.onRun?.(report);
+  }
 
   #hasNamespace(namespace: string | undefined): boolean {
     return (

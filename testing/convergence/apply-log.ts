@@ -4,11 +4,11 @@ import type { Controller, Definition } from "../../runtime/controller/define/def
 import { readManifests } from "../../runtime/controller/inventory/manifests.js";
 import { cloneJson, type JsonObject } from "../../runtime/core/json.js";
 import { isSecret, type Kind, type ObjectId, objectId } from "../../runtime/resource/kind.js";
-import type { StoredObject, StringMap } from "../../runtime/resource/metadata.js";
+import type { ObjectRef, StoredObject, StringMap } from "../../runtime/resource/metadata.js";
 
 export interface Asked {
-  /** Whether some fields would be made anew with the child. */
-  readonly hasOnce: boolean;
+  /** The fields that would be made anew with the child. */
+  readonly once: OnceFields;
   /** Undefined if it was found at run time. */
   readonly kind: Kind | undefined;
   /** As the controller gave it, but with a Secret's `stringData` where the server keeps it, and no `once` fields. */
@@ -17,6 +17,7 @@ export interface Asked {
 
 interface Applier {
   readonly apply: (kind: Kind, body: JsonObject, options?: ChildOptions) => Promise<StoredObject>;
+  readonly keep: (kind: Kind, ref: string | ObjectRef) => void;
   readonly applyAll: (objects: unknown, options: unknown) => Promise<StoredObject[]>;
 }
 
@@ -31,6 +32,7 @@ function asStored(kind: Pick<Kind, "apiVersion" | "kind">, given: JsonObject): J
 /** What controllers last asked each child to be. Requests do not show that, as most applies need none. */
 export class ApplyLog {
   readonly #asked = new Map<ObjectId, Asked>();
+  readonly #kept = new Set<string>();
 
   /** The same controller, with each `ctx.apply` and `ctx.applyAll` that succeeds noted here. */
   watching(controller: Controller): Controller {
@@ -44,6 +46,10 @@ export class ApplyLog {
     return this.#asked.get(objectId(child, child.metadata));
   }
 
+  wasKept({ kind, metadata }: StoredObject): boolean {
+    return this.#kept.has(`${kind} ${metadata.name}`);
+  }
+
   clear(): void {
     this.#asked.clear();
   }
@@ -51,11 +57,8 @@ export class ApplyLog {
   #noting(ctx: Applier): Applier {
     const apply: Applier["apply"] = async (kind, body, options) => {
       const child = await ctx.apply(kind, body, options);
-      this.#asked.set(objectId(kind, child.metadata), {
-        kind,
-        hasOnce: Boolean(options?.once?.length),
-        body: new OnceFields(kind, options?.once).without(asStored(kind, body)),
-      });
+      const once = new OnceFields(kind, options?.once);
+      this.#asked.set(objectId(kind, child.metadata), { kind, once, body: once.without(asStored(kind, body)) });
       return child;
     };
     const applyAll: Applier["applyAll"] = async (objects, options) => {
@@ -64,11 +67,19 @@ export class ApplyLog {
       for (const [index, { object }] of readManifests(objects, { groups: "*" }).entries()) {
         const child = children[index] as StoredObject;
         const body = asStored(child, object as unknown as JsonObject);
-        this.#asked.set(objectId(child, child.metadata), { kind: undefined, hasOnce: false, body });
+        this.#asked.set(objectId(child, child.metadata), {
+          kind: undefined,
+          once: new OnceFields(child as unknown as Kind),
+          body,
+        });
       }
       return children;
     };
-    const noting = { apply, applyAll };
+    const keep: Applier["keep"] = (kind, ref) => {
+      ctx.keep(kind, ref);
+      this.#kept.add(`${kind.kind} ${typeof ref === "string" ? ref : ref.name}`);
+    };
+    const noting = { apply, applyAll, keep };
     return new Proxy(ctx, {
       get: (target, key): unknown => Reflect.get(Object.hasOwn(noting, key) ? noting : target, key),
     });

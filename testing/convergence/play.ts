@@ -249,6 +249,12 @@ export async function play(options: ConvergenceOptions, trial: Trial | undefined
       }
       if (current.waitsForPerson) break;
     }
+    if (!trial && !sandbox.hasDoneWork) {
+      const last = sandbox.runCount > 0 ? "Each run ended early, as for a missing object" : "No resource was run";
+      throw new Error(
+        `The scenario tests nothing, because no run gets its work done. ${last}. Create all that the resource needs.`,
+      );
+    }
     await current
       .deleteResources()
       .catch((error: unknown) => Promise.reject(noConvergence(trial?.fault, "the end", error)));

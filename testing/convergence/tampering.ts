@@ -93,7 +93,7 @@ export class Tamperer {
     return count;
   }
 
-  async #delete(kind: Kind, child: StoredObject, { body, hasOnce }: Asked): Promise<number> {
+  async #delete(kind: Kind, child: StoredObject, { body, once }: Asked): Promise<number> {
     const { client } = this.#sandbox;
     const objects = [...(await this.#sandbox.objects()).values()];
     const { uid, finalizers = [] } = child.metadata;
@@ -102,7 +102,9 @@ export class Tamperer {
       (field) => field.path[0] === "data" && !this.#isPredictable(child, field),
     );
     const isIrreplaceable = IRREPLACEABLE.some((other) => sameKind(other, kind));
-    if (isIrreplaceable || hasOnce || holdsGeneratedData || hasChildren || finalizers.length > 0) return 0;
+    if (isIrreplaceable || once.paths.length > 0 || holdsGeneratedData || hasChildren || finalizers.length > 0) {
+      return 0;
+    }
 
     const before = await client.get(kind, child.metadata);
     if (!before || !(await client.delete(kind, child.metadata))) return 0;

@@ -14,5 +14,7 @@ export interface RunReport {
   readonly result: Result | undefined;
   readonly error: unknown;
   readonly unready: Unready | undefined;
+  /** Whether the user's code returned, and was not ended by a throw or a wait. */
+  readonly reachedEnd: boolean;
   readonly durationMs: number;
 }

@@ -59,6 +59,7 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
   /** Only for the finalizer and the status, which are written before and after the user's code. */
   readonly ownClient: Client;
   #object: StoredObject;
+  #reachedEnd = false;
   // Each of these is made on first use.
   #dependencies: Dependencies | undefined;
   #children: Children | undefined;
@@ -90,6 +91,10 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
   /** The resource, as the user's code gets it. */
   get object(): StoredObject {
     return this.#object;
+  }
+
+  get reachedEnd(): boolean {
+    return this.#reachedEnd;
   }
 
   get objectAsWritten(): StoredObject {
@@ -300,6 +305,7 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
   /** The user's code is done, or has been left behind. What it read is now what the resource depends on. */
   conclude(outcome: Outcome): void {
     this.scope.end(ENDED);
+    this.#reachedEnd = !outcome.threw;
     this.state.replaceDependencies(this.#dependencies, outcome);
     this.journal.concluded(outcome.readiness.is === "unready" ? outcome.readiness : undefined);
   }

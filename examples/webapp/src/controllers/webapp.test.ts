@@ -1,6 +1,6 @@
 import { findCondition } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
-import { checkConvergence, withSandbox } from "kubewright/testing";
+import { checkConvergence, checkSpecs, withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { records } from "../dns.js";
 import { WebApp } from "../generated/example.kubewright.dev/v1/index.js";
@@ -39,3 +39,5 @@ test("converges whatever goes wrong", () =>
     invariant: ({ namespace }, step) => expect(records.has(`shop.${namespace}`)).toBe(step !== "delete"),
     concurrency: 4, // each run has records of its own
   }));
+
+test("ends the same by any way", () => checkSpecs({ controllers: [controller], sample: [shop, settings] }));
