@@ -63,10 +63,11 @@ for (const [what, code, body] of [
 }
 
 const isWatch = ({ url }) => url.includes("watch=");
-for (const [what, matches] of [
+for (const [what, matches, code = 200] of [
   ["an object", ({ url }) => url.endsWith("/kube-system")],
   ["a list", (request) => request.url.includes("/configmaps?") && !isWatch(request)],
   ["an event", isWatch],
+  ["an error", ({ url }) => url.endsWith("/kube-system"), 500],
 ]) {
   sandboxTest(
     `${what} that does not end is cut off`,
@@ -83,7 +84,7 @@ for (const [what, matches] of [
           for (; count < 160; count++) yield chunk;
         }
         return Readable.from(body()).pipe(
-          response.on("close", () => {
+          response.writeHead(code).on("close", () => {
             sentMib = count;
           }),
         );

@@ -8,7 +8,14 @@ import { checkServerIdentity, connect, type ConnectionOptions, type PeerCertific
 import { sharedAbortController } from "../../core/async.js";
 import type { TlsSettings } from "../auth/credentials.js";
 import { hostOf } from "./proxy.js";
-import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
+import {
+  type Cancellation,
+  type HttpReply,
+  type HttpRequest,
+  isStream,
+  NetworkError,
+  receiverOf,
+} from "./transport.js";
 import { openTunnel, parseProxy } from "./tunnel.js";
 
 const KEEP_ALIVE_MS = 15_000;
@@ -56,10 +63,10 @@ export class Http1Pool {
       const fail = (error: unknown): void => reject(NetworkError.from(error, this.#server.host));
       outgoing.on("response", (incoming) => {
         const head = { code: incoming.statusCode ?? 0, headers: incoming.headers };
+        const receive = receiverOf(request, head.code);
         if (isStream(request, head.code)) resolve({ ...head, text: "", stream: incoming.on("error", () => undefined) });
-        else if (request.receive && head.code === 200) {
-          finished(incoming.on("data", request.receive())).then(() => resolve({ ...head, text: "" }), fail);
-        } else readText(incoming).then((text) => resolve({ ...head, text }), fail);
+        else if (receive) finished(incoming.on("data", receive)).then(() => resolve({ ...head, text: "" }), fail);
+        else readText(incoming).then((text) => resolve({ ...head, text }), fail);
       });
       outgoing.on("upgrade", (incoming, socket, early) => {
         // The agent has let go of it, and it may be quiet for as long as a command takes.

@@ -2,7 +2,14 @@ import { type ClientHttp2Session, connect, constants, type Settings } from "node
 import { Readable } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import type { Clock } from "../../core/clock.js";
-import { type Cancellation, type HttpReply, type HttpRequest, isStream, NetworkError } from "./transport.js";
+import {
+  type Cancellation,
+  type HttpReply,
+  type HttpRequest,
+  isStream,
+  NetworkError,
+  receiverOf,
+} from "./transport.js";
 
 /** kube-apiserver's limit, assumed until a server states a lower one. */
 const MAX_STREAMS = 100;
@@ -99,7 +106,7 @@ export class Http2Session {
       let streamError: unknown;
       stream.on("response", (received) => {
         head = { code: received[":status"] ?? 0, headers: received };
-        if (request.receive && head.code === 200) receive = request.receive();
+        receive = receiverOf(request, head.code) ?? receive;
         // Not sooner: Node tells of the head a tick late, and may by then have passed on the first bytes.
         stream.on("data", (chunk: Buffer) => void (watch ? watch.destroyed || watch.push(chunk) : receive(chunk)));
         if (!isStream(request, head.code)) return;

@@ -19,7 +19,9 @@ export interface HttpRequest {
    * Called when a 200 begins, once for each attempt. What it returns gets the body as it arrives, and must not throw.
    * The reply's `text` is then empty.
    */
-  readonly receive?: (() => (chunk: Buffer) => void) | undefined;
+  readonly receive?: ((code: number) => (chunk: Buffer) => void) | undefined;
+  /** Whether `receive` is called for any other reply too. */
+  readonly receivesAll?: boolean | undefined;
   /** Runs with no await between it and the first byte sent. A throw keeps the request from leaving. */
   readonly beforeSend?: (() => void) | undefined;
 }
@@ -112,6 +114,11 @@ export class NetworkError extends Error {
     const fault = FAULTS[systemCodeOf(error) ?? ""] ?? "other";
     return new NetworkError(fault, `the connection to the API server at ${host} failed: ${messageOf(error)}`, error);
   }
+}
+
+/** What takes the body, unless that is to be the reply's `text`. */
+export function receiverOf(request: HttpRequest, code: number): ((chunk: Buffer) => void) | undefined {
+  return code === 200 || request.receivesAll ? request.receive?.(code) : undefined;
 }
 
 export function isStream(request: HttpRequest, code: number): boolean {

@@ -1,8 +1,8 @@
-// Promise: a 200 ends as soon as one object in it, one item of a list or one event of a watch is too large to be real.
+// Promise: a reply ends as soon as one object in it, one item of a list or one event of a watch is too large to be real.
 // Promise: a list with no `items` is not an empty one.
 import { pipeline, type Readable, Transform } from "node:stream";
 import { ListSplitter } from "../../client/transport/list-splitter.js";
-import { NetworkError, type Send } from "../../client/transport/transport.js";
+import { NetworkError, receiverOf, type Send } from "../../client/transport/transport.js";
 import { valueAt } from "../../core/json.js";
 import { noApiServer } from "./confirmed-replies.js";
 
@@ -31,12 +31,13 @@ export function bounded(send: Send): Send {
   return async (request, cancellation) => {
     let chunks: Buffer[] = [];
     let items: ListSplitter | undefined;
-    const receive = (): Receive => {
+    const receive = (code: number): Receive => {
       let bytes = 0;
       chunks = [];
-      const take = request.receive?.() ?? ((chunk: Buffer) => chunks.push(chunk));
+      const ofList = receiverOf(request, code);
+      const take = ofList ?? ((chunk: Buffer) => chunks.push(chunk));
       items =
-        request.receive &&
+        ofList &&
         new ListSplitter(() => {
           bytes = 0;
         });
@@ -51,9 +52,9 @@ export function bounded(send: Send): Send {
         }
       };
     };
-    const reply = await send({ ...request, receive }, cancellation);
+    const reply = await send({ ...request, receive, receivesAll: true }, cancellation);
     if (reply.stream) return { ...reply, stream: withBoundedLines(reply.stream) };
     if (reply.code === 200 && items && valueAt(items.end(), ["items"]) === undefined) throw noApiServer();
-    return reply.code === 200 ? { ...reply, text: Buffer.concat(chunks).toString() } : reply;
+    return { ...reply, text: Buffer.concat(chunks).toString() };
   };
 }
