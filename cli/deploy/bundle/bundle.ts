@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { build, type BuildOptions, type Plugin } from "esbuild";
 import { literal } from "../../../generator/emit/text.js";
 import { explainBuildFailure, ownRuntime } from "../../../generator/project/load-module.js";
@@ -6,12 +6,13 @@ import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-packa
 import type { ProjectParts } from "../../../generator/project/parts.js";
 import type { Project } from "../../../generator/project/project.js";
 import type { Unit } from "../units.js";
+import { type Bundle, compact } from "./compact.js";
 import { imagePackages } from "./image-packages.js";
 import { packageOf } from "./installed.js";
 import { projectApiSource } from "./project-api.js";
 import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
 import { assertLoads } from "./trial-load.js";
-import { withoutUnreachable } from "./unreachable.js";
+import { RUNTIME, withoutUnreachable } from "./unreachable.js";
 
 /** docs/performance.md gives the reason for each. */
 const V8_FLAGS = [
@@ -53,6 +54,22 @@ const requiredBuiltins: Plugin = {
     );
     context.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
       contents: `module.exports = require(${literal(path)});`,
+    }));
+  },
+};
+
+/** prom-client's index also loads its support for clusters and for a push gateway, and six of Node's modules with it. */
+const metricTypesOnly: Plugin = {
+  name: "metric-types-only",
+  setup(context) {
+    context.onResolve({ filter: /^prom-client$/ }, ({ path, importer }) =>
+      importer.startsWith(RUNTIME + sep) ? { path, namespace: "part" } : undefined,
+    );
+    context.onLoad({ filter: /./, namespace: "part" }, () => ({
+      contents: ["Counter", "Gauge", "Histogram", "Registry"]
+        .map((name) => `export { default as ${name} } from "prom-client/lib/${name.toLowerCase()}.js";`)
+        .join("\n"),
+      resolveDir: RUNTIME,
     }));
   },
 };
@@ -102,13 +119,13 @@ export function bundleOptions(root: string, entry: string, ...plugins: Plugin[])
     logLevel: "silent",
     // `ws` tries these addons, and works without them.
     external: ["bufferutil", "utf-8-validate"],
-    plugins: [ownRuntime(false), ...plugins, requiredBuiltins],
+    plugins: [ownRuntime(false), metricTypesOnly, ...plugins, requiredBuiltins],
   };
 }
 
 /** Where a source lies must not show in the bytes, or a build elsewhere would get another digest. */
 function portableSource(root: string, source: string): string {
-  if (/^(builtin|unreachable):/.test(source)) return source;
+  if (/^(builtin|part|unreachable):/.test(source)) return source;
   const path = resolve(root, source);
   const found = packageOf(path);
   if (found) return `node_modules/${found.name}${path.slice(found.folder.length).replaceAll("\\", "/")}`;
@@ -139,17 +156,18 @@ export async function bundleUnit(project: Project, unit: Unit): Promise<Map<stri
   }).catch((error) => Promise.reject(explainBuildFailure(error)));
 
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
-  const map = JSON.parse(text(".map")) as { sources: string[] };
-  map.sources = map.sources.map((source) => portableSource(root, decodeURIComponent(source)));
+  const map = JSON.parse(text(".map")) as Bundle["map"];
+  const sources = map.sources.map((source) => portableSource(root, decodeURIComponent(source)));
   // esbuild names each module in a comment or a key, on a line of its own that the source map does not need.
   const code = text(BUNDLE_FILE).replace(/(?<=^\/\/ ).+$|(?<=^ {2}(?:async )?")[^"\n]+(?="\()/gm, (path) =>
     Object.hasOwn(metafile.inputs, path) ? portableSource(root, path) : path,
   );
+  const bundle = await compact({ code, map: { ...map, sources } });
   const files = new Map([
     ...packages.files,
     [START_FILE, startFile()],
-    [BUNDLE_FILE, Buffer.from(code)],
-    [`${BUNDLE_FILE}.map`, Buffer.from(JSON.stringify(map))],
+    [BUNDLE_FILE, Buffer.from(`${bundle.code}//# sourceMappingURL=${BUNDLE_FILE}.map\n`)],
+    [`${BUNDLE_FILE}.map`, Buffer.from(JSON.stringify(bundle.map))],
   ]);
   if (packages.isAnyUsed) await assertLoads(root, unit.name, files);
   return files;
