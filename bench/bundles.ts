@@ -1,6 +1,4 @@
 // Bundles of objects over 20 kinds that are found at run time. An Item's `revision` is the number of its objects.
-import { fork } from "node:child_process";
-import { once } from "node:events";
 import { sleep } from "../runtime/core/clock.js";
 import type { Kind } from "../runtime/resource/kind.js";
 import { CustomResourceDefinition } from "../runtime/resource/kinds.generated.js";
@@ -8,6 +6,7 @@ import type { TestCluster } from "../tooling/control-plane/cluster.js";
 import { untilNothingPending } from "../tooling/control-plane/wait.js";
 import type { Report, Setup } from "./bundles-operator.js";
 import { Figures } from "./figures.js";
+import { withForked } from "./forked.js";
 import { forEachIndex, Item, Items, withBareCluster } from "./items.js";
 
 const GROUP = "parts.bench.kubewright.dev";
@@ -30,29 +29,15 @@ interface Running {
   until(what: string, isDone: (report: Report) => boolean): Promise<void>;
 }
 
-async function withOperator(setup: Setup, measure: (operator: Running) => Promise<void>): Promise<void> {
-  const child = fork("bench/bundles-operator.ts", { env: { ...process.env, BENCH_SETUP: JSON.stringify(setup) } });
-  const exited = once(child, "exit");
-  const answer = async (): Promise<Report> => {
-    const gone = exited.then(() => Promise.reject(new Error("The operator has ended.")));
-    return (await Promise.race([once(child, "message"), gone]))[0] as Report;
-  };
-  const report = (): Promise<Report> => {
-    child.send("report");
-    return answer();
-  };
-  const until: Running["until"] = (what, isDone) =>
-    untilNothingPending("Not done", async () => (isDone(await report()) ? [] : [what]), {
-      timeoutMs: 900_000,
-      intervalMs: 500,
-    });
-  try {
-    await answer();
-    await measure({ report, until });
-  } finally {
-    if (child.connected) child.disconnect();
-    await exited;
-  }
+function withOperator(setup: Setup, measure: (operator: Running) => Promise<void>): Promise<void> {
+  return withForked<Report>("bench/bundles-operator.ts", setup, (report) => {
+    const until: Running["until"] = (what, isDone) =>
+      untilNothingPending("Not done", async () => (isDone(await report()) ? [] : [what]), {
+        timeoutMs: 900_000,
+        intervalMs: 500,
+      });
+    return measure({ report, until });
+  });
 }
 
 async function measure(cluster: TestCluster, figures: Figures, bundles: number, objects: number): Promise<void> {

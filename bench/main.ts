@@ -4,6 +4,7 @@ import { bundlesSuite } from "./bundles.js";
 import { crowdedSuite, listsSuite, pagesSuite } from "./caches.js";
 import { externalsSuite } from "./externals.js";
 import { SCRATCH } from "./figures.js";
+import { fleetSuite } from "./fleet.js";
 import { generatorSuite, growthSuite } from "./generator.js";
 import { keyedListsSuite } from "./keyed-lists.js";
 import { previewSuite } from "./preview.js";
@@ -27,6 +28,7 @@ const SUITES = new Map(
     takeover: takeoverSuite,
     externals: externalsSuite,
     bundles: bundlesSuite,
+    fleet: fleetSuite,
     preview: previewSuite,
     webhooks: webhooksSuite,
     generator: generatorSuite,

@@ -12,6 +12,8 @@ export interface RecordedWrite {
   readonly resource: string;
   readonly name: string;
   readonly namespace: string | undefined;
+  /** Set if it went to a second cluster. */
+  readonly remote?: true;
   /** What was sent. */
   readonly body: unknown;
 }
@@ -23,6 +25,9 @@ export interface WriteTarget extends Pick<RecordedWrite, "resource" | "namespace
 
 /** Starts the `resource` of such a call, and is followed by the external's name. */
 export const OUTSIDE = "outside/";
+
+/** Starts the path of an object in a second cluster, which may have the name of one in the first. */
+export const REMOTE = "remote:";
 
 export type WriteFault = "crash-before" | "crash-after" | "lost-reply" | "409" | "429" | "500";
 
@@ -56,9 +61,9 @@ export class FaultInjector {
     this.#hooks = hooks;
   }
 
-  wrap(send: Send): Send {
+  wrap(send: Send, { isRemote = false } = {}): Send {
     return (request, cancellation) =>
-      this.#unlessCrashed(() => this.#pass(request, () => send(request, cancellation)), request.method !== "GET");
+      this.#unlessCrashed(() => this.#pass(request, () => send(request, cancellation), isRemote), request.method !== "GET");
   }
 
   /** As `wrap`, for the calls of externals. */
@@ -99,7 +104,7 @@ export class FaultInjector {
     return this.#crashed ? never : sending;
   }
 
-  async #pass(request: HttpRequest, send: () => Promise<HttpReply>): Promise<HttpReply> {
+  async #pass(request: HttpRequest, send: () => Promise<HttpReply>, isRemote: boolean): Promise<HttpReply> {
     if (request.watch) return this.#relayWatch(await send());
     const [path = "", query = ""] = request.path.split("?");
     const { collection, namespace, resource, name } = parsePath(path);
@@ -122,8 +127,9 @@ export class FaultInjector {
         name: name ?? answer.metadata?.name ?? "",
         namespace,
         body: JSON.parse(request.body ?? "null") as unknown,
+        ...(isRemote && { remote: true as const }),
       };
-      if (write.name) this.#hooks.onWrite(write, `${collection}/${encodeURIComponent(write.name)}`, answer);
+      if (write.name) this.#hooks.onWrite(write, `${isRemote ? REMOTE : ""}${collection}/${encodeURIComponent(write.name)}`, answer);
     }
     if (fault === "crash-after") return this.#crash();
     if (fault === "lost-reply") throw new NetworkError("reset", "the test dropped the reply");

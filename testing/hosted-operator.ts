@@ -199,6 +199,7 @@ export class HostedOperator {
       logger,
       onRun,
       confine,
+      remoteTap: (send) => injector.wrap(send, { isRemote: true }),
       outsideTap: injector.outsideTap,
       gracePeriodMs: 2000,
       cacheSyncTimeoutMs: 10_000,

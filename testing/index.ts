@@ -6,3 +6,4 @@ export type { ExecCall, ExecHandler } from "../tooling/control-plane/kubelet/exe
 export { reconcileOnce, type ReconcileOnceOptions, type RunRecord } from "./reconcile-once.js";
 export { admit, type AdmitOptions, type AdmitRecord } from "./webhooks/admit.js";
 export { checkRoundTrips, type RoundTripOptions } from "./webhooks/check-round-trips.js";
+export type { GivenCluster } from "../tooling/simulation/given-remotes.js";

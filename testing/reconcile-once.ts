@@ -1,6 +1,5 @@
 // One run of a controller with no cluster: the real `ctx`, over given objects and a simulated server.
 import { ownerIdentityOf } from "../runtime/controller/children/child-owner.js";
-import { APPLIED_HASH } from "../runtime/controller/children/desired-child.js";
 import {
   type Controller,
   type Definition,
@@ -9,28 +8,26 @@ import {
 } from "../runtime/controller/define/definition.js";
 import type { EnsureOptions, External, ExternalDefinition } from "../runtime/controller/define/external.js";
 import { describeThing, type Thing } from "../runtime/controller/records/things.js";
+import { HOME } from "../runtime/controller/records/inventory.js";
 import { dryRecords } from "../runtime/controller/records/resource-record.js";
 import { runOnce } from "../runtime/controller/run-once.js";
 import { declaredKinds } from "../runtime/controller/tracking/watched-kind.js";
-import { systemClock } from "../runtime/core/clock.js";
-import { valueAt } from "../runtime/core/json.js";
 import { formatLine } from "../runtime/core/log-format.js";
 import { loggerFrom } from "../runtime/core/logger.js";
 import type { EventType } from "../runtime/events/recorder.js";
 import type { Result } from "../runtime/queue/result.js";
-import { type Kind, kindId, type ObjectInit, sameKind } from "../runtime/resource/kind.js";
-import { CustomResourceDefinition } from "../runtime/resource/kinds.generated.js";
+import { type Kind, kindId, type ObjectInit } from "../runtime/resource/kind.js";
+import { Secret } from "../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
-import { connectTo } from "../tooling/control-plane/endpoint.js";
 import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
 import { asChildOf, inventoryOf } from "../tooling/simulation/given-children.js";
 import { GivenCrds } from "../tooling/simulation/given-crds.js";
-import { GivenKinds } from "../tooling/simulation/given-kinds.js";
 import { GivenObjects } from "../tooling/simulation/given-objects.js";
-import { ObjectOverlay } from "../tooling/simulation/object-overlay.js";
-import { type Given, offlineServer } from "../tooling/simulation/offline-server.js";
-import { type BaseObjects, overlayCluster } from "../tooling/simulation/overlay-cache.js";
-import { type Asked, recordWrite } from "../tooling/simulation/recorded-writes.js";
+import { overlayCluster } from "../tooling/simulation/overlay-cache.js";
+import { type GivenCluster, givenRemotes, kubeconfigSecrets } from "../tooling/simulation/given-remotes.js";
+import { offlineCluster } from "../tooling/simulation/offline-cluster.js";
+import { type Asked, nothingAsked } from "../tooling/simulation/recorded-writes.js";
+import { simulatedRemotes } from "../tooling/simulation/simulated-remotes.js";
 import { simulatedInventories } from "../tooling/simulation/simulated-target.js";
 
 /** Options of `reconcileOnce`. Objects may be as `new Kind(...)` makes them, and default to the resource's namespace. */
@@ -49,6 +46,8 @@ export interface ReconcileOnceOptions {
   readonly now?: number | undefined;
   /** The kinds that the cluster lacks: optional ones, or any that `applyAll` is given. */
   readonly absent?: readonly Kind[] | undefined;
+  /** The clusters that `ctx.cluster` leads to, by the name of the Secret. That Secret is made for you, unless `objects` has it. */
+  readonly clusters?: Readonly<Record<string, GivenCluster>> | undefined;
   /** Answers `ctx.exec`. */
   readonly exec?: ExecHandler | undefined;
   /** Answers `ctx.logs`, by the pod's name. */
@@ -71,6 +70,8 @@ export interface RunRecord<Status = unknown> extends Asked {
   /** The resource's status afterwards, with the ready condition. */
   readonly status: Status | undefined;
   readonly events: { readonly type: EventType; readonly reason: string; readonly message: string }[];
+  /** What it asked for in each of the option `clusters`. */
+  readonly clusters: Readonly<Record<string, Asked>>;
   /** Each create, update and delete of an outside thing, such as `create database orders`. */
   readonly outside: string[];
   /** What the run logged, one readable line each. */
@@ -83,11 +84,6 @@ export interface RunRecord<Status = unknown> extends Asked {
 
 type StatusIn<T> = T extends { readonly status?: infer Status } ? NonNullable<Status> : unknown;
 
-const NO_HANDLER: ExecHandler = () => {
-  throw new Error("Nothing answers exec. Give reconcileOnce the option exec.");
-};
-const ESTABLISHED = { conditions: [{ type: "Established", status: "True" }] };
-const NOWHERE = { server: "https://cluster.invalid", tls: {}, token: "" };
 
 /** Runs a controller once on a resource, with no cluster, and records what it asked for. A resource that is being deleted is finalized. */
 export async function reconcileOnce<T extends ObjectInit>(
@@ -104,63 +100,44 @@ export async function reconcileOnce<T extends ObjectInit>(
   );
   const crds = await GivenCrds.read(options.crds, definition.kind, (message) => logger.warn(message));
   const objects = new GivenObjects(namespace, now);
-  const put = async (kind: Kind, given: ObjectInit): Promise<StoredObject> =>
-    objects.put(kind, await crds.existing(kind, objects.completed(kind, given)));
-  const object = await put(definition.kind, asResourceOf(definition, resource));
+  const completed = objects.completed(definition.kind, asResourceOf(definition, resource));
+  const object = objects.put(definition.kind, await crds.existing(definition.kind, completed));
   const refusals: Error[] = [];
   const refuse = (what: string): Error => {
     const error = new Error(`reconcileOnce cannot work out ${what}. Test this in a sandbox.`);
     refusals.push(error);
     return error;
   };
-  const kinds = new GivenKinds(
-    [definition.kind, ...declaredKinds(definition)],
+  const setting = { definition, resource: object, namespace, now, logger, refuse };
+  const owner = ownerIdentityOf(definition.name, object);
+  const asked = nothingAsked();
+  const home = await offlineCluster(setting, {
+    objects,
     crds,
-    absentKinds(definition, options),
-    refuse,
-  );
-  const { objects: others = [], children = [] } = options;
-  for (const crd of [...others, ...children].filter(isCrd)) crds.install(crd);
-  const existing: StoredObject[] = [];
-  for (const [index, given] of [...others, ...children].map(asExisting).entries()) {
-    const kind = kindOf(given, kinds.all);
-    if (kinds.isAbsent(kind)) continue;
-    const named = { ...given, metadata: { name: object.metadata.name, ...given.metadata } };
-    const isChild = index >= others.length;
-    existing.push(await put(kind, isChild ? asChildOf(definition, object, objects.completed(kind, named)) : given));
-  }
-
-  const asked: Asked = { applied: [], created: [], updated: [], deleted: [], evicted: [], execs: [] };
-  const ownerMark = ownerIdentityOf(definition.name, object).mark;
-  const fieldManager = `kubewright-${definition.name}`;
-  const server = offlineServer({ objects, crds, resource: object, ownerMark, fieldManager, ...podsOf(options, asked) });
-  const overlay = new ObjectOverlay(server, {
-    onRefused: refuse,
-    onWrite(call, written) {
-      recordWrite(asked, object, call, written);
-      if (isCrd(written) && call.verb !== "delete") crds.install(written);
-    },
+    others: [...kubeconfigSecrets(definition, options), ...(options.objects ?? [])],
+    children: options.children ?? [],
+    asChild: (child) => asChildOf(definition, object, child),
+    declared: [definition.kind, ...declaredKinds(definition), ...(definition.remote ? [Secret] : [])],
+    absent: absentKinds(definition, options),
+    ownerMark: owner.mark,
+    asked,
+    pods: options,
   });
-  const client = connectTo({ ...NOWHERE, namespace }, { logger, clock: { ...systemClock, now: () => now } }).derive(
-    { fieldManager, backend: overlay },
-    // Only a watch and discovery go past the backend.
-    {
-      send: ({ path }) =>
-        Promise.reject(refuse(path.includes("watch=") ? "a watch" : "which kinds the cluster serves")),
-    },
-  );
-  const objectsOf = (kind: Kind): BaseObjects => objects.baseOf(kind, !kinds.isAbsent(kind));
-  const cluster = overlayCluster(client, overlay, definition.kind, objectsOf);
+  const remotes = await givenRemotes(setting, options);
+  const cluster = overlayCluster(home.client, home.overlay, definition.kind, home.objectsOf);
   const records = dryRecords();
   const things = options.made?.map(thingOf);
   if (things) await records.of(object.metadata).change(() => ({ externals: { id: "given", things } }));
-  const inventory = inventoryOf(definition, object, existing);
-  if (inventory) await records.of(object.metadata).change((entries) => ({ ...entries, inventory }));
+  const atHome = inventoryOf(definition, owner, home.existing);
+  const clusters = { ...(atHome && { [HOME]: atHome }), ...remotes.inventories };
+  if (Object.keys(clusters).length > 0) {
+    await records.of(object.metadata).change((entries) => ({ ...entries, inventory: { clusters } }));
+  }
   const { ending, run } = await runOnce(
     definition,
     {
       cluster,
-      inventories: simulatedInventories(definition, { overlay, kinds, objectsOf }),
+      inventories: simulatedInventories(definition, home, simulatedRemotes(remotes.source)),
       records,
       logger,
       events: { record: (_object, type, reason, message) => void events.push({ type, reason, message }) },
@@ -173,7 +150,7 @@ export async function reconcileOnce<T extends ObjectInit>(
   const error = refusals[0] ?? (ending.is === "failure" ? ending.error : undefined);
   const { status } = (cluster.resources.peek(object.metadata) ?? {}) as { status?: StatusIn<T> };
   const outside = run.journal.outsideCalls.map((call) => `${call.verb} ${describeThing(call)}`);
-  return { ...asked, outside, status, events, logs: lines, result, error };
+  return { ...asked, clusters: remotes.asked, outside, status, events, logs: lines, result, error };
 }
 
 function thingOf({ of, key, id, mark = "mark", as, disposable }: MadeThing): Thing {
@@ -192,23 +169,6 @@ function thingOf({ of, key, id, mark = "mark", as, disposable }: MadeThing): Thi
   };
 }
 
-/** The answers of pods, which also note what they were asked. */
-function podsOf(options: ReconcileOnceOptions, asked: Asked): Pick<Given, "exec" | "logs" | "evict"> {
-  const { exec = NO_HANDLER, logs = {}, evict = () => true } = options;
-  return {
-    logs,
-    exec(call) {
-      asked.execs.push(call);
-      return exec(call);
-    },
-    evict(pod) {
-      const isAllowed = evict(pod);
-      if (isAllowed) asked.evicted.push(pod);
-      return isAllowed;
-    },
-  };
-}
-
 /** A resource that is being deleted would have had the finalizer. */
 function asResourceOf(definition: Definition, resource: ObjectInit): ObjectInit {
   const { kind, finalizer, name } = definition;
@@ -223,26 +183,6 @@ function asResourceOf(definition: Definition, resource: ObjectInit): ObjectInit 
   return lacksFinalizer
     ? { ...resource, metadata: { ...metadata, finalizers: [...(metadata.finalizers ?? []), finalizer] } }
     : { ...resource, metadata };
-}
-
-function isCrd({ apiVersion = "", kind = "" }: ObjectInit): boolean {
-  return sameKind({ apiVersion, kind }, CustomResourceDefinition);
-}
-
-/** Without its hash no child looks applied already, so every apply is recorded. A CRD with no status is established. */
-function asExisting(given: ObjectInit): ObjectInit {
-  const object = isCrd(given) && !valueAt(given, ["status"]) ? { ...given, status: ESTABLISHED } : given;
-  const { [APPLIED_HASH]: hash, ...annotations } = object.metadata?.annotations ?? {};
-  return hash === undefined ? object : { ...object, metadata: { ...object.metadata, annotations } };
-}
-
-function kindOf({ apiVersion, kind, metadata }: ObjectInit, kinds: readonly Kind[]): Kind {
-  const found = kinds.find((known) => known.apiVersion === apiVersion && known.kind === kind);
-  if (found) return found;
-  const what = `The object ${metadata?.name} is a ${apiVersion} ${kind}, which the controller has not declared`;
-  throw new TypeError(
-    `${what}. Make each object with its class, as in new ConfigMap({ ... }), or add its CRD to crds.`,
-  );
 }
 
 function absentKinds(definition: Definition, { absent = [] }: ReconcileOnceOptions): readonly Kind[] {

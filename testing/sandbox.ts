@@ -12,17 +12,18 @@ import { permissionsOf } from "../tooling/rbac/controller-permissions.js";
 import type { Account } from "../tooling/rbac/rbac-objects.js";
 import type { Webhook } from "../runtime/operator/webhooks.js";
 import type { Input, Kind, ObjectInit, Stored } from "../runtime/resource/kind.js";
-import { Namespace, type PolicyRule } from "../runtime/resource/kinds.generated.js";
+import { Namespace, type PolicyRule, Secret } from "../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
-import { type ClusterHandle, sharedClusterOnDemand, type TestCluster } from "../tooling/control-plane/cluster.js";
+import { type ClusterHandle, secondClusterOnDemand, sharedClusterOnDemand, type TestCluster } from "../tooling/control-plane/cluster.js";
 import { connectTo } from "../tooling/control-plane/endpoint.js";
 import { HostedOperator } from "./hosted-operator.js";
 import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
 import { PodSimulator, type PodState } from "../tooling/control-plane/pod-simulator.js";
 import { createSample } from "./samples.js";
+import { SecondCluster } from "./second-cluster.js";
 import { type Grant, grantAccess } from "../tooling/control-plane/service-account.js";
 import { clusterActivity, readAll, undelivered, unfinishedReplacements } from "./settling.js";
-import { type RecordedWrite, FaultInjector, type FaultInjectorHooks } from "./fault-injector.js";
+import { type RecordedWrite, FaultInjector, type FaultInjectorHooks, REMOTE } from "./fault-injector.js";
 import { untilNothingPending } from "../tooling/control-plane/wait.js";
 
 const SANDBOX_LABEL = "kubewright.dev/sandbox";
@@ -107,23 +108,36 @@ export class Sandbox {
     this.logs.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined, requestID: undefined })}`),
   );
   readonly #uids = new Set<string>();
+  #podState: PodState;
+  #second: Promise<SecondCluster> | undefined;
 
   /** @internal */
   constructor(cluster: ClusterHandle, options: SandboxOptions) {
     this.#cluster = cluster;
     this.#ownCluster = options.cluster;
+    this.#podState = options.pods ?? "ready";
     this.#clusterWide = options.clusterWide ?? false;
     this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#admin = connectTo({ ...this.#cluster.endpoint, namespace: this.namespace });
-    const send = new FaultInjector({ onWrite: this.#track }).wrap(this.#admin.parts.connections.send);
-    this.client = new LabellingClient(this.#admin.derive({}, { send }).parts);
-    this.pods = new PodSimulator(
-      this.#admin,
-      cluster,
-      options.pods ?? "ready",
-      (namespace) => this.#hasNamespace(namespace),
-      this.#closing.signal,
-    );
+    this.client = this.#tracking(this.#admin, { isRemote: false });
+    this.pods = this.#podsIn(this.#admin, cluster);
+  }
+
+  /**
+   * Puts the kubeconfig of a second control plane in a Secret here, for `ctx.cluster`. Gives a client for that cluster,
+   * which has a namespace of the same name as this one. The control plane starts on first use, and all tests share it.
+   */
+  async secondCluster({ secret, key = "value" }: { secret: string; key?: string | undefined }): Promise<Client> {
+    this.#second ??= this.#openSecond();
+    const { kubeconfig, client } = await this.#second;
+    await this.client.apply(Secret, { metadata: { name: secret }, stringData: { [key]: kubeconfig } });
+    return client;
+  }
+
+  /** @internal The client for the cluster of a path that `objects` has given. */
+  async clientFor(path: string): Promise<Client> {
+    const second = await this.#second;
+    return second && path.startsWith(REMOTE) ? second.client : this.client;
   }
 
   /**
@@ -224,8 +238,10 @@ export class Sandbox {
   }
 
   /** Changes what becomes of this sandbox's pods, present and future. */
-  setPods(state: PodState): Promise<void> {
-    return this.pods.setAll(state);
+  async setPods(state: PodState): Promise<void> {
+    this.#podState = state;
+    await this.pods.setAll(state);
+    await (await this.#second)?.pods.setAll(state);
   }
 
   /** Changes what becomes of the pod of this name, and of its successors, until the next `setPods`. */
@@ -255,8 +271,13 @@ export class Sandbox {
   }
 
   /** @internal The objects that the test or its controllers have written and that still exist, by path. */
-  objects(): Promise<Map<string, StoredObject>> {
-    return readAll(this.#admin, this.written.keys());
+  async objects(): Promise<Map<string, StoredObject>> {
+    const paths = [...this.written.keys()];
+    const [here, there = []] = await Promise.all([
+      readAll(this.#admin, paths.filter((path) => !path.startsWith(REMOTE))),
+      this.#second?.then((second) => second.objects(paths)),
+    ]);
+    return new Map([...here, ...there]);
   }
 
   /** @internal */
@@ -268,12 +289,16 @@ export class Sandbox {
   async close(): Promise<void> {
     await Promise.all(this.operators.splice(0).map((hosted) => hosted.stop()));
     this.#closing.abort();
+    const second = await this.#second?.catch(() => undefined);
+    if (!second) this.#second = undefined;
     try {
       await Promise.all(this.#webhookStops.splice(0).map((stop) => stop()));
       await this.pods.close();
-      for (const [path, { metadata }] of await this.objects()) {
+      await second?.pods.close();
+      for (const [key, { metadata }] of await this.objects()) {
+        const [admin, path] = second && key.startsWith(REMOTE) ? [second.admin, key.slice(REMOTE.length)] : [this.#admin, key];
         const send = (method: "PATCH" | "DELETE", type: string, body: object): Promise<unknown> =>
-          this.#admin
+          admin
             .fetch({ method, path, headers: { "content-type": type }, body: JSON.stringify(body) })
             .catch(() => undefined);
         const ours = metadata.namespace === undefined && this.#owns({ metadata });
@@ -284,9 +309,27 @@ export class Sandbox {
       }
       await Promise.all(this.#grants.map((grant) => grant.revoke()));
       await this.#admin.delete(Namespace, { name: this.namespace });
+      await second?.admin.delete(Namespace, { name: this.namespace });
     } finally {
-      await this.#admin.close();
+      await Promise.all([this.#admin.close(), second?.admin.close()]);
     }
+  }
+
+  async #openSecond(): Promise<SecondCluster> {
+    const cluster = await secondClusterOnDemand(this.#ownCluster);
+    const admin = connectTo({ ...cluster.endpoint, namespace: this.namespace });
+    await admin.create(Namespace, { metadata: { name: this.namespace } });
+    const client = this.#tracking(admin, { isRemote: true });
+    return new SecondCluster(cluster, { admin, client, pods: this.#podsIn(admin, cluster) });
+  }
+
+  #tracking(admin: Client, place: { readonly isRemote: boolean }): Client {
+    const send = new FaultInjector({ onWrite: this.#track }).wrap(admin.parts.connections.send, place);
+    return new LabellingClient(admin.derive({}, { send }).parts);
+  }
+
+  #podsIn(admin: Client, cluster: ClusterHandle): PodSimulator {
+    return new PodSimulator(admin, cluster, this.#podState, (it) => this.#hasNamespace(it), this.#closing.signal);
   }
 
   /** That namespace is left to go with the cluster, as deleting one is much work for the controller manager. */
@@ -306,7 +349,7 @@ export class Sandbox {
   #hasNamespace(namespace: string | undefined): boolean {
     return (
       namespace !== undefined &&
-      (namespace.includes(this.namespace) || this.written.has(`/api/v1/namespaces/${namespace}`))
+      (namespace.includes(this.namespace) || ["", REMOTE].some((place) => this.written.has(`${place}/api/v1/namespaces/${namespace}`)))
     );
   }
 
@@ -325,6 +368,7 @@ export class Sandbox {
     const objects = [...(await this.objects()).values()];
     const working = [
       ...(await this.pods.pending()),
+      ...((await (await this.#second)?.pods.pending()) ?? []),
       ...(this.operators.length > 0 ? unfinishedReplacements(objects) : []),
       ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#uids, this.pods.allBecomeReady) : []),
     ];

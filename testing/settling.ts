@@ -1,3 +1,4 @@
+import type { WatchView } from "../runtime/cache/namespace-cache.js";
 import { type Client, unlessNotFound } from "../runtime/client/client.js";
 import { listAllPages } from "../runtime/client/list-watch.js";
 import type { Operator } from "../runtime/operator/operator.js";
@@ -23,13 +24,30 @@ function versionsOf(objects: readonly StoredObject[]): Map<string, string> {
   return new Map(objects.map(({ metadata }) => [keyOf(metadata), metadata.resourceVersion]));
 }
 
-/** What the operator's watches have yet to deliver, among the objects that `matters` picks. */
+/** What the operator's watches have yet to deliver in any cluster, among the objects that `matters` picks. */
 export async function undelivered(
   admin: Client,
   operator: Operator,
   matters: (object: StoredObject) => boolean,
 ): Promise<string[]> {
-  const checks = operator.inspect().watches.map(async ({ spec, namespace, isServed, objects }) => {
+  const { watches, controllers } = operator.inspect();
+  const remote = controllers
+    .flatMap(({ connections }) => connections.flatMap((it) => it ?? []))
+    .map(({ client, watches: its }) =>
+      // These reads go round the injected faults.
+      undeliveredBy(client.derive({}, { send: client.parts.connections.send }), its, matters).catch(() => [
+        "a second cluster has stopped answering",
+      ]),
+    );
+  return (await Promise.all([undeliveredBy(admin, watches, matters), ...remote])).flat();
+}
+
+async function undeliveredBy(
+  admin: Client,
+  watches: readonly WatchView[],
+  matters: (object: StoredObject) => boolean,
+): Promise<string[]> {
+  const checks = watches.map(async ({ spec, namespace, isServed, objects }) => {
     const source = { ...spec, namespace, metadataOnly: true };
     const list = await listAllPages(admin, spec.kind, source, (item) => item).catch(unlessNotFound);
     if (isServed !== (list !== undefined)) return [`CRD of ${spec.kind.kind}`];

@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import type { Client } from "../../runtime/client/client.js";
 import { clientFor } from "../../runtime/client/create-client.js";
 import { findCluster } from "../../runtime/client/auth/find-cluster.js";
 import { jsonEqual } from "../../runtime/core/json.js";
 import type { Permissions } from "../../tooling/rbac/controller-permissions.js";
 import { WEBHOOKS } from "../../runtime/operator/webhooks.js";
-import { Namespace } from "../../runtime/resource/kinds.generated.js";
-import { startTestCluster } from "../../tooling/control-plane/cluster.js";
+import { Namespace, Secret } from "../../runtime/resource/kinds.generated.js";
+import { startTestCluster, type TestCluster } from "../../tooling/control-plane/cluster.js";
 import type { Endpoint } from "../../tooling/control-plane/endpoint.js";
 import { installCrds } from "../../tooling/control-plane/install-crds.js";
 import { PodSimulator } from "../../tooling/control-plane/pod-simulator.js";
@@ -23,6 +24,8 @@ export interface CrdPaths {
 /** In a real cluster, a controller must be able to see that the operator there is leading. */
 const FIND_LEADER = { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["list"] };
 
+export const SECOND_CLUSTER_SECRET = "second-cluster";
+
 interface Backend {
   readonly admin: Client;
   readonly address: Pick<Endpoint, "server" | "proxyUrl" | "tls">;
@@ -33,11 +36,15 @@ interface Backend {
   /** Only for a throwaway cluster, which alone can call this machine. */
   readonly adminEndpoint: Endpoint | undefined;
   install(crds: CrdPaths): Promise<unknown>;
+  /** Only for a throwaway cluster. Starts a second control plane, and gives the path of its kubeconfig. */
+  readonly startSecond?: () => Promise<string>;
   stop(): Promise<void>;
 }
 
 async function throwawayBackend(crds: CrdPaths): Promise<Backend> {
-  const cluster = await startTestCluster({ crds: [...crds.own, ...crds.read] });
+  let installed = [...crds.own, ...crds.read];
+  const cluster = await startTestCluster({ crds: installed });
+  let second: TestCluster | undefined;
   const stopping = new AbortController();
   new PodSimulator(cluster.client, cluster.handle, "ready", () => true, stopping.signal);
   const { binaries, endpoint } = cluster.controlPlane;
@@ -48,7 +55,16 @@ async function throwawayBackend(crds: CrdPaths): Promise<Backend> {
     kubeconfig: cluster.kubeconfig,
     throwaway: true,
     adminEndpoint: endpoint,
-    install: ({ own, read }) => cluster.installCrds([...own, ...read]),
+    async install({ own, read }) {
+      installed = [...own, ...read];
+      await Promise.all([cluster, second].map(async (it) => it?.installCrds(installed)));
+    },
+    async startSecond() {
+      second = await cluster.second();
+      await second.installCrds(installed);
+      new PodSimulator(second.client, second.handle, "ready", () => true, stopping.signal);
+      return second.kubeconfig;
+    },
     stop: () => {
       stopping.abort();
       return cluster.stop();
@@ -80,6 +96,7 @@ export class DevCluster {
   readonly #namespace = `kubewright-dev-${randomBytes(3).toString("hex")}`;
   readonly #grants = new Map<string, Grant & { readonly wanted: unknown }>();
   #accounts = 0;
+  #hasSecond = false;
   #converted: readonly string[] = [];
 
   private constructor(backend: Backend) {
@@ -118,6 +135,17 @@ export class DevCluster {
     const endpoint = { ...address, token: grant.token, namespace: this.#namespace };
     if (!throwaway) await assertTokenAccepted(endpoint);
     return endpoint;
+  }
+
+  /** Gives the path of its kubeconfig, and undefined if it runs already or this is a real cluster. */
+  async startSecond(): Promise<string | undefined> {
+    const { admin, startSecond } = this.backend;
+    if (this.#hasSecond || !startSecond) return undefined;
+    const kubeconfig = await startSecond();
+    const metadata = { name: SECOND_CLUSTER_SECRET, namespace: "default" };
+    await admin.apply(Secret, { metadata, stringData: { value: readFileSync(kubeconfig, "utf8") } });
+    this.#hasSecond = true;
+    return kubeconfig;
   }
 
   /** Any other CRD that an earlier save converted stops naming that converter, which is gone. */

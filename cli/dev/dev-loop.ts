@@ -22,11 +22,18 @@ import { partsEntry } from "../../generator/project/parts.js";
 import { typeErrors } from "../../generator/project/type-check.js";
 import { convertedKinds } from "../../generator/project/webhook-sources.js";
 import { type Change, ChangeQueue } from "./change-queue.js";
-import type { CrdPaths, DevCluster } from "./dev-cluster.js";
+import { type CrdPaths, type DevCluster, SECOND_CLUSTER_SECRET } from "./dev-cluster.js";
 import { WorkerHandle } from "./worker-handle.js";
 
 const WEBHOOKS_SKIPPED =
   "Webhooks are skipped, as a real cluster cannot call this machine. Leave out --context to run them.";
+
+function howToUseSecond(kubeconfig: string): string {
+  return [
+    `Started a second control plane. The Secret ${SECOND_CLUSTER_SECRET}, in the namespace default, leads ctx.cluster there.`,
+    `Its kubeconfig, for kubectl or a Secret in another namespace: ${kubeconfig}`,
+  ].join("\n");
+}
 
 export interface DevOutput extends Reporter {
   print(message: string): void;
@@ -155,10 +162,12 @@ export class DevLoop {
       await build(localBundle(this.#root, partsEntry(this.#root), bundle)).catch((error) =>
         Promise.reject(explainBuildFailure(error)),
       );
-      const { permissions, webhookReads, converted } = await abortable(
+      const { permissions, webhookReads, converted, hasRemote } = await abortable(
         worker.ask<"loaded">({ type: "load", bundle, only: this.#only }),
         signal,
       );
+      const second = hasRemote && (await this.#cluster.startSecond());
+      if (second) this.#output.print(howToUseSecond(second));
       const { namespaces } = this.#config;
       const labelSelector = selectorText(this.#config.labelSelector);
       await this.#running?.kill();

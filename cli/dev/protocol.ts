@@ -31,6 +31,7 @@ export type FromWorker =
       readonly webhookReads: Permissions | undefined;
       /** The names of the CRDs that have a conversion. */
       readonly converted: readonly string[];
+      readonly hasRemote: boolean;
     }
   | { readonly type: "started" }
   | { readonly type: "failed"; readonly message: string };

@@ -52,6 +52,7 @@ try {
     permissions: Object.fromEntries(controllers.map(({ name, definition }) => [name, permissionsOf([definition])])),
     webhookReads: hasWebhooks ? readPermissions(definitions) : undefined,
     converted: definitions.conversions.map(({ name }) => name),
+    hasRemote: controllers.some(({ definition }) => definition.remote),
   });
 
   const { endpoints, webhooks, namespaces, labelSelector, yieldsToLeaderIn } = await next<"start">();

@@ -2,6 +2,7 @@
 import { childKeyOf, ownerIdentityOf } from "../../runtime/controller/children/child-owner.js";
 import type { Definition } from "../../runtime/controller/define/definition.js";
 import type { Entries } from "../../runtime/controller/records/format.js";
+import { HOME } from "../../runtime/controller/records/inventory.js";
 import type { Thing } from "../../runtime/controller/records/things.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { compareText } from "../../runtime/core/json.js";
@@ -20,8 +21,9 @@ import { scopeTest } from "../preview/preview.js";
 import { ControllerPreview } from "../preview/controller-preview.js";
 import type { RunPreview } from "../preview/preview-attempt.js";
 import { type Condition, conditionsOf } from "./conditions.js";
-import { familyOf, type FindChildren, type Member } from "./family.js";
+import { childFinder, familyOf, type Member } from "./family.js";
 import { listedFamily } from "./listed-children.js";
+import { remoteFamily } from "./remote-children.js";
 
 export type Leader =
   | { readonly is: "leading"; readonly holder: string; readonly renewedMs: number }
@@ -108,14 +110,6 @@ async function leaderOf(
   return { is: "nobody", lease: claim.leaseName, namespace: leases[0]?.metadata.namespace ?? operatorNamespace };
 }
 
-function childFinder({ snapshot }: OpenProject, unread: Unread): FindChildren {
-  return async (kind, { metadata }) => {
-    const listing = await snapshot.load(kind, metadata.namespace);
-    if (listing.is === "failed") unread(kind, listing.error);
-    return listing.is === "listed" ? (listing.byController.get(metadata.uid) ?? []) : [];
-  };
-}
-
 async function previewNextRun(
   definition: Definition,
   cluster: OpenProject,
@@ -143,7 +137,7 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
       unread(its, error);
       return fallback;
     };
-  const find = childFinder(cluster, unread);
+  const find = childFinder(cluster.snapshot, unread);
   const [referenced, record, events, leader, { report, secrets }] = await Promise.all([
     familyOf(object, owns, find),
     new ControllerPreview(definition, cluster).readRecord(object).catch(orElse<Entries>(ConfigMap, {})),
@@ -152,7 +146,8 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
     previewNextRun(definition, cluster, object),
   ]);
   const owner = ownerIdentityOf(definition.name, object);
-  const listed = await listedFamily({ snapshot: cluster.snapshot, find, unread }, owner, record.inventory);
+  const listed = await listedFamily({ snapshot: cluster.snapshot, find, unread }, owner, record.inventory?.clusters[HOME]);
+  const remote = await remoteFamily(cluster, definition, owner, record.inventory, unread);
   const children = new Map([...referenced, ...listed].map((it) => [childKeyOf(it.object, it.object.metadata), it]));
   const hidden = <T extends Condition | Happening>(it: T): T => ({
     ...it,
@@ -166,7 +161,7 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
     object,
     conditions: conditionsOf(object).map(hidden),
     isInScope: scopeTest(project.config)(object),
-    children: hiddenBelow([...children.values()]),
+    children: hiddenBelow([...children.values(), ...remote]),
     things: secrets.hiddenIn(record.externals?.things ?? []),
     events: events.map(hidden),
     leader,

@@ -12,10 +12,13 @@ import {
 } from "../../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { rolloutStatus, type RolloutWorkload } from "../../runtime/workloads/rollout-status.js";
+import type { Snapshot } from "../../tooling/simulation/snapshot.js";
 import { conditionsOf } from "./conditions.js";
 
 export interface Member {
   readonly object: StoredObject;
+  /** For a child in a second cluster, `<namespace>/<name>` of the Secret that leads there. */
+  readonly cluster?: string;
   /** Undefined if it is well, or has no readiness. */
   readonly trouble: string | undefined;
   readonly hasReadiness: boolean;
@@ -66,4 +69,12 @@ export async function familyOf(owner: StoredObject, kinds: readonly Kind[], find
 export async function memberFor(object: StoredObject, find: FindChildren): Promise<Member> {
   const made = MAKES.get(kindId(object));
   return { object, ...healthOf(object), children: made ? await familyOf(object, [made], find) : [] };
+}
+
+export function childFinder(snapshot: Snapshot, unread: (kind: Kind, error: unknown) => void): FindChildren {
+  return async (kind, { metadata }) => {
+    const listing = await snapshot.load(kind, metadata.namespace);
+    if (listing.is === "failed") unread(kind, listing.error);
+    return listing.is === "listed" ? (listing.byController.get(metadata.uid) ?? []) : [];
+  };
 }

@@ -1,6 +1,6 @@
 // The children that a resource's record lists, each with how it is doing.
 import { isInventoried, type OwnerIdentity, ownershipOf } from "../../runtime/controller/children/child-owner.js";
-import { HOME, type Inventory, type ListedChild, parseChildKey } from "../../runtime/controller/records/inventory.js";
+import { type ClusterInventory, type ListedChild, parseChildKey } from "../../runtime/controller/records/inventory.js";
 import type { Kind } from "../../runtime/resource/kind.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
 import { objectReadiness } from "../../runtime/workloads/object-readiness.js";
@@ -13,18 +13,22 @@ export interface ListedSource {
   readonly unread: (kind: Kind, error: unknown) => void;
 }
 
+/** For a child that was not read. */
+export function memberByName(key: string, { version }: ListedChild, trouble: string | undefined): Member {
+  const { group, kind, ...metadata } = parseChildKey(key);
+  const object = { apiVersion: group ? `${group}/${version}` : version, kind, metadata } as StoredObject;
+  return { object, trouble, hasReadiness: trouble !== undefined, children: [] };
+}
+
 async function listedMember(
   { snapshot, find, unread }: ListedSource,
   owner: OwnerIdentity,
   key: string,
-  { version }: ListedChild,
+  listed: ListedChild,
 ): Promise<Member> {
   const { group, kind: kindName, ...ref } = parseChildKey(key);
-  const apiVersion = group ? `${group}/${version}` : version;
-  const byName = (trouble: string | undefined): Member => {
-    const object = { apiVersion, kind: kindName, metadata: ref } as StoredObject;
-    return { object, trouble, hasReadiness: trouble !== undefined, children: [] };
-  };
+  const byName = (trouble: string | undefined): Member => memberByName(key, listed, trouble);
+  const { apiVersion } = byName(undefined).object;
   let kind: Kind | undefined;
   try {
     kind =
@@ -50,8 +54,8 @@ async function listedMember(
 export function listedFamily(
   source: ListedSource,
   owner: OwnerIdentity,
-  inventory: Inventory | undefined,
+  inventory: ClusterInventory | undefined,
 ): Promise<Member[]> {
-  const children = Object.entries(inventory?.clusters[HOME]?.children ?? {});
+  const children = Object.entries(inventory?.children ?? {});
   return Promise.all(children.map(([key, listed]) => listedMember(source, owner, key, listed)));
 }

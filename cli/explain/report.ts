@@ -1,4 +1,5 @@
 // The facts as text, below the verdict.
+import { inCluster } from "../preview/changes.js";
 import { describeThing, type Stage, type Thing } from "../../runtime/controller/records/things.js";
 import { describe } from "../../runtime/resource/metadata.js";
 import { changeLines, type Line, line } from "../preview/report.js";
@@ -32,12 +33,12 @@ function ago(ms: number): string {
 function tree(members: readonly Member[], indent: string, home: string | undefined): Line[] {
   const isMany = members.length > MAX_SIBLINGS;
   const ordered = isMany ? members.toSorted((a, b) => Number(!a.trouble) - Number(!b.trouble)) : members;
-  const lines = ordered.slice(0, MAX_SIBLINGS).flatMap(({ object, trouble, hasReadiness, children }) => {
+  const lines = ordered.slice(0, MAX_SIBLINGS).flatMap(({ object, cluster, trouble, hasReadiness, children }) => {
     const { name, namespace } = object.metadata;
     const state = hasReadiness ? `: ${trouble ?? "ready"}` : "";
     return [
       line(
-        `${indent}${describe(object, { name, namespace: namespace === home ? undefined : namespace })}${state}`,
+        `${indent}${describe(object, { name, namespace: namespace === home ? undefined : namespace })}${inCluster(cluster)}${state}`,
         trouble ? "warning" : "plain",
       ),
       ...tree(children, `${indent}  `, namespace),
@@ -88,7 +89,7 @@ function nextRunLines({ next: { outcome, changes, actions, outside, caveats } }:
 export function explanationLines(facts: Facts): Line[] {
   const { object, events, nowMs, next } = facts;
   const { isWell, what, advice } = verdictOf(facts);
-  const children = new Set(facts.children.map((it) => describe(it.object, it.object.metadata)));
+  const children = new Set(facts.children.map((it) => describe(it.object, it.object.metadata) + inCluster(it.cluster)));
   const sections = {
     Conditions: conditionLines(facts),
     Finalizers: (object.metadata.finalizers ?? []).map((name) => line(name)),

@@ -21,6 +21,8 @@ export interface FieldChange {
 
 export interface Change {
   readonly action: "create" | "update" | "delete" | "recreate";
+  /** For a second cluster, `<namespace>/<name>` of the Secret that leads there. */
+  readonly cluster?: string;
   readonly apiVersion: string;
   readonly kind: string;
   readonly namespace: string | undefined;
@@ -131,4 +133,9 @@ export function changeOf(entry: Entry, secrets: SecretValues): Change[] {
       restarts: restarts(entry),
     },
   ];
+}
+
+/** What follows an object's name. It is empty for the resource's own cluster. */
+export function inCluster(cluster: string | undefined): string {
+  return cluster === undefined ? "" : ` in the cluster of ${cluster}`;
 }

@@ -4,17 +4,20 @@ import { type Definition, hasInventory } from "../../runtime/controller/define/d
 import type { Entries } from "../../runtime/controller/records/format.js";
 import { RecordStore } from "../../runtime/controller/records/record-store.js";
 import { dryRecords, keepsRecords } from "../../runtime/controller/records/resource-record.js";
+import { savedKubeconfigs } from "../../runtime/controller/remote/saved-kubeconfigs.js";
 import { runOnce, type SingleRun } from "../../runtime/controller/run-once.js";
 import { declaredKinds } from "../../runtime/controller/tracking/watched-kind.js";
 import { settlesWithin } from "../../runtime/core/clock.js";
 import { explainError, findApiError } from "../../runtime/core/errors.js";
 import { cachedForm } from "../../runtime/informer/cached-form.js";
 import { groupOf, isSecret, type Kind, kindId, resourceName } from "../../runtime/resource/kind.js";
-import { describe, refOf, type StoredObject } from "../../runtime/resource/metadata.js";
+import { describe, keyOf, refOf, type StoredObject } from "../../runtime/resource/metadata.js";
 import type { ObjectOverlay } from "../../tooling/simulation/object-overlay.js";
 import { overlayCluster } from "../../tooling/simulation/overlay-cache.js";
 import type { SecretValues } from "../../tooling/simulation/secret-values.js";
+import { simulatedRemotes } from "../../tooling/simulation/simulated-remotes.js";
 import { simulatedInventories } from "../../tooling/simulation/simulated-target.js";
+import { inCluster } from "./changes.js";
 import { PreviewedExternal } from "./outside-things.js";
 import { type Outcome, PreviewAttempt, type PreviewCluster, type RunPreview, SILENT } from "./preview-attempt.js";
 
@@ -162,6 +165,13 @@ export class ControllerPreview {
     const { snapshot, watched } = this.#cluster;
     const onUnreadable = (why: string): void => void attempt.stops.push(why);
     const view = { home: object.metadata.namespace, watched, onUnlisted, onUnreadable };
+    const remotes = simulatedRemotes({
+      reach: async (kubeconfig, secret) => {
+        const remote = await this.#cluster.remotes.of(kubeconfig);
+        return remote.is === "up" ? attempt.enter(remote, keyOf(secret)) : remote;
+      },
+      readSaved: (record, id) => savedKubeconfigs(attempt.client, this.#cluster.client.namespace).read(record, id),
+    });
     const environment = {
       cluster: overlayCluster(attempt.client, attempt.overlay, definition.kind, (kind) => snapshot.baseOf(kind, view)),
       inventories: simulatedInventories(definition, {
@@ -172,7 +182,7 @@ export class ControllerPreview {
           if (objects.covers(namespace)) await snapshot.load(kind, namespace);
           return objects;
         },
-      }),
+      }, remotes),
       records: dryRecords(this.#records),
       logger: SILENT,
       events: { record: () => undefined },
@@ -186,8 +196,9 @@ export class ControllerPreview {
     const claims = { client: this.#setup.client, recordsNamespace: this.#cluster.client.namespace };
     const single = await attempt.guarded(() => runOnce({ ...definition, externals }, environment, object, claims));
     const reads = (single.run.reads?.versions() ?? []).map(([id, version]) => {
-      const [, kind = "", ...key] = id.split(" ");
-      const name = describe({ kind }, refOf(key.join(" ")));
+      const [named = "", place] = id.split(" in ");
+      const [, kind = "", ...key] = named.split(" ");
+      const name = `${describe({ kind }, refOf(key.join(" ")))}${inCluster(place)}`;
       return version === undefined
         ? { object: attempt.secrets.hiddenIn(name), exists: false }
         : { object: name, exists: true };

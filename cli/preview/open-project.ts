@@ -6,6 +6,7 @@ import { loadProject, type Project } from "../../generator/project/project.js";
 import { forceDryRun } from "../../tooling/simulation/force-dry-run.js";
 import { asOurs, refuseSideEffects } from "../../tooling/simulation/guard.js";
 import type { PreviewCluster } from "./preview-attempt.js";
+import { RemoteSnapshots } from "./remote-snapshots.js";
 import type { SecretValues } from "../../tooling/simulation/secret-values.js";
 import { Snapshot } from "../../tooling/simulation/snapshot.js";
 
@@ -54,6 +55,7 @@ export async function openProject(
     project,
     client,
     snapshot: new Snapshot(client),
+    remotes: new RemoteSnapshots(client, (remote) => everySecret.listeningTo(remote)),
     watched: namespaces,
     allowsSideEffects: allowSideEffects ?? false,
     operatorNamespace: namespace,

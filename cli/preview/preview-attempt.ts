@@ -6,8 +6,10 @@ import { type Action, dryRunServer, type DryRunNotes } from "../../tooling/simul
 import { asUsers } from "../../tooling/simulation/guard.js";
 import { ObjectOverlay } from "../../tooling/simulation/object-overlay.js";
 import { SecretValues } from "../../tooling/simulation/secret-values.js";
+import type { SimulatedRemote } from "../../tooling/simulation/simulated-remotes.js";
 import type { Snapshot } from "../../tooling/simulation/snapshot.js";
 import { type Change, changeOf } from "./changes.js";
+import type { RemoteSnapshot, RemoteSnapshots } from "./remote-snapshots.js";
 
 export type Outcome =
   | { readonly is: "done" | "filtered" }
@@ -33,6 +35,7 @@ export interface PreviewCluster {
   /** It sends through `forceDryRun`. */
   readonly client: Client;
   readonly snapshot: Snapshot;
+  readonly remotes: RemoteSnapshots;
   /** Empty for all. */
   readonly watched: readonly string[];
   readonly allowsSideEffects: boolean;
@@ -47,21 +50,54 @@ export class PreviewAttempt {
   readonly overlay: ObjectOverlay;
   readonly client: Client;
   readonly #controller: string;
+  readonly #remotes = new Map<RemoteSnapshot, SimulatedRemote>();
   readonly #outside: Action[] = [];
   readonly #notes: DryRunNotes = { actions: [], caveats: new Set() };
 
   constructor({ client, snapshot }: PreviewCluster, controller: string, inherited?: SecretValues) {
     this.#controller = controller;
     this.secrets = new SecretValues(inherited);
-    this.overlay = new ObjectOverlay(dryRunServer(snapshot, this.#notes), {
+    ({ overlay: this.overlay, client: this.client } = this.#overlaid(client, snapshot));
+  }
+
+  /** `name` is what the report calls the cluster. */
+  enter(remote: RemoteSnapshot, name: string): SimulatedRemote {
+    const { identity, snapshot } = remote;
+    const known = this.#remotes.get(remote);
+    if (known) return known;
+    const view = {
+      home: undefined,
+      watched: [],
+      // `objectsOf` has listed whatever is read.
+      onUnlisted: () => undefined,
+      onUnreadable: (why: string) => void this.stops.push(`in the cluster of ${name}, ${why}`),
+    };
+    const entered: SimulatedRemote = {
+      is: "up",
+      place: name,
+      identity,
+      ...this.#overlaid(remote.client, snapshot),
+      kinds: snapshot.kinds,
+      async objectsOf(kind, namespace) {
+        await snapshot.load(kind, namespace);
+        return snapshot.baseOf(kind, { ...view, home: namespace });
+      },
+    };
+    this.#remotes.set(remote, entered);
+    return entered;
+  }
+
+  #overlaid(real: Client, snapshot: Snapshot): { overlay: ObjectOverlay; client: Client } {
+    const overlay = new ObjectOverlay(dryRunServer(snapshot, this.#notes), {
       onRefused: (what) => this.stops.push(`it depends on ${what}`),
       // A Secret in a namespace that does not exist yet never reaches the server.
       onWrite: ({ kind }, object) => isSecret(kind) && this.secrets.note(object),
     });
-    this.client = client.derive(
-      { fieldManager: `kubewright-${controller}`, backend: this.overlay },
-      { send: this.secrets.listeningTo(client.parts.requester.settings.send), logger: SILENT },
+    const client = real.derive(
+      { fieldManager: `kubewright-${this.#controller}`, backend: overlay },
+      { send: this.secrets.listeningTo(real.parts.requester.settings.send), logger: SILENT },
     );
+    return { overlay, client };
   }
 
   wouldCall(verb: string, target: string): void {
@@ -84,11 +120,15 @@ export class PreviewAttempt {
     const message = "message" in outcome ? { message: secrets.hiddenIn(outcome.message) } : {};
     const reason = "reason" in outcome ? { reason: secrets.hiddenIn(outcome.reason) } : {};
     const hidden = ({ verb, target }: Action): Action => ({ verb, target: secrets.hiddenIn(target) });
+    const changesIn = ({ entries }: ObjectOverlay): Change[] => entries.flatMap((entry) => changeOf(entry, secrets));
+    const remoteChanges = [...this.#remotes.values()].flatMap((remote) =>
+      changesIn(remote.overlay).map((change) => ({ ...change, cluster: remote.place })),
+    );
     return {
       controller: this.#controller,
       resource,
       outcome: { ...outcome, ...reason, ...message },
-      changes: overlay.entries.flatMap((entry) => changeOf(entry, secrets)),
+      changes: [...changesIn(overlay), ...remoteChanges],
       actions: this.#notes.actions.map(hidden),
       outside: this.#outside.map(hidden),
       caveats: secrets.hiddenIn([...this.#notes.caveats, ...caveats]),

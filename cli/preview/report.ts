@@ -3,7 +3,7 @@ import { getOrCreate } from "../../runtime/core/collections.js";
 import { printable } from "../../runtime/core/log-format.js";
 import { cutToCharacters } from "../../runtime/core/text.js";
 import { keyOf } from "../../runtime/resource/metadata.js";
-import type { Change, FieldChange } from "./changes.js";
+import { type Change, type FieldChange, inCluster } from "./changes.js";
 import type { RunPreview } from "./preview-attempt.js";
 
 export type Tone = "plain" | "good" | "warning" | "danger";
@@ -62,7 +62,7 @@ function groupLines([first, ...others]: [Change, ...Change[]]): Line[] {
   const names = [first, ...others].map(keyOf);
   const subject = others.length > 0 ? `${names.length} ${plural(first.kind)}` : `${first.kind} ${names[0]}`;
   const restart = first.restarts ? `, which ${others.length > 0 ? "restart" : "restarts"}` : "";
-  const heading = `${mark} ${subject}${restart}${others.length > 0 ? `: ${someOf(names)}` : ""}`;
+  const heading = `${mark} ${subject}${inCluster(first.cluster)}${restart}${others.length > 0 ? `: ${someOf(names)}` : ""}`;
   const fields = first.fields.map((field, index) => {
     const varies = others.some((other) => JSON.stringify(other.fields[index]) !== JSON.stringify(field));
     return line(`    ${fieldLine(field)}${varies ? ` (in ${names[0]}; others differ)` : ""}`);
@@ -77,8 +77,9 @@ function byValues(alike: [Change, ...Change[]]): [Change, ...Change[]][] {
 }
 
 export function changeLines(changes: readonly Change[]): Line[] {
-  const likenessOf = ({ apiVersion, kind, restarts, fields }: Change): string =>
+  const likenessOf = ({ cluster, apiVersion, kind, restarts, fields }: Change): string =>
     JSON.stringify([
+      cluster,
       apiVersion,
       kind,
       restarts,

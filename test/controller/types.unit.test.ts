@@ -19,7 +19,12 @@ const anyKind = 'dynamicKinds: { groups: "*" }';
 const bundleHelper =
   "const helper = (ctx: Context<typeof Widget, { dynamicKinds: true }>) => ctx.applyAll([], { asOperator: true });";
 
+const remote = (body, options = "owns: [Service], reads: [Secret]") =>
+  widget(`const far = await ctx.cluster({ secret: "a" }); ${body}`, `remote: { ${options} }`);
+
 const ACCEPTED = [
+  remote('ctx.readyWhen(await far.apply(Service, {})); (await far.require(Secret, "a")).data?.a; await far.list(Service); far.keep(Service, "b");'),
+  remote("ctx.readyWhen(...(await far.applyAll([{}])));", `${anyKind}, servers: ["*.example.com"]`),
   widget(
     'const all = await ctx.applyAll([{}], { serviceAccount: "a", adopt: true }); const uid: string | undefined = all[0]?.metadata.uid; ctx.readyWhen(...all, widget); await ctx.prune({ namespaces: true, customResourceDefinitions: true });',
     'dynamicKinds: { groups: ["", "apps"], only: "serviceAccount" }',
@@ -78,6 +83,13 @@ const ACCEPTED = [
 ];
 
 const REFUSED = [
+  [widget('await ctx.cluster({ secret: "a" });'), "add remote to the controller"],
+  [remote("await far.apply(Secret, {});"), "declare this kind in remote.owns"],
+  [remote('await far.get(Pod, "a");'), "declare this kind in remote.reads"],
+  [remote("await far.applyAll([]);"), "add dynamicKinds to remote"],
+  [remote('await far.applyAll([], { serviceAccount: "a" });', anyKind), "serviceAccount"],
+  [remote("await ctx.apply(Service, {});"), "declare this kind in owns"],
+  [remote("await ctx.cluster({ secret: widget.spec.text });"), "undefined"],
   [widget("await ctx.applyAll([], { asOperator: true });"), "add dynamicKinds to the controller"],
   [`${bundleHelper} ${widget("await helper(ctx);")}`, "applyAll"],
   [widget("await ctx.applyAll([]);", anyKind), "Expected 2 arguments"],

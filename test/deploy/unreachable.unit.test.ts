@@ -4,17 +4,20 @@ import { unitsOf } from "../../cli/deploy/units.js";
 import { loadProject } from "../../generator/project/project.js";
 import { scratch } from "../support/files.js";
 
+const REMOTE = ["controller/remote", "js-yaml", "@exodus/bytes"];
+
 const controller = (name, options, body = "") => `import { defineController } from "kubewright";
   import { updateWorkload } from "kubewright/workloads";
   import { ClusterRole, Deployment, Pod } from "kubewright/kinds";
   export default defineController(Pod, { name: "${name}", ${options} reconcile() { ${body} } });`;
 
-test("an image holds the code for inventories and for workloads only if it can reach that", async () => {
+test("an image holds the code for inventories, second clusters and workloads only if it can reach that", async () => {
   const root = scratch({
     "package.json": '{"type":"module"}',
     "kubewright.config.ts": 'export default { name: "shop" }',
     "src/controllers/bundles.ts": controller("bundles", 'dynamicKinds: { groups: "*" },'),
     "src/controllers/direct.ts": controller("direct", "", "console.log(updateWorkload);"),
+    "src/controllers/fleet.ts": controller("fleet", "remote: { owns: [Deployment] },"),
     "src/controllers/plain.ts": controller("plain", ""),
     "src/controllers/roles.ts": controller("roles", "owns: [ClusterRole],"),
     "src/controllers/rollouts.ts": controller("rollouts", "workloads: [Deployment],"),
@@ -23,15 +26,16 @@ test("an image holds the code for inventories and for workloads only if it can r
   const held = {};
   for (const unit of [...unitsOf(project, false), ...unitsOf(project, true)]) {
     const { sources } = JSON.parse((await bundleUnit(project, unit)).get("operator-main.mjs.map"));
-    const has = (path) => sources.some((source) => source.includes(`/runtime/${path}`));
-    held[unit.name] = ["controller/inventory", "workloads/supervise", "workloads/update"].filter(has);
+    const has = (path) => sources.some((source) => [`/runtime/${path}`, `/node_modules/${path}/`].some((it) => source.includes(it)));
+    held[unit.name] = ["controller/inventory", "workloads/supervise", "workloads/update", ...REMOTE].filter(has);
   }
   expect(held).toEqual({
     bundles: ["controller/inventory"],
     direct: ["workloads/update"],
+    fleet: ["controller/inventory", ...REMOTE],
     plain: [],
     roles: ["controller/inventory"],
     rollouts: ["workloads/supervise", "workloads/update"],
-    shop: ["controller/inventory", "workloads/supervise", "workloads/update"],
+    shop: ["controller/inventory", "workloads/supervise", "workloads/update", ...REMOTE],
   });
 });

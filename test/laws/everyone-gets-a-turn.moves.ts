@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { requeueAfter } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
 
-export const declarations = { owns: [ConfigMap] };
+export const declarations = { owns: [ConfigMap], remote: { owns: [ConfigMap] } };
 
 /** It is due again at once, so a few of these keep every worker busy. */
 export const poller = {
@@ -20,6 +20,17 @@ export const poller = {
 };
 
 const oneOff = { title: "one-off", run: (_, turn) => turn.reachedEnd() };
+
+/** The Secret `edge` leads to a cluster that answers. */
+const mirror = {
+  title: "mirror",
+  async run(ctx, turn) {
+    const edge = await ctx.cluster({ secret: "edge" });
+    await edge.apply(ConfigMap, { metadata: { name: `${turn.name}-remote` } });
+    await ctx.prune();
+    turn.reachedEnd();
+  },
+};
 
 const inputs = {
   label: (value) => ({ metadata: { labels: { seen: `v${value}` } } }),
@@ -66,7 +77,7 @@ function churning({ input, step, period }) {
 
 const keyOf = (table) => fc.constantFrom(...Object.keys(table));
 
-export const moves = fc.oneof(fc.constant(poller), fc.constant(oneOff), {
+export const moves = fc.oneof(fc.constant(poller), fc.constant(oneOff), fc.constant(mirror), {
   weight: 2,
   arbitrary: fc
     .record({ input: keyOf(inputs), step: keyOf(steps), period: fc.constantFrom(2, 3, Infinity) })

@@ -1,7 +1,10 @@
 // The law: under any load, each resource that is due runs, and gets to the end of its run, within a bounded number of
 // others' runs. Among n resources, one that is due waits for at most 5 n runs, and needs at most 5 of its own.
 import fc from "fast-check";
+import { Secret } from "kubewright/kinds";
 import { expect, test } from "vitest";
+import { Postponed } from "../../runtime/controller/define/early-exits.js";
+import { kubeconfigFor } from "../../tooling/control-plane/endpoint.js";
 import { ManualClock } from "../support/clock.js";
 import { freshNamespace } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
@@ -28,6 +31,7 @@ test.each(fc.sample(scenarios, { seed: SEED, numRuns: ROUNDS }))(
   "everyone gets a turn, in scenario %#",
   async ({ concurrency, backlog, live }) => {
     const { client, endpoint } = await freshNamespace();
+    await client.create(Secret, { metadata: { name: "edge" }, stringData: { value: kubeconfigFor(endpoint) } });
     const clock = new ManualClock();
     const load = Array.from({ length: concurrency + 3 }, () => poller);
     const resources = [...backlog, ...load, ...live].map((move, index) => ({
@@ -63,10 +67,15 @@ test.each(fc.sample(scenarios, { seed: SEED, numRuns: ROUNDS }))(
           self.hasReachedEnd = true;
         },
       };
+      let isPostponed = false;
       try {
         return await self.move.run(ctx, turn);
+      } catch (error) {
+        isPostponed = error instanceof Postponed;
+        throw error;
       } finally {
-        self.waited = 0;
+        // It is not due until its cluster has answered.
+        self.waited = isPostponed ? undefined : 0;
       }
     };
 

@@ -4,7 +4,7 @@ import { ConfigMap, Deployment, Secret } from "kubewright/kinds";
 import { Flat, Widget } from "../support/kinds.js";
 import { deploymentSpec } from "../support/sandbox.js";
 import { Entry, Store } from "./outside.js";
-import { accountWith, farFrom, roleWith } from "./subject.js";
+import { accountWith, EDGE, farFrom, roleWith } from "./subject.js";
 
 export const KINDS = [ConfigMap, Secret, Deployment, Flat];
 
@@ -51,8 +51,17 @@ export const BUNDLE_MOVES = {
     ctx.apply(ConfigMap, { metadata: { ...meta("far"), namespace: farFrom(namespace) }, data: { [`key${n}`]: "1" } }),
 };
 
+/** The same holds for these. Their names tell their objects from those of the first cluster. */
+export const REMOTE_MOVES = {
+  "apply a remote child": async (ctx, { meta }, n) =>
+    (await ctx.cluster(EDGE)).apply(ConfigMap, { metadata: meta(n === 2 ? "remote-2" : "remote"), data: { [`key${n}`]: "1" } }),
+  "read or delete a remote child": async (ctx, { ref }, n) =>
+    (await ctx.cluster(EDGE))[n ? "delete" : "get"](ConfigMap, ref("remote")),
+};
+
 export const MOVES = {
   ...BUNDLE_MOVES,
+  ...REMOTE_MOVES,
   "apply a child": applyMap("child", (n) => ({ a: `${n}`, b: "1" })),
   "apply a child with other keys": applyMap("child", (n) => ({ [`key${n}`]: "1" })),
   "apply a new child": applyMap("new", (n) => ({ [`key${n}`]: "1", a: "1" })),

@@ -6,15 +6,16 @@ import { reconcileOnce, withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { changeOf } from "../../cli/preview/changes.js";
 import { ControllerPreview } from "../../cli/preview/controller-preview.js";
+import { RemoteSnapshots } from "../../cli/preview/remote-snapshots.js";
 import { findApiError } from "../../runtime/core/errors.js";
 import { forceDryRun } from "../../tooling/simulation/force-dry-run.js";
 import { SecretValues } from "../../tooling/simulation/secret-values.js";
 import { Snapshot } from "../../tooling/simulation/snapshot.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
-import { BUNDLE_MOVES, EARLIER_RUN, KINDS, MOVES, UNTOLD_MOVES } from "./one-truth.moves.js";
+import { BUNDLE_MOVES, EARLIER_RUN, KINDS, MOVES, REMOTE_MOVES, UNTOLD_MOVES } from "./one-truth.moves.js";
 import { Entry, Store, System } from "./outside.js";
-import { BUNDLED_KINDS, casesOf, farFrom, prepareForBundles } from "./subject.js";
+import { BUNDLED_KINDS, casesOf, EDGE, edgeOf, farFrom, prepareForBundles } from "./subject.js";
 
 const CRDS = ["test/fixtures/kinds/crds.yaml"];
 const REVISION = "deployment.kubernetes.io/revision";
@@ -28,9 +29,12 @@ function namesOf({ name, namespace }) {
 }
 
 const hasBundles = ({ moves }) => moves.some(([move]) => BUNDLE_MOVES[move]);
+const hasRemote = ({ moves }) => moves.some(([move]) => REMOTE_MOVES[move]);
+const isRemote = ({ metadata }) => metadata.name.includes("-remote");
 
-async function objectsOf(client, { namespace, name }, script) {
+async function objectsOf(client, { namespace, name }, script, edge) {
   const lists = KINDS.map((kind) => client.list(kind, { namespace }));
+  if (hasRemote(script)) lists.push(edge.list(ConfigMap, { namespace }));
   if (hasBundles(script)) {
     lists.push(
       client.list(ServiceAccount, { namespace }),
@@ -62,8 +66,9 @@ function refusalOf(error) {
 }
 
 /** A run takes its resource's script out of `scripts`, if there is one, and fills in what it saw. */
-function controllerFor(scripts, system, listsChildren = scripts.some(hasBundles)) {
+function controllerFor(scripts, system, listsChildren = scripts.some(hasBundles), reachesOut = scripts.some(hasRemote)) {
   return defineController(Widget, {
+    remote: reachesOut ? { owns: [ConfigMap] } : undefined,
     owns: KINDS.map((of) => (listsChildren && of === ConfigMap ? { of, anyNamespace: true } : of)),
     dynamicKinds: listsChildren ? BUNDLED_KINDS : undefined,
     writes: [ConfigMap],
@@ -76,16 +81,19 @@ function controllerFor(scripts, system, listsChildren = scripts.some(hasBundles)
     externals: [Store, Entry],
     setup: () => ({ system }),
     async reconcile({ metadata }, ctx) {
-      const index = scripts.findIndex(({ name }) => name === metadata.name);
-      if (index < 0) return;
-      const [script] = scripts.splice(index, 1);
+      const script = scripts.find(({ name }) => name === metadata.name);
+      if (!script) return;
+      // A real run is postponed until the cluster has answered, and must keep its script for the next.
+      const edge = hasRemote(script) && (await ctx.cluster(EDGE));
+      if (edge) await edge.get(ConfigMap, "any");
+      scripts.splice(scripts.indexOf(script), 1);
       const names = namesOf(metadata);
       const seen = [];
       for (const [move, n] of script.moves) {
         const doing = Promise.resolve().then(() => (MOVES[move] ?? UNTOLD_MOVES[move])(ctx, names, n));
         seen.push([move, n, await doing.then(gistOf, refusalOf)]);
       }
-      script.seen = { steps: seen, atEnd: (await objectsOf(ctx.client, names, script)).map(gistOf) };
+      script.seen = { steps: seen, atEnd: (await objectsOf(ctx.client, names, script, edge.client)).map(gistOf) };
     },
   });
 }
@@ -95,7 +103,7 @@ async function previewed({ client: real, recordsNamespace }, resource, script, s
     { namespace: recordsNamespace },
     { send: forceDryRun(real.parts.requester.settings.send) },
   );
-  const cluster = { client, snapshot: new Snapshot(client), watched: [], allowsSideEffects: true };
+  const cluster = { client, snapshot: new Snapshot(client), remotes: new RemoteSnapshots(client), watched: [], allowsSideEffects: true };
   const preview = new ControllerPreview(controllerFor([script], system).definition, cluster);
   await preview.setUp();
   return (await preview.run(resource)).report;
@@ -110,7 +118,7 @@ async function runReally(sandbox, pending, scripts, trigger) {
   await sandbox.settle();
   const stateOf = async ({ name, moves }) => ({
     resource: await client.get(Widget, { name }),
-    objects: await objectsOf(client, namesOf({ name, namespace }), { moves }),
+    objects: await objectsOf(client, namesOf({ name, namespace }), { moves }, await edgeOf(sandbox)),
   });
   return Promise.all(scripts.map(stateOf));
 }
@@ -123,7 +131,9 @@ async function simulated(sandbox, { name, moves }, { resource, objects }, system
     { of: Entry, key: `${name}-entry0`, mark: system.things.get(`${name}-entry0`).mark },
   ];
   const deps = { system: system.copy() };
-  const record = await reconcileOnce(controllerFor([offline]), resource, { objects, crds: CRDS, made, deps });
+  const clusters = hasRemote(offline) ? { edge: { objects: objects.filter(isRemote) } } : {};
+  const given = { objects: objects.filter((it) => !isRemote(it)), clusters, crds: CRDS, made, deps };
+  const record = await reconcileOnce(controllerFor([offline]), resource, given);
   return { dry, preview, offline, record };
 }
 
@@ -135,7 +145,9 @@ function compare(real, { dry, preview, offline, record }, start, end, outside) {
     const [live, now] = [before, after].map((all) => all.find((it) => idOf(it) === id));
     const deleted = live && now && live.metadata.uid !== now.metadata.uid ? "with-dependents" : undefined;
     const withoutStatus = (object) => object && { ...object, status: undefined };
-    return changeOf({ live: withoutStatus(live), now: withoutStatus(now), deleted }, new SecretValues());
+    const where = isRemote(live ?? now) && { cluster: `${resource.metadata.namespace}/edge` };
+    const entry = { live: withoutStatus(live), now: withoutStatus(now), deleted };
+    return changeOf(entry, new SecretValues()).map((change) => ({ ...change, ...where }));
   });
   const ours = (fields) => fields.filter(({ path }) => !path.includes(REVISION));
   const byId = (all) => Object.fromEntries(all.map((it) => [idOf(it), { ...it, fields: ours(it.fields) }]));
@@ -162,7 +174,7 @@ function compare(real, { dry, preview, offline, record }, start, end, outside) {
     expect.soft(record.status, steps).toEqual(status);
     const lists = { create: ["applied", "created"], update: ["applied", "updated"], delete: ["deleted"] };
     for (const change of changes) {
-      const recorded = (lists[change.action] ?? lists.delete).flatMap((list) => record[list]);
+      const recorded = (lists[change.action] ?? lists.delete).flatMap((list) => (change.cluster ? record.clusters.edge : record)[list]);
       expect.soft(recorded.map(idOf), `the record of ${steps}`).toContain(idOf(change));
     }
   }
@@ -175,9 +187,10 @@ async function compareAll(sandbox, cases) {
   const system = new System();
   const scripts = cases.map((moves, index) => ({ name: `case-${index}`, moves }));
   if (scripts.some(hasBundles)) await prepareForBundles(sandbox);
-  await sandbox.run(controllerFor(pending, system, scripts.some(hasBundles)));
+  if (scripts.some(hasRemote)) await sandbox.secondCluster(EDGE);
+  await sandbox.run(controllerFor(pending, system, scripts.some(hasBundles), scripts.some(hasRemote)));
   const earlier = scripts.map((script) => {
-    const moves = [...EARLIER_RUN, ...(hasBundles(script) ? Object.keys(BUNDLE_MOVES) : [])];
+    const moves = [...EARLIER_RUN, ...(hasBundles(script) ? Object.keys(BUNDLE_MOVES) : []), ...(hasRemote(script) ? Object.keys(REMOTE_MOVES) : [])];
     return { name: script.name, moves: moves.map((move) => [move, 0]) };
   });
   const starts = await runReally(sandbox, pending, earlier, async ({ name, meta }) => {
@@ -218,8 +231,8 @@ test("both can tell of a repair and of a test that fails, and only a preview of 
   ]);
 });
 
-test("both can tell of bundles, and of what is pruned from them", async () => {
-  const moves = ["apply a bundle as the operator", "apply a bundle as an account", "prune"].map((move) => [move, 2]);
+test("both can tell of bundles and of remote children, and of what is pruned from them", async () => {
+  const moves = ["apply a bundle as the operator", "apply a bundle as an account", "apply a remote child", "prune"].map((move) => [move, 2]);
   expect(await compared([moves])).toEqual([{ previewTells: true, recordTells: true }]);
 });
 

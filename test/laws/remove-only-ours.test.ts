@@ -11,6 +11,7 @@ import {
   a,
   casesOf,
   createResource,
+  edgeOf,
   editing,
   farFrom,
   inAnyOrder,
@@ -55,22 +56,23 @@ const occupying = (keys) => (_client, _manager, system) => {
 };
 
 /** Copies each listed child of the part x with all its marks. */
-async function copyingListed(client) {
+async function copyingListed(client, _manager, _system, edge) {
   const { namespace } = client;
   const far = { name: "x", namespace: farFrom(namespace) };
   const places = [
     [ClusterRole, { name: `${namespace}-x` }],
     [ServiceAccount, far],
     [ConfigMap, far],
+    [ConfigMap, { name: "remote-x" }, edge],
   ];
   const copies = await Promise.all(
-    places.map(async ([kind, ref]) => {
-      const { labels, annotations } = (await client.get(kind, ref)).metadata;
-      return [kind, await client.create(kind, { metadata: { ...ref, name: `${ref.name}-copy`, labels, annotations } })];
+    places.map(async ([kind, ref, its = client]) => {
+      const { labels, annotations } = (await its.get(kind, ref)).metadata;
+      return [its, kind, await its.create(kind, { metadata: { ...ref, name: `${ref.name}-copy`, labels, annotations } })];
     }),
   );
   return () =>
-    Promise.all(copies.map(async ([kind, copy]) => expect(await client.get(kind, copy.metadata)).toEqual(copy)));
+    Promise.all(copies.map(async ([its, kind, copy]) => expect(await its.get(kind, copy.metadata)).toEqual(copy)));
 }
 
 /** What these make outlives the resource. */
@@ -98,6 +100,7 @@ const OTHERS_MOVES = {
   }),
   "key-keeper": adding(Secret, "a", ["data", "their-key"], btoa("only copy")),
   "file-keeper": adding(ConfigMap, "x", ["data", "their-file"], "k".repeat(500 * 1024)),
+  "remote-keeper": (_client, manager, _system, edge) => adding(ConfigMap, "remote-x", ["data", "theirs"], "1")(edge, manager),
   copier: copying(ConfigMap, "x"),
 };
 
@@ -118,7 +121,7 @@ test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves
       await createResource(sandbox);
       await sandbox.settle();
       for (const [index, name] of moves.entries()) {
-        if (OTHERS_MOVES[name]) checks.push(await OTHERS_MOVES[name](sandbox.client, name, system));
+        if (OTHERS_MOVES[name]) checks.push(await OTHERS_MOVES[name](sandbox.client, name, system, await edgeOf(sandbox)));
         if (OUTSIDE_MOVES[name]) outsideChecks.push(checks.at(-1));
         for (const change of CHANGES[name] ?? []) {
           const runsBefore = sandbox.runCount;
@@ -139,7 +142,7 @@ test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves
       for (const check of outsideChecks) await check();
       expect(system.things.size).toBe(5);
       const left = (await listedChildren(sandbox)).map(({ metadata }) => metadata.name);
-      expect(left).toEqual([`${sandbox.namespace}-x-copy`, "x-copy", "x-copy"]);
+      expect(left).toEqual([`${sandbox.namespace}-x-copy`, "x-copy", "x-copy", "remote-x-copy"]);
     },
     { timeoutMs: 60_000 },
   ),

@@ -206,7 +206,7 @@ test.each(casesOf(scenarios, 1))(
     const migrations = 2;
     expect(clean.at(-2)).toMatchObject({ spec: { replicas: 3 }, everMade: { "Job a": migrations }, outside: ["a"] });
     expect(clean.at(-1)).toMatchObject({ ownerless: [], passwords: 1, outside: [], things: [], listed: [] });
-    expect(clean.at(-2).listed).toHaveLength(6);
+    expect(clean.at(-2).listed).toHaveLength(8);
 
     for (const trial of trials) {
       const writeOf = (index) => 1 + (trial[index][1] % Math.max(1, writeCounts[index]));

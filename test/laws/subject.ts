@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import fc from "fast-check";
 import { defineController } from "kubewright";
 import { ClusterRole, ConfigMap, Job, Namespace, Secret, ServiceAccount, StatefulSet } from "kubewright/kinds";
+import { REMOTE } from "../../testing/fault-injector.js";
 import { grant } from "../support/bundles.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
@@ -13,6 +14,9 @@ import { Entry, Store } from "./outside.js";
 export const a = { name: "a" };
 /** Each run needs this ConfigMap first, so deleting it makes runs return early. */
 export const GATE = { name: "gate" };
+
+export const EDGE = { secret: "edge" };
+export const edgeOf = (sandbox) => sandbox.clientFor(REMOTE);
 
 export const farFrom = (namespace) => `${namespace}-far`;
 
@@ -27,11 +31,13 @@ export const BUNDLED_KINDS = { groups: ["", "rbac.authorization.k8s.io"] };
 export const roleWith = (metadata) => ({ apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata });
 export const accountWith = (metadata) => ({ apiVersion: "v1", kind: "ServiceAccount", metadata });
 
-/** Each part has a cluster-scoped child, one that a tenant's account applies, and a declared one in another namespace. */
+/** Each part has a cluster-scoped child, one that a tenant's account applies, and declared ones in another namespace and cluster. */
 async function applyListed(ctx, home, { parts, image }) {
   const labels = { home, image: `${image}` };
   const far = (name) => ({ name, namespace: farFrom(home), labels });
+  const edge = await ctx.cluster(EDGE);
   await Promise.all([
+    ...parts.map((part) => edge.apply(ConfigMap, { metadata: { name: `remote-${part}`, labels } })),
     ctx.applyAll(
       parts.map((part) => roleWith({ name: `${home}-${part}`, labels })),
       { asOperator: true },
@@ -60,6 +66,7 @@ export function subject(outside, system) {
   return defineController(Widget, {
     owns: [StatefulSet, Job, Secret, { of: ConfigMap, anyNamespace: true }],
     dynamicKinds: BUNDLED_KINDS,
+    remote: { owns: [ConfigMap] },
     externals: [Store, Entry],
     setup: () => ({ system }),
     readyCondition: "Ready",
@@ -96,16 +103,18 @@ export function subject(outside, system) {
 
 export async function createResource(sandbox) {
   const { client } = sandbox;
-  await prepareForBundles(sandbox);
+  await Promise.all([prepareForBundles(sandbox), sandbox.secondCluster(EDGE)]);
   await client.create(ConfigMap, { metadata: GATE });
   await client.create(Widget, { metadata: a, spec: { text: JSON.stringify(FIRST_WISH) } });
 }
 
 /** What `applyListed` has made, and copies of it. */
-export async function listedChildren({ client, namespace }) {
+export async function listedChildren(sandbox) {
+  const { client, namespace } = sandbox;
   const lists = [ClusterRole, ServiceAccount, ConfigMap].map((kind) =>
     client.list(kind, { labelSelector: { home: namespace } }),
   );
+  lists.push((await edgeOf(sandbox)).list(ConfigMap, { labelSelector: { home: namespace } }));
   return (await Promise.all(lists)).flatMap(({ items }) => items);
 }
 

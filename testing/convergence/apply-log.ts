@@ -3,8 +3,9 @@ import type { ChildOptions } from "../../runtime/controller/define/context-types
 import type { Controller, Definition } from "../../runtime/controller/define/definition.js";
 import { readManifests } from "../../runtime/controller/inventory/manifests.js";
 import { cloneJson, type JsonObject } from "../../runtime/core/json.js";
-import { isSecret, type Kind, type ObjectId, objectId } from "../../runtime/resource/kind.js";
+import { isSecret, type Kind, objectId } from "../../runtime/resource/kind.js";
 import type { StoredObject, StringMap } from "../../runtime/resource/metadata.js";
+import { REMOTE } from "../fault-injector.js";
 
 export interface Asked {
   /** Whether some fields would be made anew with the child. */
@@ -18,6 +19,8 @@ export interface Asked {
 interface Applier {
   readonly apply: (kind: Kind, body: JsonObject, options?: ChildOptions) => Promise<StoredObject>;
   readonly applyAll: (objects: unknown, options: unknown) => Promise<StoredObject[]>;
+  /** Only `ctx` has it. */
+  readonly cluster: (options: unknown) => Promise<Applier>;
 }
 
 function asStored(kind: Pick<Kind, "apiVersion" | "kind">, given: JsonObject): JsonObject {
@@ -30,28 +33,28 @@ function asStored(kind: Pick<Kind, "apiVersion" | "kind">, given: JsonObject): J
 
 /** What controllers last asked each child to be. Requests do not show that, as most applies need none. */
 export class ApplyLog {
-  readonly #asked = new Map<ObjectId, Asked>();
+  readonly #asked = new Map<string, Asked>();
 
   /** The same controller, with each `ctx.apply` and `ctx.applyAll` that succeeds noted here. */
   watching(controller: Controller): Controller {
     const { definition } = controller;
     const reconcile: Definition["reconcile"] = (object, ctx) =>
-      definition.reconcile(object, this.#noting(ctx as Applier));
+      definition.reconcile(object, this.#noting(ctx as Applier, ""));
     return { ...controller, definition: { ...definition, reconcile } };
   }
 
-  askedOf(child: StoredObject): Asked | undefined {
-    return this.#asked.get(objectId(child, child.metadata));
+  askedOf(path: string, child: StoredObject): Asked | undefined {
+    return this.#asked.get((path.startsWith(REMOTE) ? REMOTE : "") + objectId(child, child.metadata));
   }
 
   clear(): void {
     this.#asked.clear();
   }
 
-  #noting(ctx: Applier): Applier {
+  #noting(ctx: Applier, place: string): Applier {
     const apply: Applier["apply"] = async (kind, body, options) => {
       const child = await ctx.apply(kind, body, options);
-      this.#asked.set(objectId(kind, child.metadata), {
+      this.#asked.set(place + objectId(kind, child.metadata), {
         kind,
         hasOnce: Boolean(options?.once?.length),
         body: new OnceFields(kind, options?.once).without(asStored(kind, body)),
@@ -64,11 +67,12 @@ export class ApplyLog {
       for (const [index, { object }] of readManifests(objects, { groups: "*" }).entries()) {
         const child = children[index] as StoredObject;
         const body = asStored(child, object as unknown as JsonObject);
-        this.#asked.set(objectId(child, child.metadata), { kind: undefined, hasOnce: false, body });
+        this.#asked.set(place + objectId(child, child.metadata), { kind: undefined, hasOnce: false, body });
       }
       return children;
     };
-    const noting = { apply, applyAll };
+    const cluster: Applier["cluster"] = async (options) => this.#noting(await ctx.cluster(options), REMOTE);
+    const noting = { apply, applyAll, cluster };
     return new Proxy(ctx, {
       get: (target, key): unknown => Reflect.get(Object.hasOwn(noting, key) ? noting : target, key),
     });

@@ -1,6 +1,7 @@
 // Finds the children that no garbage collector will take, and whose resource has gone.
 import { markedOwnerOf, ownerIdentityOf } from "../../runtime/controller/children/child-owner.js";
 import type { Controller } from "../../runtime/controller/define/definition.js";
+import { remoteOwner } from "../../runtime/controller/remote/run-remote.js";
 import { sameKind } from "../../runtime/resource/kind.js";
 import { CustomResourceDefinition, Namespace } from "../../runtime/resource/kinds.generated.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
@@ -12,8 +13,10 @@ export function childrenLeftBehind(
   controllers: readonly Controller[],
 ): string[] {
   const resources = [...objects, ...sparing];
-  return controllers.flatMap(({ definition: { name, kind, owns } }) => {
-    const marks = new Set(resources.filter((it) => sameKind(it, kind)).map((it) => ownerIdentityOf(name, it).mark));
+  return controllers.flatMap(({ definition: { name, kind, owns: here, remote } }) => {
+    const owners = resources.filter((it) => sameKind(it, kind)).map((it) => ownerIdentityOf(name, it));
+    const marks = new Set(owners.flatMap((owner) => [owner.mark, remoteOwner(owner, owner.uid).mark]));
+    const owns = [...here, ...(remote?.owns ?? [])];
     // These stay if anything else would go with them.
     const mayStay = [Namespace, CustomResourceDefinition].filter((it) => !owns.some((owned) => sameKind(owned, it)));
     return objects.flatMap((object) => {

@@ -27,7 +27,7 @@ export function rollbacks(
     const [old, current] = [before.get(path), after.get(path)];
     const object = old ?? current;
     if (!object) return [];
-    const name = nameInSnapshot(sandbox, object);
+    const name = nameInSnapshot(sandbox, path, object);
     if (verb === "delete") return !old && expectation.hasStable(name) ? `the new leader deleted ${name}` : [];
     if (!old) return [];
     if (!current) return `the new leader brought back ${name}`;

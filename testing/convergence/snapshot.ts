@@ -1,5 +1,6 @@
 import { compareText, digest, formatPath, isObject } from "../../runtime/core/json.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
+import { REMOTE } from "../fault-injector.js";
 import type { Sandbox } from "../sandbox.js";
 
 interface Entry {
@@ -33,8 +34,9 @@ export function neutralText(sandbox: Sandbox, text: string): string {
   return text.replaceAll(sandbox.namespace, "<sandbox>").replace(TIME, "<time>").replace(UUID, "<uid>");
 }
 
-export function nameInSnapshot(sandbox: Sandbox, object: StoredObject): string {
-  return neutralText(sandbox, describe(object, object.metadata));
+export function nameInSnapshot(sandbox: Sandbox, path: string, object: StoredObject): string {
+  const where = path.startsWith(REMOTE) ? " in the second cluster" : "";
+  return neutralText(sandbox, describe(object, object.metadata)) + where;
 }
 
 export function takeSnapshot(sandbox: Sandbox, objects: ReadonlyMap<string, StoredObject>): Snapshot {
@@ -50,7 +52,7 @@ export function takeSnapshot(sandbox: Sandbox, objects: ReadonlyMap<string, Stor
       secret(field) ? `(hidden, ${digest(value, 6)})` : neutral(JSON.stringify(value));
     return { kind: object.kind, fields: new Map(fields.map(([field, value]) => [neutral(field), text(field, value)])) };
   };
-  return new Map([...objects].map(([path, object]) => [nameInSnapshot(sandbox, object), entryOf(path, object)]));
+  return new Map([...objects].map(([path, object]) => [nameInSnapshot(sandbox, path, object), entryOf(path, object)]));
 }
 
 /** What two clean runs agree on. What they do not, such as a random name or an allocated address, is not compared. */

@@ -1,6 +1,7 @@
 // Edits and deletes children as a person would, and waits for the controller to put them right.
 // Promise: it asks only for what the controller has shown that it wants. A child that a run at rest does not apply,
 // and a value that differs between clean runs, are left alone.
+import type { Client } from "../../runtime/client/client.js";
 import { discoverKind } from "../../runtime/client/discovery.js";
 import { ApiError } from "../../runtime/core/errors.js";
 import { formatPath, valueAt } from "../../runtime/core/json.js";
@@ -32,6 +33,16 @@ const IRREPLACEABLE: readonly Kind[] = [
   Pod,
 ];
 
+/** A child, with the client for its cluster. */
+interface Target {
+  readonly client: Client;
+  readonly kind: Kind;
+  readonly child: StoredObject;
+  readonly path: string;
+  /** In a snapshot. */
+  readonly name: string;
+}
+
 function editedFor(kind: Kind, { path, value }: Field): string | number {
   const isEncoded = path[0] === "binaryData" || (isSecret(kind) && path[0] === "data");
   if (!isEncoded) return editedValue(value);
@@ -58,33 +69,36 @@ export class Tamperer {
   }
 
   /** Takes the children among `objects` in turn. False if there was nothing to tamper with. */
-  async tamper(type: Tampering, objects: readonly StoredObject[]): Promise<boolean> {
+  async tamper(type: Tampering, objects: readonly (readonly [string, StoredObject])[]): Promise<boolean> {
     let count = 0;
-    for (const child of objects) {
-      const asked = this.#log.askedOf(child);
-      const isStable = this.#expectation.hasStable(nameInSnapshot(this.#sandbox, child));
-      if (!asked || !isStable || child.metadata.deletionTimestamp) continue;
-      const kind = asked.kind ?? (await discoverKind(this.#sandbox.client, child.apiVersion, child.kind));
+    for (const [path, object] of objects) {
+      const asked = this.#log.askedOf(path, object);
+      const name = nameInSnapshot(this.#sandbox, path, object);
+      if (!asked || !this.#expectation.hasStable(name) || object.metadata.deletionTimestamp) continue;
+      const client = await this.#sandbox.clientFor(path);
+      const kind = asked.kind ?? (await discoverKind(client, object.apiVersion, object.kind));
       if (!kind) continue;
-      count += await (type === "hand-edit" ? this.#edit(kind, child, asked) : this.#delete(kind, child, asked));
+      const target = { client, kind, child: object, path, name };
+      count += await (type === "hand-edit" ? this.#edit(target, asked) : this.#delete(target, asked));
     }
     return count > 0;
   }
 
-  async #edit(kind: Kind, child: StoredObject, { body }: Asked): Promise<number> {
+  async #edit(target: Target, { body }: Asked): Promise<number> {
+    const { client, kind, child, path } = target;
     let count = 0;
     for (const sent of editableFields(body)) {
       if (count === EDITS_PER_CHILD) break;
-      const before = await this.#sandbox.client.get(kind, child.metadata);
+      const before = await client.get(kind, child.metadata);
       const field = asStoredIn(before, sent);
-      if (!before || !this.#isPredictable(child, field) || !(await this.#canEdit(kind, before, field))) continue;
-      await this.#patch(kind, child, field, editedFor(kind, field), { dryRun: false });
+      if (!before || !this.#isPredictable(target, field) || !(await this.#canEdit(target, before, field))) continue;
+      await this.#patch(target, field, editedFor(kind, field), { dryRun: false });
       await this.#expectRepair(
         `${formatPath(field.path)} of ${describe(kind, child.metadata)} was edited`,
         async () => {
           // A controller may take the value from the child on purpose, as with replicas that an autoscaler sets.
-          const hasGivenWay = occurrences(this.#log.askedOf(child)?.body, sent) < occurrences(body, sent);
-          const now = await this.#sandbox.client.get(kind, child.metadata);
+          const hasGivenWay = occurrences(this.#log.askedOf(path, child)?.body, sent) < occurrences(body, sent);
+          const now = await client.get(kind, child.metadata);
           return hasGivenWay || occurrences(now, field) >= occurrences(before, field);
         },
       );
@@ -93,13 +107,13 @@ export class Tamperer {
     return count;
   }
 
-  async #delete(kind: Kind, child: StoredObject, { body, hasOnce }: Asked): Promise<number> {
-    const { client } = this.#sandbox;
+  async #delete(target: Target, { body, hasOnce }: Asked): Promise<number> {
+    const { client, kind, child } = target;
     const objects = [...(await this.#sandbox.objects()).values()];
     const { uid, finalizers = [] } = child.metadata;
     const hasChildren = objects.some((object) => controllerOf(object)?.uid === uid);
     const holdsGeneratedData = editableFields(body).some(
-      (field) => field.path[0] === "data" && !this.#isPredictable(child, field),
+      (field) => field.path[0] === "data" && !this.#isPredictable(target, field),
     );
     const isIrreplaceable = IRREPLACEABLE.some((other) => sameKind(other, kind));
     if (isIrreplaceable || hasOnce || holdsGeneratedData || hasChildren || finalizers.length > 0) return 0;
@@ -113,18 +127,17 @@ export class Tamperer {
     return 1;
   }
 
-  #isPredictable(child: StoredObject, { path }: Field): boolean {
-    const sandbox = this.#sandbox;
-    return this.#expectation.compares(nameInSnapshot(sandbox, child), neutralText(sandbox, formatPath(path)));
+  #isPredictable({ name }: Target, { path }: Field): boolean {
+    return this.#expectation.compares(name, neutralText(this.#sandbox, formatPath(path)));
   }
 
   /** A number must be free to go down too, or the server could refuse the repair. */
-  async #canEdit(kind: Kind, child: StoredObject, field: Field): Promise<boolean> {
+  async #canEdit(target: Target, child: StoredObject, field: Field): Promise<boolean> {
     const { path, value } = field;
     if (valueAt(child, path) !== value) return false;
-    for (const other of typeof value === "number" ? [value + 1, value - 1] : [editedFor(kind, field)]) {
+    for (const other of typeof value === "number" ? [value + 1, value - 1] : [editedFor(target.kind, field)]) {
       try {
-        const answer = await this.#patch(kind, child, field, other, { dryRun: true });
+        const answer = await this.#patch(target, field, other, { dryRun: true });
         if (valueAt(answer, path) === value) return false;
       } catch (error) {
         if (error instanceof ApiError && error.code < 500) return false;
@@ -135,14 +148,13 @@ export class Tamperer {
   }
 
   #patch(
-    kind: Kind,
-    child: StoredObject,
+    { client, kind, child }: Target,
     { path }: Field,
     value: unknown,
     options: { dryRun: boolean },
   ): Promise<StoredObject> {
     const body = [{ op: "replace", path: pointerTo(path), value }];
-    return this.#sandbox.client.patch(kind, child.metadata, {
+    return client.patch(kind, child.metadata, {
       type: "json",
       body,
       fieldManager: "by-hand",

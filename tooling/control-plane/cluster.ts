@@ -9,6 +9,7 @@ import { installCrds } from "./install-crds.js";
 import type { LocalWebhooks } from "./webhooks/local-webhooks.js";
 
 const SHARED_CLUSTER = "KUBEWRIGHT_TEST_CLUSTER";
+const SECOND_SOCKET = "KUBEWRIGHT_TEST_SECOND_CLUSTER_SOCKET";
 const SHARED_SOCKET = "KUBEWRIGHT_TEST_CLUSTER_SOCKET";
 
 /** Options of `startTestCluster`. */
@@ -38,9 +39,12 @@ export class TestCluster {
   readonly controlPlane: ControlPlane;
   /** By the CRD's name. */
   readonly #converters = new Map<string, Promise<LocalWebhooks>>();
+  readonly #crds: TestClusterOptions["crds"];
+  #second: Promise<TestCluster> | undefined;
 
   /** @internal */
-  constructor(controlPlane: ControlPlane) {
+  constructor(controlPlane: ControlPlane, crds?: TestClusterOptions["crds"]) {
+    this.#crds = crds;
     this.controlPlane = controlPlane;
     this.client = connectTo(controlPlane.endpoint);
     this.kubeconfig = controlPlane.kubeconfig;
@@ -50,6 +54,12 @@ export class TestCluster {
   get handle(): ClusterHandle {
     const { endpoint, kubeconfig, binaries } = this.controlPlane;
     return { endpoint, kubeconfig, hasControllers: binaries.controllerManager !== undefined };
+  }
+
+  /** @internal Another control plane, with the CRDs that this one began with. It starts on first use, and stops with this one. */
+  second(): Promise<TestCluster> {
+    this.#second ??= startTestCluster({ crds: this.#crds });
+    return this.#second;
   }
 
   /** Installs or updates CRDs, and waits until they are served. */
@@ -79,6 +89,7 @@ export class TestCluster {
   /** Ends the processes and removes their files. That also happens if this process exits or is killed. */
   async stop(): Promise<void> {
     await Promise.allSettled([...this.#converters.values()].map(async (served) => (await served).stop()));
+    await (await this.#second?.catch(() => undefined))?.stop();
     await this.client.close();
     await this.controlPlane.processes.stop();
   }
@@ -93,7 +104,7 @@ export async function startTestCluster(options: TestClusterOptions = {}): Promis
   let cluster: TestCluster | undefined;
   try {
     await controlPlane.start();
-    cluster = new TestCluster(controlPlane);
+    cluster = new TestCluster(controlPlane, options.crds);
     await installCrds(cluster.client, options.crds ?? []);
     await cluster.serveConversions(options.conversions ?? []);
     await controlPlane.restartControllers();
@@ -113,15 +124,20 @@ export interface SharedClusterOptions extends TestClusterOptions {
 /** Provides the one cluster that all sandboxes of a test run use. Call it from a global setup. Returns its teardown. */
 export async function shareTestCluster(options: SharedClusterOptions = {}): Promise<() => Promise<void>> {
   let starting: Promise<TestCluster> | undefined;
-  const start = async (): Promise<string> => {
+  const first = (): Promise<TestCluster> => {
     starting ??= startTestCluster(options);
-    return JSON.stringify((await starting).handle);
+    return starting;
   };
+  const start = async (): Promise<string> => JSON.stringify((await first()).handle);
   // Test workers start later, and inherit the environment.
   const lazySocket = options.lazy ? await openLazyClusterSocket(start) : undefined;
   if (lazySocket) process.env[SHARED_SOCKET] = lazySocket.address;
   else process.env[SHARED_CLUSTER] = await start();
+  const secondSocket = await openLazyClusterSocket(async () => JSON.stringify((await (await first()).second()).handle));
+  process.env[SECOND_SOCKET] = secondSocket.address;
   return async () => {
+    delete process.env[SECOND_SOCKET];
+    secondSocket.close();
     delete process.env[lazySocket ? SHARED_SOCKET : SHARED_CLUSTER];
     lazySocket?.close();
     await (await starting?.catch(() => undefined))?.stop();
@@ -131,6 +147,14 @@ export async function shareTestCluster(options: SharedClusterOptions = {}): Prom
 export async function sharedClusterOnDemand(): Promise<ClusterHandle> {
   const lazySocket = process.env[SHARED_SOCKET];
   return lazySocket ? (JSON.parse(await requestCluster(lazySocket)) as ClusterHandle) : sharedCluster();
+}
+
+/** The companion of `own`, or else of the shared cluster. */
+export async function secondClusterOnDemand(own: TestCluster | undefined): Promise<ClusterHandle> {
+  if (own) return (await own.second()).handle;
+  const lazySocket = process.env[SECOND_SOCKET];
+  if (!lazySocket) throw new Error("There is no second test cluster. Call shareTestCluster from vitest's globalSetup.");
+  return JSON.parse(await requestCluster(lazySocket)) as ClusterHandle;
 }
 
 export function sharedCluster(): ClusterHandle {

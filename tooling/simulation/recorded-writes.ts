@@ -34,6 +34,10 @@ export interface Asked {
   readonly execs: ExecCall[];
 }
 
+export function nothingAsked(): Asked {
+  return { applied: [], created: [], updated: [], deleted: [], evicted: [], execs: [] };
+}
+
 const OUR_MARKS = [APPLIED_BY, CHILD_OF, OWNER, OWNED_AS, APPLIED_HASH, IMMUTABLE_HASH, JOB_TTL, MANAGED_FIELDS];
 
 /** The body as a test would write it: without its guards, and the marks that the runtime adds. */

@@ -3,8 +3,10 @@ import type { Client } from "../../runtime/client/client.js";
 import { hasInventory } from "../../runtime/controller/define/definition.js";
 import type { Definition } from "../../runtime/controller/define/definition.js";
 import type { Inventories, InventoryRun, Target } from "../../runtime/controller/inventory/contract.js";
+import type { Remotes } from "../../runtime/controller/inventory/remote-contract.js";
 import { Inventory } from "../../runtime/controller/inventory/run-inventory.js";
 import { owning, preferringDeclared } from "../../runtime/controller/inventory/start.js";
+import { remoteUseOf } from "../../runtime/controller/remote/session.js";
 import { NO_LISTENER } from "../../runtime/controller/run-once.js";
 import { WatchedKind } from "../../runtime/controller/tracking/watched-kind.js";
 import { getOrCreate } from "../../runtime/core/collections.js";
@@ -31,6 +33,7 @@ export interface SimulatedCluster {
 /** `client` has the cluster's overlay as its backend. */
 export function simulatedTarget(cluster: SimulatedCluster, run: InventoryRun, client: Client): Target {
   const { kinds, overlay, place } = cluster;
+  const useOf = place === undefined ? owning : remoteUseOf;
   const watchedKinds = new Map<string, WatchedKind>();
   return {
     client,
@@ -40,7 +43,7 @@ export function simulatedTarget(cluster: SimulatedCluster, run: InventoryRun, cl
     async watch(kind, namespace) {
       const cache = overlayCache(kind, isSecret(kind), await cluster.objectsOf(kind, namespace), overlay);
       cache.assertCovers(namespace);
-      const watch = (): WatchedKind => new WatchedKind(kind, owning(run.definition, kind), NO_LISTENER, place);
+      const watch = (): WatchedKind => new WatchedKind(kind, useOf(run.definition, kind), NO_LISTENER, place);
       return { cache, watched: getOrCreate(watchedKinds, kindId(kind), watch) };
     },
   };
@@ -50,6 +53,7 @@ export function simulatedTarget(cluster: SimulatedCluster, run: InventoryRun, cl
 export function simulatedInventories(
   definition: Definition,
   cluster: SimulatedCluster,
+  remotes: Pick<Remotes, "of">,
 ): Pick<Inventories, "of"> | undefined {
   class SimulatedInventory extends Inventory {
     override applyAll(...args: Parameters<Inventory["applyAll"]>): ReturnType<Inventory["applyAll"]> {
@@ -65,7 +69,7 @@ export function simulatedInventories(
       return target.watch(kind, namespace);
     };
     const home = { ...target, watch };
-    return new SimulatedInventory({ run, home, marker: undefined, marked: new WeakSet() });
+    return new SimulatedInventory({ run, home, marker: undefined, marked: new WeakSet(), remotes: definition.remote && remotes });
   };
   return hasInventory(definition) ? { of } : undefined;
 }

@@ -22,6 +22,11 @@ const FEATURES: readonly LazyFeature[] = [
     modules: { "controller/inventory/start.js": "startInventories" },
   },
   {
+    declaration: "remote",
+    isUsedBy: ({ remote }) => remote !== undefined,
+    modules: { "controller/remote/start.js": "startRemotes" },
+  },
+  {
     declaration: "workloads",
     isUsedBy: ({ workloads }) => workloads.length > 0,
     modules: {

@@ -16,17 +16,24 @@ spec:
         - { name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason' }
       schema:
         openAPIV3Schema:
-          description: A list of manifests, which are applied with the rights of a ServiceAccount.
+          description: A list of manifests, which are applied with the rights of a ServiceAccount or of a kubeconfig.
           type: object
           required: [spec]
           properties:
             spec:
               type: object
-              required: [account, objects]
+              required: [objects]
+              x-kubernetes-validations:
+                - { rule: "has(self.account) != has(self.target)", message: give either account or target }
               properties:
                 account:
                   type: string
                   description: The name of a ServiceAccount in this namespace.
+                  minLength: 1
+                  maxLength: 253
+                target:
+                  type: string
+                  description: The name of a Secret in this namespace. The objects go to the cluster of the kubeconfig in its key `value`.
                   minLength: 1
                   maxLength: 253
                 objects:

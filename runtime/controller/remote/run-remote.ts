@@ -6,6 +6,7 @@ import { TerminalError } from "../../core/errors.js";
 import { digest, isObject, jsonEqual, own } from "../../core/json.js";
 import { Secret } from "../../resource/kinds.generated.js";
 import { describe, keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
+import type { OwnerIdentity } from "../children/child-owner.js";
 import { Waiting } from "../define/early-exits.js";
 import type { ClusterOptions, RemoteDefinition } from "../define/remote.js";
 import { ClusterChildren } from "../inventory/cluster-children.js";
@@ -40,6 +41,11 @@ export interface RemoteHost {
   readonly kubeconfigs: WeakMap<StoredObject, Map<string, Read>>;
   /** By an object that lasts as long as the memory of a resource: what is known to be saved for each of its clusters. */
   readonly knownSaved: WeakMap<object, Map<string, string>>;
+}
+
+/** Another cluster's operator may have a resource of the same name. */
+export function remoteOwner(owner: OwnerIdentity, ownerUid: string): OwnerIdentity {
+  return { ...owner, mark: `${owner.mark} ${ownerUid}` };
 }
 
 function sourceIn(run: InventoryRun, options: ClusterOptions | undefined): Source {
@@ -157,8 +163,7 @@ export class Remote implements RunRemote {
     beforeListed: () => Promise<void> | undefined,
   ): ClusterChildren {
     const run = this.#run;
-    // Another cluster's operator may have a resource of the same name.
-    const owner = { ...run.owner, mark: `${run.owner.mark} ${ownerUid}` };
+    const owner = remoteOwner(run.owner, ownerUid);
     return new ClusterChildren({ run, id, target, owner, beforeListed, beforeUnreferenced: this.#inventory.mark });
   }
 

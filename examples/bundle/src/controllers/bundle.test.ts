@@ -36,3 +36,23 @@ test("applies and prunes what its account may, and nothing else", () =>
     await sandbox.waitFor(async () => (await ready())?.message.includes("is forbidden"));
     expect(await client.get(Secret, { name: "c" })).toBeUndefined();
   }));
+
+test("applies, prunes and cleans up in a target cluster", () =>
+  withSandbox(async (sandbox) => {
+    const far = await sandbox.secondCluster({ secret: "edge" });
+    const list = async (...names: string[]) => {
+      const objects = names.map((name) => manifest("Secret", name));
+      await sandbox.client.apply(Bundle, { metadata: { name: "shop" }, spec: { target: "edge", objects } });
+      await sandbox.settle();
+    };
+    const there = async () => (await far.list(Secret, { namespace: far.namespace })).items.map((it) => it.metadata.name);
+    await sandbox.run(controller);
+
+    await list("a", "b");
+    expect(await there()).toEqual(["a", "b"]);
+    await list("a");
+    expect(await there()).toEqual(["a"]);
+    await sandbox.deleteAll(Bundle);
+    await sandbox.settle();
+    expect(await there()).toEqual([]);
+  }));
