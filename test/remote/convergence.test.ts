@@ -4,31 +4,29 @@ import { checkConvergence } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { Widget } from "../support/kinds.js";
 
-/** The child there has the name of the one here. */
 const check = (dataOf, replay) =>
   checkConvergence({
     replay,
     controllers: [
       defineController(Widget, {
-        owns: [ConfigMap],
         remote: { owns: [ConfigMap] },
         async reconcile(_, ctx) {
           await (await ctx.cluster({ secret: "edge" })).apply(ConfigMap, { data: dataOf() });
-          await ctx.apply(ConfigMap, { data: { here: "1" } });
         },
       }),
     ],
     scenario: {
       async create(sandbox) {
         await sandbox.secondCluster({ secret: "edge" });
+        // It has the name of the child there.
+        await sandbox.client.create(ConfigMap, { metadata: { name: "a" } });
         await sandbox.client.create(Widget, { metadata: { name: "a" } });
       },
     },
   });
 
-test("faults strike the writes to a second cluster, and its children are tampered with", async () => {
-  const { injected, notReached } = await check(() => ({ there: "1" }), undefined);
-  expect([injected, notReached]).toEqual([[], []]);
+test.each(["crash-after@create/apply:configmaps#1", "hand-edit@create"])("a remote child survives %s", async (fault) => {
+  expect((await check(() => ({ there: "1" }), fault)).injected).toEqual([fault]);
 });
 
 test("a write at rest in a second cluster fails the check", async () => {

@@ -3,8 +3,7 @@ import { expect } from "vitest";
 import { loadProject } from "../../generator/project/project.js";
 import { sharedCluster } from "../../tooling/control-plane/cluster.js";
 import { kubeconfigFor } from "../../tooling/control-plane/endpoint.js";
-import { scratch } from "../support/files.js";
-import { kubewright } from "../support/processes.js";
+import { kubewright, scratch } from "../support/files.js";
 import { relayTo } from "../support/cluster.js";
 import { sandboxTest } from "../support/sandbox.js";
 
@@ -27,7 +26,7 @@ sandboxTest("preview and explain show the second cluster, and write nothing ther
   const projectWith = (names) =>
     scratch({
       "package.json": '{"type":"module"}',
-      "kubewright.config.ts": `export default { name: "shop", namespace: "${recordsNamespace}", namespaces: ["${namespace}"] }`,
+      "kubewright.config.ts": `export default { name: "shop", deployment: { namespace: "${recordsNamespace}" }, namespaces: ["${namespace}"] }`,
       "src/controllers/mirror.ts": source(names),
     });
   const far = await sandbox.secondCluster({ secret: "edge" });
