@@ -67,8 +67,8 @@ async function measure(cluster: TestCluster, figures: Figures, which: (typeof CA
   const items = await new Items(cluster).open(0);
   const relays: Relay[] = [];
   await forEachIndex(TARGETS, async (index) => {
- relays[index] = await addTarget(items, `item-${index}`);
- });
+    relays[index] = await addTarget(items, `item-${index}`);
+  });
   const revise = (index: number, revision: number): Promise<unknown> =>
     items.client.apply(Item, { metadata: { name: `item-${index}` }, spec: { revision } } as object);
   // The silent ones come first in every queue.

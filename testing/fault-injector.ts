@@ -63,7 +63,10 @@ export class FaultInjector {
 
   wrap(send: Send, { isRemote = false } = {}): Send {
     return (request, cancellation) =>
-      this.#unlessCrashed(() => this.#pass(request, () => send(request, cancellation), isRemote), request.method !== "GET");
+      this.#unlessCrashed(
+        () => this.#pass(request, () => send(request, cancellation), isRemote),
+        request.method !== "GET",
+      );
   }
 
   /** As `wrap`, for the calls of externals. */
@@ -129,7 +132,8 @@ export class FaultInjector {
         body: JSON.parse(request.body ?? "null") as unknown,
         ...(isRemote && { remote: true as const }),
       };
-      if (write.name) this.#hooks.onWrite(write, `${isRemote ? REMOTE : ""}${collection}/${encodeURIComponent(write.name)}`, answer);
+      if (write.name)
+        this.#hooks.onWrite(write, `${isRemote ? REMOTE : ""}${collection}/${encodeURIComponent(write.name)}`, answer);
     }
     if (fault === "crash-after") return this.#crash();
     if (fault === "lost-reply") throw new NetworkError("reset", "the test dropped the reply");

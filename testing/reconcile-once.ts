@@ -84,7 +84,6 @@ export interface RunRecord<Status = unknown> extends Asked {
 
 type StatusIn<T> = T extends { readonly status?: infer Status } ? NonNullable<Status> : unknown;
 
-
 /** Runs a controller once on a resource, with no cluster, and records what it asked for. A resource that is being deleted is finalized. */
 export async function reconcileOnce<T extends ObjectInit>(
   { definition }: Controller,

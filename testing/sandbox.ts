@@ -14,7 +14,12 @@ import type { Webhook } from "../runtime/operator/webhooks.js";
 import type { Input, Kind, ObjectInit, Stored } from "../runtime/resource/kind.js";
 import { Namespace, type PolicyRule, Secret } from "../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../runtime/resource/metadata.js";
-import { type ClusterHandle, secondClusterOnDemand, sharedClusterOnDemand, type TestCluster } from "../tooling/control-plane/cluster.js";
+import {
+  type ClusterHandle,
+  secondClusterOnDemand,
+  sharedClusterOnDemand,
+  type TestCluster,
+} from "../tooling/control-plane/cluster.js";
 import { connectTo } from "../tooling/control-plane/endpoint.js";
 import { HostedOperator } from "./hosted-operator.js";
 import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
@@ -274,7 +279,10 @@ export class Sandbox {
   async objects(): Promise<Map<string, StoredObject>> {
     const paths = [...this.written.keys()];
     const [here, there = []] = await Promise.all([
-      readAll(this.#admin, paths.filter((path) => !path.startsWith(REMOTE))),
+      readAll(
+        this.#admin,
+        paths.filter((path) => !path.startsWith(REMOTE)),
+      ),
       this.#second?.then((second) => second.objects(paths)),
     ]);
     return new Map([...here, ...there]);
@@ -296,7 +304,8 @@ export class Sandbox {
       await this.pods.close();
       await second?.pods.close();
       for (const [key, { metadata }] of await this.objects()) {
-        const [admin, path] = second && key.startsWith(REMOTE) ? [second.admin, key.slice(REMOTE.length)] : [this.#admin, key];
+        const [admin, path] =
+          second && key.startsWith(REMOTE) ? [second.admin, key.slice(REMOTE.length)] : [this.#admin, key];
         const send = (method: "PATCH" | "DELETE", type: string, body: object): Promise<unknown> =>
           admin
             .fetch({ method, path, headers: { "content-type": type }, body: JSON.stringify(body) })
@@ -349,7 +358,8 @@ export class Sandbox {
   #hasNamespace(namespace: string | undefined): boolean {
     return (
       namespace !== undefined &&
-      (namespace.includes(this.namespace) || ["", REMOTE].some((place) => this.written.has(`${place}/api/v1/namespaces/${namespace}`)))
+      (namespace.includes(this.namespace) ||
+        ["", REMOTE].some((place) => this.written.has(`${place}/api/v1/namespaces/${namespace}`)))
     );
   }
 

@@ -27,5 +27,4 @@ export class SecondCluster {
     const found = [...(await readAll(this.admin, here))];
     return found.map(([path, object]) => [REMOTE + path, object]);
   }
-
 }

@@ -146,7 +146,11 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
     previewNextRun(definition, cluster, object),
   ]);
   const owner = ownerIdentityOf(definition.name, object);
-  const listed = await listedFamily({ snapshot: cluster.snapshot, find, unread }, owner, record.inventory?.clusters[HOME]);
+  const listed = await listedFamily(
+    { snapshot: cluster.snapshot, find, unread },
+    owner,
+    record.inventory?.clusters[HOME],
+  );
   const remote = await remoteFamily(cluster, definition, owner, record.inventory, unread);
   const children = new Map([...referenced, ...listed].map((it) => [childKeyOf(it.object, it.object.metadata), it]));
   const hidden = <T extends Condition | Happening>(it: T): T => ({

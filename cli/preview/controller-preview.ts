@@ -174,15 +174,19 @@ export class ControllerPreview {
     });
     const environment = {
       cluster: overlayCluster(attempt.client, attempt.overlay, definition.kind, (kind) => snapshot.baseOf(kind, view)),
-      inventories: simulatedInventories(definition, {
-        overlay: attempt.overlay,
-        kinds: snapshot.kinds,
-        async objectsOf(kind, namespace) {
-          const objects = snapshot.baseOf(kind, view);
-          if (objects.covers(namespace)) await snapshot.load(kind, namespace);
-          return objects;
+      inventories: simulatedInventories(
+        definition,
+        {
+          overlay: attempt.overlay,
+          kinds: snapshot.kinds,
+          async objectsOf(kind, namespace) {
+            const objects = snapshot.baseOf(kind, view);
+            if (objects.covers(namespace)) await snapshot.load(kind, namespace);
+            return objects;
+          },
         },
-      }, remotes),
+        remotes,
+      ),
       records: dryRecords(this.#records),
       logger: SILENT,
       events: { record: () => undefined },

@@ -23,7 +23,9 @@ const remote = (body, options = "owns: [Service], reads: [Secret]") =>
   widget(`const far = await ctx.cluster({ secret: "a" }); ${body}`, `remote: { ${options} }`);
 
 const ACCEPTED = [
-  remote('ctx.readyWhen(await far.apply(Service, {})); (await far.require(Secret, "a")).data?.a; await far.list(Service); far.keep(Service, "b");'),
+  remote(
+    'ctx.readyWhen(await far.apply(Service, {})); (await far.require(Secret, "a")).data?.a; await far.list(Service); far.keep(Service, "b");',
+  ),
   remote("ctx.readyWhen(...(await far.applyAll([{}])));", `${anyKind}, servers: ["*.example.com"]`),
   widget(
     'const all = await ctx.applyAll([{}], { serviceAccount: "a", adopt: true }); const uid: string | undefined = all[0]?.metadata.uid; ctx.readyWhen(...all, widget); await ctx.prune({ namespaces: true, customResourceDefinitions: true });',

@@ -64,7 +64,8 @@ test("edit, error, CRD change and Ctrl-C", async () => {
   const bundle = `await ctx.applyAll([{ apiVersion: "v1", kind: "Namespace", metadata: { name: "far" } },
     new ConfigMap({ metadata: { name: "there", namespace: "far" } })], { asOperator: true });`;
   await dev.after(save(bundle, 'dynamicKinds: { groups: [""] },'), /apply ConfigMap (far\/)?there.*\| done/);
-  const mirror = 'await (await ctx.cluster({ secret: "second-cluster" })).apply(ConfigMap, { metadata: { name: "afar" } });';
+  const mirror =
+    'await (await ctx.cluster({ secret: "second-cluster" })).apply(ConfigMap, { metadata: { name: "afar" } });';
   await dev.after(save(mirror, "remote: { owns: [ConfigMap] },"), /a second control plane[^]*afar.*\| done/);
   await dev.after(save('ctx.log.info("colour is " + app.spec.colour);'), /do not compile:\n.*'colour' does not exist/);
 

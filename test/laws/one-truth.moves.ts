@@ -54,7 +54,10 @@ export const BUNDLE_MOVES = {
 /** The same holds for these. Their names tell their objects from those of the first cluster. */
 export const REMOTE_MOVES = {
   "apply a remote child": async (ctx, { meta }, n) =>
-    (await ctx.cluster(EDGE)).apply(ConfigMap, { metadata: meta(n === 2 ? "remote-2" : "remote"), data: { [`key${n}`]: "1" } }),
+    (await ctx.cluster(EDGE)).apply(ConfigMap, {
+      metadata: meta(n === 2 ? "remote-2" : "remote"),
+      data: { [`key${n}`]: "1" },
+    }),
   "read or delete a remote child": async (ctx, { ref }, n) =>
     (await ctx.cluster(EDGE))[n ? "delete" : "get"](ConfigMap, ref("remote")),
 };

@@ -66,7 +66,12 @@ function refusalOf(error) {
 }
 
 /** A run takes its resource's script out of `scripts`, if there is one, and fills in what it saw. */
-function controllerFor(scripts, system, listsChildren = scripts.some(hasBundles), reachesOut = scripts.some(hasRemote)) {
+function controllerFor(
+  scripts,
+  system,
+  listsChildren = scripts.some(hasBundles),
+  reachesOut = scripts.some(hasRemote),
+) {
   return defineController(Widget, {
     remote: reachesOut ? { owns: [ConfigMap] } : undefined,
     owns: KINDS.map((of) => (listsChildren && of === ConfigMap ? { of, anyNamespace: true } : of)),
@@ -103,7 +108,13 @@ async function previewed({ client: real, recordsNamespace }, resource, script, s
     { namespace: recordsNamespace },
     { send: forceDryRun(real.parts.requester.settings.send) },
   );
-  const cluster = { client, snapshot: new Snapshot(client), remotes: new RemoteSnapshots(client), watched: [], allowsSideEffects: true };
+  const cluster = {
+    client,
+    snapshot: new Snapshot(client),
+    remotes: new RemoteSnapshots(client),
+    watched: [],
+    allowsSideEffects: true,
+  };
   const preview = new ControllerPreview(controllerFor([script], system).definition, cluster);
   await preview.setUp();
   return (await preview.run(resource)).report;
@@ -174,7 +185,9 @@ function compare(real, { dry, preview, offline, record }, start, end, outside) {
     expect.soft(record.status, steps).toEqual(status);
     const lists = { create: ["applied", "created"], update: ["applied", "updated"], delete: ["deleted"] };
     for (const change of changes) {
-      const recorded = (lists[change.action] ?? lists.delete).flatMap((list) => (change.cluster ? record.clusters.edge : record)[list]);
+      const recorded = (lists[change.action] ?? lists.delete).flatMap(
+        (list) => (change.cluster ? record.clusters.edge : record)[list],
+      );
       expect.soft(recorded.map(idOf), `the record of ${steps}`).toContain(idOf(change));
     }
   }
@@ -190,7 +203,11 @@ async function compareAll(sandbox, cases) {
   if (scripts.some(hasRemote)) await sandbox.secondCluster(EDGE);
   await sandbox.run(controllerFor(pending, system, scripts.some(hasBundles), scripts.some(hasRemote)));
   const earlier = scripts.map((script) => {
-    const moves = [...EARLIER_RUN, ...(hasBundles(script) ? Object.keys(BUNDLE_MOVES) : []), ...(hasRemote(script) ? Object.keys(REMOTE_MOVES) : [])];
+    const moves = [
+      ...EARLIER_RUN,
+      ...(hasBundles(script) ? Object.keys(BUNDLE_MOVES) : []),
+      ...(hasRemote(script) ? Object.keys(REMOTE_MOVES) : []),
+    ];
     return { name: script.name, moves: moves.map((move) => [move, 0]) };
   });
   const starts = await runReally(sandbox, pending, earlier, async ({ name, meta }) => {
@@ -232,7 +249,9 @@ test("both can tell of a repair and of a test that fails, and only a preview of 
 });
 
 test("both can tell of bundles and of remote children, and of what is pruned from them", async () => {
-  const moves = ["apply a bundle as the operator", "apply a bundle as an account", "apply a remote child", "prune"].map((move) => [move, 2]);
+  const moves = ["apply a bundle as the operator", "apply a bundle as an account", "apply a remote child", "prune"].map(
+    (move) => [move, 2],
+  );
   expect(await compared([moves])).toEqual([{ previewTells: true, recordTells: true }]);
 });
 

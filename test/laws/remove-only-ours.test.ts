@@ -68,7 +68,11 @@ async function copyingListed(client, _manager, _system, edge) {
   const copies = await Promise.all(
     places.map(async ([kind, ref, its = client]) => {
       const { labels, annotations } = (await its.get(kind, ref)).metadata;
-      return [its, kind, await its.create(kind, { metadata: { ...ref, name: `${ref.name}-copy`, labels, annotations } })];
+      return [
+        its,
+        kind,
+        await its.create(kind, { metadata: { ...ref, name: `${ref.name}-copy`, labels, annotations } }),
+      ];
     }),
   );
   return () =>
@@ -100,7 +104,8 @@ const OTHERS_MOVES = {
   }),
   "key-keeper": adding(Secret, "a", ["data", "their-key"], btoa("only copy")),
   "file-keeper": adding(ConfigMap, "x", ["data", "their-file"], "k".repeat(500 * 1024)),
-  "remote-keeper": (_client, manager, _system, edge) => adding(ConfigMap, "remote-x", ["data", "theirs"], "1")(edge, manager),
+  "remote-keeper": (_client, manager, _system, edge) =>
+    adding(ConfigMap, "remote-x", ["data", "theirs"], "1")(edge, manager),
   copier: copying(ConfigMap, "x"),
 };
 
@@ -121,7 +126,8 @@ test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves
       await createResource(sandbox);
       await sandbox.settle();
       for (const [index, name] of moves.entries()) {
-        if (OTHERS_MOVES[name]) checks.push(await OTHERS_MOVES[name](sandbox.client, name, system, await edgeOf(sandbox)));
+        if (OTHERS_MOVES[name])
+          checks.push(await OTHERS_MOVES[name](sandbox.client, name, system, await edgeOf(sandbox)));
         if (OUTSIDE_MOVES[name]) outsideChecks.push(checks.at(-1));
         for (const change of CHANGES[name] ?? []) {
           const runsBefore = sandbox.runCount;

@@ -25,9 +25,12 @@ const check = (dataOf, replay) =>
     },
   });
 
-test.each(["crash-after@create/apply:configmaps#1", "hand-edit@create"])("a remote child survives %s", async (fault) => {
-  expect((await check(() => ({ there: "1" }), fault)).injected).toEqual([fault]);
-});
+test.each(["crash-after@create/apply:configmaps#1", "hand-edit@create"])(
+  "a remote child survives %s",
+  async (fault) => {
+    expect((await check(() => ({ there: "1" }), fault)).injected).toEqual([fault]);
+  },
+);
 
 test("a write at rest in a second cluster fails the check", async () => {
   let runs = 0;

@@ -40,7 +40,9 @@ sandboxTest("preview and explain show the second cluster, and write nothing ther
   const root = projectWith(["x", "z"]);
   const flags = ["--kubeconfig", sharedCluster().kubeconfig, "--context", "kubewright", "--namespace", namespace];
   const both = () =>
-    Promise.all([["preview"], ["explain", "mirror/a"]].map(async (it) => (await kubewright(root, [...it, ...flags])).stdout));
+    Promise.all(
+      [["preview"], ["explain", "mirror/a"]].map(async (it) => (await kubewright(root, [...it, ...flags])).stdout),
+    );
   const stored = async () => [
     (await far.list(ConfigMap, { namespace })).items.filter(({ metadata }) => metadata.name.length === 1),
     (await client.list(Secret, { namespace: recordsNamespace })).items,
@@ -48,7 +50,11 @@ sandboxTest("preview and explain show the second cluster, and write nothing ther
   const before = await stored();
   const [preview, explanation] = await both();
   const where = `in the cluster of ${namespace}/edge`;
-  for (const change of [`create ConfigMap ${namespace}/z`, `change ConfigMap ${namespace}/x`, `DELETE ConfigMap ${namespace}/y`]) {
+  for (const change of [
+    `create ConfigMap ${namespace}/z`,
+    `change ConfigMap ${namespace}/x`,
+    `DELETE ConfigMap ${namespace}/y`,
+  ]) {
     expect(preview).toContain(`${change} ${where}`);
   }
   expect(explanation).toContain(`ConfigMap y ${where}\n`);

@@ -14,7 +14,11 @@ function lineOf(...keys) {
   return { runs, clock, woken, end: (key) => runs.ended(key, { wasTurnedAway: false }) };
 }
 
-test.each([[1, 1], [5, 2], [10, 5]])("of %i workers, slow runs hold %i", (workers, held) => {
+test.each([
+  [1, 1],
+  [5, 2],
+  [10, 5],
+])("of %i workers, slow runs hold %i", (workers, held) => {
   const runs = new SlowRuns(workers, new ManualClock(), () => undefined);
   expect([..."abcdefghij"].filter((key) => runs.admit(key))).toHaveLength(held);
   expect(runs.admit("a")).toBe(true);

@@ -219,7 +219,9 @@ class Play {
 
   async #tamper(type: Tampering, writtenBefore: Sandbox["written"], expectation: Expectation): Promise<void> {
     const sandbox = this.#sandbox;
-    const children = [...(await sandbox.objects())].filter(([path]) => sandbox.written.get(path) !== writtenBefore.get(path));
+    const children = [...(await sandbox.objects())].filter(
+      ([path]) => sandbox.written.get(path) !== writtenBefore.get(path),
+    );
     this.#injected = await new Tamperer(sandbox, this.#applies, expectation).tamper(type, children);
     this.#hasTampered = this.#injected;
     fail(await writesAtRest(sandbox, await sandbox.objects()));

@@ -128,4 +128,3 @@ function kindOf({ apiVersion, kind, metadata }: ObjectInit, kinds: readonly Kind
     `${what}. Make each object with its class, as in new ConfigMap({ ... }), or add its CRD to crds.`,
   );
 }
-

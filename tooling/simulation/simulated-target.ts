@@ -69,7 +69,13 @@ export function simulatedInventories(
       return target.watch(kind, namespace);
     };
     const home = { ...target, watch };
-    return new SimulatedInventory({ run, home, marker: undefined, marked: new WeakSet(), remotes: definition.remote && remotes });
+    return new SimulatedInventory({
+      run,
+      home,
+      marker: undefined,
+      marked: new WeakSet(),
+      remotes: definition.remote && remotes,
+    });
   };
   return hasInventory(definition) ? { of } : undefined;
 }

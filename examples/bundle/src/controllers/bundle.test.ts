@@ -45,7 +45,8 @@ test("applies, prunes and cleans up in a target cluster", () =>
       await sandbox.client.apply(Bundle, { metadata: { name: "shop" }, spec: { target: "edge", objects } });
       await sandbox.settle();
     };
-    const there = async () => (await far.list(Secret, { namespace: far.namespace })).items.map((it) => it.metadata.name);
+    const there = async () =>
+      (await far.list(Secret, { namespace: far.namespace })).items.map((it) => it.metadata.name);
     await sandbox.run(controller);
 
     await list("a", "b");
