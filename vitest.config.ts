@@ -27,7 +27,7 @@ const RELEASE_TESTS = [
   "test/diff/{command,property}.unit.test.ts",
   "test/controller/{restore,types.unit}.test.ts",
   "test/externals/faults.test.ts",
-  "test/remote/{convergence,preview,second-cluster}.test.ts",
+  "test/remote/{convergence,image,preview,second-cluster}.test.ts",
   "test/inventory/chart.test.ts",
   "test/inventory/installation.unit.test.ts",
   "test/informer/{goaway,server-faults}.test.ts",

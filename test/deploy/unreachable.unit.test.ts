@@ -27,7 +27,7 @@ test("an image holds the code for inventories, second clusters and workloads onl
   for (const unit of [...unitsOf(project, false), ...unitsOf(project, true)]) {
     const { sources } = JSON.parse((await bundleUnit(project, unit)).get("operator-main.mjs.map"));
     const has = (path) =>
-      sources.some((source) => [`/runtime/${path}`, `/node_modules/${path}/`].some((it) => source.includes(it)));
+      sources.some((source) => [`/runtime/${path}`, `node_modules/${path}/`].some((it) => source.includes(it)));
     held[unit.name] = ["controller/inventory", "workloads/supervise", "workloads/update", ...REMOTE].filter(has);
   }
   expect(held).toEqual({
