@@ -43,7 +43,7 @@ export async function endStateOf(sandbox: Sandbox, applies: ApplyLog, options: S
   for (const [path, object] of await sandbox.objects()) {
     const { apiVersion, kind, metadata } = object;
     const written = writtenByControllers(object);
-    const part = applies.askedOf(object)?.once.without(written) ?? written;
+    const part = applies.askedOf(path, object)?.once.without(written) ?? written;
     const named = { ...(part.metadata as object), name: metadata.name, namespace: metadata.namespace };
     parts.set(path, { ...part, apiVersion, kind, metadata: named } as StoredObject);
     const isChild = metadata.annotations?.[APPLIED_BY] !== undefined || controllerOf(object) !== undefined;
