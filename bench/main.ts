@@ -10,12 +10,14 @@ import { keyedListsSuite } from "./keyed-lists.js";
 import { previewSuite } from "./preview.js";
 import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
+import { smallSuite } from "./small.js";
 import { takeoverSuite } from "./takeover.js";
 import { validateSuite } from "./validate.js";
 import { webhooksSuite } from "./webhooks.js";
 
 const SUITES = new Map(
   Object.entries({
+    small: smallSuite,
     status: statusSuite,
     children: childrenSuite,
     crowded: crowdedSuite,

@@ -75,6 +75,8 @@ func run(namespace, metricsAddress string) error {
 	switch {
 	case work == "children":
 		setup.Owns(&corev1.ConfigMap{})
+	case work == "small":
+		setup.Owns(&appsv1.Deployment{}).Owns(&corev1.Service{})
 	case work == "takeover":
 		setup.Owns(&appsv1.Deployment{})
 	case work == "crowded" && caching == "metadata":

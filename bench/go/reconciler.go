@@ -49,6 +49,11 @@ func (r *reconciler) doWork(ctx context.Context, item *Item) error {
 			return err
 		}
 		return r.writeChild(ctx, item, "-b", nil, data)
+	case "small":
+		if err := r.writeDeployment(ctx, item); err != nil {
+			return err
+		}
+		return r.writeService(ctx, item)
 	case "takeover":
 		return r.writeDeployment(ctx, item)
 	case "crowded":
@@ -91,6 +96,18 @@ func (r *reconciler) writeDeployment(ctx context.Context, item *Item) error {
 		child.Spec.Template.Labels = labels
 		if len(child.Spec.Template.Spec.Containers) != len(containers) {
 			child.Spec.Template.Spec.Containers = containers
+		}
+		return controllerutil.SetControllerReference(item, child, r.Scheme())
+	})
+	return err
+}
+
+func (r *reconciler) writeService(ctx context.Context, item *Item) error {
+	child := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: item.Name, Namespace: item.Namespace}}
+	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, child, func() error {
+		child.Spec.ClusterIP, child.Spec.Selector = "None", map[string]string{"item": item.Name}
+		if len(child.Spec.Ports) != 1 {
+			child.Spec.Ports = []corev1.ServicePort{{Port: 80}}
 		}
 		return controllerutil.SetControllerReference(item, child, r.Scheme())
 	})

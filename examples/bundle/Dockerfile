@@ -16,4 +16,4 @@ COPY --from=build /app /app
 COPY --from=build /tmp/bundle /app
 USER 65532:65532
 # Every controller runs, unless KUBEWRIGHT_ONLY names some. The generated manifests set it.
-ENTRYPOINT ["node", "--min-semi-space-size=4", "--max-semi-space-size=4", "--heap-growing-percent=25", "--no-parallel-scavenge", "--max-inlined-bytecode-size-cumulative=200", "/app/operator.mjs"]
+ENTRYPOINT ["node", "--min-semi-space-size=4", "--max-semi-space-size=4", "--heap-growing-percent=25", "--no-parallel-scavenge", "--no-concurrent-recompilation", "--max-inlined-bytecode-size-cumulative=200", "/app/operator.mjs"]

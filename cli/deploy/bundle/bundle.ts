@@ -20,6 +20,7 @@ const V8_FLAGS = [
   "--max-semi-space-size=4",
   "--heap-growing-percent=25",
   "--no-parallel-scavenge",
+  "--no-concurrent-recompilation",
   "--max-inlined-bytecode-size-cumulative=200",
 ];
 

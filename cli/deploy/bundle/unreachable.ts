@@ -37,7 +37,7 @@ const FEATURES: readonly LazyFeature[] = [
   },
 ];
 
-const RUNTIME = join(PACKAGE_ROOT, "dist", "runtime");
+export const RUNTIME = join(PACKAGE_ROOT, "dist", "runtime");
 
 function stubOf(name: string, declaration: string): string {
   const message = `No controller declared ${declaration} when this image was built. Declare the same wherever it runs.`;
