@@ -21,7 +21,7 @@ const HEAP_TESTS = ["test/controller/secret-data.test.ts"];
 const RELEASE_TESTS = [
   "examples/*/src/controllers/!(*.unit).test.ts",
   "test/release/{compatibility,package,toolchains,upgrade}.test.ts",
-  "test/deploy/{build.unit,bundle.unit,chart,crd-guard,dockerfile,helm-life,manifests,namespace-deletion,push.unit,uninstall,unreachable.unit,whole-way}.test.ts",
+  "test/deploy/{build.unit,bundle.unit,chart,crd-guard,dockerfile,helm-life,manifests,namespace-deletion,push.unit,scaling,uninstall,unreachable.unit,whole-way}.test.ts",
   "test/*/corpus*.test.ts",
   "test/emit/{embedded,property}.unit.test.ts",
   "test/diff/{command,property}.unit.test.ts",
@@ -83,7 +83,7 @@ export default defineConfig({
         resolve,
         test: { ...limits, name: "release", include: RELEASE_TESTS, globalSetup: "test/support/global-setup.ts" },
       },
-      { resolve, test: { ...limits, name: "node", include: NODE_TESTS, testTimeout: 1_200_000, hookTimeout: 600_000 } },
+      { resolve, test: { ...limits, name: "node", include: NODE_TESTS, fileParallelism: false, testTimeout: 1_200_000, hookTimeout: 600_000 } },
       {
         resolve,
         test: {

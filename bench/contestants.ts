@@ -25,7 +25,7 @@ const GO_VARIANTS = new Map<string, NodeJS.ProcessEnv>([
 
 /** The name of a controller in `bench/operator`, or the webhooks of `bench/webhooks`. */
 export type Work =
-  "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind" | "takeover" | "webhooks";
+  "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind" | "scale-out" | "takeover" | "webhooks";
 
 interface StartOptions {
   readonly leaderElection?: boolean;
@@ -139,6 +139,10 @@ export class Contestant {
       return done < count ? [`${done} of ${count} runs have succeeded`] : [];
     };
     return untilNothingPending("Not done", pending, { timeoutMs: 120_000, intervalMs: 500 });
+  }
+
+  signal(name: NodeJS.Signals): void {
+    this.#child.kill(name);
   }
 
   async stop(): Promise<void> {

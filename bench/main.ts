@@ -9,6 +9,7 @@ import { keyedListsSuite } from "./keyed-lists.js";
 import { previewSuite } from "./preview.js";
 import { childrenSuite, churnSuite, restartSuite, statusSuite } from "./runtime.js";
 import { scaleSuite } from "./scale.js";
+import { scaleOutSuite } from "./scale-out.js";
 import { takeoverSuite } from "./takeover.js";
 import { validateSuite } from "./validate.js";
 import { webhooksSuite } from "./webhooks.js";
@@ -23,6 +24,7 @@ const SUITES = new Map(
     restart: restartSuite,
     pages: pagesSuite,
     scale: scaleSuite,
+    "scale-out": scaleOutSuite,
     churn: churnSuite,
     takeover: takeoverSuite,
     externals: externalsSuite,

@@ -6,9 +6,11 @@ import { build } from "esbuild";
 import { abortable } from "../../runtime/core/async.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { type Config, operatorNamespace } from "../../runtime/operator/config.js";
+import { namespaceSelectorOf } from "../../runtime/operator/options.js";
 import { WEBHOOKS } from "../../runtime/operator/webhooks.js";
 import { selectorText } from "../../runtime/resource/selector.js";
 import type { Endpoint } from "../../tooling/control-plane/endpoint.js";
+import { followingNamespaces } from "../../tooling/rbac/controller-permissions.js";
 import { fileSources, type Reporter } from "../../generator/crd/read-crds.js";
 import { compareCrds } from "../../generator/diff/compare-crds.js";
 import { assumeConverted, type Definitions, readDefinitions } from "../../generator/diff/definition.js";
@@ -160,18 +162,21 @@ export class DevLoop {
         signal,
       );
       const { namespaces } = this.#config;
+      const namespaceSelector = namespaceSelectorOf(this.#config);
       const labelSelector = selectorText(this.#config.labelSelector);
       await this.#running?.kill();
       this.#running = undefined;
       const endpoints: Record<string, Endpoint> = {};
       for (const [name, needed] of Object.entries(permissions)) {
-        endpoints[name] = await this.#cluster.endpointFor(name, needed, namespaces);
+        const granted = namespaceSelector ? followingNamespaces(needed) : needed;
+        endpoints[name] = await this.#cluster.endpointFor(name, granted, namespaces);
       }
       await this.#cluster.keepConversions(converted);
       const webhooks = await this.#cluster.webhookAccess(webhookReads, namespaces);
       if (webhookReads && !webhooks) this.#output.warn(WEBHOOKS_SKIPPED);
+      if (namespaceSelector) this.#output.warn(`Only namespaces whose labels match ${namespaceSelector} are watched.`);
       const yieldsToLeaderIn = this.#cluster.backend.throwaway ? undefined : operatorNamespace(this.#config);
-      const start = { type: "start", endpoints, webhooks, namespaces, labelSelector, yieldsToLeaderIn } as const;
+      const start = { type: "start", endpoints, webhooks, namespaces, namespaceSelector, labelSelector, yieldsToLeaderIn } as const;
       await abortable(worker.ask(start), signal);
       this.#running = worker;
       return [...Object.keys(endpoints), ...(webhooks ? [WEBHOOKS] : [])];

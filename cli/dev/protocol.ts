@@ -18,6 +18,7 @@ export type ToWorker =
       readonly endpoints: Readonly<Record<string, Endpoint>>;
       readonly webhooks: WebhookAccess | undefined;
       readonly namespaces: readonly string[] | undefined;
+      readonly namespaceSelector: string | undefined;
       readonly labelSelector: string;
       /** In a real cluster, the namespace of the project's own operator. */
       readonly yieldsToLeaderIn: string | undefined;

@@ -54,11 +54,11 @@ try {
     converted: definitions.conversions.map(({ name }) => name),
   });
 
-  const { endpoints, webhooks, namespaces, labelSelector, yieldsToLeaderIn } = await next<"start">();
+  const { endpoints, webhooks, namespaces, namespaceSelector, labelSelector, yieldsToLeaderIn } = await next<"start">();
   if (webhooks) {
     const { serveLocally } = await import("../../tooling/control-plane/webhooks/local-webhooks.js");
     const scope = {
-      namespacesFor: ({ scope }: Kind) => namespaceRequirements(scope === "Namespaced" ? namespaces : []),
+      namespacesFor: (kind: Kind) => namespaceRequirements(kind, { namespaces, namespaceSelector }),
     };
     const clients = { admin: connectTo(webhooks.admin), reader: connectTo(webhooks.reader) };
     await serveLocally(definitions, { name: webhooks.name, ...clients, logger, scope });
@@ -72,6 +72,7 @@ try {
         controllers: [controller],
         client,
         namespaces,
+        namespaceSelector,
         labelSelector,
         yieldsToLeaderIn,
         logger,

@@ -7,10 +7,13 @@ import { messageOf } from "../../runtime/core/errors.js";
 import { compareText } from "../../runtime/core/json.js";
 import { isForbidden } from "../../runtime/core/predicates.js";
 import { InputError, show } from "../../tooling/manifest/input-error.js";
+import { statedBuckets } from "../../runtime/operator/election/bucket-claims.js";
 import { claimOf, competes, seemsHeld, statedScope } from "../../runtime/operator/election/claim.js";
 import { listLeases } from "../../runtime/operator/election/find-leader.js";
 import { mayOverlap, scopeOf } from "../../runtime/operator/election/scope.js";
 import { allShardSelectors, shardSelector } from "../../runtime/operator/main.js";
+import { namespaceSelectorOf } from "../../runtime/operator/options.js";
+import { bucketOf } from "../../runtime/resource/buckets.js";
 import { type Kind, resourceName, type Stored } from "../../runtime/resource/kind.js";
 import { ConfigMap, CoreEvent, Lease } from "../../runtime/resource/kinds.generated.js";
 import { describe, type StoredObject } from "../../runtime/resource/metadata.js";
@@ -19,12 +22,14 @@ import type { OpenProject } from "../preview/open-project.js";
 import { scopeTest } from "../preview/preview.js";
 import { ControllerPreview } from "../preview/controller-preview.js";
 import type { RunPreview } from "../preview/preview-attempt.js";
+import { isWatched } from "../deploy/watched-namespaces.js";
 import { type Condition, conditionsOf } from "./conditions.js";
 import { familyOf, type FindChildren, type Member } from "./family.js";
 import { listedFamily } from "./listed-children.js";
 
 export type Leader =
-  | { readonly is: "leading"; readonly holder: string; readonly renewedMs: number }
+  | { readonly is: "leading"; readonly holder: string; readonly renewedMs: number; readonly bucket?: number | undefined }
+  | { readonly is: "unheld"; readonly bucket: number; readonly namespace: string }
   | { readonly is: "nobody"; readonly lease: string; readonly namespace: string }
   | { readonly is: "unknown" };
 
@@ -42,6 +47,8 @@ export interface Facts {
   readonly conditions: readonly Condition[];
   /** False if the config's namespaces, selector or shards leave it out. */
   readonly isInScope: boolean;
+  /** The config's `namespaceSelector`, if its namespace does not match that. */
+  readonly unmatchedSelector: string | undefined;
   readonly children: readonly Member[];
   readonly things: readonly Thing[];
   /** Oldest first. */
@@ -80,6 +87,14 @@ async function eventsOf({ client }: OpenProject, { metadata }: StoredObject): Pr
     .sort((a, b) => a.atMs - b.atMs || compareText(a.reason, b.reason));
 }
 
+/** The Lease tells the number of buckets, as a chart's values may differ from the config. Without any, it holds all. */
+function bucketIn(lease: Stored<typeof Lease>, { metadata }: StoredObject): { bucket?: number; isHeld: boolean } {
+  const count = statedScope(lease)?.buckets;
+  if (count === undefined) return { isHeld: true };
+  const bucket = bucketOf(metadata.uid, count);
+  return { bucket, isHeld: statedBuckets(lease, count)?.held.includes(bucket) ?? false };
+}
+
 async function leaderOf(
   { client, project: { config }, operatorNamespace }: OpenProject,
   definition: Definition,
@@ -103,8 +118,11 @@ async function leaderOf(
     return isInScope && competes(claim, lease);
   };
   const leases = (await listLeases(client, operatorNamespace)).filter(covers);
-  const { holderIdentity = "", renewTime = "" } = leases.find((it) => seemsHeld(it, client.clock.now()))?.spec ?? {};
-  if (holderIdentity) return { is: "leading", holder: holderIdentity, renewedMs: Date.parse(renewTime) };
+  const live = leases.filter((it) => seemsHeld(it, client.clock.now())).map((lease) => ({ lease, ...bucketIn(lease, object) }));
+  const { lease, bucket, isHeld } = live.find((it) => it.isHeld) ?? live[0] ?? {};
+  const { holderIdentity = "", renewTime = "" } = lease?.spec ?? {};
+  if (isHeld) return { is: "leading", holder: holderIdentity, renewedMs: Date.parse(renewTime), bucket };
+  if (bucket !== undefined) return { is: "unheld", bucket, namespace: lease?.metadata.namespace ?? operatorNamespace };
   return { is: "nobody", lease: claim.leaseName, namespace: leases[0]?.metadata.namespace ?? operatorNamespace };
 }
 
@@ -165,7 +183,8 @@ export async function gatherFacts(cluster: OpenProject, subject: string, namespa
     definition,
     object,
     conditions: conditionsOf(object).map(hidden),
-    isInScope: scopeTest(project.config)(object),
+    isInScope: scopeTest(cluster)(object),
+    unmatchedSelector: isWatched(ref.namespace, cluster.watched) ? undefined : namespaceSelectorOf(project.config),
     children: hiddenBelow([...children.values()]),
     things: secrets.hiddenIn(record.externals?.things ?? []),
     events: events.map(hidden),

@@ -56,7 +56,11 @@ function conditionLines({ object, conditions }: Facts): Line[] {
 }
 
 function leaderLines({ leader, nowMs }: Facts): Line[] {
-  if (leader.is === "leading") return [line(`${leader.holder}, renewed ${ago(nowMs - leader.renewedMs)}`)];
+  if (leader.is === "leading") {
+    const share = leader.bucket === undefined ? "" : ` holds its bucket ${leader.bucket}`;
+    return [line(`${leader.holder}${share}, renewed ${ago(nowMs - leader.renewedMs)}`)];
+  }
+  if (leader.is === "unheld") return [line(`No replica holds its bucket ${leader.bucket}.`, "warning")];
   return leader.is === "nobody"
     ? [line(`Nobody holds the Lease ${leader.lease}. An operator outside a pod takes none by default.`, "warning")]
     : [];

@@ -72,10 +72,24 @@ function adviceFor(reason: string | undefined, { children }: Facts): string {
 
 export function verdictOf(facts: Facts): Verdict {
   const { object, leader, next, events, isInScope } = facts;
+  if (facts.unmatchedSelector !== undefined) {
+    const isStuck = object.metadata.deletionTimestamp && holdsOurFinalizer(facts.definition, object);
+    const what = isStuck ? "is stuck deleting" : "is not reconciled";
+    return ill(
+      `${what}: its namespace is outside the namespaceSelector ${facts.unmatchedSelector}`,
+      `Label the namespace ${object.metadata.namespace} to match.`,
+    );
+  }
   if (!isInScope) {
     return ill(
       "is not reconciled: the config's namespaces, labelSelector or shards leave it out",
       "Label or move it, or widen the config.",
+    );
+  }
+  if (leader.is === "unheld") {
+    return ill(
+      `is not being reconciled: no replica holds its bucket ${leader.bucket}`,
+      `A bucket that is moving is soon taken. If it stays so, read the replicas' logs: kubectl get pods -n ${leader.namespace}`,
     );
   }
   if (object.metadata.deletionTimestamp) return deleting(facts);

@@ -112,7 +112,7 @@ export class ControllerPreview {
     const { snapshot, watched } = this.#cluster;
     const { name, kind } = this.#definition;
     const home = listed.metadata.namespace;
-    const scopes = home === undefined && watched.length > 0 ? watched : [home];
+    const scopes = home === undefined && watched ? watched : [home];
     await Promise.all(
       [kind, ...declaredKinds(this.#definition)].flatMap((it) => scopes.map((scope) => snapshot.load(it, scope))),
     );

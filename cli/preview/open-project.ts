@@ -5,6 +5,7 @@ import { operatorNamespace } from "../../runtime/operator/config.js";
 import { loadProject, type Project } from "../../generator/project/project.js";
 import { forceDryRun } from "../../tooling/simulation/force-dry-run.js";
 import { asOurs, refuseSideEffects } from "../../tooling/simulation/guard.js";
+import { watchedNamespaces } from "../deploy/watched-namespaces.js";
 import type { PreviewCluster } from "./preview-attempt.js";
 import type { SecretValues } from "../../tooling/simulation/secret-values.js";
 import { Snapshot } from "../../tooling/simulation/snapshot.js";
@@ -46,7 +47,6 @@ export async function openProject(
   await asOurs(() => transform(""));
   if (!allowSideEffects) refuseSideEffects();
   const project = await loadProject(".", only);
-  const { namespaces = [] } = project.config;
   const namespace = operatorNamespace(project.config);
   const send = everySecret.listeningTo(forceDryRun(base.parts.requester.settings.send));
   const client = base.derive({ namespace }, { send });
@@ -54,7 +54,7 @@ export async function openProject(
     project,
     client,
     snapshot: new Snapshot(client),
-    watched: namespaces,
+    watched: await watchedNamespaces(client, project.config),
     allowsSideEffects: allowSideEffects ?? false,
     operatorNamespace: namespace,
     defaultNamespace: base.namespace,

@@ -33,8 +33,8 @@ export interface PreviewCluster {
   /** It sends through `forceDryRun`. */
   readonly client: Client;
   readonly snapshot: Snapshot;
-  /** Empty for all. */
-  readonly watched: readonly string[];
+  /** Undefined for all. */
+  readonly watched: readonly string[] | undefined;
   readonly allowsSideEffects: boolean;
 }
 

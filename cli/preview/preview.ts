@@ -4,12 +4,12 @@ import { messageOf } from "../../runtime/core/errors.js";
 import { compareText } from "../../runtime/core/json.js";
 import { isForbidden } from "../../runtime/core/predicates.js";
 import { InputError, show } from "../../tooling/manifest/input-error.js";
-import type { Config } from "../../runtime/operator/config.js";
 import { shardSelector } from "../../runtime/operator/main.js";
 import { type Kind, resourceName } from "../../runtime/resource/kind.js";
 import { Namespace } from "../../runtime/resource/kinds.generated.js";
 import type { StoredObject } from "../../runtime/resource/metadata.js";
-import { selectorMatcher } from "../../runtime/resource/selector.js";
+import { selectorMatcher, selectorText } from "../../runtime/resource/selector.js";
+import { isWatched } from "../deploy/watched-namespaces.js";
 import type { OpenProject } from "./open-project.js";
 import { ControllerPreview } from "./controller-preview.js";
 import type { RunPreview } from "./preview-attempt.js";
@@ -17,25 +17,24 @@ import type { RunPreview } from "./preview-attempt.js";
 const RUNS_AT_ONCE = 8;
 
 /** Whether some process of the operator would reconcile an object. */
-export function scopeTest(config: Config): (object: StoredObject) => boolean {
+export function scopeTest({ project: { config }, watched }: OpenProject): (object: StoredObject) => boolean {
   const shards = Object.keys(config.shards ?? {});
   const matchers = (shards.length > 0 ? shards : [undefined]).map((shard) =>
     selectorMatcher(shardSelector(config, shard)),
   );
-  const { namespaces = [] } = config;
   return ({ metadata: { labels, namespace } }) =>
-    (namespace === undefined || namespaces.length === 0 || namespaces.includes(namespace)) &&
+    isWatched(namespace, watched) &&
     matchers.some((matches) => matches(labels));
 }
 
 async function resourcesOf(
   kind: Kind,
-  { snapshot, project }: OpenProject,
+  cluster: OpenProject,
   scopes: readonly (string | undefined)[],
 ): Promise<StoredObject[]> {
   const found = new Set<StoredObject>();
   for (const namespace of scopes) {
-    const listing = await snapshot.load(kind, namespace);
+    const listing = await cluster.snapshot.load(kind, namespace);
     if (listing.is === "absent") {
       throw new InputError(
         `The cluster does not serve ${resourceName(kind)} as ${kind.apiVersion}. Install the CRD first, or check the context.`,
@@ -47,13 +46,15 @@ async function resourcesOf(
     }
     for (const object of listing.objects) found.add(object);
   }
-  return [...found].filter(scopeTest(project.config));
+  return [...found].filter(scopeTest(cluster));
 }
 
 /** A mistyped namespace lists as empty, which would pass for no changes. */
-async function checkNamespace(name: string, { watched, client }: OpenProject): Promise<void> {
-  if (watched.length > 0 && !watched.includes(name)) {
-    throw new InputError(`The operator does not watch ${name}. The config's namespaces: ${watched.join(", ")}.`);
+async function checkNamespace(name: string, { watched, client, project }: OpenProject): Promise<void> {
+  if (watched && !watched.includes(name)) {
+    const selector = selectorText(project.config.namespaceSelector);
+    const scope = selector ? `namespaceSelector: ${selector}` : `namespaces: ${watched.join(", ")}`;
+    throw new InputError(`The operator does not watch ${name}. The config's ${scope}.`);
   }
   // Not everyone may read a Namespace. Any other trouble shows in the lists that follow.
   const isMissing = await client.get(Namespace, { name }).then(
@@ -75,11 +76,11 @@ export async function previewAll(
 ): Promise<RunPreview[]> {
   const { watched, project, snapshot } = cluster;
   if (namespace !== undefined) await checkNamespace(namespace, cluster);
-  const scopes = namespace === undefined && watched.length > 0 ? watched : [namespace];
+  const scopes = namespace === undefined && watched ? watched : [namespace];
   const all: RunPreview[] = [];
   for (const { controller } of project.controllers) {
     const { definition } = controller;
-    const resources = await resourcesOf(definition.kind, cluster, scopes);
+    const resources = await resourcesOf(definition.kind, cluster, definition.kind.scope === "Cluster" ? [undefined] : scopes);
     const kinds = resources.length > 0 ? declaredKinds(definition) : [];
     await Promise.all(kinds.flatMap((kind) => scopes.map((scope) => snapshot.load(kind, scope))));
     const preview = new ControllerPreview(definition, cluster);

@@ -7,6 +7,7 @@ import { selectorMatcher } from "../../runtime/resource/selector.js";
 import type { Config } from "../../runtime/operator/config.js";
 import type { Project } from "../../generator/project/project.js";
 import { type InstalledCrd, targetOf } from "../migrate/target.js";
+import { isWatched } from "../deploy/watched-namespaces.js";
 import type { Installed } from "./installation.js";
 
 export function namesOf(objects: readonly Installed[]): string[] {
@@ -23,11 +24,9 @@ export async function resourcesOf(client: Client, crds: readonly InstalledCrd[])
 }
 
 /** Those that another installation may be looking after. */
-export function outOfScope(resources: readonly Installed[], { namespaces = [], labelSelector }: Config): Installed[] {
+export function outOfScope(resources: readonly Installed[], { labelSelector }: Config, watched: readonly string[] | undefined): Installed[] {
   const matches = selectorMatcher(labelSelector);
-  const isWatched = ({ namespace }: StoredMeta): boolean =>
-    namespace === undefined || namespaces.length === 0 || namespaces.includes(namespace);
-  return resources.filter(({ metadata }) => !isWatched(metadata) || !matches(metadata.labels));
+  return resources.filter(({ metadata }) => !isWatched(metadata.namespace, watched) || !matches(metadata.labels));
 }
 
 /** The garbage collector cannot tell that an owner has gone once its CRD has, and would leave these for ever. */

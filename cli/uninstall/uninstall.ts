@@ -8,6 +8,7 @@ import { describe } from "../../runtime/resource/metadata.js";
 import { InputError } from "../../tooling/manifest/input-error.js";
 import { crdGuardName } from "../deploy/manifests/crd-guard.js";
 import type { Project } from "../../generator/project/project.js";
+import { watchedNamespaces } from "../deploy/watched-namespaces.js";
 import type { Installation, Installed } from "./installation.js";
 import { namesOf, outOfScope, resourcesOf, uncollectedChildren } from "./resources.js";
 
@@ -65,12 +66,13 @@ export class Uninstall {
   /** Nothing is deleted until it is clear that all can be. */
   async #emptyCrds(): Promise<void> {
     const { plan, crds } = this.#installation;
+    const { config } = this.#project;
     const resources = await resourcesOf(this.#client, crds);
     const [reason, inTheWay] =
       this.#options.resources === "delete"
         ? [
             "These are outside this operator's namespaces or selector. Delete them, or use --keep-crds",
-            outOfScope(resources, this.#project.config),
+            outOfScope(resources, config, await watchedNamespaces(this.#client, config)),
           ]
         : ["Deleting the CRDs would delete these. Add --delete-resources for that, or else --keep-crds", resources];
     assertNone([{ reason, names: namesOf(inTheWay) }]);

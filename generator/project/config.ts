@@ -3,7 +3,7 @@ import { messageOf } from "../../runtime/core/errors.js";
 import { isObject, own } from "../../runtime/core/json.js";
 import { InputError, show } from "../../tooling/manifest/input-error.js";
 import type { Config } from "../../runtime/operator/config.js";
-import { formatSelector, type Selector } from "../../runtime/resource/selector.js";
+import { formatSelector, requirementsOf, type Selector } from "../../runtime/resource/selector.js";
 import { CONFIG_FILE } from "../emit/layout.js";
 import { importEntry } from "./load-module.js";
 import { exists } from "./stale.js";
@@ -135,6 +135,9 @@ export async function loadConfig(root: string): Promise<Config> {
   }
   if (config.namespaces?.length && config.namespaceSelector !== undefined) {
     throw new InputError(`${CONFIG_FILE} has both namespaces and namespaceSelector. Keep one of them.`);
+  }
+  if (config.namespaceSelector !== undefined && requirementsOf(config.namespaceSelector).length === 0) {
+    throw new InputError(`${CONFIG_FILE}: namespaceSelector is empty. To watch all namespaces, leave it out.`);
   }
   return config;
 }

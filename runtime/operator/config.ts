@@ -21,7 +21,7 @@ export interface Config {
   /** The namespaces to watch. Default: all. */
   readonly namespaces?: readonly string[];
   /** Watches the namespaces whose labels match, as they come and go. It takes the place of `namespaces`. */
-  readonly namespaceSelector?: Selector;
+  readonly namespaceSelector?: Selector | undefined;
   /** Every replica works, each on its share of the resources. */
   readonly scaleOut?: {
     /** The parts that are shared out, and so the most replicas that can work. From 1 to 256. Default: 32. */
@@ -73,7 +73,7 @@ export interface Config {
   readonly deployment?: {
     /** Where the operator runs. Default: `<name>-system`. */
     readonly namespace?: string;
-    /** Default: 2, a leader and a standby. */
+    /** Default: 2, a leader and a standby. With `scaleOut` the manifests then name no number, so `kubectl scale` holds. */
     readonly replicas?: number;
     /** Keeps the Roles in a deleted namespace until its resources are finalized, by an admission policy. Default: true. */
     readonly protectRoles?: boolean;

@@ -225,7 +225,8 @@ export class Operator {
     await Promise.all([...this.#leaderships.values()].map((leadership) => leadership.lookAhead(signal)));
     await this.#caches.start(signal);
     const selector = namespaceSelectorOf(this.#options);
-    if (selector === undefined) return;
+    // A process that only serves webhooks has no cache, and no right to list Namespaces.
+    if (selector === undefined || this.#runners.length === 0) return;
     const { NamespaceSelection } = await import("./namespace-selection.js");
     this.#selection = new NamespaceSelection(this.#client, this.#caches, selector);
     await this.#selection.start(signal);

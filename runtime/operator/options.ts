@@ -13,6 +13,8 @@ import type { LeaderElectionOptions } from "./election/options.js";
 import type { Tracing } from "./tracing.js";
 import type { Webhook, WebhookServerOptions } from "./webhooks.js";
 
+export const DEFAULT_BUCKETS = 32;
+
 /** How replicas share the resources. */
 export interface ScaleOut {
   /** The parts that are shared out, and so the most replicas that can work. From 1 to 256. Default: 32. */
@@ -97,7 +99,7 @@ export function bucketsOf({
   leaderElection,
 }: Pick<OperatorOptions, "scaleOut" | "leaderElection">): number | undefined {
   if (!scaleOut) return undefined;
-  const { buckets = 32 } = scaleOut;
+  const { buckets = DEFAULT_BUCKETS } = scaleOut;
   if (leaderElection === false) {
     throw new Error("scaleOut needs leaderElection, since replicas share the work by Leases.");
   }

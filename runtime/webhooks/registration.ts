@@ -1,7 +1,7 @@
 // What tells an API server of webhooks. Pure: manifests, `dev` and sandboxes differ only in the address.
 import { groupOf, type Kind, resourceName } from "../resource/kind.js";
 import type { MutatingWebhook, ValidatingWebhook } from "../resource/kinds.generated.js";
-import type { LabelSelector, LabelSelectorRequirement } from "../resource/selector.js";
+import { type LabelSelector, type LabelSelectorRequirement, requirementsOf, type Selector } from "../resource/selector.js";
 import type { AdmissionDefinition } from "./admission/definition.js";
 import { mayMeetScale } from "./admission/scale.js";
 import { countKey } from "./conversion/annotations.js";
@@ -22,12 +22,21 @@ export interface Placement {
 
 const NAMESPACE_NAME = "kubernetes.io/metadata.name";
 
-/** An empty list of `watched` namespaces means all. */
+export interface WatchedNamespaces {
+  /** An empty list means all. */
+  readonly namespaces?: readonly string[] | undefined;
+  readonly namespaceSelector?: Selector | undefined;
+}
+
+/** What is watched limits only a namespaced kind. */
 export function namespaceRequirements(
-  watched: readonly string[] = [],
+  kind: Kind,
+  scope: WatchedNamespaces,
   spared: readonly string[] = [],
 ): LabelSelectorRequirement[] {
+  const { namespaces: watched = [], namespaceSelector }: WatchedNamespaces = kind.scope === "Namespaced" ? scope : {};
   return [
+    ...requirementsOf(namespaceSelector),
     ...(watched.length > 0 ? [{ key: NAMESPACE_NAME, operator: "In", values: watched }] : []),
     ...(spared.length > 0 ? [{ key: NAMESPACE_NAME, operator: "NotIn", values: spared }] : []),
   ];

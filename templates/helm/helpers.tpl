@@ -1,4 +1,4 @@
-{{/* pullPolicy and rbac repeat two rules of the plain manifests, and kubewright's tests hold them equal. */}}
+{{/* pullPolicy, rbac and requirements repeat rules of the plain manifests, and kubewright's tests hold them equal. */}}
 
 {{/* Takes the values, a unit's name, and the digest and tag that the chart was made for. A digest holds unless a tag is given. */}}
 {{- define "kubewright.image" -}}
@@ -56,3 +56,17 @@ subjects:
   - { kind: ServiceAccount, name: {{ toJson $.account }}, namespace: {{ toJson $.namespace }} }
 {{- end }}
 {{ end -}}
+
+{{/* Takes a label selector as text, which the values' schema has checked. Gives its requirements as JSON. */}}
+{{- define "kubewright.requirements" -}}
+{{- $all := list -}}
+{{- range regexFindAll `[^,(]+(\([^)]*\))?` . -1 -}}
+{{- $one := dict "key" (regexFind `[^\s!=]+` .) "operator" (ternary "DoesNotExist" "Exists" (contains "!" .)) -}}
+{{- if regexMatch `[=(]` . -}}
+{{- $_ := set $one "operator" (ternary "NotIn" "In" (regexMatch `!=|\snotin\s*\(` .)) -}}
+{{- $_ := set $one "values" (regexReplaceAll `^.*[=(]|[\s)]` . "" | splitList ",") -}}
+{{- end -}}
+{{- $all = append $all $one -}}
+{{- end -}}
+{{ toJson $all }}
+{{- end -}}

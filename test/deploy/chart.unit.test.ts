@@ -15,6 +15,7 @@ import { lacks } from "../support/images.js";
 import { webhookProject } from "../support/webhook-project.js";
 
 const AWKWARD = 'a {{ fail "ran" }} b <no value> }} `c` \\ "d"\n---\né😀';
+const SELECTOR = "a=1,example.com/b!=2,c,!d,e in (1,2),notin notin (in,4),f=";
 const awkwardCrd = crd({
   spec: { type: "object", description: AWKWARD, properties: { "{{ key }}": { type: "string", default: "on" } } },
 });
@@ -105,6 +106,16 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     ],
     ["kube-system watched", {}, { watchNamespaces: ["kube-system"] }, { namespaces: ["kube-system"] }, "ops"],
     ["no watchNamespaces", { namespaces: ["a"] }, { watchNamespaces: [] }, { namespaces: [] }, "ops"],
+    ["scaleOut", {}, { scaleOut: { enabled: true, buckets: 8 } }, { scaleOut: { buckets: 8 } }, "ops"],
+    ["scaleOut and shards in the config", { ...everything, scaleOut: {}, namespaceSelector: { team: "a" } }, {}, {}, "ops"],
+    [
+      "neither of the config's",
+      { scaleOut: {}, namespaceSelector: "team" },
+      { scaleOut: { enabled: false }, namespaceSelector: "" },
+      { scaleOut: undefined, namespaceSelector: undefined },
+      "ops",
+    ],
+    ["namespaceSelector", {}, { namespaceSelector: SELECTOR }, { namespaceSelector: SELECTOR }, "ops"],
     [
       "secure metrics",
       {},
@@ -137,6 +148,29 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     expect(await rendered(chart, values)).toEqual(objects);
     const { stderr } = await helm(["template", chart, "--kube-version", "1.29.5"], values);
     expect(stderr).toMatch(count > 0 ? /protectRoles needs Kubernetes 1.30/ : /^$/);
+  });
+
+  test("with scaleOut no number of replicas is named, and a selector limits the webhooks and adds its right", async () => {
+    const chart = await writeChart(loaded);
+    const objects = await rendered(chart, { scaleOut: { enabled: true }, namespaceSelector: " a == 1 , ! b" });
+    expect(objects["Deployment ops/shop-webapp"].spec).not.toHaveProperty("replicas");
+    expect(objects["PodDisruptionBudget ops/shop-webapp"].spec.maxUnavailable).toBe(1);
+    expect(objects["ClusterRole /shop-webapp"].rules).toContainEqual({
+      apiGroups: [""],
+      resources: ["namespaces"],
+      verbs: ["list", "watch"],
+    });
+    const { webhooks } = objects["ValidatingWebhookConfiguration /shop-webhooks"];
+    expect(webhooks[0].namespaceSelector.matchExpressions).toEqual(
+      expect.arrayContaining([
+        { key: "a", operator: "In", values: ["1"] },
+        { key: "b", operator: "DoesNotExist" },
+      ]),
+    );
+    const refusal = async (values) => (await helm(["template", chart], values)).stderr;
+    expect(await refusal({ namespaceSelector: "a", watchNamespaces: ["b"] })).toContain("Make one of them empty");
+    expect(await refusal({ namespaceSelector: "a in b" })).toContain("namespaceSelector");
+    expect(await refusal({ scaleOut: { buckets: 257 } })).toContain("buckets");
   });
 
   test("each value reaches the pods as text, and a misspelt one is refused", async () => {
@@ -297,7 +331,7 @@ test("podTemplate merges by name, and cannot add a container by a slip or take o
     spec: { containers: [{ name: "operator", env: [variable], securityContext: { runAsUser: 7 } }], volumes: [volume] },
   });
   expect(spec.containers).toMatchObject([{ securityContext: { runAsUser: 7, readOnlyRootFilesystem: true } }]);
-  expect(spec.containers[0].env).toEqual([expect.anything(), variable, expect.anything()]);
+  expect(spec.containers[0].env).toEqual([expect.anything(), variable, ...Array(3).fill(expect.anything())]);
   expect(spec.volumes).toEqual([volume]);
   await expect(merged({ spec: { containers: [{ name: "manager" }] } })).rejects.toThrow('call it "operator"');
   await expect(merged({ metadata: { labels: { "app.kubernetes.io/name": "x" } } })).rejects.toThrow(

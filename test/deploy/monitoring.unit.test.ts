@@ -11,6 +11,7 @@ test.skipIf(lacks("helm", "promtool"))(
     const chart = await writeChart(await loadProject("examples/webapp"));
     const { stdout } = await helm(["template", chart, "--namespace", "ops"], {
       metrics: { alerts: true, dashboard: true },
+      scaleOut: { enabled: true },
     });
     const find = (kind, name) =>
       parseObjects(stdout, "chart").find((it) => it.kind === kind && it.metadata.name === name);
@@ -26,6 +27,27 @@ test.skipIf(lacks("helm", "promtool"))(
     };
     const firing = [{ eval_time: "35m", alertname: "KubewrightResourcesNotReady", exp_alerts: [alert] }];
     const tests = [{ interval: "1m", input_series: [{ series, values: "2+0x40" }], alert_rule_test: firing }];
+    const ofPods = (name, ...values) =>
+      values.map((value, pod) => ({
+        series: `${name}{job="webapp-metrics",namespace="ops",controller="webapp",name="lease",pod="${pod}"}`,
+        values: `${value}+0x10`,
+      }));
+    const unheld = {
+      exp_labels: { controller: "webapp", operator: "webapp", severity: "critical" },
+      exp_annotations: { summary: "No replica holds some buckets of webapp, so their resources are not reconciled." },
+    };
+    const bothLead = [...ofPods("leader_election_master_status", 1, 1), ...ofPods("kubewright_buckets_held", 16, 16)];
+    for (const [input_series, exp_alerts] of [
+      [[...bothLead, ...ofPods("kubewright_buckets_unheld", 0, 0)], []],
+      [[...bothLead, ...ofPods("kubewright_buckets_unheld", 0, 4)], [unheld]],
+      [[], [unheld]],
+    ]) {
+      const alert_rule_test = [
+        { eval_time: "8m", alertname: "KubewrightBucketsUnheld", exp_alerts },
+        { eval_time: "8m", alertname: "KubewrightNoLeader", exp_alerts: [] },
+      ];
+      tests.push({ interval: "1m", input_series, alert_rule_test });
+    }
     const cwd = scratch({
       "rules.json": JSON.stringify({ groups: [...groups, asRules] }),
       "test.json": JSON.stringify({ rule_files: ["rules.json"], tests }),

@@ -95,7 +95,7 @@ async function previewed({ client: real, recordsNamespace }, resource, script, s
     { namespace: recordsNamespace },
     { send: forceDryRun(real.parts.requester.settings.send) },
   );
-  const cluster = { client, snapshot: new Snapshot(client), watched: [], allowsSideEffects: true };
+  const cluster = { client, snapshot: new Snapshot(client), watched: undefined, allowsSideEffects: true };
   const preview = new ControllerPreview(controllerFor([script], system).definition, cluster);
   await preview.setUp();
   return (await preview.run(resource)).report;

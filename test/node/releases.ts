@@ -23,7 +23,7 @@ const registry = () =>
   setting("REGISTRY", "a registry that this machine and the cluster both reach, such as localhost:5000");
 const base = process.env.KUBEWRIGHT_NODE_BASE ?? DEFAULT_BASE;
 
-async function chartOf(cli, project, repository) {
+export async function chartOf(cli, project, repository) {
   const run = (...args) => mustExec(process.execPath, [cli, ...args], { cwd: project });
   await run("build", "--push", `${registry()}/${repository}`, "--base", base, "--platform", `linux/${platform()}`);
   await run("manifests", "--helm", "chart");

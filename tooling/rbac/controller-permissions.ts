@@ -31,6 +31,13 @@ const WATCH = ["list", "watch"];
 const RECORD_VERBS = ["get", "list", "create", "update", "delete"];
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete", "impersonate"];
 
+/** What `namespaceSelector` needs, beside the watched kinds in all namespaces. */
+export const FOLLOW_NAMESPACES: PolicyRule = { apiGroups: [""], resources: ["namespaces"], verbs: WATCH };
+
+export function followingNamespaces(permissions: Permissions): Permissions {
+  return { ...permissions, cluster: [...permissions.cluster, FOLLOW_NAMESPACES] };
+}
+
 /** Gathers verbs into one rule per resource, in a fixed order. */
 class Rules {
   readonly #verbs = new Map<string, Set<string>>();

@@ -22,8 +22,8 @@ export type Listing =
 export interface SnapshotView {
   /** The resource's namespace. Undefined if it is cluster-scoped. */
   readonly home: string | undefined;
-  /** Empty for all. */
-  readonly watched: readonly string[];
+  /** Undefined for all. */
+  readonly watched: readonly string[] | undefined;
   /** The run must be made again once this has been listed. */
   onUnlisted(kind: Kind, namespace: string | undefined): void;
   onUnreadable(why: string): void;
@@ -70,7 +70,7 @@ export class Snapshot {
 
   baseOf(kind: Kind, view: SnapshotView): BaseObjects {
     const { home, watched } = view;
-    const isLimited = kind.scope === "Namespaced" && watched.length > 0;
+    const isLimited = kind.scope === "Namespaced" && watched !== undefined;
     const scopesOf = (namespace: string | undefined): readonly (string | undefined)[] =>
       namespace === undefined && isLimited ? watched : [namespace];
     const listed = (namespace: string | undefined): Extract<Listing, { is: "listed" }>[] =>

@@ -21,7 +21,7 @@ import { projectVersion } from "../project-version.js";
 import { assertCrdsFit, compareCrds, crdTemplates, LIBRARY } from "./crd-templates.js";
 import { HELPERS, includeHelper } from "./helpers.js";
 import { dashboard, prometheusRule } from "./monitoring.js";
-import { accountName, type ChartComponent, sharedAccountOr, WATCHED, withValues } from "./overlays.js";
+import { accountName, type ChartComponent, objectsTemplate, permissionsWithValues, SCALES_OUT, sharedAccountOr, WATCHED } from "./overlays.js";
 import { preDeleteTemplate } from "./pre-delete.js";
 import { codeOf, Expression, RELEASE_NAMESPACE, templateOf, when } from "./template.js";
 import { chartImages, fillValues, valuesOf, valuesSchema, valuesYaml } from "./values.js";
@@ -42,6 +42,10 @@ const NEEDS_POLICIES = when(
   'semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version',
   '{{- fail "protectRoles needs Kubernetes 1.30. Set it to false, and delete the resources in a watched namespace before that namespace." }}\n',
 );
+const ONE_WAY_TO_WATCH = when(
+  "and .Values.watchNamespaces .Values.namespaceSelector",
+  '{{- fail "Both watchNamespaces and namespaceSelector are set. Make one of them empty." }}\n',
+);
 const LIBRARY_VERSION = "1.0.0";
 
 export interface ChartOptions {
@@ -52,7 +56,7 @@ export interface ChartOptions {
 const withMetricsLabels: WithLabels = (ours) => new Expression(`merge (dict) .Values.metrics.labels ${codeOf(ours)}`);
 
 function componentTemplate(component: ChartComponent, isFirst: boolean): string {
-  const { account, permissions, objects } = component;
+  const { account } = component;
   const { name, namespace, labels } = account;
   const serviceAccount = {
     ...new ServiceAccount({}),
@@ -67,7 +71,7 @@ function componentTemplate(component: ChartComponent, isFirst: boolean): string 
     name,
     namespace,
     labels,
-    permissions,
+    permissions: permissionsWithValues(component),
     account: accountName(component),
     watched: new Expression(".Values.watchNamespaces"),
   };
@@ -77,9 +81,10 @@ function componentTemplate(component: ChartComponent, isFirst: boolean): string 
     : "and .Values.serviceAccount.create (not .Values.serviceAccount.name)";
   const protection = roleProtection(component, new Expression(".Values.watchNamespaces"));
   return [
+    ONE_WAY_TO_WATCH,
     when(isMade, templateOf([serviceAccount])),
     `{{ ${includeHelper("rbac", rights)} }}\n`,
-    templateOf(objects.map((object) => withValues(object, component))),
+    objectsTemplate(component),
     protection.length > 0
       ? when("and .Values.protectRoles .Values.watchNamespaces", NEEDS_POLICIES + templateOf(protection))
       : "",
@@ -101,8 +106,11 @@ function metricsTemplate(project: string, components: readonly Component[]): str
 
 function monitoringTemplate({ config, controllers }: Project): string {
   const place = { project: config.name, namespace: RELEASE_NAMESPACE };
+  const names = controllers.map(({ controller }) => controller.name);
+  const alerts = (scalesOut: boolean): string =>
+    templateOf([prometheusRule(place, { controllers: names, scalesOut }, withMetricsLabels)]);
   return (
-    when(".Values.metrics.alerts", templateOf([prometheusRule(place, controllers.length > 0, withMetricsLabels)])) +
+    when(".Values.metrics.alerts", when(SCALES_OUT, alerts(true), alerts(false))) +
     when(".Values.metrics.dashboard", templateOf([dashboard(place)]))
   );
 }
@@ -144,7 +152,7 @@ export async function chartOf(
   // The webhooks know the operator's pods by how the name of their account starts.
   const spec = { ...podTemplate?.spec, serviceAccountName: sharedAccountOr(config.name) };
   const deployment = { ...config.deployment, podTemplate: { ...podTemplate, spec } };
-  const open = { ...config, namespaces: [WATCHED], metrics: {}, deployment };
+  const open = { ...config, namespaces: [WATCHED], namespaceSelector: undefined, scaleOut: {}, metrics: {}, deployment };
   const whole = await releaseOf({ ...project, config: open }, RELEASE_NAMESPACE, combined, reporter);
   const release = withCrds ? whole : { ...whole, crds: new Map(), crdGuard: undefined };
   assertCrdsFit(release.crds);
@@ -175,7 +183,7 @@ export async function chartOf(
     ["templates/metrics.yaml", fill + metricsTemplate(config.name, components)],
     [
       "templates/pre-delete.yaml",
-      components[0] ? preDeleteTemplate(config.name, plan, components[0], release.crds.size > 0) : "",
+      components[0] ? fill + preDeleteTemplate(config.name, plan, components[0], release.crds.size > 0) : "",
     ],
     ...(userRoles.length > 0 ? [["templates/user-roles.yaml", templateOf(userRoles)] as const] : []),
   ];

@@ -12,7 +12,13 @@ function metadataOf({ project, namespace }: MetricsPlace, suffix: string, withLa
   return { name: `${project}-${suffix}`, namespace, labels: withLabels({ "app.kubernetes.io/part-of": project }) };
 }
 
-export function prometheusRule(place: MetricsPlace, hasControllers: boolean, withLabels: WithLabels): object {
+export interface Alerted {
+  /** Their names. */
+  readonly controllers: readonly string[];
+  readonly scalesOut: boolean;
+}
+
+export function prometheusRule(place: MetricsPlace, { controllers, scalesOut }: Alerted, withLabels: WithLabels): object {
   const ours = selectorOf(place);
   const alert = (name: string, severity: string, wait: string, expr: string, summary: string): object => ({
     alert: `Kubewright${name}`,
@@ -51,9 +57,19 @@ export function prometheusRule(place: MetricsPlace, hasControllers: boolean, wit
       "Resources of {{ $labels.controller }} are in a loop. Look for Events with the reason Slowed.",
     ),
   ];
+  // Only a replica that shares the work reports buckets, so a controller with none reports nothing.
+  const unreported = (name: string): string =>
+    `sum by (controller) (absent(kubewright_buckets_held{${ours},controller="${name}"}))`;
+  const ofBuckets = alert(
+    "BucketsUnheld",
+    "critical",
+    "5m",
+    [`max by (controller) (kubewright_buckets_unheld{${ours}}) > 0`, ...controllers.map(unreported)].join(" or "),
+    "No replica holds some buckets of {{ $labels.controller }}, so their resources are not reconciled.",
+  );
   const rules = [
     alert("Down", "critical", "5m", `absent(up{${ours}} == 1)`, "No pod of the operator can be scraped."),
-    ...(hasControllers ? ofControllers : []),
+    ...(controllers.length > 0 ? [...ofControllers, ...(scalesOut ? [ofBuckets] : [])] : []),
     alert(
       "WebhookFailing",
       "critical",

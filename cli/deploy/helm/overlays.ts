@@ -3,17 +3,21 @@ import type { JsonObject } from "../../../runtime/core/json.js";
 import {
   type Container,
   Deployment,
+  type EnvVar,
   MutatingWebhookConfiguration,
+  PodDisruptionBudget,
   type ValidatingWebhook,
   ValidatingWebhookConfiguration,
 } from "../../../runtime/resource/kinds.generated.js";
+import { variableFor } from "../../../runtime/operator/settings.js";
+import { FOLLOW_NAMESPACES } from "../../../tooling/rbac/controller-permissions.js";
 import type { Component } from "../manifests/component.js";
-import { SECURE_METRICS } from "../manifests/deployment.js";
+import { DEFAULT_REPLICAS, SECURE_METRICS } from "../manifests/deployment.js";
 import { SYSTEM_NAMESPACE } from "../manifests/webhook-manifests.js";
 import { withAdditions } from "./crd-templates.js";
 import { includeHelper } from "./helpers.js";
-import { codeOf, Expression, standIn } from "./template.js";
-import type { BuiltImage } from "./values.js";
+import { codeOf, Expression, OnlyIf, standIn, templateOf, when } from "./template.js";
+import { AUTO, type BuiltImage } from "./values.js";
 
 export interface ChartComponent extends Component {
   readonly builtImage: BuiltImage;
@@ -21,6 +25,8 @@ export interface ChartComponent extends Component {
 
 /** Stands for all of `watchNamespaces`, as the only one in the config. */
 export const WATCHED = standIn('(join "," .Values.watchNamespaces)');
+
+export const SCALES_OUT = ".Values.scaleOut.enabled";
 
 const value = (name: string): Expression => new Expression(`.Values.${name}`);
 const included = (template: string, argument: unknown): Expression => new Expression(includeHelper(template, argument));
@@ -47,13 +53,29 @@ function imageArguments({ unit, builtImage }: ChartComponent): unknown[] {
   return [new Expression(".Values"), unit, builtImage];
 }
 
+const VARIABLES = new Map([
+  [variableFor("namespace-selector"), value("namespaceSelector")],
+  [variableFor("scale-out-buckets"), new Expression(`ternary .Values.scaleOut.buckets 0 ${SCALES_OUT} | toString`)],
+]);
+
+function variableWithValue(variable: EnvVar): object {
+  const given = VARIABLES.get(variable.name);
+  return given ? { name: variable.name, value: given } : variable;
+}
+
+export function permissionsWithValues({ runs, permissions }: Component): object {
+  if (runs === "webhooks") return permissions;
+  const cluster = andIf("(not (empty .Values.namespaceSelector))", permissions.cluster, [FOLLOW_NAMESPACES]);
+  return { ...permissions, cluster };
+}
+
 function containerWithValues(container: Container, component: ChartComponent): JsonObject {
   const secure = Object.entries(SECURE_METRICS.variables).map(([name, text]) => ({ name, value: text }));
   return {
     ...container,
     image: included("image", imageArguments(component)),
     imagePullPolicy: included("pullPolicy", imageArguments(component)),
-    env: mergedList(andIf(".Values.metrics.secure", container.env ?? [], secure), "env", "name"),
+    env: mergedList(andIf(".Values.metrics.secure", container.env?.map(variableWithValue) ?? [], secure), "env", "name"),
     ports: andIf(".Values.metrics.secure", container.ports ?? [], [SECURE_METRICS.port]),
     resources: value("resources"),
     volumeMounts: mergedList(container.volumeMounts, "volumeMounts", "mountPath"),
@@ -83,12 +105,20 @@ export function podTemplateWithValues(
   };
 }
 
+function scalingOf({ spec }: Deployment, { runs }: Component): object {
+  if (runs === "webhooks") return { replicas: value("webhooks.replicaCount") };
+  const isAuto = `(eq (toString .Values.replicaCount) ${codeOf(AUTO)})`;
+  return {
+    replicas: new OnlyIf(`not (and ${isAuto} ${SCALES_OUT})`, `ternary ${DEFAULT_REPLICAS} .Values.replicaCount ${isAuto}`),
+    strategy: new OnlyIf(SCALES_OUT, codeOf(spec?.strategy)),
+  };
+}
+
 function deploymentWithValues(deployment: Deployment, component: ChartComponent): object {
-  const replicas = value(component.runs === "webhooks" ? "webhooks.replicaCount" : "replicaCount");
   return {
     ...deployment,
     metadata: { ...deployment.metadata, labels: withAdditions(deployment.metadata?.labels) },
-    spec: { ...deployment.spec, replicas, template: podTemplateWithValues(deployment, component) },
+    spec: { ...deployment.spec, ...scalingOf(deployment, component), template: podTemplateWithValues(deployment, component) },
   };
 }
 
@@ -98,17 +128,28 @@ function entryWithValues(entry: ValidatingWebhook): object {
   if (!limit) return entry;
   // The last requirement spares kube-system, unless that is watched by name.
   const spared = all.slice(all.indexOf(limit) + 1);
-  const limited = andIf("(not (empty .Values.watchNamespaces))", all.slice(0, all.indexOf(limit)), [
+  const selected = `${includeHelper("requirements", value("namespaceSelector"))} | fromJsonArray`;
+  const labelled = new Expression(`concat ${codeOf(all.slice(0, all.indexOf(limit)))} (${selected})`);
+  const limited = andIf("(not (empty .Values.watchNamespaces))", labelled, [
     { ...limit, values: value("watchNamespaces") },
   ]);
   const matchExpressions = andIf(`(not (has ${codeOf(SYSTEM_NAMESPACE)} .Values.watchNamespaces))`, limited, spared);
   return { ...entry, namespaceSelector: { matchExpressions } };
 }
 
-export function withValues(object: object, component: ChartComponent): object {
+function withValues(object: object, component: ChartComponent): object {
   if (object instanceof Deployment) return deploymentWithValues(object, component);
   if (object instanceof MutatingWebhookConfiguration || object instanceof ValidatingWebhookConfiguration) {
     return { ...object, webhooks: object.webhooks?.map(entryWithValues) };
   }
   return object;
+}
+
+export function objectsTemplate(component: ChartComponent): string {
+  const templates = component.objects.map((object) => {
+    const template = templateOf([withValues(object, component)]);
+    const isForScaleOut = component.runs === "controllers" && object instanceof PodDisruptionBudget;
+    return isForScaleOut ? when(SCALES_OUT, template) : template;
+  });
+  return templates.join("");
 }

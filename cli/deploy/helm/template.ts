@@ -12,6 +12,16 @@ export class Expression {
   }
 }
 
+/** The value of a field that is left out unless a condition holds. A `null` there would reset what another has set. */
+export class OnlyIf extends Expression {
+  readonly condition: string;
+
+  constructor(condition: string, code: string) {
+    super(code);
+    this.condition = condition;
+  }
+}
+
 /** Random, so that no user's text holds it. It never reaches a file. */
 const MARK = `kw${randomBytes(8).toString("hex")}`;
 
@@ -46,16 +56,25 @@ export function codeOf(value: unknown): string {
 /** Each expression is written as JSON, which is YAML at any indentation. */
 export function yamlTemplateOf(object: object): string {
   const actions: string[] = [];
+  const conditions = new Map<string, string>();
   const token = (code: string): string => `${MARK}x${actions.push(`{{ ${code} | toJson }}`) - 1}x`;
   const withTokens = (value: unknown): unknown => {
-    if (value instanceof Expression) return token(value.code);
+    if (value instanceof Expression) {
+      const text = token(value.code);
+      if (value instanceof OnlyIf) conditions.set(text, value.condition);
+      return text;
+    }
     if (typeof value === "string") return UNSAFE.test(value) ? token(textCode(value)) : value;
     if (Array.isArray(value)) return value.map(withTokens);
     return isObject(value)
       ? Object.fromEntries(Object.entries(value).map((entry) => entry.map(withTokens) as [string, unknown]))
       : value;
   };
-  const text = formatObjects([withTokens(object) as object]);
+  const lines = formatObjects([withTokens(object) as object]);
+  const text = lines.replace(new RegExp(`^.*: (${MARK}x\\d+x)\\n`, "gm"), (line, found: string) => {
+    const condition = conditions.get(found);
+    return condition ? when(condition, line) : line;
+  });
   return text.replace(new RegExp(`${MARK}x(\\d+)x`, "g"), (_, index: string) => actions[Number(index)] ?? "");
 }
 

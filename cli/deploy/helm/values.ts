@@ -2,6 +2,9 @@
 import { formatObjects } from "../../../tooling/manifest/parse.js";
 import { valueAt } from "../../../runtime/core/json.js";
 import type { Config } from "../../../runtime/operator/config.js";
+import { DEFAULT_BUCKETS } from "../../../runtime/operator/options.js";
+import { SLOTS } from "../../../runtime/resource/buckets.js";
+import { formatSelector } from "../../../runtime/resource/selector.js";
 import { Deployment } from "../../../runtime/resource/kinds.generated.js";
 import type { Reporter } from "../../../generator/crd/read-crds.js";
 import type { Release } from "../manifests/release.js";
@@ -15,7 +18,9 @@ export interface Value {
 }
 
 /** Paths of the values that reused ones may lack. The templates put the defaults there. */
-const ADDED_LATER = [["webhooks"], ["protectRoles"], ["metrics", "labels"]] as const;
+const ADDED_LATER = [["webhooks"], ["protectRoles"], ["metrics", "labels"], ["namespaceSelector"], ["scaleOut"], ["scaleOut", "enabled"], ["scaleOut", "buckets"]] as const;
+/** As `replicaCount`: the default number, or with `scaleOut` none. */
+export const AUTO = "auto";
 /** In values without it, `image.digests` and `image.defaultTag` are an older chart's own. */
 const VALUES_VERSION = "valuesVersion";
 
@@ -37,6 +42,9 @@ const resources = some({ requests: map, limits: map, claims: listBy("name") });
 const metricsFlags = { serviceMonitor: flag, secure: flag, alerts: flag, dashboard: flag };
 const tag = { type: "string", pattern: "^([A-Za-z0-9_][A-Za-z0-9_.-]{0,127}(@sha256:[0-9a-f]{64})?)?$" };
 const namespaceName = { type: "string", pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" };
+const [KEY, LABEL] = [String.raw`[A-Za-z0-9][-\w./]*`, String.raw` *[-\w.]* *`];
+const REQUIREMENT = String.raw` *(!? *${KEY}|${KEY} *(==?|!=)${LABEL}|${KEY} +(in|notin) *\(${LABEL}(,${LABEL})*\)) *`;
+const selector = { type: "string", pattern: `^(${REQUIREMENT}(,${REQUIREMENT})*)?$` };
 
 /** The image that a chart was made for. It is not among the values, which `--reuse-values` takes from an older chart. */
 export interface BuiltImage {
@@ -87,7 +95,16 @@ export function valuesOf(config: Config, release: Release, { repository }: Chart
       }),
     ),
     imagePullSecrets: value("Such as [{ name: registry }].", pod?.imagePullSecrets ?? [], listBy("name")),
-    replicaCount: value("For each controller: a leader, and its standbys.", config.deployment?.replicas ?? 2, count(0)),
+    replicaCount: value(
+      `For each controller. ${AUTO} is a leader and a standby, or with scaleOut whatever kubectl scale has set.`,
+      config.deployment?.replicas ?? AUTO,
+      { anyOf: [count(0), { const: AUTO }] },
+    ),
+    scaleOut: value(
+      "Every replica works, each on its share of the buckets.",
+      { enabled: config.scaleOut !== undefined, buckets: config.scaleOut?.buckets ?? DEFAULT_BUCKETS },
+      some({ enabled: flag, buckets: { ...count(1), maximum: SLOTS } }),
+    ),
     webhooks: value(
       "If there are any. Every replica serves.",
       { replicaCount: config.webhooks?.replicas ?? 2 },
@@ -97,6 +114,11 @@ export function valuesOf(config: Config, release: Release, { repository }: Chart
       type: "array",
       items: namespaceName,
     }),
+    namespaceSelector: value(
+      "Such as team=a. Watches the namespaces whose labels match, with a ClusterRole. watchNamespaces must be empty.",
+      formatSelector(config.namespaceSelector),
+      selector,
+    ),
     protectRoles: value(
       "Keeps the Roles in a deleted namespace until its resources are finalized, by a ValidatingAdmissionPolicy.",
       config.deployment?.protectRoles ?? true,

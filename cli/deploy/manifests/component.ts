@@ -2,11 +2,12 @@ import { finalizersOf } from "../../../runtime/controller/define/finalizer-names
 import type { Config } from "../../../runtime/operator/config.js";
 import { leaseTiming } from "../../../runtime/operator/election/options.js";
 import { shardSelector } from "../../../runtime/operator/main.js";
-import { type Permissions, permissionsOf } from "../../../tooling/rbac/controller-permissions.js";
+import { bucketsOf } from "../../../runtime/operator/options.js";
+import { formatSelector } from "../../../runtime/resource/selector.js";
+import { followingNamespaces, type Permissions, permissionsOf } from "../../../tooling/rbac/controller-permissions.js";
 import { type Account, rbacObjects } from "../../../tooling/rbac/rbac-objects.js";
 import { variableFor } from "../../../runtime/operator/settings.js";
-import type { Deployment } from "../../../runtime/resource/kinds.generated.js";
-import { operatorDeployment } from "./deployment.js";
+import { DEFAULT_REPLICAS, disruptionBudget, operatorDeployment } from "./deployment.js";
 import type { Unit } from "../units.js";
 
 /** One account, and what runs under it. */
@@ -31,6 +32,9 @@ export function objectsOf(
   return [...rbacObjects(account, permissions, namespaces), ...objects];
 }
 
+/** A replica that stops leaves its buckets to the others, who then need more memory. So its successor comes first. */
+const SURGE_FIRST = { rollingUpdate: { maxUnavailable: 0, maxSurge: "25%" } };
+
 function timingVariables({ leaderElection }: Config): Record<string, string> {
   if (!leaderElection) return {};
   const { leaseDurationMs, renewDeadlineMs, retryPeriodMs } = leaseTiming(leaderElection);
@@ -52,11 +56,14 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
     labelSelector: shardSelector(config, shard) ?? "",
   }));
   const account = { name, namespace, labels };
-  const permissions = permissionsOf(
+  const declared = permissionsOf(
     unit.controllers.map(({ controller }) => controller.definition),
     { isElected: true },
   );
-  const objects = scopes.map(({ shard, labelSelector }): Deployment => {
+  const permissions = config.namespaceSelector === undefined ? declared : followingNamespaces(declared);
+  const buckets = bucketsOf({ scaleOut: config.scaleOut });
+  const replicas = config.deployment?.replicas ?? (buckets ? undefined : DEFAULT_REPLICAS);
+  const objects = scopes.flatMap(({ shard, labelSelector }): object[] => {
     const identity = shard
       ? { name: `${name}-${shard}`, labels: { ...labels, "kubewright.dev/shard": shard } }
       : { name, labels };
@@ -64,14 +71,15 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
     const variables = {
       KUBEWRIGHT_ONLY: controllers.join(","),
       [variableFor("namespaces")]: (config.namespaces ?? []).join(","),
+      [variableFor("namespace-selector")]: formatSelector(config.namespaceSelector),
+      [variableFor("scale-out-buckets")]: String(buckets ?? 0),
       [variableFor("label-selector")]: labelSelector,
       ...(shard && { [variableFor("shard")]: shard }),
       ...timingVariables(config),
     };
-    return operatorDeployment(
-      { ...identity, account, image, replicas: config.deployment?.replicas, variables },
-      config,
-    );
+    const model = { ...identity, account, image, replicas, variables };
+    if (!buckets) return [operatorDeployment(model, config)];
+    return [operatorDeployment({ ...model, strategy: SURGE_FIRST }, config), disruptionBudget({ ...identity, namespace })];
   });
   const finalizers = unit.controllers
     .map(({ controller }) => controller.definition)

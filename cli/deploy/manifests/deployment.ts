@@ -1,11 +1,12 @@
 import type { Config } from "../../../runtime/operator/config.js";
 import type { Account } from "../../../tooling/rbac/rbac-objects.js";
 import { variableFor } from "../../../runtime/operator/settings.js";
-import { type ContainerPort, Deployment, type DeploymentStrategy } from "../../../runtime/resource/kinds.generated.js";
+import { type ContainerPort, Deployment, type DeploymentStrategy, PodDisruptionBudget } from "../../../runtime/resource/kinds.generated.js";
 import type { StringMap } from "../../../runtime/resource/metadata.js";
 import { withPodTemplate } from "./pod-template.js";
 
 export const PORT = 8080;
+export const DEFAULT_REPLICAS = 2;
 const SECURE_PORT = 8443;
 /** What `metrics.secure` adds to a container. */
 export const SECURE_METRICS = {
@@ -20,12 +21,13 @@ export interface DeploymentModel {
   readonly account: Account;
   readonly labels: StringMap;
   readonly image: string;
+  /** With none, an apply leaves the number as it is. */
   readonly replicas: number | undefined;
   /** They go before the config's `env`, unless that has the same name. */
   readonly variables: Readonly<Record<string, string>>;
   /** Beside that of the probes. */
   readonly ports?: readonly ContainerPort[];
-  readonly strategy?: DeploymentStrategy;
+  readonly strategy?: DeploymentStrategy | undefined;
 }
 
 /** Is on all of a project's pods, and on nothing else. */
@@ -38,6 +40,14 @@ export function projectLabel(project: string): StringMap {
 /** A tag can move, so it is pulled anew. `localhost/` is no registry: such an image was loaded onto the node. */
 function pullPolicyOf(image: string): string {
   return image.includes("@") || image.startsWith("localhost/") ? "IfNotPresent" : "Always";
+}
+
+/** The pods with these labels are evicted one at a time. A lone pod, or one that is not ready, holds up no drain. */
+export function disruptionBudget(metadata: Account & { readonly labels: StringMap }): PodDisruptionBudget {
+  return new PodDisruptionBudget({
+    metadata,
+    spec: { maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow", selector: { matchLabels: metadata.labels } },
+  });
 }
 
 /** It passes the `restricted` Pod Security level. */
@@ -99,7 +109,7 @@ export function operatorDeployment(
   return new Deployment({
     metadata: { name, namespace: account.namespace, labels },
     spec: {
-      replicas: model.replicas ?? 2,
+      replicas: model.replicas,
       strategy: model.strategy,
       selector: { matchLabels: labels },
       template: withPodTemplate(template, deployment.podTemplate),

@@ -8,7 +8,6 @@ import { WEBHOOK_PORT, WEBHOOKS } from "../../../runtime/operator/webhooks.js";
 import { type Kind, resourceName } from "../../../runtime/resource/kind.js";
 import {
   MutatingWebhookConfiguration,
-  PodDisruptionBudget,
   Secret,
   Service,
   type ValidatingWebhook,
@@ -33,7 +32,7 @@ import type { Crd } from "../../../generator/crd/model.js";
 import type { Project } from "../../../generator/project/project.js";
 import { certManagerObjects, injectionAnnotation } from "./cert-manager.js";
 import type { Component } from "./component.js";
-import { operatorDeployment } from "./deployment.js";
+import { DEFAULT_REPLICAS, disruptionBudget, operatorDeployment } from "./deployment.js";
 import { isNotOurs } from "./own-objects.js";
 
 export const SYSTEM_NAMESPACE = "kube-system";
@@ -107,10 +106,7 @@ export class WebhookManifests {
         spec: { selector: labels, ports: [{ name: WEBHOOKS, port: this.#port, targetPort: WEBHOOKS }] },
       }),
       this.#deployment(image),
-      new PodDisruptionBudget({
-        metadata,
-        spec: { maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow", selector: { matchLabels: labels } },
-      }),
+      disruptionBudget(metadata),
       // Both are there even when empty, or an apply would leave the last removed webhook registered.
       new MutatingWebhookConfiguration({ metadata: configuration, webhooks: mutating }),
       new ValidatingWebhookConfiguration({ metadata: configuration, webhooks: validating }),
@@ -134,7 +130,7 @@ export class WebhookManifests {
       this.#crdOf(kind) || namespaces.includes(SYSTEM_NAMESPACE) ? [] : [SYSTEM_NAMESPACE];
     return {
       clientConfigFor: (path) => ({ service: { name, namespace, path, port: this.#port } }),
-      namespacesFor: (kind) => namespaceRequirements(kind.scope === "Namespaced" ? namespaces : [], spared(kind)),
+      namespacesFor: (kind) => namespaceRequirements(kind, this.#config, spared(kind)),
       conditionFor: (kind) => isNotOurs(kind, { project, namespace, service: name, accounts }),
       lacksScale: (kind) => {
         const crd = this.#crdOf(kind);
@@ -166,7 +162,7 @@ export class WebhookManifests {
       labels,
       image,
       account: this.#account,
-      replicas: this.#config.webhooks?.replicas,
+      replicas: this.#config.webhooks?.replicas ?? DEFAULT_REPLICAS,
       variables: {
         KUBEWRIGHT_ONLY: WEBHOOKS,
         [variableFor("webhook-port")]: String(this.#port),

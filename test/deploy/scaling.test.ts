@@ -1,0 +1,83 @@
+// What the commands make of `namespaceSelector` and `scaleOut`.
+import { startOperator } from "kubewright";
+import { CustomResourceDefinition, Lease, Namespace } from "kubewright/kinds";
+import { expect, onTestFinished, test } from "vitest";
+import { microTimestamp } from "../../runtime/core/clock.js";
+import { bucketsAnnotation } from "../../runtime/operator/election/bucket-claims.js";
+import { scopeAnnotation } from "../../runtime/operator/election/claim.js";
+import { scopeOf } from "../../runtime/operator/election/scope.js";
+import { bucketOf } from "../../runtime/resource/buckets.js";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { freshNamespace, kubectl, recordingLogger, unique } from "../support/cluster.js";
+import { CLI, kubewright } from "../support/files.js";
+import { jarProject } from "../support/jar-project.js";
+import { merge } from "../support/operators.js";
+import { startNode } from "../support/processes.js";
+
+test("preview, explain, dev and uninstall keep to the selected namespaces, and explain finds the bucket", async () => {
+  const [{ client, namespace }, key] = [await freshNamespace(), unique("served")];
+  const { root, Jar, release, crdName } = jarProject({
+    controller: "owns: [ConfigMap], async reconcile(jar, ctx) { await ctx.apply(ConfigMap, {}); }",
+    config: { namespaceSelector: key, scaleOut: {} },
+  });
+  await release("1.0.0");
+  await kubectl(["apply", "-f", `${root}/crds`]);
+  onTestFinished(() => client.delete(CustomResourceDefinition, { name: crdName }));
+  await expect.poll(() => client.apply(Jar, { metadata: { name: "a" } })).toBeDefined();
+  const cluster = ["--kubeconfig", sharedCluster().kubeconfig, "--context", "kubewright"];
+  async function say(...args) {
+    const { stdout, stderr } = await kubewright(root, [...args, ...cluster]);
+    return stdout + stderr;
+  }
+  const explain = () => say("explain", "jar/a", "--namespace", namespace);
+  const uninstall = () => say("uninstall", "--delete-resources", "--dry-run");
+
+  // A selector that matches nothing must not read as all namespaces.
+  expect(await Promise.all([say("preview"), explain(), uninstall()])).toEqual([
+    expect.stringContaining("0 resources"),
+    expect.stringContaining(`its namespace is outside the namespaceSelector ${key}`),
+    expect.stringMatching(/outside this operator's namespaces[^]*Jar .*\/a/),
+  ]);
+
+  const dev = startNode([CLI, "dev", ...cluster], { cwd: root });
+  await dev.prints(/Running jar/);
+  await merge(client, Namespace, namespace, { metadata: { labels: { [key]: "yes" } } });
+  await dev.prints(/A namespace has joined[^]*apply ConfigMap a/);
+  dev.child.kill("SIGINT");
+  await dev.exited;
+
+  const bucket = bucketOf((await client.get(Jar, { name: "a" })).metadata.uid, 2);
+  async function replica(index, held) {
+    const annotations = {
+      ...scopeAnnotation({ ...scopeOf(Jar), buckets: 2 }, 0),
+      ...bucketsAnnotation({ held: [held], taking: [] }),
+    };
+    const spec = { holderIdentity: `pod-${index}`, leaseDurationSeconds: 600, renewTime: microTimestamp(Date.now()) };
+    await client.create(Lease, { metadata: { name: `kubewright-jar.replica-${index}`, annotations }, spec });
+  }
+  await replica(0, 1 - bucket);
+  expect(await explain()).toContain(`no replica holds its bucket ${bucket}`);
+  await replica(1, bucket);
+  expect(await Promise.all([say("preview"), explain(), uninstall()])).toEqual([
+    expect.stringContaining("1 resource"),
+    expect.stringContaining(`pod-1 holds its bucket ${bucket}`),
+    expect.stringContaining("Would delete Jar"),
+  ]);
+});
+
+test("a process that only serves webhooks asks for no Namespaces", async () => {
+  const { client } = await freshNamespace();
+  const requests = [];
+  const send = (request) => Promise.reject(new Error(`Request ${requests.push(request)} was not expected.`));
+  const operator = await startOperator({
+    controllers: [],
+    webhooks: [{ serve: async () => ({ problems: () => [], stop: async () => undefined }) }],
+    webhookServer: { name: "shop" },
+    namespaceSelector: "team",
+    client: client.derive({}, { send }),
+    logger: recordingLogger(),
+    cacheSyncTimeoutMs: 5000,
+  });
+  await operator.stop();
+  expect(requests).toEqual([]);
+});
