@@ -10,7 +10,7 @@ import {
 } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
 import { kubectl } from "../support/cluster.js";
-import { CLI } from "../support/files.js";
+import { CLI, writeFiles } from "../support/files.js";
 import { helm } from "../support/helm.js";
 import { FINALIZER, jarProject } from "../support/jar-project.js";
 import { chartOf, setting } from "./releases.js";
@@ -32,6 +32,7 @@ test("scaling from 1 to 4 and back moves the buckets, and writes nothing", async
   const client = await createClient({ kubeconfig });
   const { name, root, Jar, release, crdName, namespace: system } = jarProject({ controller: CONTROLLER });
   await release("1.0.0");
+  writeFiles(root, { "tsconfig.json": JSON.stringify({ compilerOptions: { noCheck: true, module: "nodenext" } }) });
   // The image knows nothing of these values.
   const chart = await chartOf(CLI, root, name);
   const values = { scaleOut: { enabled: true }, namespaceSelector: name };
