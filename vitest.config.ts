@@ -83,7 +83,17 @@ export default defineConfig({
         resolve,
         test: { ...limits, name: "release", include: RELEASE_TESTS, globalSetup: "test/support/global-setup.ts" },
       },
-      { resolve, test: { ...limits, name: "node", include: NODE_TESTS, fileParallelism: false, testTimeout: 1_200_000, hookTimeout: 600_000 } },
+      {
+        resolve,
+        test: {
+          ...limits,
+          name: "node",
+          include: NODE_TESTS,
+          fileParallelism: false,
+          testTimeout: 1_200_000,
+          hookTimeout: 600_000,
+        },
+      },
       {
         resolve,
         test: {

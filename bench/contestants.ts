@@ -25,7 +25,16 @@ const GO_VARIANTS = new Map<string, NodeJS.ProcessEnv>([
 
 /** The name of a controller in `bench/operator`, or the webhooks of `bench/webhooks`. */
 export type Work =
-  "status" | "children" | "churn" | "crowded" | "lists" | "pages" | "pages-own-kind" | "scale-out" | "takeover" | "webhooks";
+  | "status"
+  | "children"
+  | "churn"
+  | "crowded"
+  | "lists"
+  | "pages"
+  | "pages-own-kind"
+  | "scale-out"
+  | "takeover"
+  | "webhooks";
 
 interface StartOptions {
   readonly leaderElection?: boolean;

@@ -37,7 +37,9 @@ const runsOf = (all: readonly Contestant[]): Promise<number[]> =>
 /** A key that was queued for a bucket which has moved on ends at once, and is no work. So only runs that waited count. */
 async function waitedRunsOf(all: readonly Contestant[]): Promise<number> {
   const upTo = (metrics: string, bound: string): number =>
-    Number(new RegExp(`^controller_runtime_reconcile_time_seconds_bucket.*le="${bound}".* (\\d+)$`, "m").exec(metrics)?.[1]);
+    Number(
+      new RegExp(`^controller_runtime_reconcile_time_seconds_bucket.*le="${bound}".* (\\d+)$`, "m").exec(metrics)?.[1],
+    );
   const scrapes = await Promise.all(all.map((it) => it.get("/metrics")));
   return sum(scrapes.map((metrics) => upTo(metrics, "\\+Inf") - upTo(metrics, "0.25")));
 }
@@ -77,7 +79,7 @@ async function measure(endpoint: Endpoint, setup: Setup): Promise<Record<string,
   const startCpu = mostCpu();
   const [before, startedMs] = [await waitedRunsOf(all), performance.now()];
   await sleep(WINDOW_MS);
-  const rate = ((await waitedRunsOf(all) - before) * 1000) / (performance.now() - startedMs);
+  const rate = (((await waitedRunsOf(all)) - before) * 1000) / (performance.now() - startedMs);
   for (const it of all) it.signal("SIGUSR2");
   await untilAllHaveRun(all, COUNT);
   for (const it of all) it.signal("SIGUSR2");

@@ -176,7 +176,15 @@ export class DevLoop {
       if (webhookReads && !webhooks) this.#output.warn(WEBHOOKS_SKIPPED);
       if (namespaceSelector) this.#output.warn(`Only namespaces whose labels match ${namespaceSelector} are watched.`);
       const yieldsToLeaderIn = this.#cluster.backend.throwaway ? undefined : operatorNamespace(this.#config);
-      const start = { type: "start", endpoints, webhooks, namespaces, namespaceSelector, labelSelector, yieldsToLeaderIn } as const;
+      const start = {
+        type: "start",
+        endpoints,
+        webhooks,
+        namespaces,
+        namespaceSelector,
+        labelSelector,
+        yieldsToLeaderIn,
+      } as const;
       await abortable(worker.ask(start), signal);
       this.#running = worker;
       return [...Object.keys(endpoints), ...(webhooks ? [WEBHOOKS] : [])];

@@ -28,7 +28,12 @@ import { familyOf, type FindChildren, type Member } from "./family.js";
 import { listedFamily } from "./listed-children.js";
 
 export type Leader =
-  | { readonly is: "leading"; readonly holder: string; readonly renewedMs: number; readonly bucket?: number | undefined }
+  | {
+      readonly is: "leading";
+      readonly holder: string;
+      readonly renewedMs: number;
+      readonly bucket?: number | undefined;
+    }
   | { readonly is: "unheld"; readonly bucket: number; readonly namespace: string }
   | { readonly is: "nobody"; readonly lease: string; readonly namespace: string }
   | { readonly is: "unknown" };
@@ -118,7 +123,9 @@ async function leaderOf(
     return isInScope && competes(claim, lease);
   };
   const leases = (await listLeases(client, operatorNamespace)).filter(covers);
-  const live = leases.filter((it) => seemsHeld(it, client.clock.now())).map((lease) => ({ lease, ...bucketIn(lease, object) }));
+  const live = leases
+    .filter((it) => seemsHeld(it, client.clock.now()))
+    .map((lease) => ({ lease, ...bucketIn(lease, object) }));
   const { lease, bucket, isHeld } = live.find((it) => it.isHeld) ?? live[0] ?? {};
   const { holderIdentity = "", renewTime = "" } = lease?.spec ?? {};
   if (isHeld) return { is: "leading", holder: holderIdentity, renewedMs: Date.parse(renewTime), bucket };

@@ -23,8 +23,7 @@ export function scopeTest({ project: { config }, watched }: OpenProject): (objec
     selectorMatcher(shardSelector(config, shard)),
   );
   return ({ metadata: { labels, namespace } }) =>
-    isWatched(namespace, watched) &&
-    matchers.some((matches) => matches(labels));
+    isWatched(namespace, watched) && matchers.some((matches) => matches(labels));
 }
 
 async function resourcesOf(
@@ -80,7 +79,11 @@ export async function previewAll(
   const all: RunPreview[] = [];
   for (const { controller } of project.controllers) {
     const { definition } = controller;
-    const resources = await resourcesOf(definition.kind, cluster, definition.kind.scope === "Cluster" ? [undefined] : scopes);
+    const resources = await resourcesOf(
+      definition.kind,
+      cluster,
+      definition.kind.scope === "Cluster" ? [undefined] : scopes,
+    );
     const kinds = resources.length > 0 ? declaredKinds(definition) : [];
     await Promise.all(kinds.flatMap((kind) => scopes.map((scope) => snapshot.load(kind, scope))));
     const preview = new ControllerPreview(definition, cluster);

@@ -24,7 +24,11 @@ export async function resourcesOf(client: Client, crds: readonly InstalledCrd[])
 }
 
 /** Those that another installation may be looking after. */
-export function outOfScope(resources: readonly Installed[], { labelSelector }: Config, watched: readonly string[] | undefined): Installed[] {
+export function outOfScope(
+  resources: readonly Installed[],
+  { labelSelector }: Config,
+  watched: readonly string[] | undefined,
+): Installed[] {
   const matches = selectorMatcher(labelSelector);
   return resources.filter(({ metadata }) => !isWatched(metadata.namespace, watched) || !matches(metadata.labels));
 }

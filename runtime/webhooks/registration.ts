@@ -1,7 +1,12 @@
 // What tells an API server of webhooks. Pure: manifests, `dev` and sandboxes differ only in the address.
 import { groupOf, type Kind, resourceName } from "../resource/kind.js";
 import type { MutatingWebhook, ValidatingWebhook } from "../resource/kinds.generated.js";
-import { type LabelSelector, type LabelSelectorRequirement, requirementsOf, type Selector } from "../resource/selector.js";
+import {
+  type LabelSelector,
+  type LabelSelectorRequirement,
+  requirementsOf,
+  type Selector,
+} from "../resource/selector.js";
 import type { AdmissionDefinition } from "./admission/definition.js";
 import { mayMeetScale } from "./admission/scale.js";
 import { countKey } from "./conversion/annotations.js";

@@ -107,7 +107,13 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     ["kube-system watched", {}, { watchNamespaces: ["kube-system"] }, { namespaces: ["kube-system"] }, "ops"],
     ["no watchNamespaces", { namespaces: ["a"] }, { watchNamespaces: [] }, { namespaces: [] }, "ops"],
     ["scaleOut", {}, { scaleOut: { enabled: true, buckets: 8 } }, { scaleOut: { buckets: 8 } }, "ops"],
-    ["scaleOut and shards in the config", { ...everything, scaleOut: {}, namespaceSelector: { team: "a" } }, {}, {}, "ops"],
+    [
+      "scaleOut and shards in the config",
+      { ...everything, scaleOut: {}, namespaceSelector: { team: "a" } },
+      {},
+      {},
+      "ops",
+    ],
     [
       "neither of the config's",
       { scaleOut: {}, namespaceSelector: "team" },
@@ -205,7 +211,7 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
       image: "mirror.example.com/shop/webapp:2",
       imagePullPolicy: "Always",
       resources: { limits: { memory: "1Gi" } },
-      env: [{ value: "webapp" }, { value: "" }, { value: AWKWARD }],
+      env: [{ value: "webapp" }, { value: "" }, { value: "" }, { value: "0" }, { value: AWKWARD }],
       volumeMounts: [{ name: "tmp" }, { name: "ca" }],
     });
     expect(objects["Deployment ops/shop-webapp"].spec.replicas).toBe(0);

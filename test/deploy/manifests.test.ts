@@ -110,8 +110,8 @@ test("namespaces give Roles, shards give Deployments, and each rule is the least
     ...spec.template.spec.containers[0].env.map(({ value }) => value),
   ];
   expect(of("Deployment").map(summary)).toEqual([
-    ["shop-pod-one", "pod", "a,b", "x=y,s=1", "one"],
-    ["shop-pod-two", "pod", "a,b", "x=y,s=2", "two"],
+    ["shop-pod-one", "pod", "a,b", "", "0", "x=y,s=1", "one"],
+    ["shop-pod-two", "pod", "a,b", "", "0", "x=y,s=2", "two"],
   ]);
 });
 

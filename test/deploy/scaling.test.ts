@@ -1,6 +1,6 @@
 // What the commands make of `namespaceSelector` and `scaleOut`.
 import { startOperator } from "kubewright";
-import { CustomResourceDefinition, Lease, Namespace } from "kubewright/kinds";
+import { Lease, Namespace } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
 import { microTimestamp } from "../../runtime/core/clock.js";
 import { bucketsAnnotation } from "../../runtime/operator/election/bucket-claims.js";
@@ -16,13 +16,14 @@ import { startNode } from "../support/processes.js";
 
 test("preview, explain, dev and uninstall keep to the selected namespaces, and explain finds the bucket", async () => {
   const [{ client, namespace }, key] = [await freshNamespace(), unique("served")];
-  const { root, Jar, release, crdName } = jarProject({
+  const { root, Jar, release } = jarProject({
     controller: "owns: [ConfigMap], async reconcile(jar, ctx) { await ctx.apply(ConfigMap, {}); }",
     config: { namespaceSelector: key, scaleOut: {} },
   });
   await release("1.0.0");
-  await kubectl(["apply", "-f", `${root}/crds`]);
-  onTestFinished(() => client.delete(CustomResourceDefinition, { name: crdName }));
+  const input = (await kubewright(root, ["manifests"])).stdout;
+  expect(await kubectl(["apply", "--server-side", "-f", "-"], { input })).toMatchObject({ code: 0 });
+  onTestFinished(() => kubectl(["delete", "--wait=false", "-f", "-"], { input }));
   await expect.poll(() => client.apply(Jar, { metadata: { name: "a" } })).toBeDefined();
   const cluster = ["--kubeconfig", sharedCluster().kubeconfig, "--context", "kubewright"];
   async function say(...args) {

@@ -21,7 +21,15 @@ import { projectVersion } from "../project-version.js";
 import { assertCrdsFit, compareCrds, crdTemplates, LIBRARY } from "./crd-templates.js";
 import { HELPERS, includeHelper } from "./helpers.js";
 import { dashboard, prometheusRule } from "./monitoring.js";
-import { accountName, type ChartComponent, objectsTemplate, permissionsWithValues, SCALES_OUT, sharedAccountOr, WATCHED } from "./overlays.js";
+import {
+  accountName,
+  type ChartComponent,
+  objectsTemplate,
+  permissionsWithValues,
+  SCALES_OUT,
+  sharedAccountOr,
+  WATCHED,
+} from "./overlays.js";
 import { preDeleteTemplate } from "./pre-delete.js";
 import { codeOf, Expression, RELEASE_NAMESPACE, templateOf, when } from "./template.js";
 import { chartImages, fillValues, valuesOf, valuesSchema, valuesYaml } from "./values.js";
@@ -152,7 +160,14 @@ export async function chartOf(
   // The webhooks know the operator's pods by how the name of their account starts.
   const spec = { ...podTemplate?.spec, serviceAccountName: sharedAccountOr(config.name) };
   const deployment = { ...config.deployment, podTemplate: { ...podTemplate, spec } };
-  const open = { ...config, namespaces: [WATCHED], namespaceSelector: undefined, scaleOut: {}, metrics: {}, deployment };
+  const open = {
+    ...config,
+    namespaces: [WATCHED],
+    namespaceSelector: undefined,
+    scaleOut: {},
+    metrics: {},
+    deployment,
+  };
   const whole = await releaseOf({ ...project, config: open }, RELEASE_NAMESPACE, combined, reporter);
   const release = withCrds ? whole : { ...whole, crds: new Map(), crdGuard: undefined };
   assertCrdsFit(release.crds);

@@ -18,7 +18,11 @@ export interface Alerted {
   readonly scalesOut: boolean;
 }
 
-export function prometheusRule(place: MetricsPlace, { controllers, scalesOut }: Alerted, withLabels: WithLabels): object {
+export function prometheusRule(
+  place: MetricsPlace,
+  { controllers, scalesOut }: Alerted,
+  withLabels: WithLabels,
+): object {
   const ours = selectorOf(place);
   const alert = (name: string, severity: string, wait: string, expr: string, summary: string): object => ({
     alert: `Kubewright${name}`,

@@ -75,7 +75,11 @@ function containerWithValues(container: Container, component: ChartComponent): J
     ...container,
     image: included("image", imageArguments(component)),
     imagePullPolicy: included("pullPolicy", imageArguments(component)),
-    env: mergedList(andIf(".Values.metrics.secure", container.env?.map(variableWithValue) ?? [], secure), "env", "name"),
+    env: mergedList(
+      andIf(".Values.metrics.secure", container.env?.map(variableWithValue) ?? [], secure),
+      "env",
+      "name",
+    ),
     ports: andIf(".Values.metrics.secure", container.ports ?? [], [SECURE_METRICS.port]),
     resources: value("resources"),
     volumeMounts: mergedList(container.volumeMounts, "volumeMounts", "mountPath"),
@@ -109,7 +113,10 @@ function scalingOf({ spec }: Deployment, { runs }: Component): object {
   if (runs === "webhooks") return { replicas: value("webhooks.replicaCount") };
   const isAuto = `(eq (toString .Values.replicaCount) ${codeOf(AUTO)})`;
   return {
-    replicas: new OnlyIf(`not (and ${isAuto} ${SCALES_OUT})`, `ternary ${DEFAULT_REPLICAS} .Values.replicaCount ${isAuto}`),
+    replicas: new OnlyIf(
+      `not (and ${isAuto} ${SCALES_OUT})`,
+      `ternary ${DEFAULT_REPLICAS} .Values.replicaCount ${isAuto}`,
+    ),
     strategy: new OnlyIf(SCALES_OUT, codeOf(spec?.strategy)),
   };
 }
@@ -118,7 +125,11 @@ function deploymentWithValues(deployment: Deployment, component: ChartComponent)
   return {
     ...deployment,
     metadata: { ...deployment.metadata, labels: withAdditions(deployment.metadata?.labels) },
-    spec: { ...deployment.spec, ...scalingOf(deployment, component), template: podTemplateWithValues(deployment, component) },
+    spec: {
+      ...deployment.spec,
+      ...scalingOf(deployment, component),
+      template: podTemplateWithValues(deployment, component),
+    },
   };
 }
 

@@ -18,7 +18,15 @@ export interface Value {
 }
 
 /** Paths of the values that reused ones may lack. The templates put the defaults there. */
-const ADDED_LATER = [["webhooks"], ["protectRoles"], ["metrics", "labels"], ["namespaceSelector"], ["scaleOut"], ["scaleOut", "enabled"], ["scaleOut", "buckets"]] as const;
+const ADDED_LATER = [
+  ["webhooks"],
+  ["protectRoles"],
+  ["metrics", "labels"],
+  ["namespaceSelector"],
+  ["scaleOut"],
+  ["scaleOut", "enabled"],
+  ["scaleOut", "buckets"],
+] as const;
 /** As `replicaCount`: the default number, or with `scaleOut` none. */
 export const AUTO = "auto";
 /** In values without it, `image.digests` and `image.defaultTag` are an older chart's own. */

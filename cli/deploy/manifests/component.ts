@@ -79,7 +79,10 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
     };
     const model = { ...identity, account, image, replicas, variables };
     if (!buckets) return [operatorDeployment(model, config)];
-    return [operatorDeployment({ ...model, strategy: SURGE_FIRST }, config), disruptionBudget({ ...identity, namespace })];
+    return [
+      operatorDeployment({ ...model, strategy: SURGE_FIRST }, config),
+      disruptionBudget({ ...identity, namespace }),
+    ];
   });
   const finalizers = unit.controllers
     .map(({ controller }) => controller.definition)

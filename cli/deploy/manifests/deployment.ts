@@ -1,7 +1,12 @@
 import type { Config } from "../../../runtime/operator/config.js";
 import type { Account } from "../../../tooling/rbac/rbac-objects.js";
 import { variableFor } from "../../../runtime/operator/settings.js";
-import { type ContainerPort, Deployment, type DeploymentStrategy, PodDisruptionBudget } from "../../../runtime/resource/kinds.generated.js";
+import {
+  type ContainerPort,
+  Deployment,
+  type DeploymentStrategy,
+  PodDisruptionBudget,
+} from "../../../runtime/resource/kinds.generated.js";
 import type { StringMap } from "../../../runtime/resource/metadata.js";
 import { withPodTemplate } from "./pod-template.js";
 
