@@ -112,7 +112,7 @@ async function previewed({ client: real, recordsNamespace }, resource, script, s
     client,
     snapshot: new Snapshot(client),
     remotes: new RemoteSnapshots(client),
-    watched: [],
+    watched: undefined,
     allowsSideEffects: true,
   };
   const preview = new ControllerPreview(controllerFor([script], system).definition, cluster);
