@@ -55,11 +55,11 @@ try {
     hasRemote: controllers.some(({ definition }) => definition.remote),
   });
 
-  const { endpoints, webhooks, namespaces, labelSelector, yieldsToLeaderIn } = await next<"start">();
+  const { endpoints, webhooks, namespaces, namespaceSelector, labelSelector, yieldsToLeaderIn } = await next<"start">();
   if (webhooks) {
     const { serveLocally } = await import("../../tooling/control-plane/webhooks/local-webhooks.js");
     const scope = {
-      namespacesFor: ({ scope }: Kind) => namespaceRequirements(scope === "Namespaced" ? namespaces : []),
+      namespacesFor: (kind: Kind) => namespaceRequirements(kind, { namespaces, namespaceSelector }),
     };
     const clients = { admin: connectTo(webhooks.admin), reader: connectTo(webhooks.reader) };
     await serveLocally(definitions, { name: webhooks.name, ...clients, logger, scope });
@@ -73,6 +73,7 @@ try {
         controllers: [controller],
         client,
         namespaces,
+        namespaceSelector,
         labelSelector,
         yieldsToLeaderIn,
         logger,

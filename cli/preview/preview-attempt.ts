@@ -36,8 +36,8 @@ export interface PreviewCluster {
   readonly client: Client;
   readonly snapshot: Snapshot;
   readonly remotes: RemoteSnapshots;
-  /** Empty for all. */
-  readonly watched: readonly string[];
+  /** Undefined for all. */
+  readonly watched: readonly string[] | undefined;
   readonly allowsSideEffects: boolean;
 }
 
@@ -67,7 +67,7 @@ export class PreviewAttempt {
     if (known) return known;
     const view = {
       home: undefined,
-      watched: [],
+      watched: undefined,
       // `objectsOf` has listed whatever is read.
       onUnlisted: () => undefined,
       onUnreadable: (why: string) => void this.stops.push(`in the cluster of ${name}, ${why}`),
