@@ -23,6 +23,11 @@ function startIt({ namespace }: Extract<Leader, { is: "nobody" }>): string {
   return `Start it, or see why it is down: kubectl get pods -n ${namespace}`;
 }
 
+/** The resource's own error comes first, since an operator that runs outside the cluster cannot be seen. */
+function ownError({ leader }: Facts, what: string, advice: string): Verdict {
+  return ill(what, leader.is === "nobody" ? `${advice}\nAlso, ${NO_OPERATOR}. ${startIt(leader)}` : advice);
+}
+
 function readyOf({ conditions, definition }: Facts): Condition | undefined {
   return conditions.find(({ type }) => type === (definition.readyCondition ?? "Ready"));
 }
@@ -36,16 +41,17 @@ function deleting(facts: Facts): Verdict {
       "Look at whatever added it. Removing it by hand skips its cleanup.",
     );
   }
-  if (leader.is === "nobody") return ill(`is stuck deleting: ${NO_OPERATOR} to finalize it`, startIt(leader));
   const declined = facts.events.findLast(({ reason }) => reason === NOT_FINALIZED);
-  if (declined) return ill("is stuck deleting: the operator does not take it for its own", declined.message);
+  if (declined) return ownError(facts, "is stuck deleting: the operator does not take it for its own", declined.message);
   const ready = readyOf(facts);
   if (ready?.status === "False" && ready.message) {
-    return ill(
+    return ownError(
+      facts,
       `is stuck deleting: its finalize has not finished: ${ready.message}`,
       "Mend that, and it goes by itself. Removing the finalizer by hand skips the cleanup.",
     );
   }
+  if (leader.is === "nobody") return ill(`is stuck deleting: ${NO_OPERATOR} to finalize it`, startIt(leader));
   return ill("is being deleted, and waits for its finalize", LOOK_AT_LOG);
 }
 
@@ -98,13 +104,10 @@ export function verdictOf(facts: Facts): Verdict {
   }
   const ready = readyOf(facts);
   const isSettled = ready !== undefined && isCurrent(ready, object);
-  if (leader.is === "nobody" && (!isSettled || next.changes.length > 0)) {
-    return ill(`is not being reconciled: ${NO_OPERATOR}`, startIt(leader));
-  }
 
   // The Event is from when the loop began. It goes on if the next run would write again.
   const slowed = events.findLast(({ reason }) => reason === SLOWED);
-  if (slowed && next.changes.length > 0) {
+  if (slowed && leader.is !== "nobody" && next.changes.length > 0) {
     return ill(
       `is in a loop, so its runs are slowed: ${slowed.message}`,
       "Have the controller write the same for the same input, or stop whatever else writes that field.",
@@ -112,11 +115,14 @@ export function verdictOf(facts: Facts): Verdict {
   }
   if (isSettled && ready.status !== "True") {
     const why = ready.message || ready.reason || `its ${ready.type} condition is ${ready.status}`;
-    return ill(`is not ready: ${why}`, adviceFor(ready.reason, facts));
+    return ownError(facts, `is not ready: ${why}`, adviceFor(ready.reason, facts));
   }
   const { outcome } = next;
   if (outcome.is === "fails") {
-    return ill(`would fail at its next run: ${outcome.message}`, adviceFor("ReconcileFailed", facts));
+    return ownError(facts, `would fail at its next run: ${outcome.message}`, adviceFor("ReconcileFailed", facts));
+  }
+  if (leader.is === "nobody" && (!isSettled || next.changes.length > 0)) {
+    return ill(`is not being reconciled: ${NO_OPERATOR}`, startIt(leader));
   }
   if (outcome.is === "waits") {
     return ill(`would not be ready after its next run: ${outcome.message}`, adviceFor(outcome.reason, facts));

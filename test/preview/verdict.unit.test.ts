@@ -3,17 +3,17 @@ import { conditionsOf } from "../../cli/explain/conditions.js";
 import { explanationLines } from "../../cli/explain/report.js";
 import { verdictOf } from "../../cli/explain/verdict.js";
 
-function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "done" }, caveats = [], ...facts }) {
+function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "done" }, caveats = [], changes = [], ...facts }) {
   return {
     definition: {},
     object: { metadata: { generation: 2 } },
-    conditions: [{ type: "Ready", status, observedGeneration }],
+    conditions: [{ type: "Ready", status, observedGeneration, message: status === "False" ? "no disk" : "" }],
     isInScope: true,
     children: [],
     things: [],
     events: [],
     leader: { is: "leading" },
-    next: { outcome, changes: [], actions: [], outside: [], reads: [], caveats },
+    next: { outcome, changes, actions: [], outside: [], reads: [], caveats },
     unread: [],
     ...facts,
   };
@@ -35,6 +35,22 @@ test.each([
   ["no operator", { leader: { is: "nobody", namespace: "ops" } }, "no operator is running"],
 ])("%s is never plain readiness", (_what, facts, words) => {
   expect(verdict(facts)).toMatchObject({ isWell: false, what: expect.stringContaining(words) });
+});
+
+const deleted = { object: { metadata: { deletionTimestamp: "now", finalizers: ["a"] } } };
+
+test.each([
+  ["its condition", { status: "False", outcome: { is: "fails" }, changes: [{}] }, "is not ready: no disk"],
+  ["its next run", { observedGeneration: 1, outcome: { is: "fails", message: "bad key" } }, "would fail at its next run"],
+  ["its finalize", { status: "False", ...deleted }, "is stuck deleting: its finalize has not finished: no disk"],
+])("with no operator, the error of %s comes first", (_what, facts, words) => {
+  const { what, advice } = verdict({
+    ...facts,
+    definition: { finalizer: "a", retiredFinalizers: [] },
+    leader: { is: "nobody", namespace: "ops" },
+  });
+  expect(what).toContain(words);
+  expect(advice).toMatch(/Also, no operator is running in the cluster. Start it/);
 });
 
 test("a next run that was not seen is owned up to", () => {
