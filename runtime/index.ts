@@ -1,3 +1,8 @@
+/**
+ * Controllers, the client, informers, queues and retries.
+ *
+ * @module kubewright
+ */
 export type { Client } from "./client/client.js";
 export { createClient } from "./client/create-client.js";
 export type { ExecResult } from "./client/pods/exec.js";

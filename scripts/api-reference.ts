@@ -7,8 +7,14 @@ const [FRESH, SHIPPED] = [".scratch/api-reference", "docs/api"];
 
 const options: TypeDocOptions & PluginOptions = {
   name: "API reference",
-  entryPoints: ["runtime/index.ts", "runtime/workloads/index.ts", "runtime/webhooks/index.ts", "testing/index.ts"],
-  tsconfig: "tsconfig.build.json",
+  entryPoints: [
+    "runtime/index.ts",
+    "runtime/workloads/index.ts",
+    "runtime/webhooks/index.ts",
+    "testing/index.ts",
+    "scripts/controller-types.ts",
+  ],
+  tsconfig: "tsconfig.json",
   plugin: ["typedoc-plugin-markdown"],
   out: FRESH,
   router: "module",

@@ -1,3 +1,8 @@
+/**
+ * Tests of controllers and webhooks.
+ *
+ * @module kubewright/testing
+ */
 export { shareTestCluster, startTestCluster, type TestCluster } from "../tooling/control-plane/cluster.js";
 export { checkConvergence } from "./convergence/check.js";
 export type { ConvergenceOptions } from "./convergence/options.js";

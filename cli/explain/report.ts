@@ -111,7 +111,7 @@ export function explanationLines(facts: Facts): Line[] {
   };
   return [
     line(`${describe(object, object.metadata)} ${what.replace(/\.$/, "")}.`, isWell ? "good" : "danger"),
-    ...(advice ? [line(advice)] : []),
+    ...advice.split("\n").flatMap((text) => (text ? line(text) : [])),
     ...Object.entries(sections).flatMap(([title, lines]) =>
       lines.length > 0 ? [line(""), line(title), ...lines.map((it) => ({ ...it, text: `  ${it.text}` }))] : [],
     ),

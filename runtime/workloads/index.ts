@@ -1,4 +1,8 @@
-// The exports of `kubewright/workloads`.
+/**
+ * Updates of others' workloads.
+ *
+ * @module kubewright/workloads
+ */
 export { findPodTemplate } from "./pod-template.js";
 export { type ConfigSource, configHash } from "./reload/config-hash.js";
 export { recordedHash, trackSources } from "./reload/recorded-hashes.js";

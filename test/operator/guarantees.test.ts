@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-// What docs/deploying.md promises of a running operator, where no test of a wider subject shows it.
+// What docs/operating.md promises of a running operator, where no test of a wider subject shows it.
 import { TerminalError } from "kubewright";
 import { ConfigMap, Lease, Pod } from "kubewright/kinds";
 import { expect, test } from "vitest";
@@ -199,7 +199,7 @@ test("/metrics has every documented name", async () => {
     { leaderElection: true, namespaces: [endpoint.namespace, (await freshNamespace()).namespace], ...probes },
   );
   await client.create(Widget, { metadata: { name: "a" } });
-  const table = /^\| Metrics \|[^]*?\n\n/m.exec(readFileSync("docs/deploying.md", "utf8"))[0];
+  const table = /^\| Metrics \|[^]*?\n\n/m.exec(readFileSync("docs/operating.md", "utf8"))[0];
   const names = table.split("\n").flatMap((row) => row.split("|")[1]?.match(/(?<=`)\w+(?=`)/g) ?? []);
   const documented = names.filter((name) => !name.includes("webhook"));
   expect(documented).toContain("kubewright_resources_slowed");

@@ -1,5 +1,7 @@
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
 import { compile, generateFrom } from "../support/compile.js";
 import { scratch, writeFiles } from "../support/files.js";
@@ -32,12 +34,33 @@ test("every code sample compiles", async () => {
   expect(compile(root)).toEqual({});
 });
 
+test.each(pages)("the other code blocks of %s parse", (page) => {
+  const languages = [...fs.readFileSync(page, "utf8").matchAll(/^```(.*)\n[^]*?^```/gm)].map(
+    ([, language]) => language,
+  );
+  expect(languages.filter((it) => !["ts", "yaml", "sh", "text", "console"].includes(it))).toEqual([]);
+  for (const code of blocks(page, "yaml")) loadAll(code);
+  for (const input of blocks(page, "sh")) execFileSync("sh", ["-n"], { input });
+});
+
+test("the README lists every page", () => {
+  const readme = fs.readFileSync("README.md", "utf8");
+  expect(pages.slice(1).filter((page) => !readme.includes(`](${page})`))).toEqual([]);
+});
+
 test.each(pages)("the links of %s lead somewhere", (page) => {
   const links = [...fs.readFileSync(page, "utf8").matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)];
   const broken = links.filter(([, path, anchor]) => {
     const target = path ? join(dirname(page), path) : page;
     if (!fs.existsSync(target) || !anchor) return !fs.existsSync(target);
-    return !new RegExp(`^#+ ${anchor.replaceAll("-", "[ -]")}$`, "im").test(fs.readFileSync(target, "utf8"));
+    const titles = fs.readFileSync(target, "utf8").match(/(?<=^#+ ).*/gm);
+    return !titles.some(
+      (title) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-") === anchor,
+    );
   });
   expect(broken.map(([link]) => link)).toEqual([]);
 });
