@@ -1,5 +1,6 @@
 import type { Client } from "../runtime/client/client.js";
 import { messageOf } from "../runtime/core/errors.js";
+import type { JsonObject } from "../runtime/core/json.js";
 import { isInvalid } from "../runtime/core/predicates.js";
 import { readObjects } from "../tooling/manifest/files.js";
 import { InputError } from "../tooling/manifest/input-error.js";
@@ -52,15 +53,10 @@ export async function applyBeside(client: Client, object: ObjectInit, source: st
   await client.apply(kind, object, { force: true });
 }
 
-/** Resolves once it has gone. */
-export async function deleteBeside(
-  sandbox: { readonly client: Client; waitFor(condition: () => Promise<boolean>): Promise<unknown> },
-  { apiVersion = "", kind: name = "", metadata }: ObjectInit,
-): Promise<void> {
-  const { client } = sandbox;
-  const [kind, ref] = [(await discoverKind(client, apiVersion, name)) as Kind, { name: metadata?.name ?? "" }];
-  await client.delete(kind, ref);
-  await sandbox.waitFor(async () => !(await client.get(kind, ref)));
+/** A resource without its `apiVersion`, `kind`, `metadata` and `status`. */
+export function contentOf(object: object): JsonObject {
+  const { apiVersion: _apiVersion, kind: _kind, metadata: _metadata, status: _status, ...content } = object as JsonObject;
+  return content;
 }
 
 /** Puts a file's objects into the client's namespace. The first `kind` goes last, after what it may depend on. */

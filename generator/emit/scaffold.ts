@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import Handlebars from "handlebars";
 import { getOrCreate } from "../../runtime/core/collections.js";
 import { formatObjects } from "../../tooling/manifest/parse.js";
@@ -97,12 +98,13 @@ export class Scaffold {
     return new Map(Object.entries(PROJECT_FILES).map(([path, template]) => [path, this.render(template, model)]));
   }
 
-  /** `name` is the controller's, and its file's. `crds` are the paths that hold its CRD. */
+  /** `name` is the controller's, and its file's. `crds` are the paths that hold its CRD, and `admissions` the files of its webhooks. */
   async controller(
     model: StubModel,
     name: string,
     className: string,
     crds: readonly string[],
+    admissions: readonly string[] = [],
   ): Promise<Map<string, string>> {
     const { object, doubts } = await model.makeSample();
     const data = {
@@ -113,6 +115,10 @@ export class Scaffold {
       name,
       className,
       crds,
+      admissions: admissions.map((path, index) => ({
+        variable: `admission${index > 0 ? index + 1 : ""}`,
+        from: posix.relative(CONTROLLERS_DIR, path).replace(/\.([mc]?)ts$/, ".$1js"),
+      })),
       variable: variableFor(className),
       renamed: name !== model.kind.toLowerCase(),
     };

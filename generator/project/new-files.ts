@@ -3,11 +3,11 @@ import { basename, join } from "node:path";
 import { digest, isObject, jsonEqual, type JsonObject } from "../../runtime/core/json.js";
 import type { Reporter } from "../crd/read-crds.js";
 import type { GeneratedTree } from "../emit/generated-tree.js";
-import { CONFIG_FILE, CONTROLLERS_DIR } from "../emit/layout.js";
+import { CONFIG_FILE, CONTROLLERS_DIR, WEBHOOKS_DIR } from "../emit/layout.js";
 import { Scaffold, type StubModel } from "../emit/scaffold.js";
 import { dependencyOnSelf, readJson, readTemplate } from "./own-package.js";
 import { findPackageManager } from "./package-manager.js";
-import { exists, filesBelow } from "./stale.js";
+import { exists, filesBelow, modulesIn } from "./stale.js";
 
 export { stubModel } from "../emit/scaffold.js";
 
@@ -34,10 +34,10 @@ export function qualifiedName({ kind, group }: Pick<StubModel, "kind" | "group">
   return name.length <= MAX_NAME_LENGTH ? name : `${name.slice(0, MAX_NAME_LENGTH - 8)}${digest(name, 8)}`;
 }
 
-/** Whether a file defines a controller for the kind, whatever the user has renamed since. */
-function controls(source: string, { group }: StubModel, className: string): boolean {
+/** Whether a file defines a controller or an admission for the kind, whatever the user has renamed since. */
+function defines(what: "Controller" | "Admission", source: string, { group }: StubModel, className: string): boolean {
   const alias = new RegExp(`\\b${className} as (\\w+)`).exec(source)?.[1] ?? className;
-  return source.includes(`/${group}/`) && new RegExp(`defineController\\(\\s*(\\w+\\.)?${alias}\\b`).test(source);
+  return source.includes(`/${group}/`) && new RegExp(`define${what}\\(\\s*(\\w+\\.)?${alias}\\b`).test(source);
 }
 
 /** Whether it is as a package manager's `init` or `add` left it, with no sign of code that a change of its module type could break. */
@@ -117,12 +117,15 @@ export async function newUserFiles(
   );
   for (const stub of stubs) {
     const className = tree.classNameOf(stub.apiVersion, stub.kind);
-    if ([...sources.values()].some((source) => controls(source, stub, className))) continue;
+    if ([...sources.values()].some((source) => defines("Controller", source, stub, className))) continue;
     const short = stub.kind.toLowerCase();
     const clashes = stubs.some((other) => other !== stub && other.kind.toLowerCase() === short);
     const name = clashes ? qualifiedName(stub) : short;
     if (exists(root, `${CONTROLLERS_DIR}/${name}.ts`)) continue;
-    for (const [path, text] of await scaffold.controller(stub, name, className, crds)) {
+    const admissions = modulesIn(root, WEBHOOKS_DIR).filter((path) =>
+      defines("Admission", readFileSync(join(root, path), "utf8"), stub, className),
+    );
+    for (const [path, text] of await scaffold.controller(stub, name, className, crds, admissions)) {
       if (!exists(root, path)) files.set(path, text);
     }
   }

@@ -22,6 +22,15 @@ test("a stub's unit test gives the CRDs, so that reconcile gets the defaults tha
   expect(read("src/controllers/later.test.ts")).toMatch(givesCrds);
 });
 
+test("a stub's check of specs is given the admission of its kind", async () => {
+  const from = `../generated/${crd().spec.group}/v1/index.js`;
+  const admission = (kind) => `import { ${kind} } from "${from}";\nexport default defineAdmission(${kind}, {});`;
+  const { read } = await firstRun({ "src/webhooks/a.ts": admission("Other"), "src/webhooks/b.ts": admission("Thing") });
+  expect(read("src/controllers/thing.test.ts")).toMatch(
+    /import admission from "..\/webhooks\/b.js";.*\n {4}webhooks: \[admission\],/s,
+  );
+});
+
 const NPM_INIT = {
   name: "mine",
   version: "1.0.0",

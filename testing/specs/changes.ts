@@ -10,7 +10,8 @@ import {
   valueAt,
 } from "../../runtime/core/json.js";
 import { fieldOf, type JsonSchema, mapValuesOf, type Path } from "../../runtime/schema/schema.js";
-import { firstValues, fits, nearValues } from "./near-values.js";
+import { fits } from "../../tooling/samples/values.js";
+import { firstValues, nearValues } from "./near-values.js";
 import type { SpecCheckOptions } from "./options.js";
 
 /** Below an object that the spec lacks, fields are tried down to this depth. */
@@ -39,10 +40,6 @@ function fieldName(path: Path): string {
 
 export function isWithin(field: string, outer: string): boolean {
   return field === outer || field.startsWith(`${outer}.`) || field.startsWith(`${outer}[`);
-}
-
-export function describeChange({ path, value }: Change): string {
-  return value === undefined ? `without ${formatPath(path)}` : `${formatPath(path)}: ${JSON.stringify(value)}`;
 }
 
 /** A copy of `content` with the changes, none of which lies within another. */

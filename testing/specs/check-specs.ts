@@ -1,13 +1,15 @@
 import { hasInventory } from "../../runtime/controller/define/definition.js";
+import { discoverKind } from "../../runtime/client/discovery.js";
 import type { JsonObject } from "../../runtime/core/json.js";
 import { type Kind, resourceName } from "../../runtime/resource/kind.js";
 import { CustomResourceDefinition } from "../../runtime/resource/kinds.generated.js";
 import { versionSchemasOf } from "../../runtime/schema/crd.js";
 import type { JsonSchema } from "../../runtime/schema/schema.js";
-import { readSample } from "../samples.js";
+import { contentOf, readSample, type Sample } from "../samples.js";
 import { withSandbox } from "../sandbox.js";
 import { type Case, pickCases } from "./cases.js";
-import { type Change, changesTo, describeChange, isWithin, withChanges } from "./changes.js";
+import { type Change, changesTo, isWithin, withChanges } from "./changes.js";
+import { describeSpecs } from "./describe-specs.js";
 import { CASE_VARIABLE, SEED_VARIABLE, type SpecCheckOptions, type SpecCheckReport } from "./options.js";
 import { Finding, Properties } from "./properties.js";
 import { NotAllowed } from "./trial.js";
@@ -17,26 +19,27 @@ type Step = () => Promise<void>;
 /** By field that was tried: whether a change of it alone made a difference. */
 type Effects = Map<string, boolean>;
 
-/** A built-in kind has none, so only `values` change it. */
-function schemaOf(kind: Kind, options: SpecCheckOptions): Promise<JsonSchema> {
+interface Survey {
+  /** A built-in kind has none, so only `values` and the sample's own fields change it. */
+  readonly schema: JsonSchema;
+  /** Whether the sample has an object that all sandboxes would share. */
+  readonly hasSharedObject: boolean;
+}
+
+function survey(kind: Kind, { others }: Sample, options: SpecCheckOptions): Promise<Survey> {
   return withSandbox(async ({ client }) => {
     const crd = await client.get(CustomResourceDefinition, { name: resourceName(kind) });
     const versions = crd ? versionSchemasOf(crd as unknown as JsonObject) : [];
-    return versions.find(({ apiVersion }) => apiVersion === kind.apiVersion)?.schema ?? {};
+    const kinds = await Promise.all(others.map((it) => discoverKind(client, it.apiVersion ?? "", it.kind ?? "")));
+    return {
+      schema: versions.find(({ apiVersion }) => apiVersion === kind.apiVersion)?.schema ?? {},
+      hasSharedObject: kinds.some((it) => it?.scope === "Cluster"),
+    };
   }, options);
 }
 
-function withSpecs(
-  error: unknown,
-  specs: Readonly<Record<string, JsonObject>>,
-  changes: readonly Change[] = [],
-): unknown {
-  if (!(error instanceof Finding)) return error;
-  const lines = Object.entries(specs).map(
-    ([name, content]) => `Spec ${name}: ${JSON.stringify(content.spec ?? content)}`,
-  );
-  const change = changes.length > 0 ? [`The change: ${changes.map(describeChange).join("; ")}`] : [];
-  return new Finding([error.message, ...lines, ...change].join("\n"), []);
+function withLines(error: unknown, lines: readonly string[]): unknown {
+  return error instanceof Finding ? new Finding([error.message, ...lines].join("\n"), []) : error;
 }
 
 /** What we made up was passed on as it is, and the server has rules for it that the CRD lacks. */
@@ -45,8 +48,8 @@ function isOurOwnSlip(error: unknown, changes: readonly Change[]): boolean {
   return changes.some(({ isInvented, path }) => isInvented && refusal?.includes(`.${String(path.at(-1))}`));
 }
 
-/** A case of several changes that fails, or is not allowed, is tried again with fewer. */
-async function tryCase(properties: Properties, effects: Effects, { from, changes }: Case): Promise<void> {
+/** A case of several changes that fails, or is not allowed, is tried again with fewer. False if none was allowed. */
+async function tryCase(properties: Properties, effects: Effects, { from, changes }: Case): Promise<boolean> {
   const to = withChanges(from, changes);
   try {
     await properties.pathIndependence(from, to);
@@ -55,14 +58,18 @@ async function tryCase(properties: Properties, effects: Effects, { from, changes
         effects.get(change.field) === true || (await properties.differ(from, withChanges(from, [change])));
       if (!effects.get(change.field)) effects.set(change.field, matters);
     }
+    return true;
   } catch (error) {
     if (!(error instanceof Finding || error instanceof NotAllowed)) throw error;
     const singles = changes.length > 1 ? changes.map((change) => [change]) : [];
     const pairs =
       changes.length > 2 && error instanceof Finding ? changes.map((_, index) => changes.toSpliced(index, 1)) : [];
-    for (const fewer of [...singles, ...pairs]) await tryCase(properties, effects, { from, changes: fewer });
-    if (error instanceof NotAllowed || isOurOwnSlip(error, changes)) return;
-    throw withSpecs(error, { A: from, B: to }, changes);
+    let wasTried = false;
+    for (const fewer of [...singles, ...pairs]) {
+      if (await tryCase(properties, effects, { from, changes: fewer })) wasTried = true;
+    }
+    if (error instanceof NotAllowed || isOurOwnSlip(error, changes)) return wasTried;
+    throw withLines(error, describeSpecs(properties.kind, [from, to], changes));
   }
 }
 
@@ -85,14 +92,20 @@ async function runSteps(steps: ReadonlyMap<number, Step>, concurrency: number, s
 }
 
 function assertKnownFields(options: SpecCheckOptions, content: JsonObject, schema: JsonSchema): void {
-  const named = [...Object.keys(options.values ?? {}), ...(options.fixed ?? [])];
   const known = [...changesTo(content, schema, { values: options.values }).fields];
-  const unknown = named.find((field) => !known.some((it) => isWithin(it, field) || isWithin(field, it)));
+  const unknown =
+    Object.keys(options.values ?? {}).find((field) => !known.includes(field)) ??
+    options.fixed?.find((field) => !known.some((it) => isWithin(it, field) || isWithin(field, it)));
   if (unknown) {
     throw new TypeError(
       `checkSpecs finds no field ${unknown}. Write it as in spec.ports[].name, and give its object in the sample.`,
     );
   }
+}
+
+function assertWhole(name: string, value: number | undefined, least: number): void {
+  if (value === undefined || (Number.isInteger(value) && value >= least)) return;
+  throw new TypeError(`For checkSpecs, ${name} must be a whole number of at least ${least}.`);
 }
 
 /**
@@ -104,19 +117,18 @@ export async function checkSpecs(options: SpecCheckOptions): Promise<SpecCheckRe
   const { controllers, cases = 20, seed = Number(process.env[SEED_VARIABLE] ?? 1) } = options;
   const kind = controllers[0]?.kind;
   if (!kind) throw new TypeError("checkSpecs needs a controller.");
+  const only = process.env[CASE_VARIABLE] ? Number(process.env[CASE_VARIABLE]) : undefined;
+  assertWhole("cases", cases, 0);
+  assertWhole("seed", seed, 0);
+  assertWhole("concurrency", options.concurrency, 1);
+  assertWhole(CASE_VARIABLE, only, 1);
   const sample = await readSample(kind, options.sample);
-  const {
-    apiVersion: _apiVersion,
-    kind: _kind,
-    metadata: _metadata,
-    status: _status,
-    ...a
-  } = sample.subject as JsonObject;
-  const schema = await schemaOf(kind, options);
+  const a = contentOf(sample.subject);
+  const { schema, hasSharedObject } = await survey(kind, sample, options);
   assertKnownFields(options, a, schema);
   const properties = new Properties(options, sample);
   const ofSample = <T>(work: Promise<T>): Promise<T> =>
-    work.catch((error: unknown) => Promise.reject(withSpecs(error, { A: a }) as Error));
+    work.catch((error: unknown) => Promise.reject(withLines(error, describeSpecs(kind.kind, [a])) as Error));
   const { ending, hasDoneWork } = await ofSample(properties.fresh(a, "spec A")).catch((error: unknown) => {
     throw error instanceof NotAllowed
       ? new Error(`Fill in ${sample.source}. The server refuses it as it is: ${error.message}`)
@@ -131,19 +143,19 @@ export async function checkSpecs(options: SpecCheckOptions): Promise<SpecCheckRe
 
   const picked = pickCases(a, (content) => changesTo(content, schema, options).changes, cases, seed);
   const effects: Effects = new Map();
+  const tried: boolean[] = [];
   const all: Step[] = [
-    ...picked.map((it) => () => tryCase(properties, effects, it)),
+    ...picked.map((it) => async () => void tried.push(await tryCase(properties, effects, it))),
     ...sample.others.map((object) => () => ofSample(properties.dependency(a, object))),
     () => ofSample(properties.madeAgain(a)),
   ];
-  const only = process.env[CASE_VARIABLE];
   const steps = new Map(
-    all.map((step, index) => [index + 1, step] as const).filter(([number]) => !only || number === Number(only)),
+    all.map((step, index) => [index + 1, step] as const).filter(([number]) => !only || number === only),
   );
   const mayShare = controllers.some(
     ({ definition: it }) => it.externals.length > 0 || hasInventory(it) || it.kind.scope === "Cluster",
   );
-  const { concurrency = mayShare || options.reset || options.observe ? 1 : 4 } = options;
+  const { concurrency = mayShare || hasSharedObject || options.reset || options.observe ? 1 : 4 } = options;
   await runSteps(steps, concurrency, seed);
 
   const effective = [...effects.keys()].filter((field) => effects.get(field));
@@ -152,5 +164,5 @@ export async function checkSpecs(options: SpecCheckOptions): Promise<SpecCheckRe
   if (changedNothing.length > 0 && !only) {
     process.stderr.write(`kubewright: these fields of ${kind.kind} changed nothing: ${changedNothing.join(", ")}\n`);
   }
-  return { cases: picked.length, changedNothing, notTried };
+  return { cases: tried.filter(Boolean).length, changedNothing, notTried };
 }

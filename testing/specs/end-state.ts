@@ -44,10 +44,11 @@ export async function endStateOf(sandbox: Sandbox, applies: ApplyLog, options: S
     const { apiVersion, kind, metadata } = object;
     const written = writtenByControllers(object);
     const part = applies.askedOf(path, object)?.once.without(written) ?? written;
-    const named = { ...(part.metadata as object), name: metadata.name, namespace: metadata.namespace };
+    const { name, namespace } = metadata;
+    const named = { ...(part.metadata as object), name, ...(namespace && { namespace }) };
     parts.set(path, { ...part, apiVersion, kind, metadata: named } as StoredObject);
     const isChild = metadata.annotations?.[APPLIED_BY] !== undefined || controllerOf(object) !== undefined;
-    if (!isChild || PRECIOUS.includes(kind) || applies.wasKept(object)) mayLinger.add(nameInSnapshot(sandbox, object));
+    if (!isChild || PRECIOUS.includes(kind) || applies.wasKept(object)) mayLinger.add(nameInSnapshot(sandbox, path, object));
   }
   const things = options.controllers.some(({ definition }) => keepsRecords(definition))
     ? await disposableThings(sandbox)

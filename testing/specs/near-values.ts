@@ -2,24 +2,20 @@
 // A schema allows far more than a controller can use: a random text is no image, port or name. So where the schema and
 // the field's name say too little, there is no value.
 import { isObject, jsonEqual } from "../../runtime/core/json.js";
-import type { JsonSchema } from "../../runtime/schema/schema.js";
-import { valueFaults } from "../../runtime/schema/values.js";
+import { fieldOf, type JsonSchema } from "../../runtime/schema/schema.js";
 import { formatExample } from "../../tooling/samples/format-examples.js";
+import { fits, guessedText, neededKeys, smallestValue } from "../../tooling/samples/values.js";
 
 /** A count of pods or claims beyond this would only slow the test down. */
 const LARGEST_BOUND = 5;
 const FREE_TEXT =
   /(name|image|tag|host|domain|owner|user|message|text|greeting|description|title|prefix|suffix)(e?s)?$/i;
-const TEXTS_FOR_PATTERNS = ["example", "1Gi", "1m", "1.0.0", "v1", "example.com", "/example", "1"];
-
-export function fits(value: unknown, schema: JsonSchema): boolean {
-  return valueFaults(value, schema, { old: undefined, isUnchanged: false }).every(
-    ({ severity }) => severity !== "error",
-  );
-}
+/** A pod that names one of these which does not exist is never made, or never placed. */
+const MUST_EXIST = /(serviceAccount|class|node|scheduler|namespace)(Name)?s?$/i;
 
 /** It keeps the form of a quantity, a version, an address or a schedule. */
 function nearTexts(text: string, name: string, { pattern, format }: JsonSchema): string[] {
+  if (MUST_EXIST.test(name)) return [];
   if (format && formatExample(format) !== undefined && !/duration|hostname|name$/.test(format)) return [];
   const [, before, digits, after] = /^(.*?)(\d+)(\D*)$/s.exec(text) ?? [];
   const isWord = digits !== undefined && /^[A-Za-z]+\d+$/.test(text) && !FREE_TEXT.test(name);
@@ -48,20 +44,21 @@ export function nearValues(value: unknown, name: string, schema: JsonSchema): un
   return [...new Set(candidates)].filter((it) => !jsonEqual(it, value) && fits(it, schema));
 }
 
-function firstTexts(name: string, { format, pattern }: JsonSchema): string[] {
-  const example = formatExample(format);
-  if (example !== undefined) return [example];
+function firstTexts(name: string, schema: JsonSchema): string[] {
+  if (MUST_EXIST.test(name)) return [];
   if (/images?$/i.test(name)) return ["example.com/app:1"];
-  if (pattern) return TEXTS_FOR_PATTERNS;
-  return FREE_TEXT.test(name) ? ["example"] : [];
+  const saysEnough = formatExample(schema.format) ?? schema.pattern ?? FREE_TEXT.test(name);
+  const guess = saysEnough ? guessedText(schema) : undefined;
+  return guess === undefined ? [] : [guess];
 }
 
 /** An object needs a value for each field that it requires. Anything that the schema does not describe has none. */
-function firstObject({ properties, required = [], ...schema }: JsonSchema): unknown[] {
-  if (schema["x-kubernetes-embedded-resource"] || (!properties && schema["x-kubernetes-preserve-unknown-fields"])) {
-    return [];
-  }
-  const fields = required.map((key) => [key, firstValues(key, properties?.[key] ?? {})[0]] as const);
+function firstObject(schema: JsonSchema): unknown[] {
+  const isOpen = !schema.properties && schema["x-kubernetes-preserve-unknown-fields"];
+  if (schema["x-kubernetes-embedded-resource"] || isOpen) return [];
+  // A value is judged before it has its defaults.
+  const keys = new Set([...(schema.required ?? []), ...neededKeys(schema)]);
+  const fields = [...keys].map((key) => [key, firstValues(key, fieldOf(schema, key) ?? {})[0]] as const);
   return fields.every(([, value]) => value !== undefined) ? [Object.fromEntries(fields)] : [];
 }
 
@@ -73,11 +70,7 @@ export function firstValues(name: string, schema: JsonSchema): unknown[] {
     }
     if (schema.enum) return schema.enum;
     if (schema.type === "boolean") return [true, false];
-    if (schema.type === "string" || schema["x-kubernetes-int-or-string"]) {
-      return firstTexts(name, schema)
-        .filter((it) => fits(it, schema))
-        .slice(0, 1);
-    }
+    if (schema.type === "string" || schema["x-kubernetes-int-or-string"]) return firstTexts(name, schema);
     if (schema.type === "object") return firstObject(schema);
     if (schema.type === "array") {
       return firstValues(name, schema.items ?? {})
@@ -85,7 +78,7 @@ export function firstValues(name: string, schema: JsonSchema): unknown[] {
         .map((item) => [item]);
     }
     if (schema.type !== "integer" && schema.type !== "number") return [];
-    return /ports?$/i.test(name) ? [8080] : [Math.max(2, schema.minimum ?? 0), 1];
+    return /ports?$/i.test(name) ? [8080] : [2, smallestValue(schema)];
   };
-  return candidates().filter((it) => it !== null && fits(it, schema));
+  return [...new Set(candidates())].filter((it) => it !== null && fits(it, schema));
 }

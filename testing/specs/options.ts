@@ -25,6 +25,8 @@ export interface SpecCheckOptions extends SandboxOptions {
   readonly observe?: ((sandbox: Sandbox) => MaybePromise<unknown>) | undefined;
   /** Runs before each sandbox, to reset such a system. */
   readonly reset?: (() => MaybePromise<unknown>) | undefined;
+  /** Runs in each new sandbox before the controllers start, as to call `onExec`. */
+  readonly prepare?: ((sandbox: Sandbox) => MaybePromise<unknown>) | undefined;
   /** How many changes of spec to try. Default: 20. */
   readonly cases?: number | undefined;
   /** The same seed gives the same cases. Default: the variable `KUBEWRIGHT_SPEC_SEED`, or 1. */
@@ -35,7 +37,7 @@ export interface SpecCheckOptions extends SandboxOptions {
 
 /** What a passed check covered. */
 export interface SpecCheckReport {
-  /** How many changes of spec were tried. */
+  /** How many changes of spec were tried. One that the server or admission does not allow is not counted. */
   readonly cases: number;
   /** Fields whose change made no difference to anything. The controller may have forgotten them. */
   readonly changedNothing: readonly string[];

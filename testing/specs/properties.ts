@@ -1,13 +1,13 @@
 // What must hold of every controller, whatever it is for.
-// Promise: a difference counts only if two fresh resources agree on that field.
+// Promise: a difference counts only if fresh resources agree on that field, of which one is made afterwards.
 import { getOrCreate } from "../../runtime/core/collections.js";
 import { messageOf } from "../../runtime/core/errors.js";
-import type { JsonObject } from "../../runtime/core/json.js";
+import { jsonEqual, type JsonObject } from "../../runtime/core/json.js";
 import type { ObjectInit } from "../../runtime/resource/kind.js";
-import { deleteBeside, type Sample } from "../samples.js";
+import type { Sample } from "../samples.js";
 import { differences, type EndState } from "./end-state.js";
 import type { SpecCheckOptions } from "./options.js";
-import { type Ending, type Trial, withTrial } from "./trial.js";
+import { type Ending, NotAllowed, type Trial, withTrial } from "./trial.js";
 
 /** With these a run has still done all of its work. */
 const STILL_COMING_UP = ["RollingOut", "RolloutFailed", "ObjectNotReady", "ObjectFailed"];
@@ -25,10 +25,20 @@ export class Finding extends Error {
   }
 }
 
-interface Fresh {
+interface Arrival {
   readonly ending: Ending;
   readonly state: EndState;
+}
+
+interface Fresh extends Arrival {
   readonly hasDoneWork: boolean;
+  /** The content after defaults and admission. */
+  readonly stored: JsonObject;
+}
+
+function unlessNotAllowed(error: unknown): undefined {
+  if (error instanceof NotAllowed) return undefined;
+  throw error;
 }
 
 function assertNoFailure(ending: Ending | undefined, when: string): void {
@@ -57,49 +67,42 @@ export class Properties {
     this.#sample = sample;
   }
 
+  get kind(): string {
+    return this.#sample.subject.kind ?? "";
+  }
+
   /** A new resource with this spec does not fail, comes to rest, and can be deleted. */
   fresh(content: JsonObject, name: string, nth = 1): Promise<Fresh> {
-    return getOrCreate(this.#fresh, JSON.stringify([content, nth]), () =>
-      this.#inTrial(async (trial) => {
-        await trial.provide(this.#sample.others);
-        await trial.create(content);
-        const ending = await settled(trial, `With ${name}`);
-        assertNoFailure(ending, `With ${name}`);
-        const [state, hasDoneWork] = [await trial.state(), trial.sandbox.hasDoneWork];
-        const writes = await trial.writesAtRest();
-        if (writes.length > 0) throw new Finding(`With ${name}, the controller never comes to rest.`, writes);
-        assertGone(await trial.delete(), name);
-        return { ending, state, hasDoneWork };
-      }),
-    );
+    return getOrCreate(this.#fresh, JSON.stringify([content, nth]), () => this.#makeFresh(content, name));
   }
 
   /** A then B ends as a fresh B does, and A again as a fresh A. The way back is taken while no operator runs. */
   async pathIndependence(a: JsonObject, b: JsonObject): Promise<void> {
     const freshA = await this.fresh(a, "spec A");
     await this.fresh(b, "spec B");
-    const [there, back] = await this.#inTrial(async (trial) => {
-      const arrive = async (when: string): Promise<Omit<Fresh, "hasDoneWork">> => ({
+    const stages = await this.#inTrial(async (trial) => {
+      const arrive = async (when: string): Promise<Arrival & { when: string }> => ({
+        when,
         ending: await settled(trial, when),
         state: await trial.state(),
       });
       await trial.provide(this.#sample.others);
       await trial.create(a);
       await settled(trial, "With spec A");
-      await trial.change(a, b);
-      const atB = await arrive("After A and then B");
+      const storedB = await trial.change(a, b);
+      const there = { ...(await arrive("After A and then B")), name: "spec B", given: b, stored: storedB };
       await trial.stop();
-      const isAllowed = await trial.change(b, a).then(
-        () => true,
-        () => false,
-      );
+      const stored = await trial.change(b, a).catch(unlessNotAllowed);
       await trial.start();
-      const atA = await arrive("After A, B and A again");
+      const back = stored && { ...(await arrive("After A, B and A again")), name: "spec A", given: a, stored };
       await trial.delete();
-      return [atB, isAllowed ? atA : undefined];
+      return back ? [there, back] : [there];
     });
-    await this.#assertAsFresh(there, b, "spec B", "After A and then B", freshA.ending);
-    if (back) await this.#assertAsFresh(back, a, "spec A", "After A, B and A again", freshA.ending);
+    for (const stage of stages) {
+      const content = await this.#storedAlike(stage.given, stage.stored, stage.name);
+      if (content) await this.#assertAsFresh(stage, content, stage.name, stage.when, freshA.ending);
+      else assertNoFailure(stage.ending, stage.when);
+    }
   }
 
   /** Whether fresh resources with the two specs end differently. */
@@ -113,7 +116,7 @@ export class Properties {
   async dependency(a: JsonObject, object: ObjectInit): Promise<void> {
     const what = `${object.kind} ${object.metadata?.name}`;
     const stages = await this.#inTrial(async (trial) => {
-      const comes = async (when: string): Promise<{ when: string; ending: Ending; state: EndState }> => {
+      const comes = async (when: string): Promise<Arrival & { when: string }> => {
         await trial.provide([object]);
         return { when, ending: await settled(trial, when), state: await trial.state() };
       };
@@ -127,11 +130,11 @@ export class Properties {
       await trial.create(a);
       await isAbsent(`Before ${what} exists`);
       const late = await comes(`After ${what} has come late`);
-      await deleteBeside(trial.sandbox, object);
-      await isAbsent(`After ${what} has gone`);
-      const again = await comes(`After ${what} has gone and come back`);
+      const hasGone = await trial.withdraw(object);
+      if (hasGone) await isAbsent(`After ${what} has gone`);
+      const again = hasGone ? [await comes(`After ${what} has gone and come back`)] : [];
       await trial.delete();
-      return [late, again];
+      return [late, ...again];
     });
     const { ending } = await this.fresh(a, "spec A");
     for (const stage of stages) await this.#assertAsFresh(stage, a, "spec A", stage.when, ending, { mayRefuse: false });
@@ -153,9 +156,32 @@ export class Properties {
     await this.#assertAsFresh(end, a, "spec A", when, (await this.fresh(a, "spec A")).ending);
   }
 
+  #makeFresh(content: JsonObject, name: string): Promise<Fresh> {
+    return this.#inTrial(async (trial) => {
+      await trial.provide(this.#sample.others);
+      const stored = await trial.create(content);
+      const ending = await settled(trial, `With ${name}`);
+      assertNoFailure(ending, `With ${name}`);
+      const [state, hasDoneWork] = [await trial.state(), trial.sandbox.hasDoneWork];
+      const writes = await trial.writesAtRest();
+      if (writes.length > 0) throw new Finding(`With ${name}, the controller never comes to rest.`, writes);
+      assertGone(await trial.delete(), name);
+      return { ending, state, hasDoneWork, stored };
+    });
+  }
+
+  /** What to give a fresh resource so that it is stored as a changed one was. Admission may treat the two differently. */
+  async #storedAlike(given: JsonObject, stored: JsonObject, name: string): Promise<JsonObject | undefined> {
+    if (!this.#options.webhooks?.length) return given;
+    for (const content of [given, stored]) {
+      if (jsonEqual((await this.fresh(content, name).catch(unlessNotAllowed))?.stored, stored)) return content;
+    }
+    return undefined;
+  }
+
   /** `usual` is how the first spec ends. A run that is not ready for another reason may have returned early. */
   async #assertAsFresh(
-    { ending, state }: Omit<Fresh, "hasDoneWork">,
+    { ending, state }: Arrival,
     content: JsonObject,
     name: string,
     when: string,
@@ -170,7 +196,11 @@ export class Properties {
     // A controller may refuse a change that would lose data, if it says so.
     const saysSo = ending.is !== "ran" || !wholeReasons.includes(ending.unready);
     if (saysSo && mayRefuse) return;
-    const found = await this.#differences(state, content, name);
+    if ((await this.#differences(state, content, name)).length === 0) return;
+    // What follows a slow clock, such as a date, may have moved on since the others were made.
+    const [first, second] = [await this.fresh(content, name), await this.fresh(content, name, 2)];
+    const latest = await this.#makeFresh(content, name);
+    const found = differences(state, [first.state, second.state, latest.state], this.#options.ignore);
     if (found.length > 0) {
       throw new Finding(`${when}, the cluster is not as a fresh resource with ${name} leaves it.`, found);
     }

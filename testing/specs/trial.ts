@@ -1,13 +1,15 @@
 // One resource in a sandbox of its own, which is given one spec after another.
 import type { Controller } from "../../runtime/controller/define/definition.js";
+import { finalizersOf } from "../../runtime/controller/define/finalizer-names.js";
 import type { RunReport } from "../../runtime/controller/run/report.js";
 import { explainError, findApiError, isTerminal } from "../../runtime/core/errors.js";
-import type { JsonObject } from "../../runtime/core/json.js";
+import { type JsonObject, mergePatch } from "../../runtime/core/json.js";
+import { discoverKind } from "../../runtime/client/discovery.js";
 import { type Kind, type ObjectInit, sameKind } from "../../runtime/resource/kind.js";
-import type { ObjectRef } from "../../runtime/resource/metadata.js";
+import type { ObjectRef, StoredObject } from "../../runtime/resource/metadata.js";
 import { ApplyLog } from "../convergence/apply-log.js";
 import { writesAtRest } from "../convergence/at-rest.js";
-import { applyBeside, createSubject, type Sample } from "../samples.js";
+import { applyBeside, contentOf, createSubject, type Sample } from "../samples.js";
 import { type Sandbox, withSandbox } from "../sandbox.js";
 import { type EndState, endStateOf } from "./end-state.js";
 import type { SpecCheckOptions } from "./options.js";
@@ -56,7 +58,8 @@ export class Trial {
   readonly #applies = new ApplyLog();
   #ref: ObjectRef = { name: "" };
   #stop: (() => Promise<void>) | undefined;
-  #last: RunReport | undefined;
+  /** By name, since a run can be over before the reply to a create has told the name. */
+  readonly #lastRuns = new Map<string, RunReport>();
   #failuresInRow = 0;
 
   constructor(sandbox: Sandbox, options: SpecCheckOptions, sample: Sample) {
@@ -65,8 +68,10 @@ export class Trial {
     this.#sample = sample;
     this.#kind = (options.controllers[0] as Controller).kind;
     sandbox.onRun = (report) => {
-      if (!sameKind(report.object, this.#kind) || report.object.metadata.name !== this.#ref.name) return;
-      this.#last = report;
+      if (!sameKind(report.object, this.#kind)) return;
+      const { name } = report.object.metadata;
+      this.#lastRuns.set(name, report);
+      if (name !== this.#ref.name) return;
       this.#failuresInRow = report.result ? 0 : this.#failuresInRow + 1;
     };
   }
@@ -84,24 +89,43 @@ export class Trial {
     this.#failuresInRow = 0;
   }
 
-  async create(content: JsonObject): Promise<void> {
-    const { subject } = this.#sample;
-    const { client, namespace } = this.sandbox;
-    // A run can be over before the reply has come.
-    this.#ref = { name: this.#kind.scope === "Cluster" ? namespace : (subject.metadata?.name ?? "") };
-    this.#last = undefined;
-    this.#ref = (
-      await createSubject(client, this.#kind, { ...content, metadata: subject.metadata }).catch(notAllowed)
-    ).metadata;
+  /** Deletes an object of the sample. False if it has a finalizer, which may rightly hold it while it is in use. */
+  async withdraw({ apiVersion = "", kind: name = "", metadata }: ObjectInit): Promise<boolean> {
+    const { client } = this.sandbox;
+    const [kind, ref] = [(await discoverKind(client, apiVersion, name)) as Kind, { name: metadata?.name ?? "" }];
+    if ((await client.get(kind, ref))?.metadata.finalizers?.length) return false;
+    await client.delete(kind, ref);
+    await this.sandbox.waitFor(async () => !(await client.get(kind, ref)));
+    return true;
   }
 
-  async change(from: JsonObject, to: JsonObject): Promise<void> {
-    const replace = (draft: JsonObject): void => {
-      for (const key of Object.keys(from)) delete draft[key];
-      Object.assign(draft, to);
-    };
-    await this.sandbox.client.update(this.#kind, this.#ref, replace as never).catch(notAllowed);
+  /** Gives the content as it was stored. */
+  async create(content: JsonObject): Promise<JsonObject> {
+    const object = { ...content, metadata: this.#sample.subject.metadata };
+    this.#lastRuns.clear();
+    const stored = await createSubject(this.sandbox.client, this.#kind, object).catch(notAllowed);
+    this.#ref = stored.metadata;
+    return contentOf(stored);
+  }
+
+  /** As with `kubectl apply`, what others have filled in stays. Gives the content as it was stored. */
+  async change(from: JsonObject, to: JsonObject): Promise<JsonObject> {
+    const patch = { type: "merge", body: mergePatch(from, to) } as const;
+    const stored: StoredObject = await this.sandbox.client.patch(this.#kind, this.#ref, patch).catch(notAllowed);
     this.#failuresInRow = 0;
+    return contentOf(stored);
+  }
+
+  /** However a trial ends, the next must find nothing that its resources have made outside the sandbox. */
+  async finalizeAll(): Promise<void> {
+    const { sandbox } = this;
+    const finalizing = this.#options.controllers.filter(({ definition }) => finalizersOf(definition).length > 0);
+    if (finalizing.length === 0) return;
+    const objects = [...(await sandbox.objects()).values()];
+    const left = finalizing.filter(({ kind }) => objects.some((it) => sameKind(it, kind)));
+    for (const { kind } of left) await sandbox.deleteAll(kind);
+    this.#failuresInRow = 0;
+    if (left.length > 0) await this.settle();
   }
 
   /** Undefined once the resource has gone, and otherwise how its `finalize` ended. */
@@ -132,6 +156,10 @@ export class Trial {
     return writesAtRest(this.sandbox, await this.sandbox.objects());
   }
 
+  get #last(): RunReport | undefined {
+    return this.#lastRuns.get(this.#ref.name);
+  }
+
   get #keepsFailing(): boolean {
     return this.#failuresInRow >= FAILURES_AS_PROOF;
   }
@@ -146,7 +174,9 @@ export async function withTrial<T>(
   return withSandbox(async (sandbox) => {
     const trial = new Trial(sandbox, options, sample);
     if (options.webhooks?.length) await sandbox.serve(...options.webhooks);
+    await options.prepare?.(sandbox);
     await trial.start();
-    return work(trial);
+    // A failure to clean up must not hide the finding.
+    return work(trial).finally(() => trial.finalizeAll().catch(() => undefined));
   }, options);
 }

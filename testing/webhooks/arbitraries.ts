@@ -3,6 +3,7 @@ import fc, { type Arbitrary } from "fast-check";
 import type { JsonObject } from "../../runtime/core/json.js";
 import { formatExample } from "../../tooling/samples/format-examples.js";
 import { textMatching } from "../../tooling/samples/pattern-text.js";
+import { EMBEDDED_TYPE, fits, smallestValue } from "../../tooling/samples/values.js";
 import { OBJECT_HEADER } from "../../runtime/schema/prune.js";
 import { type JsonSchema, mapValuesOf } from "../../runtime/schema/schema.js";
 
@@ -49,14 +50,16 @@ function object(schema: JsonSchema, depth: number): Arbitrary<JsonObject> {
   };
   const requiredKeys = (schema.required ?? []).filter((key) => Object.hasOwn(fields, key));
   const record = fc.record<JsonObject>(fields, { requiredKeys, noNullPrototype: true });
-  return depth > 0 && isResource ? record.map((it) => ({ apiVersion: "v1", kind: "ConfigMap", ...it })) : record;
+  return depth > 0 && isResource ? record.map((it) => ({ ...EMBEDDED_TYPE, ...it })) : record;
 }
 
 function present(schema: JsonSchema, depth: number): Arbitrary<unknown> {
   if (schema.enum?.length) return fc.constantFrom(...schema.enum);
-  if (schema["x-kubernetes-int-or-string"]) return fc.oneof(fc.nat(65_535), text(schema));
-  if (schema.type === "string") return text(schema);
-  if (schema.type === "integer" || schema.type === "number") return number(schema);
+  const fitting = (random: Arbitrary<unknown>): Arbitrary<unknown> =>
+    random.map((it) => (fits(it, schema) ? it : smallestValue(schema)));
+  if (schema["x-kubernetes-int-or-string"]) return fitting(fc.oneof(fc.nat(65_535), text(schema)));
+  if (schema.type === "string") return fitting(text(schema));
+  if (schema.type === "integer" || schema.type === "number") return fitting(number(schema));
   if (schema.type === "boolean") return fc.boolean();
   if (schema.type === "object" || depth === 0) return object(schema, depth);
   if (schema.type !== "array") return ANY_JSON;

@@ -1,12 +1,13 @@
 // The values worth trying in one place of a sample.
 import { isObject } from "../../../runtime/core/json.js";
 import { formatExample } from "../../../tooling/samples/format-examples.js";
+import { fitsText, GUESSES, MAX_REPEATS, textOfPattern } from "../../../tooling/samples/values.js";
 import { numberFaults } from "../../../runtime/schema/scalars.js";
 import type { JsonSchema } from "../../../runtime/schema/schema.js";
 import type { ArraySchema, ObjectSchema, Schema } from "../model.js";
 import type { Hints } from "./hints.js";
 import { keywordsOf } from "./keywords.js";
-import { fitsText, GUESSES, MAX_REPEATS, smallest, textOfPattern } from "./smallest.js";
+import { smallest } from "./smallest.js";
 
 const LOOKS_LIKE_PATTERN = /[$^[*+|\\]/;
 

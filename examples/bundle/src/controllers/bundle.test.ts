@@ -1,23 +1,26 @@
 import { findCondition } from "kubewright";
 import { ConfigMap, Role, RoleBinding, Secret } from "kubewright/kinds";
-import { withSandbox } from "kubewright/testing";
+import { checkSpecs, withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { Bundle } from "../generated/bundle.kubewright.dev/v1/index.js";
 import controller from "./bundle.js";
 
 const manifest = (kind: string, name: string) => ({ apiVersion: "v1", kind, metadata: { name } });
 
+const [metadata, shop] = [{ name: "deployer" }, { name: "shop" }];
+const verbs = ["get", "list", "create", "patch", "delete"];
+const role = new Role({ metadata, rules: [{ apiGroups: [""], resources: ["configmaps"], verbs }] });
+const binding = new RoleBinding({
+  metadata,
+  roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: "deployer" },
+  subjects: [{ kind: "ServiceAccount", name: "deployer" }],
+});
+
 test("applies and prunes what its account may, and nothing else", () =>
   withSandbox(async (sandbox) => {
     const { client } = sandbox;
-    const [metadata, shop] = [{ name: "deployer" }, { name: "shop" }];
-    const verbs = ["get", "list", "create", "patch", "delete"];
-    await client.create(Role, { metadata, rules: [{ apiGroups: [""], resources: ["configmaps"], verbs }] });
-    await client.create(RoleBinding, {
-      metadata,
-      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: "deployer" },
-      subjects: [{ kind: "ServiceAccount", name: "deployer" }],
-    });
+    await client.create(Role, role);
+    await client.create(RoleBinding, binding);
     const list = (...objects: ReturnType<typeof manifest>[]) =>
       client.apply(Bundle, { metadata: shop, spec: { account: "deployer", objects } });
     const ready = async () => findCondition((await client.get(Bundle, shop)) ?? {}, "Ready");
@@ -57,3 +60,8 @@ test("applies, prunes and cleans up in a target cluster", () =>
     await sandbox.settle();
     expect(await there()).toEqual([]);
   }));
+
+test("ends the same by any way", () => {
+const spec = { account: "deployer", objects: [manifest("ConfigMap", "a"), manifest("ConfigMap", "b")] };
+return checkSpecs({ controllers: [controller], sample: [new Bundle({ metadata: shop, spec }), role, binding], cases: 2 });
+});

@@ -1,12 +1,13 @@
 import { fileURLToPath } from "node:url";
 import { findCondition } from "kubewright";
 import { CustomResourceDefinition, PersistentVolumeClaim, Pod, Secret, StatefulSet } from "kubewright/kinds";
-import { checkConvergence, type Sandbox, startTestCluster, withSandbox } from "kubewright/testing";
+import { checkConvergence, checkSpecs, type Sandbox, startTestCluster, withSandbox } from "kubewright/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { Database } from "../generated/db.kubewright.dev/v2/index.js";
 import { ServiceMonitor } from "../generated/monitoring.coreos.com/v1/index.js";
 import { ROLE_LABEL } from "../objects.js";
 import conversion from "../webhooks/database-conversion.js";
+import admission from "../webhooks/database.js";
 import controller from "./database.js";
 
 const orders = { name: "orders" };
@@ -114,3 +115,5 @@ test("converges whatever goes wrong", { timeout: 600_000 }, () =>
     concurrency: 4,
   }),
 );
+
+test("ends the same by any way", () => checkSpecs({ controllers: [controller], sample: inProject("samples/database.yaml"), webhooks: [admission], prepare: (sandbox) => sandbox.onExec(() => ({ stdout: "1" })), cases: 2 }));

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { ConfigMap, CoreEvent, CronJob, Deployment, Job, Secret } from "kubewright/kinds";
-import { checkConvergence, type Sandbox, withSandbox } from "kubewright/testing";
+import { checkConvergence, checkSpecs, type Sandbox, withSandbox } from "kubewright/testing";
 import { configHash } from "kubewright/workloads";
 import { expect, test } from "vitest";
 import { Rollout } from "../generated/argoproj.io/v1alpha1/index.js";
@@ -100,3 +100,6 @@ test("converges whatever goes wrong, and never loses or repeats a Job", () =>
       change: (sandbox) => setConfig(sandbox, "2"),
     },
   }));
+
+// A built-in kind has no CRD to make specs from, so the test gives the values.
+test("ends the same by any way", () => checkSpecs({ controllers: [deployments], sample: [deployment, new ConfigMap({ metadata: app, data: { value: "1" } })], values: { "spec.template.spec.containers[].envFrom": [[], [{ configMapRef: app }]] }, cases: 2 }));

@@ -1,5 +1,5 @@
 import { ResourceQuota } from "kubewright/kinds";
-import { checkConvergence, withSandbox } from "kubewright/testing";
+import { checkConvergence, checkSpecs, withSandbox } from "kubewright/testing";
 import { expect, test } from "vitest";
 import { accounts } from "../billing.js";
 import { Tenant } from "../generated/example.kubewright.dev/v1/index.js";
@@ -37,3 +37,5 @@ test("converges whatever goes wrong", () =>
     invariant: ({ namespace }, step) => expect(accounts.has(namespace)).toBe(step !== "delete"),
     concurrency: 4, // each run has an account of its own
   }));
+
+test("ends the same by any way", () => checkSpecs({ controllers: [controller], sample: [new Tenant({ metadata: { name: "acme" }, spec: { environments: ["dev"] } })], cases: 2, concurrency: 4 }));

@@ -40,4 +40,4 @@ test("converges whatever goes wrong", () =>
     concurrency: 4, // each run has records of its own
   }));
 
-test("ends the same by any way", () => checkSpecs({ controllers: [controller], sample: [shop, settings] }));
+test("ends the same by any way", () => checkSpecs({ controllers: [controller], sample: [shop, settings], cases: 2 }));

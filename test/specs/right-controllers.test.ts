@@ -1,0 +1,108 @@
+// What a right controller may do without failing the check, and what the check owes its user.
+import { defineController } from "kubewright";
+import { ConfigMap, Deployment, PriorityClass, Secret } from "kubewright/kinds";
+import { checkSpecs } from "kubewright/testing";
+import { defineAdmission } from "kubewright/webhooks";
+import { beforeAll, expect, test } from "vitest";
+import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { connectTo } from "../../tooling/control-plane/endpoint.js";
+import { installCrds } from "../../tooling/control-plane/install-crds.js";
+import { unique } from "../support/cluster.js";
+import { crd } from "../support/files.js";
+
+const text = { type: "string" };
+const properties = {
+  size: { type: "integer" },
+  derived: text,
+  serviceAccountName: text,
+  lockedName: { ...text, "x-kubernetes-validations": [{ rule: "self == oldSelf" }] },
+};
+const group = `${unique("specs")}.example.com`;
+const spec = { type: "object", properties, required: ["size", "lockedName"] };
+const manifest = crd({ group, root: { type: "object", properties: { spec } } });
+const { kind, plural } = manifest.spec.names;
+const Thing = { apiVersion: `${group}/v1`, kind, plural, scope: "Namespaced" };
+const thing = { apiVersion: Thing.apiVersion, kind, metadata: { name: "a" }, spec: { size: 1, lockedName: "one" } };
+
+function check(field, controller, { others = [], ...options } = {}) {
+  const fixed = Object.keys(properties).flatMap((it) => (it === field ? [] : `spec.${it}`));
+  const controllers = [defineController(Thing, { owns: [ConfigMap], reconcile() {}, ...controller })];
+  return checkSpecs({ controllers, sample: [thing, ...others], fixed, cases: 1, ...options });
+}
+
+beforeAll(async () => {
+  const client = connectTo(sharedCluster().endpoint);
+  await installCrds(client, [manifest]).finally(() => client.close());
+});
+
+test("admission may fill in a field when the resource is made", async () => {
+  const mutate = ({ spec }, { old }) => void (old || (spec.derived ??= `from ${spec.size}`));
+  const reconcile = ({ spec }, ctx) => ctx.apply(ConfigMap, { data: { derived: spec.derived } }).then(() => {});
+  const webhooks = [defineAdmission(Thing, { mutate })];
+  expect(await check("size", { reconcile }, { webhooks })).toMatchObject({ cases: 1 });
+});
+
+test("no name is made up for an account that pods need", async () => {
+  async function reconcile({ spec: { serviceAccountName } }, ctx) {
+    const labels = { app: "a" };
+    const template = { metadata: { labels }, spec: { serviceAccountName, containers: [{ name: "a", image: "a" }] } };
+    await ctx.apply(Deployment, { spec: { selector: { matchLabels: labels }, template } });
+  }
+  expect(await check("serviceAccountName", { owns: [Deployment], reconcile })).toMatchObject({
+    notTried: ["spec.serviceAccountName"],
+  });
+});
+
+test("a change that the server does not allow is not counted, and its resource is finalized", async () => {
+  const outside = new Set();
+  const controller = {
+    finalizer: "example.com/thing",
+    reconcile: ({ metadata }) => void outside.add(metadata.uid),
+    finalize: ({ metadata }) => void outside.delete(metadata.uid),
+  };
+  const report = await check("lockedName", controller);
+  expect({ ...report, outside: outside.size }).toMatchObject({ cases: 0, notTried: ["spec.lockedName"], outside: 0 });
+});
+
+test("a finalizer may hold an object of the sample", async () => {
+  const held = new ConfigMap({ metadata: { name: "held", finalizers: ["example.com/in-use"] } });
+  await check(undefined, {}, { others: [held] });
+});
+
+test("the sample may have a cluster-scoped object", async () => {
+  const shared = new PriorityClass({ metadata: { name: unique("specs") }, value: 1 });
+  async function reconcile({ spec }, ctx) {
+    await ctx.require(PriorityClass, shared.metadata.name);
+    await ctx.apply(ConfigMap, { data: { size: `${spec.size}` } });
+  }
+  expect(await check("size", { reads: [PriorityClass], reconcile }, { others: [shared], cases: 2 })).toMatchObject({
+    changedNothing: [],
+  });
+});
+
+test("a value may follow a slow clock, such as the date", async () => {
+  let sandboxes = 0;
+  async function reconcile(_, ctx) {
+    await ctx.apply(ConfigMap, { data: { isFirstDay: `${sandboxes <= 4}` } });
+  }
+  await check("size", { reconcile }, { reset: () => sandboxes++ });
+});
+
+test("a failure shows no data of a Secret", async () => {
+  const reconcile = ({ data }) => {
+    if (data.password !== btoa("hunter2")) throw new Error("no");
+  };
+  const { message } = await checkSpecs({
+    controllers: [defineController(Secret, { reconcile })],
+    sample: [new Secret({ metadata: { name: "a" }, stringData: { password: "hunter2" } })],
+    values: { "stringData.password": ["hunter3"] },
+  }).catch((error) => error);
+  expect(message).toContain("The change: stringData.password");
+  expect(message).not.toContain("hunter");
+});
+
+test.each([
+  [{ values: { "spec.size.typo": [1] } }, "finds no field spec.size.typo"],
+  [{ concurrency: 0 }, "concurrency must be"],
+  [{ seed: NaN }, "seed must be"],
+])("%j is refused", (options, words) => expect(check("size", {}, options)).rejects.toThrow(words));
