@@ -18,7 +18,7 @@ test.each([
   ["nginx:1.29", "image", text, ["nginx:1.28"]],
   ["10Gi", "storage", text, ["11Gi"]],
   ["Always", "policy", text, []],
-  ["fast", "storageClassName", text, []],
+  ["fast", "priorityClassName", text, []],
   ["a", "mode", { ...text, enum: ["a", "b"] }, ["b"]],
   [3, "replicas", { ...int, minimum: 0, maximum: 3 }, [2, 0]],
   [true, "paused", flag, [false]],

@@ -1,5 +1,5 @@
 // What a right controller may do without failing the check, and what the check owes its user.
-import { defineController } from "kubewright";
+import { defineController, Unchanged } from "kubewright";
 import { ConfigMap, Deployment, PriorityClass, Secret } from "kubewright/kinds";
 import { checkSpecs } from "kubewright/testing";
 import { defineAdmission } from "kubewright/webhooks";
@@ -14,7 +14,9 @@ const text = { type: "string" };
 const properties = {
   size: { type: "integer" },
   derived: text,
-  serviceAccountName: text,
+  suspend: { type: "boolean" },
+  manual: { type: "boolean" },
+  priorityClassName: text,
   lockedName: { ...text, "x-kubernetes-validations": [{ rule: "self == oldSelf" }] },
 };
 const group = `${unique("specs")}.example.com`;
@@ -42,14 +44,14 @@ test("admission may fill in a field when the resource is made", async () => {
   expect(await check("size", { reconcile }, { webhooks })).toMatchObject({ cases: 1 });
 });
 
-test("no name is made up for an account that pods need", async () => {
-  async function reconcile({ spec: { serviceAccountName } }, ctx) {
+test("no name is made up for a class that pods need", async () => {
+  async function reconcile({ spec: { priorityClassName } }, ctx) {
     const labels = { app: "a" };
-    const template = { metadata: { labels }, spec: { serviceAccountName, containers: [{ name: "a", image: "a" }] } };
+    const template = { metadata: { labels }, spec: { priorityClassName, containers: [{ name: "a", image: "a" }] } };
     await ctx.apply(Deployment, { spec: { selector: { matchLabels: labels }, template } });
   }
-  expect(await check("serviceAccountName", { owns: [Deployment], reconcile })).toMatchObject({
-    notTried: ["spec.serviceAccountName"],
+  expect(await check("priorityClassName", { owns: [Deployment], reconcile })).toMatchObject({
+    notTried: ["spec.priorityClassName"],
   });
 });
 
@@ -62,6 +64,17 @@ test("a change that the server does not allow is not counted, and its resource i
   };
   const report = await check("lockedName", controller);
   expect({ ...report, outside: outside.size }).toMatchObject({ cases: 0, notTried: ["spec.lockedName"], outside: 0 });
+});
+
+test.each([
+  ["suspend", undefined],
+  ["manual", Unchanged],
+])("a resource that is paused by %s may keep its children", async (field, result) => {
+  async function reconcile({ spec }, ctx) {
+    if (spec[field]) return result;
+    await ctx.apply(ConfigMap, {});
+  }
+  expect(await check(field, { reconcile }, { values: { [`spec.${field}`]: [true] } })).toMatchObject({ cases: 1 });
 });
 
 test("a finalizer may hold an object of the sample", async () => {
@@ -82,8 +95,8 @@ test("the sample may have a cluster-scoped object", async () => {
 
 test("a value may follow a slow clock, such as the date", async () => {
   let sandboxes = 0;
-  async function reconcile(_, ctx) {
-    await ctx.apply(ConfigMap, { data: { isFirstDay: `${sandboxes <= 4}` } });
+  async function reconcile({ spec }, ctx) {
+    await ctx.apply(ConfigMap, { data: { size: `${spec.size}`, isFirstDay: `${sandboxes <= 4}` } });
   }
   await check("size", { reconcile }, { reset: () => sandboxes++ });
 });

@@ -10,8 +10,8 @@ import { fits, guessedText, neededKeys, smallestValue } from "../../tooling/samp
 const LARGEST_BOUND = 5;
 const FREE_TEXT =
   /(name|image|tag|host|domain|owner|user|message|text|greeting|description|title|prefix|suffix)(e?s)?$/i;
-/** A pod that names one of these which does not exist is never made, or never placed. */
-const MUST_EXIST = /(serviceAccount|class|node|scheduler|namespace)(Name)?s?$/i;
+/** Nothing can be made, or run, with one of these that does not exist. */
+const MUST_EXIST = /(priorityClass|runtimeClass|node|namespace)(Name)?s?$/i;
 
 /** It keeps the form of a quantity, a version, an address or a schedule. */
 function nearTexts(text: string, name: string, { pattern, format }: JsonSchema): string[] {

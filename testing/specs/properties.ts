@@ -2,7 +2,7 @@
 // Promise: a difference counts only if fresh resources agree on that field, of which one is made afterwards.
 import { getOrCreate } from "../../runtime/core/collections.js";
 import { messageOf } from "../../runtime/core/errors.js";
-import { jsonEqual, type JsonObject } from "../../runtime/core/json.js";
+import { jsonEqual, type JsonObject, valueAt } from "../../runtime/core/json.js";
 import type { ObjectInit } from "../../runtime/resource/kind.js";
 import type { Sample } from "../samples.js";
 import { differences, type EndState } from "./end-state.js";
@@ -32,8 +32,14 @@ interface Arrival {
 
 interface Fresh extends Arrival {
   readonly hasDoneWork: boolean;
+  /** A paused resource keeps what it had, so its end rightly depends on the past. */
+  readonly isPaused: boolean;
   /** The content after defaults and admission. */
   readonly stored: JsonObject;
+}
+
+function asksForPause(content: JsonObject): boolean {
+  return ["pause", "paused", "suspend", "suspended"].some((key) => valueAt(content, ["spec", key]) === true);
 }
 
 function unlessNotAllowed(error: unknown): undefined {
@@ -166,7 +172,7 @@ export class Properties {
       const writes = await trial.writesAtRest();
       if (writes.length > 0) throw new Finding(`With ${name}, the controller never comes to rest.`, writes);
       assertGone(await trial.delete(), name);
-      return { ending, state, hasDoneWork, stored };
+      return { ending, state, hasDoneWork, stored, isPaused: trial.wasLeftAlone || asksForPause(stored) };
     });
   }
 
@@ -190,9 +196,9 @@ export class Properties {
   ): Promise<void> {
     if (ending.is === "refused" && CLAIM_REFUSED.test(ending.why)) return;
     assertNoFailure(ending, when);
-    const fresh = (await this.fresh(content, name)).ending;
+    const { ending: fresh, isPaused } = await this.fresh(content, name);
     const wholeReasons = [undefined, ...STILL_COMING_UP, ...(usual.is === "ran" ? [usual.unready] : [])];
-    if (fresh.is !== "ran" || !wholeReasons.includes(fresh.unready)) return;
+    if (isPaused || fresh.is !== "ran" || !wholeReasons.includes(fresh.unready)) return;
     // A controller may refuse a change that would lose data, if it says so.
     const saysSo = ending.is !== "ran" || !wholeReasons.includes(ending.unready);
     if (saysSo && mayRefuse) return;

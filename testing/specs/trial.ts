@@ -5,6 +5,7 @@ import type { RunReport } from "../../runtime/controller/run/report.js";
 import { explainError, findApiError, isTerminal } from "../../runtime/core/errors.js";
 import { type JsonObject, mergePatch } from "../../runtime/core/json.js";
 import { discoverKind } from "../../runtime/client/discovery.js";
+import { isUnchanged } from "../../runtime/queue/result.js";
 import { type Kind, type ObjectInit, sameKind } from "../../runtime/resource/kind.js";
 import type { ObjectRef, StoredObject } from "../../runtime/resource/metadata.js";
 import { ApplyLog } from "../convergence/apply-log.js";
@@ -61,6 +62,7 @@ export class Trial {
   /** By name, since a run can be over before the reply to a create has told the name. */
   readonly #lastRuns = new Map<string, RunReport>();
   #failuresInRow = 0;
+  #wasLeftAlone = true;
 
   constructor(sandbox: Sandbox, options: SpecCheckOptions, sample: Sample) {
     this.sandbox = sandbox;
@@ -71,9 +73,15 @@ export class Trial {
       if (!sameKind(report.object, this.#kind)) return;
       const { name } = report.object.metadata;
       this.#lastRuns.set(name, report);
+      this.#wasLeftAlone &&= report.result !== undefined && isUnchanged(report.result);
       if (name !== this.#ref.name) return;
       this.#failuresInRow = report.result ? 0 : this.#failuresInRow + 1;
     };
+  }
+
+  /** Whether every run has returned `Unchanged`, as for a paused resource. */
+  get wasLeftAlone(): boolean {
+    return this.#wasLeftAlone;
   }
 
   async start(): Promise<void> {
