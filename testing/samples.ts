@@ -55,7 +55,13 @@ export async function applyBeside(client: Client, object: ObjectInit, source: st
 
 /** A resource without its `apiVersion`, `kind`, `metadata` and `status`. */
 export function contentOf(object: object): JsonObject {
-  const { apiVersion: _apiVersion, kind: _kind, metadata: _metadata, status: _status, ...content } = object as JsonObject;
+  const {
+    apiVersion: _apiVersion,
+    kind: _kind,
+    metadata: _metadata,
+    status: _status,
+    ...content
+  } = object as JsonObject;
   return content;
 }
 

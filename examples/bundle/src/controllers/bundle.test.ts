@@ -62,6 +62,10 @@ test("applies, prunes and cleans up in a target cluster", () =>
   }));
 
 test("ends the same by any way", () => {
-const spec = { account: "deployer", objects: [manifest("ConfigMap", "a"), manifest("ConfigMap", "b")] };
-return checkSpecs({ controllers: [controller], sample: [new Bundle({ metadata: shop, spec }), role, binding], cases: 2 });
+  const spec = { account: "deployer", objects: [manifest("ConfigMap", "a"), manifest("ConfigMap", "b")] };
+  return checkSpecs({
+    controllers: [controller],
+    sample: [new Bundle({ metadata: shop, spec }), role, binding],
+    cases: 2,
+  });
 });

@@ -116,4 +116,11 @@ test("converges whatever goes wrong", { timeout: 600_000 }, () =>
   }),
 );
 
-test("ends the same by any way", () => checkSpecs({ controllers: [controller], sample: inProject("samples/database.yaml"), webhooks: [admission], prepare: (sandbox) => sandbox.onExec(() => ({ stdout: "1" })), cases: 2 }));
+test("ends the same by any way", () =>
+  checkSpecs({
+    controllers: [controller],
+    sample: inProject("samples/database.yaml"),
+    webhooks: [admission],
+    prepare: (sandbox) => sandbox.onExec(() => ({ stdout: "1" })),
+    cases: 2,
+  }));

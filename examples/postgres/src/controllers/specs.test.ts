@@ -7,4 +7,14 @@ import users from "./user.js";
 
 const postgres = usePostgres();
 
-test("ends the same by any way", () => checkSpecs({ controllers: [users, databases], sample: [new User({ metadata: { name: "shop" }, spec: { name: "shop", database: "orders", privileges: ["CONNECT"] } }), new Database({ metadata: { name: "orders" }, spec: { name: "orders" } })], reset: () => postgres.reset(), observe: () => postgres.contents(), cases: 2 }));
+test("ends the same by any way", () =>
+  checkSpecs({
+    controllers: [users, databases],
+    sample: [
+      new User({ metadata: { name: "shop" }, spec: { name: "shop", database: "orders", privileges: ["CONNECT"] } }),
+      new Database({ metadata: { name: "orders" }, spec: { name: "orders" } }),
+    ],
+    reset: () => postgres.reset(),
+    observe: () => postgres.contents(),
+    cases: 2,
+  }));

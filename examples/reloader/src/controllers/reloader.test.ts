@@ -102,4 +102,10 @@ test("converges whatever goes wrong, and never loses or repeats a Job", () =>
   }));
 
 // A built-in kind has no CRD to make specs from, so the test gives the values.
-test("ends the same by any way", () => checkSpecs({ controllers: [deployments], sample: [deployment, new ConfigMap({ metadata: app, data: { value: "1" } })], values: { "spec.template.spec.containers[].envFrom": [[], [{ configMapRef: app }]] }, cases: 2 }));
+test("ends the same by any way", () =>
+  checkSpecs({
+    controllers: [deployments],
+    sample: [deployment, new ConfigMap({ metadata: app, data: { value: "1" } })],
+    values: { "spec.template.spec.containers[].envFrom": [[], [{ configMapRef: app }]] },
+    cases: 2,
+  }));

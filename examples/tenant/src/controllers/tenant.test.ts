@@ -38,4 +38,10 @@ test("converges whatever goes wrong", () =>
     concurrency: 4, // each run has an account of its own
   }));
 
-test("ends the same by any way", () => checkSpecs({ controllers: [controller], sample: [new Tenant({ metadata: { name: "acme" }, spec: { environments: ["dev"] } })], cases: 2, concurrency: 4 }));
+test("ends the same by any way", () =>
+  checkSpecs({
+    controllers: [controller],
+    sample: [new Tenant({ metadata: { name: "acme" }, spec: { environments: ["dev"] } })],
+    cases: 2,
+    concurrency: 4,
+  }));
