@@ -55,6 +55,11 @@ describe("changes", () => {
     expect(changesTo({ spec: {} }, object({ spec: deep }), {}).changes).toHaveLength(14);
   });
 
+  test("an absent field is not given its default", () => {
+    const { changes } = changesTo({}, object({ paused: { ...flag, default: false } }), {});
+    expect(changes.map(({ value }) => value)).toEqual([true]);
+  });
+
   test("they are made to a copy", () => {
     expect(withChanges(sample, [{ path: ["spec", "ports"], value: undefined }])).toEqual({ spec: { size: 2 } });
     expect(sample.spec.ports).toHaveLength(1);

@@ -1,16 +1,8 @@
 import { checkConvergence, checkSpecs } from "kubewright/testing";
-import { beforeAll, expect, test, vi } from "vitest";
-import { sharedCluster } from "../../tooling/control-plane/cluster.js";
-import { connectTo } from "../../tooling/control-plane/endpoint.js";
-import { installCrds } from "../../tooling/control-plane/install-crds.js";
-import { BUGS, SAMPLE, Site, SITE_CRD, siteController } from "./planted-bugs.js";
+import { expect, test, vi } from "vitest";
+import { BUGS, SAMPLE, Site, siteController } from "./planted-bugs.js";
 
 const check = (bug, options) => checkSpecs({ controllers: [siteController(bug)], sample: SAMPLE, ...options });
-
-beforeAll(async () => {
-  const client = connectTo(sharedCluster().endpoint);
-  await installCrds(client, [SITE_CRD]).finally(() => client.close());
-});
 
 test("the right controller passes, and its forgotten field is named", async () => {
   expect(await check()).toEqual({ cases: 20, changedNothing: ["spec.forgotten"], notTried: [] });

@@ -3,39 +3,22 @@ import { defineController, Unchanged } from "kubewright";
 import { ConfigMap, Deployment, PriorityClass, Secret } from "kubewright/kinds";
 import { checkSpecs } from "kubewright/testing";
 import { defineAdmission } from "kubewright/webhooks";
-import { beforeAll, expect, test } from "vitest";
-import { sharedCluster } from "../../tooling/control-plane/cluster.js";
-import { connectTo } from "../../tooling/control-plane/endpoint.js";
-import { installCrds } from "../../tooling/control-plane/install-crds.js";
+import { expect, test } from "vitest";
 import { unique } from "../support/cluster.js";
-import { crd } from "../support/files.js";
+import { properties, Thing } from "./thing.js";
 
-const text = { type: "string" };
-const properties = {
-  size: { type: "integer" },
-  derived: text,
-  suspend: { type: "boolean" },
-  manual: { type: "boolean" },
-  priorityClassName: text,
-  lockedName: { ...text, "x-kubernetes-validations": [{ rule: "self == oldSelf" }] },
+const thing = {
+  apiVersion: Thing.apiVersion,
+  kind: Thing.kind,
+  metadata: { name: "a" },
+  spec: { size: 1, lockedName: "one" },
 };
-const group = `${unique("specs")}.example.com`;
-const spec = { type: "object", properties, required: ["size", "lockedName"] };
-const manifest = crd({ group, root: { type: "object", properties: { spec } } });
-const { kind, plural } = manifest.spec.names;
-const Thing = { apiVersion: `${group}/v1`, kind, plural, scope: "Namespaced" };
-const thing = { apiVersion: Thing.apiVersion, kind, metadata: { name: "a" }, spec: { size: 1, lockedName: "one" } };
 
 function check(field, controller, { others = [], ...options } = {}) {
   const fixed = Object.keys(properties).flatMap((it) => (it === field ? [] : `spec.${it}`));
   const controllers = [defineController(Thing, { owns: [ConfigMap], reconcile() {}, ...controller })];
   return checkSpecs({ controllers, sample: [thing, ...others], fixed, cases: 1, ...options });
 }
-
-beforeAll(async () => {
-  const client = connectTo(sharedCluster().endpoint);
-  await installCrds(client, [manifest]).finally(() => client.close());
-});
 
 test("admission may fill in a field when the resource is made", async () => {
   const mutate = ({ spec }, { old }) => void (old || (spec.derived ??= `from ${spec.size}`));

@@ -1,5 +1,7 @@
 import { shareTestCluster } from "kubewright/testing";
 import databaseConversion from "../../examples/database/src/webhooks/database-conversion.js";
+import { SITE_CRD } from "../specs/planted-bugs.js";
+import { THING_CRD } from "../specs/thing.js";
 
 export default () => {
   // Each project loads this file anew, and they share one cluster.
@@ -12,6 +14,9 @@ export default () => {
       "examples/postgres/crds",
       "examples/bundle/crds",
       "test/fixtures/kinds/crds.yaml",
+      // The server takes up to 30 s to let a kind that came later own children.
+      SITE_CRD,
+      THING_CRD,
     ],
     conversions: [databaseConversion],
     // Nothing here needs requests to be queued fairly, and it costs CPU on each one.
