@@ -21,7 +21,9 @@ function check(field, controller, { others = [], ...options } = {}) {
 }
 
 test("admission may fill in a field when the resource is made", async () => {
-  const mutate = ({ spec }, { old }) => void (old || (spec.derived ??= `from ${spec.size}`));
+  function mutate({ spec }, { old }) {
+    if (!old) spec.derived ??= `from ${spec.size}`;
+  }
   const reconcile = ({ spec }, ctx) => ctx.apply(ConfigMap, { data: { derived: spec.derived } }).then(() => {});
   const webhooks = [defineAdmission(Thing, { mutate })];
   expect(await check("size", { reconcile }, { webhooks })).toMatchObject({ cases: 1 });
