@@ -112,11 +112,12 @@ class Walk {
     const firsts = firstValues(nameAt(path), schema);
     const [first] = firsts;
     // To give the default changes nothing.
-    if (typeof first !== "object")
-      {return add(
+    if (typeof first !== "object") {
+      return add(
         firsts.filter((it) => it !== schema.default),
         false,
-      );}
+      );
+    }
     if (depth >= MAX_INVENTED_DEPTH) return;
     if (Array.isArray(first) || Object.keys(first as object).length > 0) add([first], true);
     const before = this.changes.length;

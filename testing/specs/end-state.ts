@@ -48,8 +48,9 @@ export async function endStateOf(sandbox: Sandbox, applies: ApplyLog, options: S
     const named = { ...(part.metadata as object), name, ...(namespace && { namespace }) };
     parts.set(path, { ...part, apiVersion, kind, metadata: named } as StoredObject);
     const isChild = metadata.annotations?.[APPLIED_BY] !== undefined || controllerOf(object) !== undefined;
-    if (!isChild || PRECIOUS.includes(kind) || applies.wasKept(object))
-      {mayLinger.add(nameInSnapshot(sandbox, path, object));}
+    if (!isChild || PRECIOUS.includes(kind) || applies.wasKept(object)) {
+      mayLinger.add(nameInSnapshot(sandbox, path, object));
+    }
   }
   const things = options.controllers.some(({ definition }) => keepsRecords(definition))
     ? await disposableThings(sandbox)
