@@ -34,16 +34,6 @@ function metricOf(all: readonly Contestant[], name: string, labels?: RegExp): Pr
 const runsOf = (all: readonly Contestant[]): Promise<number[]> =>
   metricOf(all, "controller_runtime_reconcile_total", /result="success"/);
 
-/** A key that was queued for a bucket which has moved on ends at once, and is no work. So only runs that waited count. */
-async function waitedRunsOf(all: readonly Contestant[]): Promise<number> {
-  const upTo = (metrics: string, bound: string): number =>
-    Number(
-      new RegExp(`^controller_runtime_reconcile_time_seconds_bucket.*le="${bound}".* (\\d+)$`, "m").exec(metrics)?.[1],
-    );
-  const scrapes = await Promise.all(all.map((it) => it.get("/metrics")));
-  return sum(scrapes.map((metrics) => upTo(metrics, "\\+Inf") - upTo(metrics, "0.25")));
-}
-
 function until(what: string, isSo: () => Promise<boolean>): Promise<void> {
   return untilNothingPending("Not so", async () => ((await isSo()) ? [] : [what]), {
     timeoutMs: 900_000,
@@ -77,9 +67,9 @@ async function measure(endpoint: Endpoint, setup: Setup): Promise<Record<string,
   const all = await start(endpoint, setup, WAIT_MS);
   const mostCpu = (): number => Math.max(...all.map((it) => it.usage()["CPU s"]));
   const startCpu = mostCpu();
-  const [before, startedMs] = [await waitedRunsOf(all), performance.now()];
+  const [before, startedMs] = [sum(await runsOf(all)), performance.now()];
   await sleep(WINDOW_MS);
-  const rate = (((await waitedRunsOf(all)) - before) * 1000) / (performance.now() - startedMs);
+  const rate = ((sum(await runsOf(all)) - before) * 1000) / (performance.now() - startedMs);
   for (const it of all) it.signal("SIGUSR2");
   await untilAllHaveRun(all, COUNT);
   for (const it of all) it.signal("SIGUSR2");

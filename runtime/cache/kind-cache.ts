@@ -21,6 +21,8 @@ export class KindCache implements Cache {
   readonly #byNamespace = new Map<string | undefined, NamespaceCache>();
   /** For each handler, the functions that take it off each watch. */
   readonly #handlers = new Map<EventHandler<StoredObject>, Map<NamespaceCache, () => void>>();
+  /** Those of namespaces that are joining. They may have been listed already, so they are listed again with the others. */
+  readonly #unattached = new Set<NamespaceCache>();
   #watches: readonly NamespaceCache[] = [];
   #width: { readonly is: "partial" | "whole" } | { readonly is: "widening"; readonly done: Promise<void> };
 
@@ -77,10 +79,13 @@ export class KindCache implements Cache {
 
   /** Nothing reads it or hears of it until it is attached. */
   newWatch(namespace: string | undefined, stopped: AbortSignal): NamespaceCache {
-    return new NamespaceCache({ ...this.#sharedState, stopped }, this.spec, this.#interests, namespace);
+    const watch = new NamespaceCache({ ...this.#sharedState, stopped }, this.spec, this.#interests, namespace);
+    this.#unattached.add(watch);
+    return watch;
   }
 
   attach(watch: NamespaceCache): void {
+    this.#unattached.delete(watch);
     this.#byNamespace.set(watch.namespace, watch);
     this.#watches = [...this.#watches, watch];
     for (const [handler, removals] of this.#handlers) removals.set(watch, watch.on(handler));
@@ -99,8 +104,8 @@ export class KindCache implements Cache {
   }
 
   /** As `catchUp`, for a subset that has changed. */
-  async refill(): Promise<void> {
-    await Promise.all(this.watches.map((watch) => watch.refill()));
+  refill(): Promise<void> {
+    return this.#listAgain((watch) => watch.refill());
   }
 
   async widen(): Promise<void> {
@@ -122,8 +127,8 @@ export class KindCache implements Cache {
   }
 
   /** Resolves once the cache is no older than this call. */
-  async catchUp(): Promise<void> {
-    await Promise.all(this.watches.map((watch) => watch.catchUp()));
+  catchUp(): Promise<void> {
+    return this.#listAgain((watch) => watch.catchUp());
   }
 
   covers(namespace: string | undefined): boolean {
@@ -185,6 +190,15 @@ export class KindCache implements Cache {
 
   noteLive(object: StoredObject): void {
     this.#watchOf(object.metadata.namespace).noteLive(object);
+  }
+
+  /** The list of a namespace that leaves meanwhile is cut short, and is no longer needed. */
+  async #listAgain(list: (watch: NamespaceCache) => Promise<void>): Promise<void> {
+    const listOne = (watch: NamespaceCache): Promise<void> =>
+      list(watch).catch((error: unknown) => {
+        if (this.#unattached.has(watch) || this.#watches.includes(watch)) throw error;
+      });
+    await Promise.all([...this.#watches, ...this.#unattached].map(listOne));
   }
 
   #find(namespace: string | undefined): NamespaceCache | undefined {

@@ -7,6 +7,7 @@ import { onAbort } from "../core/async.js";
 import { cachedForm } from "../informer/cached-form.js";
 import { Informer } from "../informer/informer.js";
 import type { EventHandler, ProgressObserver, StoredForm, Subset } from "../informer/options.js";
+import { malformedField } from "../informer/well-formed.js";
 import { resourceName } from "../resource/kind.js";
 import {
   compareVersions,
@@ -200,6 +201,7 @@ export class NamespaceCache implements Fillable {
   }
 
   noteLive(object: StoredObject): void {
+    if (malformedField(object)) return;
     const { metadata } = object;
     const stored = this.#informer.store.get(metadata);
     const known = stored && this.#withBody(stored);
@@ -289,7 +291,9 @@ export class NamespaceCache implements Fillable {
     const wentBack = compareVersions(this.#informer.resourceVersion, this.#beforeList.version) < 0;
     this.#restore = wentBack || this.#restore === "known" ? "listed" : "none";
     this.#announceDeletes(this.#ownWrites.listStored());
-    if (this.isServed !== this.#beforeList.isServed) this.#interests.presenceChanged();
+    // The first list of a namespace that joins tells the others nothing new.
+    const hasUsers = this.#synced || this.#sharedState.isOnDemand;
+    if (hasUsers && this.isServed !== this.#beforeList.isServed) this.#interests.presenceChanged();
     // An absent kind gets no watch that could show it.
     if (!this.isServed) this.#access?.recovered();
   }

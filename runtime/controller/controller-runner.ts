@@ -14,7 +14,7 @@ import { messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";
 import { EventRecorder } from "../events/recorder.js";
 import type { EventHandler } from "../informer/options.js";
-import { Done, type Result } from "../queue/result.js";
+import { NoRun, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY, createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
 import { type Kind, kindId } from "../resource/kind.js";
@@ -68,6 +68,8 @@ export interface WorkSignals {
   readonly halted: AbortSignal;
   /** Throws once this process may no longer write. */
   readonly fence: (() => void) | undefined;
+  /** Under `scaleOut`, it has another replica run the resource with this key. */
+  readonly forward?: ((key: string) => void) | undefined;
 }
 
 /** A controller as it is at one moment. For tests. */
@@ -165,7 +167,7 @@ export class ControllerRunner {
     const stopReporting = reportResources(definition, this.#resources, this.#tracking.states, client);
     // It ends before the teardown, which may wait for what `setup` started, and may still use the client.
     const working = sharedAbortController(lifetime.signal);
-    const settingUp = this.#setUp(client, working.signal);
+    const settingUp = this.#setUp(client, working.signal, signals.forward);
     try {
       const deps = await abortable(settingUp, signals.draining);
       const cluster = this.#clusterThrough(client);
@@ -320,8 +322,13 @@ export class ControllerRunner {
     };
   }
 
-  async #setUp(client: Client, signal: AbortSignal): Promise<unknown> {
-    const enqueue = (ref: ObjectRef): void => this.#triggers.enqueue(ref);
+  async #setUp(client: Client, signal: AbortSignal, forward: WorkSignals["forward"]): Promise<unknown> {
+    const enqueue = (given: ObjectRef): void => {
+      const ref = this.#triggers.resolve(given);
+      const uid = this.#resources.covers(ref.namespace) ? this.#resources.peek(ref)?.metadata.uid : undefined;
+      if (!forward || (uid !== undefined && this.#buckets?.covers(uid))) this.#triggers.enqueue(ref);
+      else forward(keyOf(ref));
+    };
     return await this.definition.setup?.({
       signal,
       log: this.logger,
@@ -401,7 +408,7 @@ export class ControllerRunner {
     const dispatchNow = (key: string): Promise<Result> => {
       // A process that has been frozen past its term may get here before it notices.
       fence?.();
-      if (this.#holdIfUnreadable(key)) return Promise.resolve(Done);
+      if (this.#holdIfUnreadable(key)) return Promise.resolve(NoRun);
       return handover ? handover.around(key, () => dispatcher.dispatch(key)) : dispatcher.dispatch(key);
     };
     const dispatch = (key: string): Promise<Result> => {

@@ -13,6 +13,7 @@ import { retryAfterMs } from "../retry/retry-after.js";
 import { listWatchError } from "./list-watch-error.js";
 import type { ErrorDecision, InformerOptions, Subset } from "./options.js";
 import { readWatch, type WatchEvent } from "./watch.js";
+import { assertWellFormed } from "./well-formed.js";
 
 const BACKOFF: Backoff = { steps: 38, durationMs: 800, factor: 2, jitter: 1, capMs: 30_000 };
 const BACKOFF_RESET_MS = 120_000;
@@ -161,9 +162,10 @@ export class Reflector<T> {
       for (const resolve of this.#relistWaiters.splice(0, waiting)) resolve();
     };
     try {
-      const { items: all, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) =>
-        (subset?.includes(item) ?? true) ? this.#sink.adopt(item) : undefined,
-      );
+      const { items: all, resourceVersion } = await listAllPages(this.#client, this.#kind, options, (item) => {
+        assertWellFormed(item);
+        return (subset?.includes(item) ?? true) ? this.#sink.adopt(item) : undefined;
+      });
       const items = subset ? all.filter((item) => item !== undefined) : (all as T[]);
       await abortable(Promise.resolve(this.#options.onResync?.(items)), signal);
       store(items, resourceVersion, true);

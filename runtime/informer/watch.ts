@@ -3,6 +3,7 @@ import { LineSplitter } from "../client/transport/lines.js";
 import { errorFromStatus } from "../client/transport/requester.js";
 import { NetworkError } from "../client/transport/transport.js";
 import type { StoredObject } from "../resource/metadata.js";
+import { assertWellFormed } from "./well-formed.js";
 
 export interface WatchEvent {
   readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
@@ -20,6 +21,7 @@ function parseEvent(line: string): WatchEvent {
   }
   if (event?.type === "ERROR") throw errorFromStatus(event.object);
   if (!event?.object?.metadata?.resourceVersion) throw new Error("the watch sent a line that is not an event");
+  assertWellFormed(event.object);
   return event as WatchEvent;
 }
 

@@ -58,7 +58,7 @@ export class Leadership {
   }
 
   /** Stands by, and then works until drained. `onLost` hears if the right to work is lost. */
-  async lead(signals: Omit<WorkSignals, "fence">, onLost: (error: unknown) => void): Promise<void> {
+  async lead(signals: Omit<WorkSignals, "fence" | "forward">, onLost: (error: unknown) => void): Promise<void> {
     const [runner, elector, balancer] = [this.#runner, this.#elector, this.#balancer];
     const renewing = sharedAbortController(signals.halted);
     try {
@@ -68,11 +68,13 @@ export class Leadership {
       // A standby's watches may be far behind what the last leader saw and did. So does each bucket's taker list afresh.
       if (elector.followsAnother && !balancer) await runner.catchUp(signals.draining);
       if (signals.draining.aborted) return;
-      await runner.work({ ...signals, fence: elector.assertLeading }, (work) => {
+      const forward = balancer && ((key: string): void => balancer.forward(key));
+      await runner.work({ ...signals, fence: elector.assertLeading, forward }, (work) => {
         if (balancer && work) balancer.run(work, signals.draining).catch(onLost);
       });
     } finally {
       renewing.abort();
+      balancer?.close();
       // User code that had to be abandoned may still be acting, so its Lease is left to expire.
       if (!signals.halted.aborted && !runner.hasAbandonedRuns) await elector.release();
     }

@@ -7,6 +7,9 @@ export interface Result {
 /** Finished: run again only on a new event. The same as returning nothing. */
 export const Done: Result = Object.freeze({ requeue: false, afterMs: 0 });
 
+/** @internal Like `Done`, for a key that was not this process's to work on. No metric counts it as a run. */
+export const NoRun: Result = Object.freeze({ requeue: false, afterMs: 0 });
+
 /** A symbol that is the same in every copy of this package. */
 const LEAVES_READY = Symbol.for("kubewright.unchanged");
 

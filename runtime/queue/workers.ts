@@ -2,7 +2,7 @@ import { fallbackLogger } from "../client/create-client.js";
 import { type MaybePromise, onAbort, sharedAbortController } from "../core/async.js";
 import { findCause, isError, isTerminal } from "../core/errors.js";
 import type { Logger } from "../core/logger.js";
-import { Done, type ErrorPolicy, Requeue, type Result } from "./result.js";
+import { Done, type ErrorPolicy, NoRun, Requeue, type Result } from "./result.js";
 import type { QueueKey, Taken, WorkQueue } from "./work-queue.js";
 import { type ResultLabel, WorkerMetrics } from "./worker-metrics.js";
 
@@ -83,14 +83,17 @@ export async function runWorkers<K extends QueueKey>(
     for (let taken = await queue.take(); taken; taken = await queue.take()) {
       const startedMs = queue.clock.elapsedMs();
       observed.active++;
+      let result: Result | undefined;
       try {
-        observed.results[schedule(queue, taken, (await reconcile(taken.key, context)) ?? Done)]();
+        result = (await reconcile(taken.key, context)) ?? Done;
+        const label = schedule(queue, taken, result);
+        if (result !== NoRun) observed.results[label]();
       } catch (error) {
         fail(taken, error);
       }
       observed.active--;
       const nowMs = queue.clock.elapsedMs();
-      observed.took((nowMs - startedMs) / 1000);
+      if (result !== NoRun) observed.took((nowMs - startedMs) / 1000);
       queue.done(taken.key);
       // Runs that do no I/O would otherwise keep watches, probes and Lease renewals waiting for the whole backlog.
       if (nowMs - breathedMs > BREATHE_EVERY_MS) {

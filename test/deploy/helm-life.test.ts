@@ -104,6 +104,17 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     expect((await cluster.client.get(it.Jar, it.ref)).spec).toEqual({ keepDays: 90 });
   });
 
+  test("an upgrade keeps the number of replicas, both when it turns scaleOut on and after a scale", async () => {
+    const it = customer();
+    const [chart, values] = [await it.chartOf("1.0.0"), { scaleOut: { enabled: true } }];
+    await it.ship(chart);
+    await it.ship(chart, values);
+    expect((await it.deployment()).spec.replicas).toBe(2);
+    await kubectl(["scale", `deployment/${it.name}-jar`, "-n", it.namespace, "--replicas=4"], {}, cluster.kubeconfig);
+    await it.ship(chart, values);
+    expect((await it.deployment()).spec.replicas).toBe(4);
+  });
+
   test("only a later version removes a field, and a chart that cannot keep the installed CRD changes nothing", async () => {
     const it = customer();
     await it.ship(await it.chartOf("1.10.0", WIDER), { replicaCount: 1 });

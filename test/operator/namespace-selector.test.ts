@@ -82,3 +82,39 @@ test("a list of all namespaces follows them, and is never turned away by one tha
   await expect.poll(() => seen.at(-1)).toBe(1);
   expect(reports.flatMap(({ unready, error }) => unready ?? error ?? [])).toEqual([]);
 });
+
+test("a namespace that joins runs no resource of another, though an optional kind is absent", async () => {
+  const Absent = { ...Widget, apiVersion: "absent.example.com/v1", kind: "Absent", plural: "absents" };
+  const seen = [];
+  const { one, two, label, start } = await setUp({
+    reads: [{ of: Absent, optional: true }],
+    reconcile: ({ metadata }, ctx) => void seen.push([metadata.namespace, ctx.has(Absent)]),
+  });
+  await label(one, "yes");
+  const { reports } = await start();
+  await expect.poll(() => reports).toHaveLength(1);
+  await label(two, "yes");
+  await expect.poll(() => seen.at(-1)[0]).toBe(two.namespace);
+  expect(seen).toEqual([one, two].map(({ namespace }) => [namespace, false]));
+});
+
+test("a cluster-scoped resource gets its child once the child's namespace joins, and none is pruned when it leaves", async () => {
+  const [home, place, key] = [await freshNamespace(), await freshNamespace(), unique("served")];
+  const label = (value) => merge(home.client, Namespace, place.namespace, { metadata: { labels: { [key]: value } } });
+  const definition = {
+    owns: [ConfigMap],
+    filter: ({ metadata }) => metadata.name === home.namespace,
+    async reconcile(_, ctx) {
+      await ctx.apply(ConfigMap, { metadata: { ...a, namespace: place.namespace } });
+      await ctx.prune();
+    },
+  };
+  const options = { namespaces: undefined, namespaceSelector: key };
+  const { reports } = await operate(home.endpoint, Namespace, definition, options);
+  await expect.poll(() => reports.at(-1)?.error).toBeDefined();
+  await label("yes");
+  await expect.poll(() => reports.at(-1).error).toBeUndefined();
+  await label(null);
+  await expect.poll(() => reports.at(-1).error).toBeDefined();
+  expect(await place.client.get(ConfigMap, a)).toBeDefined();
+});

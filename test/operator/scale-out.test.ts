@@ -1,5 +1,7 @@
-import { ConfigMap, Lease } from "kubewright/kinds";
+import { defineController, requeueAfter } from "kubewright";
+import { ConfigMap, Lease, Namespace, Secret } from "kubewright/kinds";
 import { expect, test } from "vitest";
+import { RecordStore } from "../../runtime/controller/records/record-store.js";
 import { deferred } from "../../runtime/core/async.js";
 import {
   BUCKET_LABEL,
@@ -9,7 +11,8 @@ import {
   slotOf,
   slotsIn,
 } from "../../runtime/resource/buckets.js";
-import { freshNamespace } from "../support/cluster.js";
+import { kubeconfigFor } from "../../tooling/control-plane/endpoint.js";
+import { connect, freshNamespace, unique } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { merge } from "../support/operators.js";
 import { sharesOf, startReplica } from "../support/replicas.js";
@@ -142,4 +145,170 @@ test("a bucket stays where a run of it will not end, and the others move", async
   expect(runs.filter(([replica]) => replica === second)).toEqual([]);
   blocked.resolve();
   await expect.poll(() => sharesOf([first, second])).toEqual([1, 1]);
+});
+
+const linesOf = (replica, text) => replica.logger.lines.filter((line) => line.includes(text));
+
+test("the first replica up takes the buckets in steps, and one that joins takes its share at once", async () => {
+  const { endpoint } = await freshNamespace();
+  const options = { scaleOut: { buckets: 32 } };
+  const first = await startReplica(endpoint, withChild(), options);
+  await expect.poll(() => first.buckets().length).toBe(32);
+  expect(linesOf(first, "Took buckets").map((line) => +/holds\D+(\d+)/.exec(line)[1])).toEqual([2, 4, 8, 16, 32]);
+  const second = await startReplica(endpoint, withChild(), options);
+  await expect.poll(() => sharesOf([first, second])).toEqual([16, 16]);
+  expect(linesOf(second, "Took buckets").length).toBeLessThan(4);
+});
+
+test("only runs are counted, also while buckets move", async () => {
+  const { client, endpoint } = await freshNamespace();
+  await widgets(client, 24);
+  let runs = 0;
+  const definition = () => ({ reconcile: () => requeueAfter(20) });
+  const first = await startReplica(endpoint, definition, { port: 0, host: "127.0.0.1", onRun: () => runs++ });
+  await expect.poll(() => first.buckets().length).toBe(8);
+  const second = await startReplica(endpoint, definition);
+  await expect.poll(() => sharesOf([first, second])).toEqual([4, 4]);
+  const metrics = await (await fetch(`http://127.0.0.1:${first.operator.port}/metrics`)).text();
+  expect(runs).toBeGreaterThan(0);
+  expect(metrics).toMatch(/^controller_runtime_reconcile_total\{.*result="success"\} 0$/m);
+});
+
+async function enqueuers(options) {
+  const { client, endpoint } = await freshNamespace();
+  const runs = [];
+  const definition = (replica) => ({
+    setup: ({ enqueue }) => void (replica.enqueue = (name) => enqueue({ name, namespace: client.namespace })),
+    reconcile: ({ metadata }) => void runs.push(metadata.name),
+  });
+  const [sender, holder] = await times(2, () => startReplica(endpoint, definition, options));
+  await expect.poll(() => sharesOf([sender, holder])).toEqual([4, 4]);
+  const { made } = await widgets(client, 24);
+  await expect.poll(() => runs.length).toBe(24);
+  runs.length = 0;
+  const held = made.filter(({ metadata }) => holder.buckets().includes(bucketOf(metadata.uid, 8)));
+  return { sender, holder, runs, names: held.map(({ metadata }) => metadata.name) };
+}
+
+test("enqueue reaches another replica's resource, also from a replica that is stopping", async () => {
+  const { sender, holder, runs, names } = await enqueuers();
+  for (const name of [names[0], "absent"]) sender.enqueue(name);
+  await expect.poll(() => runs).toEqual([names[0]]);
+  sender.enqueue(names[1]);
+  await sender.leave();
+  await expect.poll(() => holder.buckets().length === 8 && isIdle(holder)).toBe(true);
+  expect(runs.filter((name) => names.includes(name))).toEqual(names.slice(0, 2));
+  expect(written([sender, holder])).toEqual([]);
+});
+
+test("enqueue loses nothing in a flood, or when its replica crashes", async () => {
+  const leaderElection = { retryPeriodMs: 150, renewDeadlineMs: 2500, leaseDurationMs: 3000 };
+  const { sender, runs, names } = await enqueuers({ leaderElection });
+  sender.enqueue(names[0]);
+  for (let index = 0; index < 20_000; index++) sender.enqueue(`absent-${index}`);
+  await expect.poll(() => runs).toEqual(expect.arrayContaining(names));
+  runs.length = 0;
+  sender.enqueue(names[0]);
+  sender.crash();
+  await expect.poll(() => runs).toContain(names[0]);
+});
+
+/** A replica that follows a label. Its requests wait for as long as `gate.holds` them. */
+async function selecting() {
+  const [home, one, two] = await times(3, () => freshNamespace());
+  const [key, gate] = [unique("served"), { holds: () => false, held: 0, opened: deferred() }];
+  const label = ({ namespace }, value) =>
+    merge(home.client, Namespace, namespace, { metadata: { labels: { [key]: value } } });
+  const direct = connect(home.endpoint);
+  const send = async (request, cancellation) => {
+    if (gate.holds(request)) {
+      Object.assign(gate, { held: gate.held + 1, cancellation });
+      await gate.opened.promise;
+    }
+    return direct.parts.connections.send(request, cancellation);
+  };
+  const start = (more) =>
+    startReplica(home.endpoint, withChild(), { namespaces: undefined, namespaceSelector: key, ...more });
+  const [gated, other] = [await start({ client: direct.derive({}, { send }) }), await start()];
+  await expect.poll(() => sharesOf([gated, other])).toEqual([4, 4]);
+  return { one, two, label, gate, gated, other };
+}
+
+const isListOf = ({ path, watch }, { namespace }, plural) => !watch && path.includes(`/${namespace}/${plural}?`);
+
+test("a namespace that is joining while buckets are taken has the resources of those too", async () => {
+  const { one, label, gate, gated, other } = await selecting();
+  gate.holds = (request) => isListOf(request, one, "configmaps");
+  await label(one, "yes");
+  await expect.poll(() => gate.held).toBe(1);
+  await other.leave();
+  await expect.poll(() => gate.cancellation.reason !== undefined || gated.buckets().length === 8).toBe(true);
+  gate.holds = () => false;
+  gate.opened.resolve();
+  await expect.poll((await widgets(one.client, 16)).allReady).toBe(true);
+});
+
+test("a namespace that leaves while buckets are taken does not fail the move", async () => {
+  const { one, two, label, gate, gated, other } = await selecting();
+  await Promise.all([label(one, "yes"), label(two, "yes")]);
+  await expect.poll(() => linesOf(gated, "A namespace has joined")).toHaveLength(2);
+  gate.holds = (request) => isListOf(request, one, "widgets");
+  await other.leave();
+  await expect.poll(() => gate.held).toBe(1);
+  await label(one, null);
+  await expect.poll(() => linesOf(gated, "A namespace has left")).toHaveLength(1);
+  gate.opened.resolve();
+  await expect.poll((await widgets(two.client, 16)).allReady).toBe(true);
+  await expect.poll(() => gated.buckets().length).toBe(8);
+  expect(linesOf(gated, "could not be moved")).toEqual([]);
+});
+
+test("listed children, here and in a second cluster, are kept, pruned and finalized across moves", async () => {
+  const [{ client, endpoint }, far] = await times(2, () => freshNamespace());
+  await client.create(Secret, { metadata: { name: "edge" }, stringData: { value: kubeconfigFor(far.endpoint) } });
+  const definition = () => ({
+    owns: [ConfigMap],
+    dynamicKinds: { groups: [""] },
+    remote: { owns: [ConfigMap] },
+    readyCondition: "Ready",
+    async reconcile({ metadata, spec }, ctx) {
+      const name = `${metadata.name}-${spec.text}`;
+      await ctx.applyAll([{ apiVersion: "v1", kind: "ConfigMap", metadata: { name } }], { asOperator: true });
+      const edge = await ctx.cluster({ secret: "edge" });
+      await edge.apply(ConfigMap, { metadata: { name, namespace: far.namespace } });
+      await ctx.prune();
+    },
+  });
+  const namesIn = async (it) =>
+    (await it.list(ConfigMap, { namespace: it.namespace })).items.flatMap(({ metadata }) =>
+      /^w\d/.test(metadata.name) ? metadata.name : [],
+    );
+  const expectChildren = (names) =>
+    expect.poll(() => Promise.all([client, far.client].map(namesIn))).toEqual([names, names]);
+  const first = await startReplica(endpoint, definition);
+  const names = (await widgets(client, 8)).made.map(({ metadata }) => metadata.name);
+  await expectChildren(names.map((name) => `${name}-1`));
+
+  const second = await startReplica(endpoint, definition);
+  await expect.poll(() => sharesOf([first, second])).toEqual([4, 4]);
+  await Promise.all(names.map((name) => merge(client, Widget, name, { spec: { text: "2" } })));
+  await expectChildren(names.map((name) => `${name}-2`));
+  await Promise.all([second.leave(), ...names.map((name) => merge(client, Widget, name, { spec: { text: "3" } }))]);
+  await expectChildren(names.map((name) => `${name}-3`));
+
+  await Promise.all([startReplica(endpoint, definition), client.deleteAll(Widget)]);
+  await expectChildren([]);
+});
+
+test("a record that another replica has written since it was read is read again when its bucket is taken", async () => {
+  const { client, namespace } = await freshNamespace();
+  const { definition } = defineController(Widget, { reconcile() {} });
+  const [ours, theirs] = [0, 1].map(() => new RecordStore(definition, client, namespace));
+  const resource = { name: "a", namespace, uid: "1" };
+  await ours.of(resource).change(() => ({ inventory: { clusters: {} } }));
+  const [key] = await ours.load(() => true);
+  expect(ours.isOutdated(key)).toBe(false);
+  await theirs.of(resource).change(() => ({ inventory: { clusters: {}, cascades: ["/Namespace"] } }));
+  await ours.load(() => true);
+  expect(ours.isOutdated(key)).toBe(true);
 });

@@ -38,7 +38,7 @@ async function behindGateway(sandbox) {
     await widgets.create("a", { text: "x" });
     await sandbox.waitFor(async () => (await widgets.ready())?.status === "True");
   };
-  return { gateway, widgets, start, child: () => client.get(ConfigMap, { name: "x" }) };
+  return { gateway, widgets, start, client, child: () => client.get(ConfigMap, { name: "x" }) };
 }
 
 for (const [what, code, body] of [
@@ -109,3 +109,25 @@ sandboxTest(
   },
   options,
 );
+
+for (const wrong of [{ resourceVersion: 1e15 }, { ownerReferences: "x" }, { annotations: 1 }, { uid: {} }]) {
+  sandboxTest(
+    `an event with the metadata ${JSON.stringify(wrong)} is refused, and the child is still repaired`,
+    async (sandbox) => {
+      const { gateway, widgets, start, child, client } = await behindGateway(sandbox);
+      let watch;
+      gateway.answer = (request, response) => {
+        if (watch || !isWatch(request)) return undefined;
+        watch = response.writeHead(200);
+        return watch.write("") || true;
+      };
+      await start();
+      const made = await child();
+      await client.delete(ConfigMap, made.metadata);
+      const object = { ...made, metadata: { ...made.metadata, resourceVersion: "999999999", ...wrong } };
+      watch.write(`${JSON.stringify({ type: "MODIFIED", object })}\n`);
+      await sandbox.waitFor(async () => (await child()) && (await widgets.ready()).status === "True");
+    },
+    options,
+  );
+}

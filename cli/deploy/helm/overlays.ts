@@ -109,13 +109,16 @@ export function podTemplateWithValues(
   };
 }
 
-function scalingOf({ spec }: Deployment, { runs }: Component): object {
+function scalingOf({ metadata, spec }: Deployment, { runs }: Component): object {
   if (runs === "webhooks") return { replicas: value("webhooks.replicaCount") };
   const isAuto = `(eq (toString .Values.replicaCount) ${codeOf(AUTO)})`;
+  // An upgrade that no longer names the number would reset it to 1, so it names the one that the Deployment has.
+  const live = `(lookup "apps/v1" "Deployment" .Release.Namespace ${codeOf(metadata?.name)})`;
+  const auto = `(ternary (dig "spec" "replicas" 1 ${live}) ${DEFAULT_REPLICAS} ${SCALES_OUT})`;
   return {
     replicas: new OnlyIf(
-      `not (and ${isAuto} ${SCALES_OUT})`,
-      `ternary ${DEFAULT_REPLICAS} .Values.replicaCount ${isAuto}`,
+      `or (not (and ${isAuto} ${SCALES_OUT})) ${live}`,
+      `ternary ${auto} .Values.replicaCount ${isAuto}`,
     ),
     strategy: new OnlyIf(SCALES_OUT, codeOf(spec?.strategy)),
   };

@@ -25,6 +25,11 @@ export class BucketWork {
     });
   }
 
+  /** For what other replicas have forwarded. */
+  enqueue(keys: readonly string[] | "all"): void {
+    this.#handover.enqueue(keys);
+  }
+
   isBusy(bucket: number): boolean {
     return this.#handover.isBusy(this.#partOf([bucket]));
   }

@@ -3,7 +3,7 @@
 import type { KindCache } from "../../cache/kind-cache.js";
 import { deferred } from "../../core/async.js";
 import type { EventHandler } from "../../informer/options.js";
-import { Done, type Result } from "../../queue/result.js";
+import { isDone, NoRun, type Result } from "../../queue/result.js";
 import { keyOf, refOf, type StoredObject } from "../../resource/metadata.js";
 import type { Subject } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
@@ -63,13 +63,15 @@ export class Handover {
     const { resources, tracking } = this.#parts;
     if (!resources.covers(refOf(key).namespace)) {
       tracking.states.forget(key);
-      return Done;
+      return NoRun;
     }
     const subjects = this.#subjectsOf(key);
-    if (subjects.some((it) => isIn(this.#joining, it)) && !subjects.some(this.works)) return Done;
+    if (subjects.some((it) => isIn(this.#joining, it)) && !subjects.some(this.works)) return NoRun;
     this.#dispatches.set(key, { subjects });
     try {
-      return await dispatch();
+      const isOurs = subjects.length > 0 ? subjects.some(this.works) : tracking.states.find(key) !== undefined;
+      const result = await dispatch();
+      return isOurs || !isDone(result) ? result : NoRun;
     } finally {
       this.#dispatches.delete(key);
       this.#progress.resolve();
@@ -87,6 +89,16 @@ export class Handover {
       this.#joining.delete(part);
     }
     this.#startAll(part);
+  }
+
+  /** Runs those of these resources that are ours. */
+  enqueue(keys: readonly string[] | "all"): void {
+    const { resources, triggers } = this.#parts;
+    if (keys === "all") return this.#startAll(this.works);
+    for (const ref of keys.map(refOf)) {
+      const object = resources.covers(ref.namespace) ? resources.peek(ref) : undefined;
+      if (object && this.works(object.metadata)) triggers.enqueue(ref);
+    }
   }
 
   isBusy(part: Part): boolean {

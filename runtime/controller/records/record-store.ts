@@ -49,12 +49,18 @@ export class RecordStore implements Records {
   /** Lists the records of the resources that `isServed` accepts, and gives their keys. */
   async load(isServed: (resource: Subject) => boolean, signal?: AbortSignal): Promise<string[]> {
     const source = { namespace: this.#namespace, labelSelector: recordSelector(this.#definition), signal };
-    const listing = listAllPages(this.#client, ConfigMap, source, (item) => this.#decodeOrReport(item));
+    // Other replicas' records are dropped as they arrive. Whose a restored one is depends on a resource that may yet come.
+    const listing = listAllPages(this.#client, ConfigMap, source, (item) => {
+      const record = this.#decodeOrReport(item);
+      return record && (record.wasRestored || isServed(record.resource)) ? record : undefined;
+    });
     const { items } = await listing.catch(this.#explain);
     return items.flatMap((record) => {
       if (!record || !isServed(record.resource)) return [];
       const key = keyOf(record.resource);
-      if (!this.#known.has(key)) this.#known.set(key, record);
+      const known = this.#known.get(key);
+      if (!known) this.#known.set(key, record);
+      else if (known.configMap.resourceVersion !== record.configMap.resourceVersion) this.#outdated.add(key);
       return key;
     });
   }

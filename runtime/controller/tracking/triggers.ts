@@ -70,11 +70,16 @@ export class Triggers {
     this.#queue = queue;
   }
 
-  /** For an event from outside the cluster. */
-  enqueue({ name, namespace }: ObjectRef): void {
-    if (this.#kind.scope === "Cluster") return this.#start(this.#stateOf({ name }), ENQUEUED);
+  /** The resource that the user's code means by what it gave to `enqueue`. */
+  resolve({ name, namespace }: ObjectRef): ObjectRef {
+    if (this.#kind.scope === "Cluster") return { name };
     if (!namespace) throw new TypeError(`enqueue needs the namespace of ${this.#kind.kind} ${name}.`);
-    if (this.#caches.resources.covers(namespace)) this.#start(this.#stateOf({ name, namespace }), ENQUEUED);
+    return { name, namespace };
+  }
+
+  /** For an event from outside the cluster. */
+  enqueue(ref: ObjectRef): void {
+    if (this.#caches.resources.covers(ref.namespace)) this.#start(this.#stateOf(ref), ENQUEUED);
   }
 
   /** An optional kind has come or gone. That is rare, so every resource runs again, whether or not it had asked. */

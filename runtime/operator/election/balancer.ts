@@ -2,6 +2,7 @@
 // Promise: no two replicas work on one bucket. A replica writes the buckets that it wants into its own Lease, and then
 // lists the others. It works on those that no other live Lease names, and takes one out only once its runs have ended.
 // So one renewal holds all of a replica's buckets, and they are free when that Lease is released or expires.
+import { randomUUID } from "node:crypto";
 import type { Client } from "../../client/client.js";
 import type { BucketWork } from "../../controller/assignment/bucket-work.js";
 import { abortable, onAbort, sharedAbortController } from "../../core/async.js";
@@ -11,11 +12,14 @@ import { Lease } from "../../resource/kinds.generated.js";
 import type { StringMap } from "../../resource/metadata.js";
 import { allBuckets, bucketsAnnotation, type Replica, shareOf, statedBuckets } from "./bucket-claims.js";
 import { type Claim, hasOneHolder, isPeer } from "./claim.js";
+import { ReceivedKeys, SentKeys } from "./forwarded-keys.js";
 import { vacate } from "./held-lease.js";
 import { SeenLeases } from "./seen-leases.js";
 
 /** A replica whose Lease was deleted makes it again within one period. */
 const PERIODS_TO_REAPPEAR = 1.5;
+/** How long a forwarded key stays in the Lease. Each replica looks at least once in a period. */
+const PERIODS_TO_READ = 15;
 
 export interface BalancerParts {
   readonly client: Client;
@@ -38,21 +42,38 @@ export class Balancer {
   readonly #parts: BalancerParts;
   readonly #seen = new SeenLeases();
   readonly #stages = new Map<number, Stage>();
+  readonly #sent: SentKeys;
+  readonly #received = new ReceivedKeys();
   #firstLookMs: number | undefined;
   #looking: Promise<unknown> = Promise.resolve();
-  #isReady = false;
+  /** Undefined until this replica is ready to work. */
+  #work: BucketWork | undefined;
 
   constructor(parts: BalancerParts) {
     this.#parts = parts;
+    this.#sent = new SentKeys(randomUUID());
   }
 
   get annotations(): StringMap {
     const [held, taking] = [this.#in("starting", "working", "stopping"), this.#in("taking")];
-    return bucketsAnnotation(this.#isReady ? { held, taking } : undefined);
+    return { ...bucketsAnnotation(this.#work && { held, taking }), ...this.#sent.annotation };
   }
 
   get working(): number[] {
     return this.#in("working");
+  }
+
+  /** Has the replica that holds this resource run it. The key goes with the next renewal. */
+  forward(key: string): void {
+    const { client, restate } = this.#parts;
+    // The others make up for a replica that dies only if they know that it forwards.
+    if (!this.#sent.hasSent) void restate();
+    this.#sent.add(key, client.clock.elapsedMs());
+  }
+
+  /** Call it when nothing more can be forwarded, and before the Lease is released. */
+  close(): void {
+    this.#sent.close();
   }
 
   /** Call it early, so that the wait for a deleted Lease is over by the time this replica leads. */
@@ -63,7 +84,7 @@ export class Balancer {
   /** Resolves once `signal` aborts. It rejects if another replica has one of our buckets. */
   async run(work: BucketWork, signal: AbortSignal): Promise<void> {
     const { client, logger, retryPeriodMs } = this.#parts;
-    this.#isReady = true;
+    this.#work = work;
     this.#report(signal);
     let moving: Promise<void> | undefined;
     while (!signal.aborted) {
@@ -72,6 +93,7 @@ export class Balancer {
         (error: unknown) =>
           void (signal.aborted || logger.warn("The other replicas' Leases cannot be read", { error })),
       );
+      this.#sent.dropBefore(client.clock.elapsedMs() - PERIODS_TO_READ * retryPeriodMs);
       if (isKnown) this.#assertUndisputed();
       if (isKnown && !moving) {
         moving = this.#move(work, signal)
@@ -115,6 +137,8 @@ export class Balancer {
       const peers = items.filter((lease) => isPeer(claim, lease) && lease.spec?.holderIdentity !== identity);
       this.#seen.observe(peers, client.clock.elapsedMs());
       this.#firstLookMs ??= client.clock.elapsedMs();
+      const forwarded = this.#received.take(this.#seen.all, client.clock.elapsedMs());
+      this.#work?.enqueue(forwarded);
     });
     this.#looking = look.catch(() => undefined);
     return look;

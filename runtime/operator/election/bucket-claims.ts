@@ -4,6 +4,8 @@ import type { StringMap } from "../../resource/metadata.js";
 import type { StoredLease } from "./claim.js";
 
 const BUCKETS = "kubewright.dev/buckets";
+/** The part of all buckets that a replica takes while no other holds any. */
+const FIRST_STEP = 1 / 16;
 
 /** A stored format. */
 export interface BucketClaim {
@@ -47,16 +49,22 @@ export interface Share {
   readonly toTake: readonly number[];
 }
 
-/** Replicas that see the same Leases ask for different buckets, and as few as can be change hands. */
+/**
+ * Replicas that see the same Leases ask for different buckets, and as few as can be change hands. None grows to more than
+ * twice the largest, so the first one up leaves buckets for those that are still starting.
+ */
 export function shareOf(identity: string, replicas: readonly Replica[], count: number): Share {
   const sizeOf = ({ held, taking }: BucketClaim): number => held.length + taking.length;
   const claimed = new Set(replicas.flatMap(({ held, taking }) => [...held, ...taking]));
   const free = allBuckets(count).filter((bucket) => !claimed.has(bucket));
   const largestFirst = replicas.toSorted((a, b) => sizeOf(b) - sizeOf(a) || (a.identity < b.identity ? -1 : 1));
+  const most = Math.max(Math.ceil(count * FIRST_STEP), ...replicas.map(({ held }) => 2 * held.length));
   for (const [rank, replica] of largestFirst.entries()) {
     const lacking = Math.floor(count / replicas.length) + Number(rank < count % replicas.length) - sizeOf(replica);
     const toTake = free.splice(0, Math.max(0, lacking));
-    if (replica.identity === identity) return { surplus: Math.max(0, -lacking), toTake };
+    if (replica.identity === identity) {
+      return { surplus: Math.max(0, -lacking), toTake: toTake.slice(0, Math.max(0, most - sizeOf(replica))) };
+    }
   }
   return { surplus: 0, toTake: [] };
 }

@@ -119,7 +119,11 @@ export class HeldLease {
     const vacateIfOurs = async (): Promise<void> => {
       const lease = await this.#client.get(Lease, this.#ref);
       if (lease?.spec?.holderIdentity !== this.#holder.identity) return;
-      const annotations = { ...lease.metadata.annotations, ...(ledLast && { [LED_LAST]: "true" }) };
+      const annotations = {
+        ...lease.metadata.annotations,
+        ...this.#holder.annotations?.(),
+        ...(ledLast && { [LED_LAST]: "true" }),
+      };
       await vacate(this.#client, withAnnotations(lease, annotations));
     };
     // A renewal that was abandoned on its way can still land, after our read.
