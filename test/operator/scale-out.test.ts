@@ -178,7 +178,9 @@ async function enqueuers(options) {
   const { client, endpoint } = await freshNamespace();
   const runs = [];
   const definition = (replica) => ({
-    setup: ({ enqueue }) => void (replica.enqueue = (name) => enqueue({ name, namespace: client.namespace })),
+    setup({ enqueue }) {
+      replica.enqueue = (name) => enqueue({ name, namespace: client.namespace });
+    },
     reconcile: ({ metadata }) => void runs.push(metadata.name),
   });
   const [sender, holder] = await times(2, () => startReplica(endpoint, definition, options));

@@ -78,7 +78,8 @@ export class Triggers {
   }
 
   /** For an event from outside the cluster. */
-  enqueue(ref: ObjectRef): void {
+  enqueue(given: ObjectRef): void {
+    const ref = this.resolve(given);
     if (this.#caches.resources.covers(ref.namespace)) this.#start(this.#stateOf(ref), ENQUEUED);
   }
 
