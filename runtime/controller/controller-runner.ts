@@ -1,15 +1,10 @@
-// One controller's wiring and lifetime: its caches and queue, then setup, the workers, and draining.
+// One controller's wiring and lifetime: its queue, then setup, the workers, and draining.
 import type { Registry } from "prom-client";
-import type { CacheSet } from "../cache/cache-set.js";
-import type { Cache, Cluster } from "../cache/cluster.js";
-import type { KindCache } from "../cache/kind-cache.js";
 import type { NamespaceCache } from "../cache/namespace-cache.js";
-import { cacheSpecFor } from "../cache/policy.js";
 import type { Client } from "../client/client.js";
 import { cancelScopeOf } from "../client/transport/requester.js";
 import type { Send } from "../client/transport/transport.js";
 import { abortable, onAbort, sharedAbortController } from "../core/async.js";
-import { getOrCreate } from "../core/collections.js";
 import { messageOf } from "../core/errors.js";
 import { type Logger, loggerFrom } from "../core/logger.js";
 import { EventRecorder } from "../events/recorder.js";
@@ -17,14 +12,13 @@ import type { EventHandler } from "../informer/options.js";
 import { NoRun, type Result } from "../queue/result.js";
 import { BACKLOG_PRIORITY, createWorkQueue, type WorkQueue } from "../queue/work-queue.js";
 import { runWorkers } from "../queue/workers.js";
-import { type Kind, kindId } from "../resource/kind.js";
+import type { Kind } from "../resource/kind.js";
 import { describe, keyOf, type ObjectRef, refOf, type StoredObject } from "../resource/metadata.js";
-import { formatSelector, type Selector } from "../resource/selector.js";
 import { ABILITIES } from "./abilities/all-abilities.js";
 import { type Definition, hasInventory, holdsOurFinalizer } from "./define/definition.js";
-import { BucketCaches } from "./assignment/bucket-caches.js";
 import type { BucketWork } from "./assignment/bucket-work.js";
 import type { Handover, Part } from "./assignment/handover.js";
+import { type CacheOptions, ControllerCaches } from "./controller-caches.js";
 import { Dispatcher } from "./dispatcher.js";
 import { type ExternalsHost, startExternals } from "./externals/contract.js";
 import { FinalizeRecords } from "./finalize/finalize-records.js";
@@ -32,7 +26,6 @@ import { findLeftSelector, outsideSelectorTest } from "./finalize/outside-select
 import type { Inventories } from "./inventory/contract.js";
 import type { ConnectionView, Remotes } from "./inventory/remote-contract.js";
 import { Launcher, type LaunchOptions } from "./run-launcher.js";
-import { ReadableCache } from "./tracking/readable-cache.js";
 import type { Subject } from "./records/format.js";
 import { loadRecords } from "./records/load-records.js";
 import { RecordStore } from "./records/record-store.js";
@@ -42,9 +35,8 @@ import type { RunEnvironment } from "./run/run.js";
 import { PendingFinalizations } from "./tracking/pending-finalizations.js";
 import { ResourceStates } from "./tracking/resource-state.js";
 import { type Tracking, Triggers } from "./tracking/triggers.js";
-import { declaredKinds, useOf, WatchedKind } from "./tracking/watched-kind.js";
 
-export interface RunnerOptions extends LaunchOptions, Pick<ExternalsHost, "limiters" | "tap"> {
+export interface RunnerOptions extends CacheOptions, LaunchOptions, Pick<ExternalsHost, "limiters" | "tap"> {
   readonly tracedCall?: ExternalsHost["traced"];
   readonly isInOtherShard: (object: StoredObject) => boolean;
   /** For tests that share a cluster: resources that fail it are not touched at all, even to finalize. */
@@ -53,10 +45,6 @@ export interface RunnerOptions extends LaunchOptions, Pick<ExternalsHost, "limit
   /** Sees each request to a second cluster. */
   readonly wrapRemote: (send: Send) => Send;
   readonly client: Client;
-  readonly caches: CacheSet;
-  readonly labelSelector: Selector | undefined;
-  /** Their number, under `scaleOut`. */
-  readonly buckets: number | undefined;
   /** Called only for a controller that has a `setup`, so that no other loads prom-client. */
   readonly registry: () => Promise<Registry>;
 }
@@ -100,11 +88,7 @@ export class ControllerRunner {
   readonly definition: Definition;
   readonly logger: Logger;
   readonly #options: RunnerOptions;
-  readonly #resources: KindCache;
-  // Both by `kindId`.
-  readonly #watched = new Map<string, WatchedKind>();
-  readonly #caches = new Map<string, KindCache>();
-  readonly #buckets: BucketCaches | undefined;
+  readonly #caches: ControllerCaches;
   readonly #tracking: Tracking;
   readonly #triggers: Triggers;
   /** The keys that were due while their namespace could not be read. */
@@ -117,22 +101,21 @@ export class ControllerRunner {
 
   /** Acquires the caches, so that a standby keeps them warm. */
   constructor(definition: Definition, options: RunnerOptions) {
-    const { client, caches } = options;
-    const { name, kind } = definition;
+    const { client } = options;
+    const { name } = definition;
     this.definition = definition;
     this.logger = client.logger.child({ controller: name });
     this.#options = options;
-    const labelSelector = formatSelector(options.labelSelector);
-    this.#buckets = options.buckets === undefined ? undefined : new BucketCaches(kind, options.buckets);
-    this.#resources = caches.acquire({ kind, labelSelector, metadataOnly: false }, this.#buckets?.resources);
-    this.#resources.addInterest("everything");
-    for (const declared of declaredKinds(definition)) this.#watch(declared);
+    this.#caches = new ControllerCaches(definition, options, (kind) => this.#triggers.kindChanged(kind));
     this.#tracking = {
       states: new ResourceStates(),
       pendingFinalizations: new PendingFinalizations(definition),
       queue: createWorkQueue({ name, clock: client.clock, metrics: client.metrics }),
     };
-    this.#triggers = new Triggers({ resources: this.#resources, cache: (its) => this.#cacheOf(its) }, this.#tracking);
+    this.#triggers = new Triggers(
+      { resources: this.#caches.resources, cache: (its) => this.#caches.of(its) },
+      this.#tracking,
+    );
   }
 
   /** Whether code that went past its timeout may still be acting. */
@@ -141,13 +124,8 @@ export class ControllerRunner {
   }
 
   /** Resolves once the controller's caches are no older than this call, or `signal` aborts. */
-  async catchUp(signal: AbortSignal): Promise<void> {
-    const caches = new Set(this.#allCaches());
-    try {
-      await abortable(Promise.all([...caches].map((cache) => cache.catchUp())), signal);
-    } catch (error) {
-      if (!signal.aborted) throw error;
-    }
+  catchUp(signal: AbortSignal): Promise<void> {
+    return this.#caches.catchUp(signal);
   }
 
   /** Resolves once drained. `onStarted` is called after `setup`. Under `scaleOut`, nothing runs until it starts buckets. */
@@ -164,19 +142,19 @@ export class ControllerRunner {
     const events = new EventRecorder(client, definition.name, lifetime.signal);
     this.#events = events;
     const records = new RecordStore(definition, client, this.#options.recordsNamespace);
-    const stopReporting = reportResources(definition, this.#resources, this.#tracking.states, client);
+    const stopReporting = reportResources(definition, this.#caches.resources, this.#tracking.states, client);
     // It ends before the teardown, which may wait for what `setup` started, and may still use the client.
     const working = sharedAbortController(lifetime.signal);
     const settingUp = this.#setUp(client, working.signal, signals.forward);
     try {
       const deps = await abortable(settingUp, signals.draining);
-      const cluster = this.#clusterThrough(client);
+      const cluster = this.#caches.clusterThrough(client);
       const externals = this.#startExternals(client);
       const inventories = hasInventory(definition) ? await this.#startInventories(client, working.signal) : undefined;
       const env = {
         definition,
         cluster,
-        watched: this.#watched,
+        watched: this.#caches.watched,
         records,
         externals,
         inventories,
@@ -184,7 +162,12 @@ export class ControllerRunner {
         events,
         deps,
       };
-      await this.#runUntilDrained({ ...env, isScaledOut: this.#buckets !== undefined }, records, signals, onStarted);
+      await this.#runUntilDrained(
+        { ...env, isScaledOut: this.#caches.buckets !== undefined },
+        records,
+        signals,
+        onStarted,
+      );
       await events.flush(EVENT_FLUSH_MS);
     } catch (error) {
       if (signals.draining.aborted) return;
@@ -214,27 +197,13 @@ export class ControllerRunner {
       name: this.definition.name,
       kind: this.definition.kind,
       keys: this.#tracking.states.keys(),
-      subscriptions: [...this.#watched.values()].map(({ subscriptions }) => subscriptions),
+      subscriptions: [...this.#caches.watched.values()].map(({ subscriptions }) => subscriptions),
       isWorking: this.#isWorking,
       isWritingEvents: this.#events?.busy ?? false,
       pending: this.#inventories?.pending() ?? [],
       connections: this.#remotes?.inspect() ?? [],
       queue: this.#tracking.queue,
     };
-  }
-
-  #watch(kind: Kind): void {
-    const { reads, writes, workloads } = this.definition;
-    const isOnlyOwned = ![...reads, ...writes, ...workloads].some((entry) => kindId(entry.kind) === kindId(kind));
-    const subset = isOnlyOwned ? this.#buckets?.children : undefined;
-    const cache = this.#options.caches.acquire(cacheSpecFor(useOf(kind, this.definition)), subset);
-    const watched = new WatchedKind(kind, this.definition, {
-      unsubscribed: (what) => cache.review(what),
-      presenceChanged: () => this.#triggers.kindChanged(kind),
-    });
-    cache.addInterest(watched);
-    this.#watched.set(kindId(kind), watched);
-    this.#caches.set(kindId(kind), cache);
   }
 
   #startExternals(client: Client): RunEnvironment["externals"] {
@@ -247,7 +216,7 @@ export class ControllerRunner {
       recordsNamespace,
       isDry: false,
       limiters,
-      share: this.#buckets?.share,
+      share: this.#caches.buckets?.share,
       tap,
       traced,
       wake,
@@ -262,45 +231,28 @@ export class ControllerRunner {
     return this.#inventories;
   }
 
-  #clusterThrough(client: Client): Cluster {
-    const readable = new Map<KindCache, Cache>();
-    const viewOf = (cache: KindCache): Cache =>
-      cache.hasSeveralWatches ? getOrCreate(readable, cache, () => new ReadableCache(cache)) : cache;
-    return { client, resources: viewOf(this.#resources), cache: (kind) => viewOf(this.#cacheOf(kind)) };
-  }
-
-  #allCaches(): KindCache[] {
-    return [this.#resources, ...this.#caches.values()];
-  }
-
   /** Nothing is decided for a resource, not even that it has gone, until all of its namespace can be read. */
   #holdIfUnreadable(key: string): boolean {
-    if (!this.#resources.hasSeveralWatches) return false;
+    if (!this.#caches.resources.hasSeveralWatches) return false;
     const { namespace } = refOf(key);
-    if (this.#allCaches().every((cache) => cache.whyUnreadable(namespace) === undefined)) return false;
+    if (this.#caches.all.every((cache) => cache.whyUnreadable(namespace) === undefined)) return false;
     this.#held.add(key);
     return true;
   }
 
   #becameReadable(watch: NamespaceCache): void {
-    if (!this.#allCaches().some(({ watches }) => watches.includes(watch))) return;
+    if (!this.#caches.all.some(({ watches }) => watches.includes(watch))) return;
     this.#triggers.becameReadable(watch.spec.kind, watch.namespace);
     for (const key of this.#held) this.#tracking.queue.add(key, { priority: BACKLOG_PRIORITY });
     this.#held.clear();
-  }
-
-  #cacheOf(kind: Kind): KindCache {
-    const cache = this.#caches.get(kindId(kind));
-    if (cache) return cache;
-    throw new TypeError(`The controller "${this.definition.name}" has not declared ${kind.kind}.`);
   }
 
   /** Hands the caches' events to the triggers. Returns the function that stops that. */
   #listen(records: RecordStore, handover: Handover | undefined): () => void {
     // A resource, or its name, can come from another shard or replica, which has written its record since we listed them.
     const { definition } = this;
-    const isScaledOut = this.#buckets !== undefined;
-    const mayBringRecord = (this.#resources.spec.labelSelector || isScaledOut) && keepsRecords(definition);
+    const isScaledOut = this.#caches.buckets !== undefined;
+    const mayBringRecord = (this.#caches.resources.spec.labelSelector || isScaledOut) && keepsRecords(definition);
     const forResources = this.#triggers.forResources(definition);
     const arrived: EventHandler<StoredObject> = {
       add(object, { initial }) {
@@ -311,10 +263,10 @@ export class ControllerRunner {
     };
     const removals = [
       this.#options.caches.onReadable((watch) => this.#becameReadable(watch)),
-      ...(mayBringRecord ? [this.#resources.on(arrived)] : []),
-      this.#resources.on(handover?.filtering(forResources) ?? forResources),
-      ...[...this.#watched.values()].map((watched) =>
-        this.#cacheOf(watched.kind).on(this.#triggers.forWatched(watched)),
+      ...(mayBringRecord ? [this.#caches.resources.on(arrived)] : []),
+      this.#caches.resources.on(handover?.filtering(forResources) ?? forResources),
+      ...[...this.#caches.watched.values()].map((watched) =>
+        this.#caches.of(watched.kind).on(this.#triggers.forWatched(watched)),
       ),
     ];
     return () => {
@@ -325,8 +277,10 @@ export class ControllerRunner {
   async #setUp(client: Client, signal: AbortSignal, forward: WorkSignals["forward"]): Promise<unknown> {
     const enqueue = (given: ObjectRef): void => {
       const ref = this.#triggers.resolve(given);
-      const uid = this.#resources.covers(ref.namespace) ? this.#resources.peek(ref)?.metadata.uid : undefined;
-      if (!forward || (uid !== undefined && this.#buckets?.covers(uid))) this.#triggers.enqueue(ref);
+      const uid = this.#caches.resources.covers(ref.namespace)
+        ? this.#caches.resources.peek(ref)?.metadata.uid
+        : undefined;
+      if (!forward || (uid !== undefined && this.#caches.buckets?.covers(uid))) this.#triggers.enqueue(ref);
       else forward(keyOf(ref));
     };
     return await this.definition.setup?.({
@@ -357,8 +311,8 @@ export class ControllerRunner {
     if (!keepsRecords(this.definition)) return;
     // A restored record has the uid that its resource once had.
     const isServed = (resource: Subject): boolean =>
-      this.#resources.covers(resource.namespace) &&
-      [resource, this.#resources.peek(resource)?.metadata].some((it) => it && part(it));
+      this.#caches.resources.covers(resource.namespace) &&
+      [resource, this.#caches.resources.peek(resource)?.metadata].some((it) => it && part(it));
     const load = async (): Promise<void> => {
       for (const key of await store.load(isServed, signal)) {
         if (store.peek(key)?.entries.finalize?.owed === "if-gone") finalizeRecords.raceBegan(key);
@@ -381,7 +335,7 @@ export class ControllerRunner {
     const isOutsideSelector = outsideSelectorTest(env, isInOtherShard);
     const tracking = this.#tracking;
     const loadPart = (part: Part): Promise<void> => this.#loadRecords(store, finalizeRecords, part, draining);
-    const [buckets, resources, declared] = [this.#buckets, this.#resources, [...this.#caches.values()]];
+    const { buckets, resources, declared } = this.#caches;
     const triggers = this.#triggers;
     const assignment =
       buckets || caches.isSelecting
@@ -430,7 +384,7 @@ export class ControllerRunner {
             definition: this.definition,
             client: env.cluster.client,
             namespaces: caches.isSelecting ? [] : caches.namespaces,
-            eventsOf: (kind) => this.#cacheOf(kind),
+            eventsOf: (kind) => this.#caches.of(kind),
             signal: draining,
           }),
         ),
