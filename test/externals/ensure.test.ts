@@ -22,9 +22,9 @@ describe.each(SURE_WAYS)("found by %s", (foundBy, way) => {
     await it.edit({ ...orders, size: 2 });
     await it.is(/^Reconciled/);
     expect(it.provider.buckets).toMatchObject([{ name: "orders", size: 2 }]);
-    expect(it.running.reports.map(runLine).join("\n")).toMatch(
-      /add finalizer, .*create bucket orders, status[^]*update bucket orders/,
-    );
+    await expect
+      .poll(() => it.running.reports.map(runLine).join("\n"))
+      .toMatch(/add finalizer, .*create bucket orders, status[^]*update bucket orders/);
     await it.delete();
     await it.is("gone");
     expect(it.provider.changes).toEqual(["POST orders", "PUT orders", "DELETE orders"]);

@@ -193,10 +193,16 @@ test("/metrics has every documented name", async () => {
     {
       readyCondition: "Ready",
       externals: [Store],
+      remote: { owns: [Widget] },
       setup: () => ({ system: new System() }),
       reconcile: async (_, ctx) => void (await ctx.ensure(Store, { name: "a" })),
     },
-    { leaderElection: true, namespaces: [endpoint.namespace, (await freshNamespace()).namespace], ...probes },
+    {
+      leaderElection: true,
+      scaleOut: { buckets: 2 },
+      namespaces: [endpoint.namespace, (await freshNamespace()).namespace],
+      ...probes,
+    },
   );
   await client.create(Widget, { metadata: { name: "a" } });
   const table = /^\| Metrics \|[^]*?\n\n/m.exec(readFileSync("docs/operating.md", "utf8"))[0];

@@ -10,7 +10,7 @@ import { explainBuildFailure } from "../../../generator/project/load-module.js";
 import { PACKAGE_ROOT, portablePath } from "../../../generator/project/own-package.js";
 import type { Project } from "../../../generator/project/project.js";
 import { applyChanges } from "../../../generator/project/write-files.js";
-import { bundleOptions, entryOf } from "./bundle.js";
+import { bundleOptions, entryOf, PART } from "./bundle.js";
 import { needsKubewright, packageOf, withDependencies } from "./installed.js";
 import { assertBundlingIsSafe } from "./own-files.js";
 import { BUNDLE_FILE, START_FILE, startFile } from "./start-file.js";
@@ -28,8 +28,8 @@ function leaveInstalled(root: string, onLeft: (folder: string) => void): Plugin 
   return {
     name: "leave-installed",
     setup(context) {
-      context.onResolve({ filter: /^[^./#]/ }, async ({ path, kind, resolveDir, importer, pluginData }) => {
-        if (pluginData || isBuiltin(path) || !isUsersCode(importer)) return undefined;
+      context.onResolve({ filter: /^[^./#]/ }, async ({ path, kind, resolveDir, importer, namespace, pluginData }) => {
+        if (pluginData || isBuiltin(path) || namespace === PART || !isUsersCode(importer)) return undefined;
         const { path: file } = await context.resolve(path, { kind, resolveDir, importer, pluginData: true });
         const found = packageOf(file);
         if (!found || sharesRuntime(found.folder)) return undefined;

@@ -59,14 +59,17 @@ const requiredBuiltins: Plugin = {
   },
 };
 
+/** esbuild's namespace for a module that stands in for one of the runtime's packages. */
+export const PART = "part";
+
 /** prom-client's index also loads its support for clusters and for a push gateway, and six of Node's modules with it. */
 const metricTypesOnly: Plugin = {
   name: "metric-types-only",
   setup(context) {
     context.onResolve({ filter: /^prom-client$/ }, ({ path, importer }) =>
-      importer.startsWith(RUNTIME + sep) ? { path, namespace: "part" } : undefined,
+      importer.startsWith(RUNTIME + sep) ? { path, namespace: PART } : undefined,
     );
-    context.onLoad({ filter: /./, namespace: "part" }, () => ({
+    context.onLoad({ filter: /./, namespace: PART }, () => ({
       contents: ["Counter", "Gauge", "Histogram", "Registry"]
         .map((name) => `export { default as ${name} } from "prom-client/lib/${name.toLowerCase()}.js";`)
         .join("\n"),
