@@ -12,6 +12,7 @@ import { HOME } from "../runtime/controller/records/inventory.js";
 import { dryRecords } from "../runtime/controller/records/resource-record.js";
 import { runOnce } from "../runtime/controller/run-once.js";
 import { declaredKinds } from "../runtime/controller/tracking/watched-kind.js";
+import { findCause } from "../runtime/core/errors.js";
 import { formatLine } from "../runtime/core/log-format.js";
 import { loggerFrom } from "../runtime/core/logger.js";
 import type { EventType } from "../runtime/events/recorder.js";
@@ -146,10 +147,19 @@ export async function reconcileOnce<T extends ObjectInit>(
   );
 
   const result = ending.is === "result" && refusals.length === 0 ? ending.result : undefined;
-  const error = refusals[0] ?? (ending.is === "failure" ? ending.error : undefined);
+  const error =
+    refusals[0] ?? (ending.is === "failure" ? withDepsHint(ending.error, definition, options.deps) : undefined);
   const { status } = (cluster.resources.peek(object.metadata) ?? {}) as { status?: StatusIn<T> };
   const outside = run.journal.outsideCalls.map((call) => `${call.verb} ${describeThing(call)}`);
   return { ...asked, clusters: remotes.asked, outside, status, events, logs: lines, result, error };
+}
+
+/** Code that reads the deps which it was not given fails with a message that names neither `deps` nor `setup`. */
+function withDepsHint(error: unknown, { setup }: Definition, deps: unknown): unknown {
+  const cause = findCause<TypeError>(error, "TypeError");
+  if (!setup || deps !== undefined || !cause?.message.includes("undefined")) return error;
+  const hint = "reconcileOnce does not call setup, so give it the option deps.";
+  return new TypeError(`${cause.message.replace(/\.$/, "")}. ${hint}`, { cause: error });
 }
 
 function thingOf({ of, key, id, mark = "mark", as, disposable }: MadeThing): Thing {

@@ -38,6 +38,9 @@ export async function devCommand(flags: DevFlags, terminal: Terminal): Promise<v
 
   const { kubeconfig, kubectl } = cluster.backend;
   if (kubeconfig) terminal.print(`\nKubeconfig: ${kubeconfig}`);
+  if (kubeconfig && flags.context === undefined) {
+    terminal.print(`For explain and preview: --kubeconfig ${shellWord(kubeconfig)} --context kubewright`);
+  }
   terminal.print(
     `Try: ${kubectl.map(shellWord).join(" ")} ${exists(root, "samples") ? "apply -f samples/" : "get namespaces"}\n`,
   );

@@ -20,7 +20,7 @@ const NO_OPERATOR = "no operator is running in the cluster";
 const LOOK_AT_LOG = "The operator's log has more, and with --log-level debug a line for each run.";
 
 function startIt({ namespace }: Extract<Leader, { is: "nobody" }>): string {
-  return `Start it, or see why it is down: kubectl get pods -n ${namespace}`;
+  return `Start it, unless it runs under kubewright dev or run, which explain cannot see. To see why it is down: kubectl get pods -n ${namespace}`;
 }
 
 /** The resource's own error comes first, since an operator that runs outside the cluster cannot be seen. */
@@ -42,7 +42,8 @@ function deleting(facts: Facts): Verdict {
     );
   }
   const declined = facts.events.findLast(({ reason }) => reason === NOT_FINALIZED);
-  if (declined) return ownError(facts, "is stuck deleting: the operator does not take it for its own", declined.message);
+  if (declined)
+    return ownError(facts, "is stuck deleting: the operator does not take it for its own", declined.message);
   const ready = readyOf(facts);
   if (ready?.status === "False" && ready.message) {
     return ownError(
@@ -72,7 +73,9 @@ function adviceFor(reason: string | undefined, { children }: Facts): string {
     return `Correct the spec, or what its pods lack. The cause may be ${trouble ?? "in its pods"}`;
   }
   if (reason === "RollingOut") return `Wait for it. If it stays so, look at ${trouble ?? "its pods"}`;
-  if (reason === "ReconcileFailed") return "Correct the spec, or what is in the way. It runs again after a change.";
+  if (reason === "ReconcileFailed") {
+    return "Correct the spec, or what is in the way. The run is retried, except after a TerminalError, which waits for a change.";
+  }
   return LOOK_AT_LOG;
 }
 

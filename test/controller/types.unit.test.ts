@@ -23,6 +23,7 @@ const remote = (body, options = "owns: [Service], reads: [Secret]") =>
   widget(`const far = await ctx.cluster({ secret: "a" }); ${body}`, `remote: { ${options} }`);
 
 const ACCEPTED = [
+  withThing("").replace("void [want.name, deps.port]", "Promise.resolve({ name: want.name, port: deps.port })"),
   remote(
     'ctx.readyWhen(await far.apply(Service, {})); (await far.require(Secret, "a")).data?.a; await far.list(Service); far.keep(Service, "b");',
   ),

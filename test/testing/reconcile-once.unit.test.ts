@@ -250,3 +250,11 @@ test("with crds, an invalid child is refused, and children made at once all land
 test("crds that lack the controller's kind are an error", async () => {
   await expect(once({}, { crds: ["crds"] })).rejects.toThrow("No CRD in crds serves test.kubewright.dev/v1 Widget");
 });
+
+test("a run that misses its deps is told that setup was not called", async () => {
+  const reconcile = (_widget, ctx) => void ctx.deps.storage.get();
+  const setup = () => ({ storage: new Map() });
+  expect((await once({ setup, reconcile })).error.message).toMatch(/'storage'.*does not call setup.*deps/);
+  expect((await once({ setup, reconcile }, { deps: {} })).error.message).not.toContain("setup");
+  expect((await once({ reconcile })).error.message).not.toContain("setup");
+});

@@ -162,7 +162,11 @@ export async function checkSpecs(options: SpecCheckOptions): Promise<SpecCheckRe
   const changedNothing = [...effects.keys()].filter((field) => !effective.some((it) => isWithin(it, field))).sort();
   const notTried = [...changesTo(a, schema, options).fields].filter((field) => !effects.has(field)).sort();
   if (changedNothing.length > 0 && !only) {
-    process.stderr.write(`kubewright: these fields of ${kind.kind} changed nothing: ${changedNothing.join(", ")}\n`);
+    const isBlind = !options.observe && controllers.some(({ definition }) => definition.externals.length > 0);
+    const where = isBlind ? " in the cluster (give observe to compare the outside system too)" : "";
+    process.stderr.write(
+      `kubewright: these fields of ${kind.kind} changed nothing${where}: ${changedNothing.join(", ")}\n`,
+    );
   }
   return { cases: tried.filter(Boolean).length, changedNothing, notTried };
 }

@@ -53,8 +53,11 @@ export interface ExternalOptions<Want, State, Deps, Name extends string> extends
   readonly key: (want: Want) => string;
   /** It only reads. Undefined means that the thing does not exist, so throw if that is unknown. */
   readonly find: (call: ExternalCall<Deps>) => MaybePromise<Found<State> | undefined>;
-  /** Throw a `TerminalError` only if nothing was made. */
-  readonly create: (want: Want, call: ExternalCall<Deps>) => MaybePromise<{ readonly id?: string | undefined } | void>;
+  /** Throw a `TerminalError` only if nothing was made. Of an object that it returns, only `id` is used. */
+  readonly create: (
+    want: Want,
+    call: ExternalCall<Deps>,
+  ) => MaybePromise<(object & { readonly id?: string | undefined }) | void>;
   /** Without it, a thing that differs keeps its resource not ready. */
   readonly update?: (want: Want, call: ExternalCall<Deps> & { readonly state: State }) => unknown;
   readonly delete: (call: ExternalCall<Deps> & { readonly state: State }) => unknown;

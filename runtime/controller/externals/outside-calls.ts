@@ -83,7 +83,8 @@ export class OutsideCalls {
   #failed(verb: OutsideVerb, external: ExternalDefinition, thing: Thing, cause: unknown): Ending<never> {
     const { ownClient, object, generatedValues } = this.#run;
     const { clock } = ownClient;
-    const whole = `Cannot ${verb} ${describeThing(thing)}: ${explainError(cause)}`;
+    // "Cannot find" would read as if the thing were missing.
+    const whole = `Cannot ${verb === "find" ? "look up" : verb} ${describeThing(thing)}: ${explainError(cause)}`;
     const message = generatedValues.reduce((text, value) => text.replaceAll(value, "(hidden)"), whole);
     const pauseMs = pauseAskedBy(cause, clock.now());
     this.#count(verb, thing, pauseMs === undefined ? "error" : "throttled");
