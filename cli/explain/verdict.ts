@@ -42,8 +42,9 @@ function deleting(facts: Facts): Verdict {
     );
   }
   const declined = facts.events.findLast(({ reason }) => reason === NOT_FINALIZED);
-  if (declined)
+  if (declined) {
     return ownError(facts, "is stuck deleting: the operator does not take it for its own", declined.message);
+  }
   const ready = readyOf(facts);
   if (ready?.status === "False" && ready.message) {
     return ownError(
