@@ -132,8 +132,9 @@ export class FaultInjector {
         body: JSON.parse(request.body ?? "null") as unknown,
         ...(isRemote && { remote: true as const }),
       };
-      if (write.name)
+      if (write.name) {
         this.#hooks.onWrite(write, `${isRemote ? REMOTE : ""}${collection}/${encodeURIComponent(write.name)}`, answer);
+      }
     }
     if (fault === "crash-after") return this.#crash();
     if (fault === "lost-reply") throw new NetworkError("reset", "the test dropped the reply");

@@ -126,8 +126,9 @@ test.each(casesOf(scenarios, 2))("what others add stays theirs, case %#", (moves
       await createResource(sandbox);
       await sandbox.settle();
       for (const [index, name] of moves.entries()) {
-        if (OTHERS_MOVES[name])
+        if (OTHERS_MOVES[name]) {
           checks.push(await OTHERS_MOVES[name](sandbox.client, name, system, await edgeOf(sandbox)));
+        }
         if (OUTSIDE_MOVES[name]) outsideChecks.push(checks.at(-1));
         for (const change of CHANGES[name] ?? []) {
           const runsBefore = sandbox.runCount;

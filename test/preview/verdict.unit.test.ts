@@ -3,7 +3,14 @@ import { conditionsOf } from "../../cli/explain/conditions.js";
 import { explanationLines } from "../../cli/explain/report.js";
 import { verdictOf } from "../../cli/explain/verdict.js";
 
-function factsOf({ status = "True", observedGeneration = 2, outcome = { is: "done" }, caveats = [], changes = [], ...facts }) {
+function factsOf({
+  status = "True",
+  observedGeneration = 2,
+  outcome = { is: "done" },
+  caveats = [],
+  changes = [],
+  ...facts
+}) {
   return {
     definition: {},
     object: { metadata: { generation: 2 } },
@@ -41,7 +48,11 @@ const deleted = { object: { metadata: { deletionTimestamp: "now", finalizers: ["
 
 test.each([
   ["its condition", { status: "False", outcome: { is: "fails" }, changes: [{}] }, "is not ready: no disk"],
-  ["its next run", { observedGeneration: 1, outcome: { is: "fails", message: "bad key" } }, "would fail at its next run"],
+  [
+    "its next run",
+    { observedGeneration: 1, outcome: { is: "fails", message: "bad key" } },
+    "would fail at its next run",
+  ],
   ["its finalize", { status: "False", ...deleted }, "is stuck deleting: its finalize has not finished: no disk"],
 ])("with no operator, the error of %s comes first", (_what, facts, words) => {
   const { what, advice } = verdict({

@@ -21,8 +21,9 @@ const forms = new WeakMap<StoredObject, StoredObject>();
 
 export function overlayCache(kind: Kind, metadataOnly: boolean, base: BaseObjects, overlay: ObjectOverlay): Cache {
   function assertCovers(namespace: string | undefined): void {
-    if (!base.covers(namespace))
-      {throw new Error(`The namespace ${namespace} is not among those that the operator watches.`);}
+    if (!base.covers(namespace)) {
+      throw new Error(`The namespace ${namespace} is not among those that the operator watches.`);
+    }
   }
 
   function asCached(object: StoredObject): StoredObject {
