@@ -42,7 +42,7 @@ test(
     await run("npm", "install", tarball);
     await run("npx", "kubewright", "generate", resolve("crds"));
     await run("npm", "install");
-    expect(await run("npm", "test")).toMatch(/Tests +6 passed/);
+    expect(await run("npm", "test")).toMatch(/Tests +8 passed/);
     await run("npm", "run", "check");
 
     await run("node_modules/.bin/kubewright", "generate", resolve("crds"), resolve("test/fixtures/awkward"));
