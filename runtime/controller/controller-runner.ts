@@ -161,13 +161,9 @@ export class ControllerRunner {
         logger,
         events,
         deps,
+        isScaledOut: this.#caches.buckets !== undefined,
       };
-      await this.#runUntilDrained(
-        { ...env, isScaledOut: this.#caches.buckets !== undefined },
-        records,
-        signals,
-        onStarted,
-      );
+      await this.#runUntilDrained(env, records, signals, onStarted);
       await events.flush(EVENT_FLUSH_MS);
     } catch (error) {
       if (signals.draining.aborted) return;

@@ -97,12 +97,12 @@ export function entryOf(
   };
   const files = [...controllers, ...webhooks].map(({ file }) => file);
   const imports = files.map((file, index) => `import part${index} from ${literal(`./${file}`)};`);
-  const tracing = `import { startTracing } from ${literal(join(PACKAGE_ROOT, "dist/runtime/tracing/start.js"))};
+  const tracing = `import { startTracing } from ${literal(join(RUNTIME, "tracing/start.js"))};
 ${projectApiSource(root)}`;
   const starts = config.tracing ? ", startTracing: (name, logger) => startTracing(name, logger, projectApi)" : "";
   const list = (parts: readonly { file: string }[]): string =>
     parts.map(({ file }) => `part${files.indexOf(file)}`).join(", ");
-  return `import { ${main} } from ${literal(join(PACKAGE_ROOT, "dist/runtime/operator/main.js"))};
+  return `import { ${main} } from ${literal(join(RUNTIME, "operator/main.js"))};
 ${[...(config.tracing ? [tracing] : []), ...imports].join("\n")}
 export const start = () => ${main}({ controllers: [${list(controllers)}], webhooks: [${list(webhooks)}]${starts} }, ${literal(scope)});`;
 }
@@ -129,7 +129,7 @@ export function bundleOptions(root: string, entry: string, ...plugins: Plugin[])
 
 /** Where a source lies must not show in the bytes, or a build elsewhere would get another digest. */
 function portableSource(root: string, source: string): string {
-  if (/^(builtin|part|unreachable):/.test(source)) return source;
+  if (["builtin", PART, "unreachable"].some((namespace) => source.startsWith(`${namespace}:`))) return source;
   const path = resolve(root, source);
   const found = packageOf(path);
   if (found) return `node_modules/${found.name}${path.slice(found.folder.length).replaceAll("\\", "/")}`;
