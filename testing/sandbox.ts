@@ -28,7 +28,7 @@ import { PodSimulator, type PodState } from "../tooling/control-plane/pod-simula
 import { createSample } from "./samples.js";
 import { SecondCluster } from "./second-cluster.js";
 import { type Grant, grantAccess } from "../tooling/control-plane/service-account.js";
-import { clusterActivity, readAll, undelivered, unfinishedReplacements } from "./settling.js";
+import { clusterActivity, readAll, undelivered, unestablishedCrds, unfinishedReplacements } from "./settling.js";
 import { type RecordedWrite, FaultInjector, type FaultInjectorHooks, REMOTE } from "./fault-injector.js";
 import { untilNothingPending } from "../tooling/control-plane/wait.js";
 
@@ -397,6 +397,7 @@ export class Sandbox {
     const working = [
       ...(await this.pods.pending()),
       ...((await (await this.#second)?.pods.pending()) ?? []),
+      ...unestablishedCrds(objects),
       ...(this.operators.length > 0 ? unfinishedReplacements(objects) : []),
       ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#uids, this.pods.allBecomeReady) : []),
     ];

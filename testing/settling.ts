@@ -2,7 +2,8 @@ import type { WatchView } from "../runtime/cache/namespace-cache.js";
 import { type Client, unlessNotFound } from "../runtime/client/client.js";
 import { listAllPages } from "../runtime/client/list-watch.js";
 import type { Operator } from "../runtime/operator/operator.js";
-import type { Deployment, Job } from "../runtime/resource/kinds.generated.js";
+import { findCondition } from "../runtime/resource/conditions.js";
+import type { CustomResourceDefinition, Deployment, Job } from "../runtime/resource/kinds.generated.js";
 import { describe, keyOf, type StoredObject } from "../runtime/resource/metadata.js";
 import { SAVED_WORKLOAD } from "../runtime/workloads/annotations.js";
 import { hasRollout, rolloutStatus, type RolloutWorkload } from "../runtime/workloads/rollout-status.js";
@@ -71,6 +72,17 @@ export function unfinishedReplacements(objects: readonly StoredObject[]): string
     .map((copy) => `${describe(copy, copy.metadata)} holds a workload that has yet to be created again`);
 }
 
+/** The API server establishes a CRD a moment after its write, and a run may be waiting for that. */
+export function unestablishedCrds(objects: readonly StoredObject[]): string[] {
+  return objects.flatMap((object) => {
+    if (object.apiVersion !== "apiextensions.k8s.io/v1" || object.kind !== "CustomResourceDefinition") return [];
+    const statusOf = (type: string): string | undefined =>
+      findCondition(object as unknown as CustomResourceDefinition, type)?.status;
+    const isDecided = statusOf("Established") === "True" || statusOf("NamesAccepted") === "False";
+    return isDecided ? [] : `${describe(object, object.metadata)} is being established`;
+  });
+}
+
 function rollingOut(object: StoredObject, podsStart: boolean): string | undefined {
   const isJob = object.apiVersion === "batch/v1" && object.kind === "Job";
   if (!hasRollout(object)) return undefined;
@@ -82,7 +94,9 @@ function rollingOut(object: StoredObject, podsStart: boolean): string | undefine
     return undefined;
   }
   const { state, message } = rolloutStatus(object as RolloutWorkload);
-  return state === "progressing" ? message : undefined;
+  if (state !== "complete") return state === "progressing" ? message : undefined;
+  // A rollout counts as complete while spare pods remain, but the status has yet to change.
+  return (status?.replicas ?? 0) > (spec?.replicas ?? 1) ? "it is scaling down" : undefined;
 }
 
 /** What the cluster's own controllers have yet to do. `knownUids` are all that the test has seen written. */

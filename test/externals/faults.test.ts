@@ -16,14 +16,19 @@ const scenario = {
 };
 const controllersOf = (Bucket) => [defineController(Widget, bucketsOptions(Bucket))];
 
-test.each(SURE_WAYS)("found by %s, nothing is doubled or left", { timeout: 900_000 }, async (foundBy, way) => {
-  const { provider, Bucket } = await startProvider(foundBy, { ...way, appearsWithinMs: 500 });
-  const invariant = (_, step) => expect(provider.names).toEqual(step === "delete" ? [] : ["orders"]);
-  const { injected } = await checkConvergence({ controllers: controllersOf(Bucket), scenario, invariant });
-  const calls = ["create/create", "change/update", "delete/delete"].map((call) => `${call}:outside/bucket#1`);
-  const kills = calls.flatMap((call) => [`crash-before@${call}`, `crash-after@${call}`]);
-  expect(injected).toEqual(expect.arrayContaining([...kills, "crash-before@create/find:outside/bucket#1"]));
-});
+// Each spends most of its time waiting for retries, and has a provider of its own.
+test.concurrent.for(SURE_WAYS)(
+  "found by %s, nothing is doubled or left",
+  { timeout: 900_000 },
+  async ([foundBy, way], { onTestFinished }) => {
+    const { provider, Bucket } = await startProvider(foundBy, { ...way, appearsWithinMs: 500 }, onTestFinished);
+    const invariant = (_, step) => expect(provider.names).toEqual(step === "delete" ? [] : ["orders"]);
+    const { injected } = await checkConvergence({ controllers: controllersOf(Bucket), scenario, invariant });
+    const calls = ["create/create", "change/update", "delete/delete"].map((call) => `${call}:outside/bucket#1`);
+    const kills = calls.flatMap((call) => [`crash-before@${call}`, `crash-after@${call}`]);
+    expect(injected).toEqual(expect.arrayContaining([...kills, "crash-before@create/find:outside/bucket#1"]));
+  },
+);
 
 const AFTER_CREATE = "crash-after@create/create:outside/bucket#1";
 

@@ -60,7 +60,7 @@ class Provider {
   }
 }
 
-async function serve(provider) {
+async function serve(provider, onFinished) {
   const server = http.createServer(async (request, reply) => {
     const { method, ...body } = await json(request);
     const trouble = provider.trouble(method, body);
@@ -71,14 +71,14 @@ async function serve(provider) {
     return trouble ? request.socket.destroy() : reply.writeHead(code).end(JSON.stringify(answer));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onFinished(() => void server.close().closeAllConnections());
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-/** Gives the provider, and the external that a user would write for it. */
-export async function startProvider(foundBy, options = {}) {
+/** Gives the provider, and the external that a user would write for it. A concurrent test gives its own hook. */
+export async function startProvider(foundBy, options = {}, onFinished = onTestFinished) {
   const provider = new Provider({ hasUniqueNames: foundBy === "key" });
-  const url = await serve(provider);
+  const url = await serve(provider, onFinished);
   async function ask(method, { key, id, mark, signal }, more) {
     const identity = { key: {}, mark: { tag: mark }, id: { id, token: options.repeatable && mark } }[foundBy];
     const body = JSON.stringify({ method, name: key, ...identity, ...more });

@@ -122,5 +122,7 @@ test("ends the same by any way", () =>
     sample: inProject("samples/database.yaml"),
     webhooks: [admission],
     prepare: (sandbox) => sandbox.onExec(() => ({ stdout: "1" })),
+    // With a short wait, a rollout moves the primary, so which pod that is rightly depends on the past.
+    values: { "spec.failoverAfterSeconds": [600] },
     cases: 2,
   }));
