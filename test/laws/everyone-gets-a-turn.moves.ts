@@ -6,8 +6,15 @@
 import fc from "fast-check";
 import { requeueAfter } from "kubewright";
 import { ConfigMap } from "kubewright/kinds";
+import { Entry, System } from "./outside.js";
 
-export const declarations = { owns: [ConfigMap], remote: { owns: [ConfigMap] } };
+export const declarations = {
+  owns: [ConfigMap],
+  remote: { owns: [ConfigMap] },
+  externals: [Entry],
+  dynamicKinds: { groups: [""] },
+  setup: () => ({ system: new System() }),
+};
 
 /** It is due again at once, so a few of these keep every worker busy. */
 export const poller = {
@@ -27,6 +34,24 @@ const mirror = {
   async run(ctx, turn) {
     const edge = await ctx.cluster({ secret: "edge" });
     await edge.apply(ConfigMap, { metadata: { name: `${turn.name}-remote` } });
+    await ctx.prune();
+    turn.reachedEnd();
+  },
+};
+
+const outside = {
+  title: "outside thing",
+  async run(ctx, turn) {
+    await ctx.ensure(Entry, { name: turn.name, size: 1 });
+    await ctx.prune();
+    turn.reachedEnd();
+  },
+};
+
+const bundle = {
+  title: "bundle",
+  async run(ctx, turn) {
+    await ctx.applyAll([{ apiVersion: "v1", kind: "Secret", metadata: { name: turn.name } }], { asOperator: true });
     await ctx.prune();
     turn.reachedEnd();
   },
@@ -77,8 +102,8 @@ function churning({ input, step, period }) {
 
 const keyOf = (table) => fc.constantFrom(...Object.keys(table));
 
-export const moves = fc.oneof(fc.constant(poller), fc.constant(oneOff), fc.constant(mirror), {
-  weight: 2,
+export const moves = fc.oneof(...[poller, oneOff, mirror, outside, bundle].map((move) => fc.constant(move)), {
+  weight: 3,
   arbitrary: fc
     .record({ input: keyOf(inputs), step: keyOf(steps), period: fc.constantFrom(2, 3, Infinity) })
     .map(churning),

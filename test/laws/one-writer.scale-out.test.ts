@@ -1,7 +1,8 @@
 // Law 4 under `scaleOut`. Whole operators join, leave, crash and freeze, while resources with a finalizer, a child and an
-// outside thing are made, changed, deleted and made again. No two work on one resource, and nothing is missed or made up.
+// outside thing are made, changed, deleted and made again, and their namespace leaves `namespaceSelector` and comes back.
+// No two work on one resource, and nothing is missed or made up.
 import fc from "fast-check";
-import { ConfigMap, Lease } from "kubewright/kinds";
+import { ConfigMap, Lease, Namespace } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { sleep } from "../../runtime/core/clock.js";
 import { freshNamespace } from "../support/cluster.js";
@@ -33,8 +34,14 @@ class World {
   }
 
   async join(buckets = 8) {
-    const options = { leaderElection: ELECTION, scaleOut: buckets ? { buckets } : undefined };
+    const scope = { namespaces: undefined, namespaceSelector: this.client.namespace };
+    const options = { ...scope, leaderElection: ELECTION, scaleOut: buckets ? { buckets } : undefined };
     this.replicas.push(await startReplica(this.endpoint, (replica) => this.#definitionFor(replica), options));
+  }
+
+  select(isSelected) {
+    const { namespace } = this.client;
+    return merge(this.client, Namespace, namespace, { metadata: { labels: { [namespace]: isSelected ? "" : null } } });
   }
 
   /** A busy machine may cost a replica its Lease, and a Deployment would start another. */
@@ -127,6 +134,11 @@ const MOVES = {
     // Nothing can tell a process that starts afterwards of a replica that is both frozen and has no Lease.
     await world.until(async () => (await holders()) >= world.in("running").length);
   },
+  async "leave the selector and come back"(world) {
+    await world.select(false);
+    await world.until(() => world.in("running").every((it) => it.view().controllers[0].keys.length === 0));
+    await world.select(true);
+  },
   async "turn it off and on"(world) {
     for (const buckets of [0, 8]) {
       const old = world.in("running");
@@ -151,6 +163,7 @@ const scenarios = fc.tuple(inAnyOrder(Object.keys(MOVES)), fc.array(fc.nat(99), 
 
 test.each(casesOf(scenarios, 2))("one writer under scaleOut, case %#", async (moves, picks) => {
   const world = new World(await freshNamespace());
+  await world.select(true);
   await times(2, () => world.join());
   await times(NAMES.length, (index) => world.edit(NAMES[index]));
   let isOver = false;
