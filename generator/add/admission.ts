@@ -9,6 +9,7 @@ import { expression } from "../emit/text.js";
 import { readTemplate } from "../project/own-package.js";
 import { exists } from "../project/stale.js";
 import { kindNamed, moduleOf, noSuchKind, type ProjectKind, versionInUse } from "./find-kind.js";
+import { withSpecCheckWebhook } from "./spec-check-webhooks.js";
 
 interface Subject {
   readonly name: string;
@@ -81,6 +82,6 @@ export async function admissionFiles(
     renamed: name !== kind.toLowerCase(),
   };
   const scaffold = new Scaffold(readTemplate);
-  const files = new Map([[file, scaffold.render("admission.ts", data)]]);
+  const files = new Map([[file, scaffold.render("admission.ts", data)], ...withSpecCheckWebhook(root, name, file)]);
   return exists(root, test) ? files : files.set(test, scaffold.render("admission.test.ts", data));
 }

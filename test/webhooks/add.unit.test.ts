@@ -40,6 +40,9 @@ test("a conversion's stub fails to compile only where the versions differ, and w
   for (const kind of ["App", "pods"]) {
     writeFiles(root, Object.fromEntries(await admissionFiles(root, config, await kinds(), kind)));
   }
+  expect(read("src/controllers/app.test.ts")).toMatch(
+    /import admission from "..\/webhooks\/app-admission.js";[^]*checkSpecs\([^]*webhooks: \[admission\]/,
+  );
   expect(compile(root)).toEqual({ [PATH]: unfinished.map(() => "Cannot find name 'FILL_IN'.") });
 
   const filled = read(PATH)

@@ -1,3 +1,4 @@
+import { progressOf } from "../progress.js";
 import { type Fault, faultsFor } from "./faults.js";
 import { type ConvergenceOptions, REPLAY_VARIABLE } from "./options.js";
 import { outlivesSandbox, play, type Played } from "./play.js";
@@ -42,10 +43,12 @@ export async function checkConvergence(options: ConvergenceOptions): Promise<Con
 
   const outcomes = new Map<Fault, { injected: boolean } | { error: unknown }>();
   const waiting = [...faults];
+  const noteTried = progressOf("faults", faults.length);
   const work = async (): Promise<void> => {
     for (let fault = waiting.shift(); fault; fault = waiting.shift()) {
       try {
         outcomes.set(fault, await play(options, { fault, expected }));
+        noteTried();
       } catch (error) {
         outcomes.set(fault, { error });
         waiting.length = 0;

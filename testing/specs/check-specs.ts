@@ -5,6 +5,7 @@ import { type Kind, resourceName } from "../../runtime/resource/kind.js";
 import { CustomResourceDefinition } from "../../runtime/resource/kinds.generated.js";
 import { versionSchemasOf } from "../../runtime/schema/crd.js";
 import type { JsonSchema } from "../../runtime/schema/schema.js";
+import { progressOf } from "../progress.js";
 import { contentOf, readSample, type Sample } from "../samples.js";
 import { withSandbox } from "../sandbox.js";
 import { type Case, pickCases } from "./cases.js";
@@ -76,11 +77,12 @@ async function tryCase(properties: Properties, effects: Effects, { from, changes
 /** It rejects with the failure of the earliest step, so that the same seed always gives the same one. */
 async function runSteps(steps: ReadonlyMap<number, Step>, concurrency: number, seed: number): Promise<void> {
   const waiting = [...steps];
+  const noteTried = progressOf("cases", steps.size);
   const failures = new Map<number, unknown>();
   const work = async (): Promise<void> => {
     for (let next = waiting.shift(); next && failures.size === 0; next = waiting.shift()) {
       const [number, step] = next;
-      await step().catch((error: unknown) => failures.set(number, error));
+      await step().then(noteTried, (error: unknown) => failures.set(number, error));
     }
   };
   await Promise.all(Array.from({ length: concurrency }, work));
