@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const source = (path: string) => fileURLToPath(new URL(`${path}.ts`, import.meta.url));
 
@@ -41,6 +42,18 @@ const RELEASE_TESTS = [
 const NODE_TESTS = ["test/node/*.test.ts"];
 const NOT_OURS = ["**/node_modules/**", "test/fixtures/**"];
 
+/** These take minutes. One that started last would leave the other workers idle until its end. */
+const SLOWEST =
+  /^examples|helm-life|externals\/faults|release\/(upgrade|package)|(chart|uninstall|corpus|planted-bugs)\.test/;
+
+class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ project, moduleId }: TestSpecification): number =>
+      project.name === "release" && SLOWEST.test(moduleId.slice(project.config.root.length + 1)) ? 0 : 1;
+    return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
+  }
+}
+
 const limits = {
   testTimeout: 180_000,
   hookTimeout: 180_000,
@@ -57,6 +70,7 @@ process.env.GOGC ??= "400";
 export default defineConfig({
   test: {
     globalSetup: "test/support/remove-scratch.ts",
+    sequence: { sequencer: SlowestFirst },
     // A project's global setup runs only if one of its files is selected.
     projects: [
       {
