@@ -65,6 +65,13 @@ export function findCause<E extends Error>(error: unknown, name: E["name"]): E |
   return undefined;
 }
 
+/** The error and its causes, outermost first. */
+export function causeChain(thrown: unknown): Error[] {
+  const chain: Error[] = [];
+  for (let error = thrown; isError(error) && chain.length < MAX_CAUSE_DEPTH; error = error.cause) chain.push(error);
+  return chain;
+}
+
 export function findApiError(error: unknown): ApiError | undefined {
   return findCause<ApiError>(error, "ApiError");
 }

@@ -4,7 +4,7 @@ import { ConfigMap } from "kubewright/kinds";
 import { expect, test } from "vitest";
 import { deferred } from "../../runtime/core/async.js";
 import { Widget } from "../support/kinds.js";
-import { merge, recordsIn } from "../support/operators.js";
+import { eventsIn, merge, recordsIn } from "../support/operators.js";
 import { doAsTold, once, shop, specOf } from "./shop.js";
 
 const orders = { name: "orders" };
@@ -202,6 +202,28 @@ test("a create is not sent again at a name that now has another's mark", async (
   await it.create("a", orders);
   await it.is(/^NotOurs/);
   expect(it.provider.changes).toEqual([]);
+});
+
+test("a thing that another makes between our look and our create is never updated or deleted", async () => {
+  const it = await shop("key");
+  it.provider.trouble = (method) => {
+    if (method === "POST" && it.provider.buckets.length === 0) it.provider.add({ ...orders, size: 9 });
+  };
+  await it.create("a", orders);
+  await it.is(/^(NotOurs|Reconciled)/);
+  await it.delete();
+  await it.is("gone");
+  expect(it.provider.buckets).toMatchObject([{ ...orders, size: 9 }]);
+});
+
+test("an Event names a thing that only its key shows to come from a create of unknown result", async () => {
+  const it = await shop("key");
+  await it.create("b", { name: "sales" });
+  await it.is(/^Reconciled/, "b");
+  it.provider.trouble = once("POST", "lose-reply");
+  await it.made(orders);
+  const presumed = async () => (await eventsIn(it.client)).filter((line) => line.startsWith("PresumedOurs"));
+  await expect.poll(presumed, { timeout: 10_000 }).toEqual([expect.stringContaining("bucket orders")]);
 });
 
 test("a new thing that shows, and is then missed, is not made twice", async () => {

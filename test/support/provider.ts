@@ -86,7 +86,10 @@ export async function startProvider(foundBy, options = {}) {
     const answer = await reply.json();
     if (reply.ok || (reply.status === 404 && method === "GET")) return reply.ok ? answer : undefined;
     if (reply.status === 422) throw new TerminalError("the provider refuses that");
-    throw Object.assign(new Error(`HTTP ${reply.status}`), { retryAfter: reply.headers.get("retry-after") });
+    throw Object.assign(new Error(`HTTP ${reply.status}`), {
+      status: reply.status,
+      retryAfter: reply.headers.get("retry-after"),
+    });
   }
   const Bucket = defineExternal({
     name: "bucket",

@@ -53,7 +53,10 @@ export interface ExternalOptions<Want, State, Deps, Name extends string> extends
   readonly key: (want: Want) => string;
   /** It only reads. Undefined means that the thing does not exist, so throw if that is unknown. */
   readonly find: (call: ExternalCall<Deps>) => MaybePromise<Found<State> | undefined>;
-  /** Throw a `TerminalError` only if nothing was made. Of an object that it returns, only `id` is used. */
+  /**
+   * Throw a `TerminalError` only if nothing was made. Of an object that it returns, only `id` is used.
+   * Under `foundBy: "key"` it must fail if the thing exists, with the status 409 or the words "already exists".
+   */
   readonly create: (
     want: Want,
     call: ExternalCall<Deps>,

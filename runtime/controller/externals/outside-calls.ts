@@ -5,6 +5,7 @@ import { keyOf } from "../../resource/metadata.js";
 import { Postponed } from "../define/early-exits.js";
 import type { ExternalCall, ExternalDefinition } from "../define/external.js";
 import { describeThing, type Thing } from "../records/things.js";
+import { saysAlreadyExists } from "./already-exists.js";
 import type { ExternalsRun, OutsideVerb } from "./contract.js";
 import type { ControllerExternals } from "./controller-externals.js";
 import { pauseAskedBy } from "./retry-after.js";
@@ -95,7 +96,9 @@ export class OutsideCalls {
     }
     const isRefused = isTerminal(cause);
     if (verb === "find" && !isRefused) this.#controller.findFailed(thing, keyOf(object.metadata), clock.elapsedMs());
-    const is = isRefused ? "refused" : "failed";
+    // Otherwise the thing that has the name would pass for the result of this create.
+    const isNameTaken = verb === "create" && external.foundBy === "key" && saysAlreadyExists(cause);
+    const is = isRefused || isNameTaken ? "refused" : "failed";
     if (message === whole) return { is, error: coveringCause(new Error(message, { cause })) };
     // The log would print the cause.
     const reason = findCause<TerminalError>(cause, "TerminalError")?.reason;

@@ -165,6 +165,7 @@ export class OutsideThing {
       const shownAtMs = isNew ? this.#parts.run.ownClient.clock.now() : undefined;
       const seen = { ...this.#recorded, stage: "seen", id: look.found.id ?? id, accepted: undefined } as const;
       await (stage === "seen" ? this.record(seen) : this.recordAsFound({ ...seen, shownAtMs }));
+      if (stage === "sent" && external.foundBy === "key" && look.found.mark === undefined) this.#reportPresumed();
       return look;
     }
     if (!look) await this.record({ ...this.#recorded, accepted: undefined });
@@ -179,6 +180,14 @@ export class OutsideThing {
       await this.record({ ...this.#recorded, stage: "vanished" });
     }
     return look ?? { is: "vanished" };
+  }
+
+  #reportPresumed(): void {
+    const ask = 'If someone else made it meanwhile, ensure it with { onDelete: "keep" }';
+    this.#parts.run.warn(
+      "PresumedOurs",
+      `${this.name} appeared after a create of unknown result, and counts as ours. ${ask}`,
+    );
   }
 
   /** The thing must be listed, and its key claimed. */

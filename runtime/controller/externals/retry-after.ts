@@ -1,8 +1,7 @@
-import { isError } from "../../core/errors.js";
+import { causeChain } from "../../core/errors.js";
 
 const MIN_PAUSE_MS = 100;
 const MAX_PAUSE_MS = 3_600_000;
-const MAX_CAUSES = 32;
 
 function pauseIn(error: Error, nowMs: number): number {
   const { retryAfterMs, retryAfter } = error as { retryAfterMs?: unknown; retryAfter?: unknown };
@@ -14,7 +13,7 @@ function pauseIn(error: Error, nowMs: number): number {
 
 /** The pause that an error or one of its causes asks for, by `retryAfterMs` or by the header's value in `retryAfter`. */
 export function pauseAskedBy(thrown: unknown, nowMs: number): number | undefined {
-  for (let depth = 0, error = thrown; isError(error) && depth < MAX_CAUSES; depth++, error = error.cause) {
+  for (const error of causeChain(thrown)) {
     const pauseMs = pauseIn(error, nowMs);
     if (!Number.isNaN(pauseMs)) return Math.min(Math.max(pauseMs, MIN_PAUSE_MS), MAX_PAUSE_MS);
   }

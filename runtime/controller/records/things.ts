@@ -47,6 +47,15 @@ export function describeThing({ external, key }: Pick<Thing, "external" | "key">
   return `${external} ${key}`;
 }
 
+/** For a person who has to find it. */
+export function describeWithId(thing: Thing): string {
+  return thing.id ? `${describeThing(thing)} (${thing.id})` : describeThing(thing);
+}
+
+export function mayExist({ stage }: Thing): boolean {
+  return stage !== "wanted";
+}
+
 /** It names one create, so an annotation that is left behind says nothing of the next. */
 export function forgetTokenOf({ mark, attempt }: Thing): string {
   return digest([mark, attempt], 8);
