@@ -51,6 +51,7 @@ export class Leadership {
         namespace: this.#options.namespace ?? this.#client.namespace,
         retryPeriodMs: elector.timing.retryPeriodMs,
         drainMs: this.#options.gracePeriodMs,
+        mayForward: this.#runner.definition.setup !== undefined,
         restate: () => elector.renewSoon(),
       });
     }

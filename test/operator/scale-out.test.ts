@@ -215,6 +215,14 @@ test("enqueue loses nothing in a flood, or when its replica crashes", async () =
   await expect.poll(() => runs).toContain(names[0]);
 });
 
+test("the first enqueue of a replica is not lost if that crashes at once", async () => {
+  const leaderElection = { retryPeriodMs: 150, renewDeadlineMs: 2500, leaseDurationMs: 3000 };
+  const { sender, runs, names } = await enqueuers({ leaderElection });
+  sender.enqueue(names[0]);
+  sender.crash();
+  await expect.poll(() => runs, { timeout: 15_000 }).toContain(names[0]);
+});
+
 /** A replica that follows a label. Its requests wait for as long as `gate.holds` them. */
 async function selecting() {
   const [home, one, two] = await times(3, () => freshNamespace());

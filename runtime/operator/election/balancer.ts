@@ -32,6 +32,8 @@ export interface BalancerParts {
   readonly retryPeriodMs: number;
   /** How long a bucket's runs may take to finish. After that the bucket stays, and another is tried. */
   readonly drainMs: number;
+  /** Whether the controller has a `setup`, which alone gets `enqueue`. */
+  readonly mayForward: boolean;
   /** Resolves once a renewal has stored the annotations as they are now. */
   readonly restate: () => Promise<void>;
 }
@@ -51,7 +53,7 @@ export class Balancer {
 
   constructor(parts: BalancerParts) {
     this.#parts = parts;
-    this.#sent = new SentKeys(randomUUID());
+    this.#sent = new SentKeys(randomUUID(), parts.mayForward);
   }
 
   get annotations(): StringMap {
@@ -65,10 +67,7 @@ export class Balancer {
 
   /** Has the replica that holds this resource run it. The key goes with the next renewal. */
   forward(key: string): void {
-    const { client, restate } = this.#parts;
-    // The others make up for a replica that dies only if they know that it forwards.
-    if (!this.#sent.hasSent) void restate();
-    this.#sent.add(key, client.clock.elapsedMs());
+    this.#sent.add(key, this.#parts.client.clock.elapsedMs());
   }
 
   /** Call it when nothing more can be forwarded, and before the Lease is released. */

@@ -25,6 +25,7 @@ interface Statement {
 
 export class SentKeys {
   readonly #sender: string;
+  readonly #maySend: boolean;
   /** Oldest first. */
   readonly #keys = new Map<string, { readonly number: number; readonly atMs: number }>();
   #count = 0;
@@ -32,18 +33,16 @@ export class SentKeys {
   #characters = 0;
   #isClosed = false;
 
-  constructor(sender: string) {
+  /** One that may send says so from its first Lease on, as it may die before it has stored its first key. */
+  constructor(sender: string, maySend: boolean) {
     this.#sender = sender;
-  }
-
-  get hasSent(): boolean {
-    return this.#count > 0;
+    this.#maySend = maySend;
   }
 
   get annotation(): StringMap {
     const keys = [...this.#keys].map(([key, { number }]) => [key, number] as const);
     const statement: Statement = { sender: this.#sender, keys, dropped: this.#dropped, isLast: this.#isClosed };
-    return { [ENQUEUED]: this.hasSent ? JSON.stringify(statement) : "" };
+    return { [ENQUEUED]: this.#maySend ? JSON.stringify(statement) : "" };
   }
 
   add(key: string, nowMs: number): void {
