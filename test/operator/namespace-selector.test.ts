@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { freshNamespace, unique } from "../support/cluster.js";
 import { Widget } from "../support/kinds.js";
 import { eventsIn, merge, operate } from "../support/operators.js";
+import { startProvider } from "../support/provider.js";
 
 const a = { name: "a" };
 
@@ -21,6 +22,7 @@ async function setUp(more) {
   for (const { client } of [one, two]) await client.create(Widget, { metadata: a, spec: { text: "1" } });
   const start = () => operate(home.endpoint, Widget, definition, { namespaces: undefined, namespaceSelector: key });
   return {
+    home,
     one,
     two,
     label,
@@ -66,6 +68,33 @@ test("a namespace that left while no operator ran is reported", async () => {
   await start();
   await expect.poll(() => eventsIn(one.client)).toEqual([expect.stringContaining("outside namespaceSelector")]);
 });
+
+test.each(["running", "stopped"])(
+  "a namespace that left and is deleted leaves no record, with the operator %s",
+  async (state) => {
+    const { provider, Bucket } = await startProvider("key");
+    const reconcile = async ({ metadata }, ctx) => void (await ctx.ensure(Bucket, { name: metadata.namespace }));
+    const { home, one, two, label, start } = await setUp({ externals: [Bucket], reconcile });
+    const kept = async () => JSON.stringify((await home.client.list(ConfigMap, { namespace: home.namespace })).items);
+    await Promise.all([label(one, "yes"), label(two, "yes")]);
+    let running = await start();
+    await expect.poll(() => running.reports.filter(({ reachedEnd }) => reachedEnd).length).toBeGreaterThan(1);
+    await expect.poll(() => provider.names).toHaveLength(2);
+    await Promise.all([label(one, null), label(two, null)]);
+    await expect.poll(() => watched(running.operator)).toEqual([]);
+    if (state === "stopped") await running.operator.stop();
+    for (const { client } of [one, two]) {
+      await merge(client, Widget, "a", { metadata: { finalizers: null } });
+      await client.delete(Widget, a);
+    }
+    await home.client.delete(Namespace, { name: one.namespace });
+    if (state === "stopped") running = await start();
+    await expect.poll(kept, { timeout: 20_000 }).not.toContain(one.namespace);
+    expect(await kept()).toContain(two.namespace);
+    expect(running.logger.lines.join()).toMatch(new RegExp(`were not deleted.*bucket ${one.namespace}`));
+    expect(provider.names).toHaveLength(2);
+  },
+);
 
 test("a list of all namespaces follows them, and is never turned away by one that is joining", async () => {
   const seen = [];

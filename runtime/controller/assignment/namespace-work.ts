@@ -7,9 +7,11 @@ import { pause } from "../../core/clock.js";
 import { describe, keyOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer, ourFinalizersOn } from "../define/definition.js";
+import type { RecordStore } from "../records/record-store.js";
 import type { RunEnvironment } from "../run/run.js";
 import type { Triggers } from "../tracking/triggers.js";
 import type { Handover, Part } from "./handover.js";
+import type { LeftRecords } from "./left-records.js";
 
 const MAX_NAMED = 10;
 const MAX_EVENTS = 100;
@@ -46,10 +48,13 @@ export interface NamespaceWorkParts {
   readonly handover: Handover;
   readonly resources: KindCache;
   readonly triggers: Triggers;
+  readonly store: RecordStore;
+  readonly leftRecords: LeftRecords;
   readonly signal: AbortSignal;
 }
 
-export function namespaceWork({ env, handover, resources, triggers, signal }: NamespaceWorkParts): NamespaceListener {
+export function namespaceWork(parts: NamespaceWorkParts): NamespaceListener {
+  const { env, handover, resources, triggers, store, leftRecords, signal } = parts;
   return {
     joined(namespaces) {
       triggers.namespacesChanged("a namespace has joined");
@@ -66,6 +71,7 @@ export function namespaceWork({ env, handover, resources, triggers, signal }: Na
           env,
           resources.all().filter((it) => part(it.metadata) && holdsOurFinalizer(env.definition, it)),
         );
+        leftRecords.add(store.keysWhere(({ resource }) => part(resource)));
         handover.forget(part);
         triggers.namespacesChanged("a namespace has left");
       };

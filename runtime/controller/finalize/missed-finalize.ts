@@ -8,25 +8,23 @@ import { describe, refOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../run-launcher.js";
-import { type Entries, entriesFor, type StoredRecord, type Subject } from "../records/format.js";
+import { type Entries, entriesFor, mayPrecedeResource, type StoredRecord, type Subject } from "../records/format.js";
 import { describeInventory } from "../records/inventory.js";
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/resource-record.js";
 import { type State, wholeOf } from "../records/resource-snapshot.js";
-import { describeThing } from "../records/things.js";
 import { finalizeLastState } from "../run/perform-run.js";
 import { Run, type RunEnvironment } from "../run/run.js";
 import { reportRefusal } from "../run/status.js";
 import type { PendingFinalization } from "../tracking/pending-finalizations.js";
 import { ResourceState } from "../tracking/resource-state.js";
 import type { Tracking } from "../tracking/triggers.js";
+import { dropRecord } from "./drop-record.js";
 import { type FinalizeRecords, passesFilter } from "./finalize-records.js";
 import { reportLeftSelector } from "./outside-selector.js";
 
 /** How long `finalize` is retried where no record lets a person end that. A waiting resource is retried this often. */
 const PATIENCE_MS = 60_000;
-/** A restore may bring a record back long before its resource. */
-const RESTORE_WAIT_MS = 24 * 3_600_000;
 
 export interface MissedFinalizeParts {
   readonly env: RunEnvironment;
@@ -151,17 +149,15 @@ export class MissedFinalize {
     if (live && record.wasRestored && !works(live.metadata)) return this.#leaveToItsReplica(key, record);
     const { finalize } = record.entries;
     if (record.wasRestored) {
-      if (!live && client.clock.now() < Date.parse(record.configMap.creationTimestamp) + RESTORE_WAIT_MS) {
-        return LEFT_ALONE;
-      }
+      if (!live && mayPrecedeResource(record, client.clock.now())) return LEFT_ALONE;
       if (finalize?.owed === "now") this.#reportGivingUp(finalize.state.object, "its record is from a backup");
-      await (live ? store.of(live.metadata).change((entries) => entries) : this.#remove(record));
+      await (live ? store.of(live.metadata).change((entries) => entries) : dropRecord(env, store, record));
       return SETTLED;
     }
     if (!finalize || env.definition.finalize === undefined) {
       if (finalize) this.#reportGivingUp(finalize.state.object, "the controller no longer has a finalize");
       else this.#reportIfNeverFinalized(record.entries);
-      await this.#remove(record);
+      await dropRecord(env, store, record);
       return SETTLED;
     }
 
@@ -199,27 +195,6 @@ export class MissedFinalize {
     }
     if (entries.finalize?.owed === "now") await this.#holdSuccessor(key, new Error("another replica has it"));
     return { is: "result", result: Requeue };
-  }
-
-  /** Its resource has gone, and nothing shows that anyone wanted its outside things to go too. */
-  async #remove(record: StoredRecord): Promise<void> {
-    const { env, store } = this.#parts;
-    const left = record.entries.externals?.things.filter(({ stage }) => stage !== "wanted") ?? [];
-    if (left.length > 0) {
-      env.logger.error(
-        "A resource has gone, and its outside things were not deleted. Delete them by hand, or adopt them",
-        {
-          object: describe(env.definition.kind, record.resource),
-          things: left.map((thing) => [describeThing(thing), thing.id && `(${thing.id})`].join(" ").trim()).join(", "),
-        },
-      );
-    }
-    const children = describeInventory(record.entries.inventory);
-    if (children.length > 0) {
-      const fields = { object: describe(env.definition.kind, record.resource), children: children.join(", ") };
-      env.logger.error("A resource has gone without deleting its children. Delete those that are left by hand", fields);
-    }
-    await store.remove(record);
   }
 
   /** One that is recorded is never given up. Any other is retried for `leftMs`. */

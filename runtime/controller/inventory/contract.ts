@@ -10,6 +10,7 @@ import type { DeclaringParent } from "../children/children.js";
 import type { ChildOptions } from "../define/context-types.js";
 import type { ApplyAllOptions, PruneOptions, Rights } from "../define/dynamic-kinds.js";
 import type { ClusterOptions } from "../define/remote.js";
+import type { Subject } from "../records/format.js";
 import type { Dependencies } from "../tracking/dependencies.js";
 import type { WatchedKind } from "../tracking/watched-kind.js";
 
@@ -75,6 +76,8 @@ export interface RunInventory {
 /** One controller's. */
 export interface Inventories {
   of(run: InventoryRun): RunInventory;
+  /** Lets go of what lies beside a resource that has gone. Runs that store nothing have no need of it. */
+  resourceGone?(resource: Subject): Promise<void>;
   /** What postponed runs are waiting for. For tests. */
   pending(): string[];
 }

@@ -2,23 +2,33 @@
 // never taken for a resource that has none of them.
 // Race: the garbage collector removes the finalizer `orphan` at once, so the operator may never see it. It also takes the
 // owner reference off every dependent, and that lasts. So such a resource has one empty dependent, which tells.
-import type { Client } from "../../client/client.js";
+// A foreground delete, the delete of its namespace or a person would remove that dependent, so a finalizer holds it.
+import { type Client, unlessNotFound } from "../../client/client.js";
 import { digest } from "../../core/json.js";
 import { ControllerRevision } from "../../resource/kinds.generated.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
+import type { Subject } from "../records/format.js";
 
 export const MARKER_PREFIX = "kubewright-marker-";
 const MARKER_OF = "kubewright.dev/marker-of";
+const FINALIZER = "kubewright.dev/marker";
 
-export type MarkerState = "absent" | "owned" | "orphaned";
+/** `released`: it is owned, and has no finalizer. `anothers`: it is that of an earlier resource of this name. */
+export type MarkerState = "absent" | "anothers" | "owned" | "released" | "orphaned";
+
+type Marked = Pick<StoredObject, "apiVersion" | "kind"> & { readonly metadata: Subject };
+
+export function isMissing(state: MarkerState | undefined): boolean {
+  return state === "absent" || state === "anothers";
+}
 
 export class OrphanMarker {
   readonly #client: Client;
-  readonly #resource: StoredObject;
+  readonly #resource: Marked;
   readonly #ref: ObjectRef;
 
   /** That of a cluster-scoped resource lies in `recordsNamespace`. */
-  constructor(client: Client, controller: string, resource: StoredObject, recordsNamespace: string) {
+  constructor(client: Client, controller: string, resource: Marked, recordsNamespace: string) {
     const { name, namespace = recordsNamespace } = resource.metadata;
     this.#client = client;
     this.#resource = resource;
@@ -28,8 +38,10 @@ export class OrphanMarker {
   async read(): Promise<MarkerState> {
     const marker = await this.#client.get(ControllerRevision, this.#ref);
     const { uid } = this.#resource.metadata;
-    if (marker?.metadata.annotations?.[MARKER_OF] !== uid) return "absent";
-    return marker.metadata.ownerReferences?.some((owner) => owner.uid === uid) ? "owned" : "orphaned";
+    if (!marker) return "absent";
+    if (marker.metadata.annotations?.[MARKER_OF] !== uid) return "anothers";
+    if (!marker.metadata.ownerReferences?.some((owner) => owner.uid === uid)) return "orphaned";
+    return marker.metadata.finalizers?.includes(FINALIZER) ? "owned" : "released";
   }
 
   /** It takes the place of an earlier resource's. */
@@ -39,12 +51,19 @@ export class OrphanMarker {
     const marks = { annotations: { [MARKER_OF]: uid }, ownerReferences: [{ apiVersion, kind, name, uid }] };
     await this.#client.apply(
       ControllerRevision,
-      { metadata: { ...this.#ref, ...marks }, revision: 1, data: {} },
+      { metadata: { ...this.#ref, ...marks, finalizers: [FINALIZER] }, revision: 1, data: {} },
       { force: true },
     );
   }
 
+  /** The garbage collector can then delete it with its resource. */
+  async release(): Promise<void> {
+    const body = { metadata: { "$deleteFromPrimitiveList/finalizers": [FINALIZER] } };
+    await this.#client.patch(ControllerRevision, this.#ref, { type: "strategic", body }).catch(unlessNotFound);
+  }
+
   async delete(): Promise<void> {
+    await this.release();
     await this.#client.delete(ControllerRevision, this.#ref);
   }
 }

@@ -9,7 +9,7 @@ import type { Kind } from "../../resource/kind.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { assertResourceUnchanged, deleting, readResource } from "../children/resource-unchanged.js";
 import { MAX_ATTEMPTS } from "../children/run-for-children.js";
-import { Superseded } from "../define/early-exits.js";
+import { Superseded, Waiting } from "../define/early-exits.js";
 import { asksToForget, forgetCommand } from "../records/annotations.js";
 import { describeChildKey, type ListedChild, parseChildKey } from "../records/inventory.js";
 import type { ClusterChildren } from "./cluster-children.js";
@@ -21,8 +21,13 @@ const UNWATCHED_POLL_MS = 5000;
 /** These can stay for a while though they have no finalizer. */
 const SLOW_TO_GO = [CRD, NAMESPACE, "/Pod"];
 
-/** `cascades` holds the kinds that may go with all that is in them. */
-export type Occasion = { readonly is: "prune" } | { readonly is: "finalize"; readonly cascades: readonly string[] };
+/**
+ * - `cascades` holds the kinds that may go with all that is in them.
+ * - `mayBeOrphaning` says that no marker tells how the resource was deleted.
+ */
+export type Occasion =
+  | { readonly is: "prune" }
+  | { readonly is: "finalize"; readonly cascades: readonly string[]; readonly mayBeOrphaning: boolean };
 
 export class Removal {
   readonly #children: ClusterChildren;
@@ -115,6 +120,11 @@ export class Removal {
       if (deletionTimestamp) return "held";
       if (this.#occasion.is === "prune") {
         assertResourceUnchanged(run, run.cluster.resources.peek(run.object.metadata), deleting(kind, live));
+      }
+      if (this.#occasion.is === "finalize" && this.#occasion.mayBeOrphaning && !children.isReferenced(key)) {
+        if (!(await this.#isStillThere(kind, key))) return "over";
+        const why = "the resource's marker is gone, so its delete may have been one with --cascade=orphan";
+        throw new Waiting("MarkerLost", `${why}. Delete it by hand if it should go`);
       }
       try {
         await children.writerFor(listed).delete(kind, ref, { preconditions: { uid, resourceVersion } });

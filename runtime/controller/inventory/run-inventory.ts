@@ -16,7 +16,7 @@ import { ApplyAll } from "./apply-all.js";
 import { ClusterChildren } from "./cluster-children.js";
 import type { InventoryRun, RunInventory, Target } from "./contract.js";
 import { readManifests } from "./manifests.js";
-import type { OrphanMarker } from "./orphan-marker.js";
+import { isMissing, type OrphanMarker } from "./orphan-marker.js";
 import type { InventoryAccess, Remotes, RunRemote } from "./remote-contract.js";
 import { removeRemoteChildren } from "./remote-removal.js";
 import { type Occasion, Removal } from "./remove-children.js";
@@ -127,10 +127,12 @@ export class Inventory implements RunInventory, InventoryAccess {
       return declared === true || ![CRD, NAMESPACE].includes(groupKind) || cascades.includes(groupKind);
     };
     const home = this.#home;
+    const neededMarker = this.#needsMarker();
     await this.tracked(async () => {
       const keys = home.unwanted().filter((key) => mayGo(key, home.listed.all[key] as ListedChild));
       await new Removal(home, { is: "prune" }).remove(keys);
       if (this.#remote) await removeRemoteChildren(this.run, this.#remote, { is: "prune" }, mayGo);
+      if (neededMarker && !this.#needsMarker()) await this.#releaseMarker();
     });
   }
 
@@ -146,19 +148,23 @@ export class Inventory implements RunInventory, InventoryAccess {
     if (isOrphaning || asksToAbandon(run.object)) {
       await this.#spareAll();
       // The garbage collector has yet to get to it, or never will.
-      return isOrphaning ? marker?.delete() : undefined;
+      return isOrphaning ? marker?.delete() : marker?.release();
     }
     const { inventory } = run.record.known();
     const wayOut = `To let the resource go and leave its children, run: ${abandonCommand(run)}`;
     if (!inventory) {
-      if (markerState !== "owned") return;
+      if (!marker || markerState === "absent") return;
+      if (markerState === "anothers") return marker.release();
       return run.notReady(
         "RecordLost",
         `The record of its children is lost. Restore it, or delete them by hand. ${wayOut}`,
       );
     }
     try {
-      await this.#deleteListed({ is: "finalize", cascades: inventory.cascades ?? [] }, wayOut);
+      const mayBeOrphaning = isMissing(markerState);
+      await this.#deleteListed({ is: "finalize", cascades: inventory.cascades ?? [], mayBeOrphaning }, wayOut);
+      const mayBeHeld = markerState === "owned" || markerState === "anothers";
+      if (mayBeHeld && !this.#needsMarker()) await this.#releaseMarker();
     } catch (cause) {
       const message = `${explainError(cause)}. ${wayOut}`;
       const waiting = findCause<Waiting>(cause, "Waiting");
@@ -175,6 +181,20 @@ export class Inventory implements RunInventory, InventoryAccess {
     if (left === undefined) return new Removal(this.#home, occasion).remove(Object.keys(this.#home.listed.all));
     const why = this.#remote ? "are being deleted" : "cannot be deleted, as the controller no longer declares remote";
     run.notReady("ChildTerminating", `Its children in a second cluster ${why}. ${wayOut}`);
+  }
+
+  #needsMarker(): boolean {
+    const clusters = Object.entries(this.run.record.known().inventory?.clusters ?? {});
+    return clusters.some(([id, { children }]) =>
+      Object.keys(children).some((key) => id !== HOME || !this.#home.isReferenced(key)),
+    );
+  }
+
+  async #releaseMarker(): Promise<void> {
+    const { run, marker, marked } = this.#parts;
+    marked.delete(run.applied);
+    this.#marking = undefined;
+    await marker?.release();
   }
 
   #secondClusters(): string[] {
@@ -206,8 +226,8 @@ export class Inventory implements RunInventory, InventoryAccess {
     const { run, marker, marked } = this.#parts;
     if (!marker || marked.has(run.applied)) return undefined;
     this.#marking ??= marker.read().then(async (state) => {
-      if (state === "absent") await marker.write();
-      else this.#reportIfRecordLost();
+      if (!isMissing(state)) this.#reportIfRecordLost();
+      if (isMissing(state) || state === "released") await marker.write();
       marked.add(run.applied);
     });
     return this.#marking;

@@ -7,7 +7,7 @@ import type { Definition } from "../define/definition.js";
 import { HOME } from "../records/inventory.js";
 import type { Triggers } from "../tracking/triggers.js";
 import type { Inventories, InventoryRun, Target } from "./contract.js";
-import { OrphanMarker } from "./orphan-marker.js";
+import { isMissing, OrphanMarker } from "./orphan-marker.js";
 import type { Remotes } from "./remote-contract.js";
 import { Inventory } from "./run-inventory.js";
 import { WatchRegistry } from "./watch-registry.js";
@@ -67,6 +67,11 @@ export function startInventories(host: InventoryHost, remotes: Remotes | undefin
       const home = preferringDeclared(run, registry.targetFor(run, run.cluster.client, run.scope.signal));
       const marker = new OrphanMarker(client, definition.name, run.object, recordsNamespace);
       return new Inventory({ run, home, marker, marked, remotes });
+    },
+    async resourceGone(metadata) {
+      const { apiVersion, kind } = definition.kind;
+      const marker = new OrphanMarker(client, definition.name, { apiVersion, kind, metadata }, recordsNamespace);
+      if (!isMissing(await marker.read())) await marker.delete();
     },
     pending: () => [...registry.pending(), ...(remotes?.pending() ?? [])],
   };

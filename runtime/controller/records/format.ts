@@ -24,6 +24,7 @@ const FORMAT = "v1";
 const DATA_KEY = "record.json";
 /** The server stamps a create's two times a moment apart, with admission in between. */
 const STAMP_SLACK_MS = 60_000;
+const RESTORE_WAIT_MS = 24 * 3_600_000;
 
 /** What the runtime must remember of one resource. A record with no entry is deleted. */
 export interface Entries extends ChildEntries {
@@ -128,6 +129,11 @@ function parse(text = ""): Content | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** A restore may bring a record back long before its resource. */
+export function mayPrecedeResource({ wasRestored, configMap }: StoredRecord, nowMs: number): boolean {
+  return wasRestored && nowMs < Date.parse(configMap.creationTimestamp) + RESTORE_WAIT_MS;
 }
 
 /** Whether the record holds work that only the operator can finish. */

@@ -48,21 +48,21 @@ export class RecordStore implements Records {
 
   /** Lists the records of the resources that `isServed` accepts, and gives their keys. */
   async load(isServed: (resource: Subject) => boolean, signal?: AbortSignal): Promise<string[]> {
-    const source = { namespace: this.#namespace, labelSelector: recordSelector(this.#definition), signal };
     // Other replicas' records are dropped as they arrive. Whose a restored one is depends on a resource that may yet come.
-    const listing = listAllPages(this.#client, ConfigMap, source, (item) => {
-      const record = this.#decodeOrReport(item);
-      return record && (record.wasRestored || isServed(record.resource)) ? record : undefined;
-    });
-    const { items } = await listing.catch(this.#explain);
-    return items.flatMap((record) => {
-      if (!record || !isServed(record.resource)) return [];
+    const records = await this.#list((it) => (it.wasRestored || isServed(it.resource) ? [it] : []), signal);
+    return records.flatMap((record) => {
+      if (!isServed(record.resource)) return [];
       const key = keyOf(record.resource);
       const known = this.#known.get(key);
       if (!known) this.#known.set(key, record);
       else if (known.configMap.resourceVersion !== record.configMap.resourceVersion) this.#outdated.add(key);
       return key;
     });
+  }
+
+  /** The keys of the server's records that pass the test. Nothing is remembered of them. */
+  listKeys(test: (record: StoredRecord) => boolean, signal: AbortSignal): Promise<string[]> {
+    return this.#list((record) => (test(record) ? [keyOf(record.resource)] : []), signal);
   }
 
   /** The record under this key as last read or written, of whichever resource of that name. */
@@ -126,6 +126,15 @@ export class RecordStore implements Records {
   /** The command by which a person drops what is owed to this resource. */
   deleteCommand(ref: ObjectRef): string {
     return `kubectl delete configmap -n ${this.#namespace} ${recordName(this.#definition, ref)}`;
+  }
+
+  async #list<T>(pick: (record: StoredRecord) => T[], signal: AbortSignal | undefined): Promise<T[]> {
+    const source = { namespace: this.#namespace, labelSelector: recordSelector(this.#definition), signal };
+    const listing = listAllPages(this.#client, ConfigMap, source, (item) => {
+      const record = this.#decodeOrReport(item);
+      return record ? pick(record) : [];
+    });
+    return (await listing.catch(this.#explain)).items.flat();
   }
 
   async #change(resource: Subject, edit: (entries: Entries) => Entries): Promise<void> {

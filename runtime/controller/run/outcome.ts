@@ -19,6 +19,8 @@ export type Outcome = {
   readonly finished: boolean;
   /** Whether it ended by a throw, its own or that of a call on `ctx`. */
   readonly threw: boolean;
+  /** What a postponed run waits for. */
+  readonly postponed?: string;
 } & (
   | { readonly is: "result"; readonly result: Result; readonly statusIsBestEffort: boolean }
   | { readonly is: "failure"; readonly error: unknown; readonly reason: string }
@@ -88,7 +90,7 @@ export function outcomeOfThrow(phase: Phase, error: unknown, { aborted }: { read
     return { ...finishedWith(phase, Done, { reason: waiting.reason, message: waiting.message }), threw: true };
   }
   const postponed = findCause<Postponed>(error, "Postponed");
-  if (postponed) return { ...INTERRUPTED, result: requeueAfter(postponed.delayMs) };
+  if (postponed) return { ...INTERRUPTED, result: requeueAfter(postponed.delayMs), postponed: postponed.message };
   if (findCause(error, "Superseded") || isShutdown(error, { aborted })) return INTERRUPTED;
   // A subclass may have a `reason` of its own, in free text.
   const given = findCause<TerminalError>(error, "TerminalError")?.reason;

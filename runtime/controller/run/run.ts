@@ -39,7 +39,7 @@ export interface RunEnvironment {
   /** Undefined for a controller that has none. */
   readonly externals: ((run: ExternalsRun) => RunExternals) | undefined;
   /** Undefined for a controller that has none. */
-  readonly inventories?: Pick<Inventories, "of"> | undefined;
+  readonly inventories?: Omit<Inventories, "pending"> | undefined;
   readonly logger: Logger;
   /** Only tells the user's code. The client is what makes it so. */
   readonly dryRun?: boolean;
@@ -59,7 +59,7 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
   /** Only for the finalizer and the status, which are written before and after the user's code. */
   readonly ownClient: Client;
   #object: StoredObject;
-  #reachedEnd = false;
+  #outcome: Pick<Outcome, "threw" | "postponed"> | undefined;
   // Each of these is made on first use.
   #dependencies: Dependencies | undefined;
   #children: Children | undefined;
@@ -94,7 +94,11 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
   }
 
   get reachedEnd(): boolean {
-    return this.#reachedEnd;
+    return this.#outcome?.threw === false;
+  }
+
+  get postponed(): string | undefined {
+    return this.#outcome?.postponed;
   }
 
   get objectAsWritten(): StoredObject {
@@ -305,7 +309,7 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
   /** The user's code is done, or has been left behind. What it read is now what the resource depends on. */
   conclude(outcome: Outcome): void {
     this.scope.end(ENDED);
-    this.#reachedEnd = !outcome.threw;
+    this.#outcome = outcome;
     this.state.replaceDependencies(this.#dependencies, outcome);
     this.journal.concluded(outcome.readiness.is === "unready" ? outcome.readiness : undefined);
   }
