@@ -183,6 +183,7 @@ export class Launcher {
       result: ending.is === "result" ? ending.result : undefined,
       error: ending.is === "failure" ? ending.error : undefined,
       unready: run.journal.unready,
+      postponed: run.postponed,
       reachedEnd: run.reachedEnd,
       durationMs,
     };

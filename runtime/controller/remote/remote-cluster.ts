@@ -1,5 +1,5 @@
 // What `ctx.cluster` gives. It only forwards, to the same code that serves `ctx`.
-import { TerminalError } from "../../core/errors.js";
+import { coveringCause, explainError, findCause, TerminalError } from "../../core/errors.js";
 import { type Kind, kindId, type ObjectInit } from "../../resource/kind.js";
 import { keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import { compareText } from "../../core/json.js";
@@ -7,15 +7,28 @@ import type { ChildOptions, ContextListOptions, RemoteCluster } from "../define/
 import type { RemoteDefinition } from "../define/remote.js";
 import type { ClusterChildren } from "../inventory/cluster-children.js";
 import type { InventoryAccess } from "../inventory/remote-contract.js";
+import { isInterruption } from "../inventory/side-by-side.js";
 import { getObject, listObjects, type ReadingRun, requireObject } from "../run/reads.js";
 import { declaredKinds } from "../tracking/watched-kind.js";
 
 type AnyCluster = RemoteCluster<Kind, Kind, Kind, unknown>;
 
+/** A refusal would otherwise read as if it came from the resource's own cluster. */
+function namingCluster(secret: string, cause: unknown): unknown {
+  if (isInterruption(cause) || findCause(cause, "Waiting")) return cause;
+  const message = `In the cluster of ${secret}: ${explainError(cause)}`;
+  const terminal = findCause<TerminalError>(cause, "TerminalError");
+  return coveringCause(
+    terminal ? new TerminalError(message, { cause, reason: terminal.reason }) : new Error(message, { cause }),
+  );
+}
+
+/** `secret` describes the Secret that leads there. */
 export function remoteCluster(
   inventory: InventoryAccess,
   children: ClusterChildren,
   remote: RemoteDefinition,
+  secret: string,
 ): AnyCluster {
   const { run, target } = children;
   /** The compiler checks this. It holds for code that gets round it. */
@@ -48,11 +61,14 @@ export function remoteCluster(
     const ref = locate("reads", kind, given);
     return getObject(await reading(kind, ref.namespace), kind, ref);
   };
+  const failThere = (error: unknown): never => {
+    throw namingCluster(secret, error);
+  };
   const apply = async (kind: Kind, given: ObjectInit, options: ChildOptions = {}): Promise<StoredObject> => {
     const { name = run.object.metadata.name, namespace } = given.metadata ?? {};
     const placement = { kind, ref: locate("owns", kind, { name, namespace }), declared: true } as const;
     children.want(kind, placement.ref, "applied");
-    return children.apply(placement, await children.open(placement), given, options);
+    return children.apply(placement, await children.open(placement), given, options).catch(failThere);
   };
 
   return {
@@ -83,7 +99,7 @@ export function remoteCluster(
           if ("serviceAccount" in options) {
             throw new TerminalError("In a second cluster, the kubeconfig's rights apply. Leave out serviceAccount.");
           }
-          return inventory.applyAllIn(children, objects, remote.dynamicKinds, undefined, options);
+          return inventory.applyAllIn(children, objects, remote.dynamicKinds, undefined, options).catch(failThere);
         }),
       ),
     keep: (kind, ref) => children.want(kind, locate("owns", kind, ref), "kept"),

@@ -81,7 +81,7 @@ export class Remote implements RunRemote {
   cluster(options: ClusterOptions): Promise<unknown> {
     const source = sourceIn(this.#run, options);
     return getOrCreate(this.#asked, JSON.stringify(source), async () =>
-      remoteCluster(this.#inventory, await this.#open(source), this.#remote),
+      remoteCluster(this.#inventory, await this.#open(source), this.#remote, describe(Secret, source)),
     );
   }
 

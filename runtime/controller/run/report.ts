@@ -14,6 +14,8 @@ export interface RunReport {
   readonly result: Result | undefined;
   readonly error: unknown;
   readonly unready: Unready | undefined;
+  /** What the run waits for, if it ended early and left the status as it was. */
+  readonly postponed?: string | undefined;
   /** Whether the user's code returned, and was not ended by a throw or a wait. */
   readonly reachedEnd: boolean;
   readonly durationMs: number;

@@ -27,8 +27,9 @@ function roughly(ms: number): string {
   return `${Number((ms / size).toPrecision(3))} ${unit}`;
 }
 
-function outcome({ result, error, unready }: RunReport): string {
+function outcome({ result, error, unready, postponed }: RunReport): string {
   if (!result) return `FAILED: ${explainError(error)}`;
+  if (postponed) return `waits up to ${roughly(result.afterMs)}: ${postponed}`;
   const next = result.afterMs > 0 ? `again in ${roughly(result.afterMs)}` : result.requeue ? "requeued" : undefined;
   return [unready && `not ready: ${unready.message}`, next].filter(Boolean).join("; ") || "done";
 }
