@@ -28,6 +28,7 @@ export interface Hosting extends Omit<FaultInjectorHooks, "onCrash"> {
   readonly logger: Logger;
   readonly watchLagMs: number;
   readonly onRun: (report: RunReport) => void;
+  readonly onMarker: (path: string) => void;
   readonly confine: (object: StoredObject) => boolean;
 }
 
@@ -83,6 +84,10 @@ export class HostedOperator {
   constructor(hosting: Hosting) {
     this.#hosting = hosting;
     this.#instance = this.#begin();
+  }
+
+  get controllers(): readonly Controller[] {
+    return this.#hosting.controllers;
   }
 
   get injector(): FaultInjector {
@@ -178,8 +183,8 @@ export class HostedOperator {
     };
     const onWrite: FaultInjectorHooks["onWrite"] = (write, path, answer) => {
       const isElection = isElected && write.resource === "leases" && isOfElection(write.name, controllers);
-      const isRecord = write.namespace === recordsNamespace || write.name.startsWith(MARKER_PREFIX);
-      if (!isElection && !isRecord) this.#hosting.onWrite(write, path, answer);
+      if (write.name.startsWith(MARKER_PREFIX)) this.#hosting.onMarker(path);
+      else if (!isElection && write.namespace !== recordsNamespace) this.#hosting.onWrite(write, path, answer);
     };
     const injector = new FaultInjector({ ...this.#hosting, onWrite, onCrash });
     injector.watchLagMs = watchLagMs;

@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { Client } from "../runtime/client/client.js";
 import type { ApplyOptions, WriteOptions } from "../runtime/client/options.js";
 import { type Controller, type Definition, hasInventoryAtHome } from "../runtime/controller/define/definition.js";
-import { asksToAbandon } from "../runtime/controller/records/annotations.js";
 import { keepsRecords } from "../runtime/controller/records/resource-record.js";
 import type { RunReport } from "../runtime/controller/run/report.js";
 import { sharedAbortController } from "../runtime/core/async.js";
@@ -21,18 +20,23 @@ import {
   sharedClusterOnDemand,
   type TestCluster,
 } from "../tooling/control-plane/cluster.js";
-import { connectTo } from "../tooling/control-plane/endpoint.js";
+import { connectTo, kubeconfigFor } from "../tooling/control-plane/endpoint.js";
 import { HostedOperator } from "./hosted-operator.js";
 import type { ExecHandler } from "../tooling/control-plane/kubelet/exec-handler.js";
 import { PodSimulator, type PodState } from "../tooling/control-plane/pod-simulator.js";
 import { createSample } from "./samples.js";
-import { SecondCluster } from "./second-cluster.js";
 import { type Grant, grantAccess } from "../tooling/control-plane/service-account.js";
-import { clusterActivity, readAll, undelivered, unfinishedReplacements } from "./settling.js";
-import { type RecordedWrite, FaultInjector, type FaultInjectorHooks, REMOTE } from "./fault-injector.js";
+import { clusterActivity, undelivered, unfinishedReplacements } from "./settling.js";
+import { type RecordedWrite, FaultInjector, type FaultInjectorHooks } from "./fault-injector.js";
 import { untilNothingPending } from "../tooling/control-plane/wait.js";
+import {
+  deleteOutsideThings,
+  describeThingsLeft,
+  thingMakersIn,
+  thingsToDelete,
+} from "../tooling/control-plane/outside-things.js";
+import { type PerCluster, placeOf, SANDBOX_LABEL, WrittenObjects } from "./written-objects.js";
 
-const SANDBOX_LABEL = "kubewright.dev/sandbox";
 const DEFAULT_TIMEOUT_MS = 20_000;
 
 /** Options of `withSandbox`. */
@@ -43,7 +47,7 @@ export interface SandboxOptions {
   readonly pods?: PodState | undefined;
   /** Lets controllers read and write in all namespaces. Default: only if one of them has a cluster-scoped kind, or children outside its namespace. */
   readonly clusterWide?: boolean | undefined;
-  /** For `settle` and `waitFor`. Default: 20 s. */
+  /** For `settle`, `waitFor`, and the deletion of outside things at the end. Default: 20 s. */
   readonly timeoutMs?: number | undefined;
 }
 
@@ -51,6 +55,15 @@ interface HostOptions {
   /** Whether it works only while it holds its controllers' Leases. */
   readonly elected: boolean;
   readonly onWrite?: FaultInjectorHooks["onWrite"] | undefined;
+}
+
+/** A sandbox's share of the second control plane: a namespace of the same name, and what becomes of its pods. */
+interface SecondCluster {
+  readonly kubeconfig: string;
+  readonly admin: Client;
+  /** Its writes are tracked. */
+  readonly client: Client;
+  readonly pods: PodSimulator;
 }
 
 function reachesOut(definition: Definition): boolean {
@@ -88,12 +101,6 @@ export class Sandbox {
   readonly writes: RecordedWrite[] = [];
   /** What the controllers and webhooks have logged, one readable line each. */
   readonly logs: string[] = [];
-  /** @internal The latest version that a write gave to each object, by its path. */
-  readonly written = new Map<string, string | undefined>();
-  /** @internal The paths of the objects whose status a controller has written. */
-  readonly statusWritten = new Set<string>();
-  /** @internal The objects that have been asked to go without their children, by path. */
-  readonly sparing = new Map<string, StoredObject>();
   /** @internal */
   readonly operators: HostedOperator[] = [];
   /** @internal */
@@ -117,7 +124,9 @@ export class Sandbox {
   readonly #logger = loggerFrom((level, message, fields) =>
     this.logs.push(`${level} ${formatLine(message, { ...fields, reconcileID: undefined, requestID: undefined })}`),
   );
-  readonly #uids = new Set<string>();
+  readonly #written = new WrittenObjects(this.namespace);
+  /** The last controller of each name that has been started, if it has externals. */
+  readonly #withExternals = new Map<string, Controller>();
   #podState: PodState;
   #second: Promise<SecondCluster> | undefined;
 
@@ -133,6 +142,21 @@ export class Sandbox {
     this.pods = this.#podsIn(this.#admin, cluster);
   }
 
+  /** @internal */
+  get written(): WrittenObjects["versions"] {
+    return this.#written.versions;
+  }
+
+  /** @internal */
+  get statusWritten(): WrittenObjects["statusWritten"] {
+    return this.#written.statusWritten;
+  }
+
+  /** @internal */
+  get sparing(): WrittenObjects["sparing"] {
+    return this.#written.sparing;
+  }
+
   /**
    * Puts the kubeconfig of a second control plane in a Secret here, for `ctx.cluster`. Gives a client for that cluster,
    * which has a namespace of the same name as this one. The control plane starts on first use, and all tests share it.
@@ -146,8 +170,8 @@ export class Sandbox {
 
   /** @internal The client for the cluster of a path that `objects` has given. */
   async clientFor(path: string): Promise<Client> {
-    const second = await this.#second;
-    return second && path.startsWith(REMOTE) ? second.client : this.client;
+    const [client] = placeOf(path, { home: this.client, second: (await this.#second)?.client });
+    return client;
   }
 
   /**
@@ -189,10 +213,11 @@ export class Sandbox {
       definitions.some(keepsRecords) && this.#allowRecords(account, permissionsOf(definitions).own),
     ]);
     this.#grants.push(grant);
+    for (const it of controllers) if (it.definition.externals.length > 0) this.#withExternals.set(it.name, it);
     return new HostedOperator({
       controllers,
       // A cluster-wide operator sees every test's resources, and must touch only this one's.
-      confine: (object) => this.#owns(object),
+      confine: (object) => this.#written.owns(object),
       endpoint: { ...this.#cluster.endpoint, token: grant.token, namespace: this.namespace },
       namespaces,
       recordsNamespace: this.recordsNamespace,
@@ -206,12 +231,13 @@ export class Sandbox {
       onOutsideCall: (call, answer) => this.faults.onOutsideCall?.(call, answer),
       onSpared: (thing) => this.faults.onSpared?.(thing),
       onRun: (report) => this.#noteRun(report),
+      onMarker: (path) => this.#written.wroteMarker(path),
       onWrite: (write, path, answer) => {
         this.writes.push(write);
         if (write.resource.endsWith("/status") || Object.hasOwn(write.body ?? {}, "status")) {
-          this.statusWritten.add(path);
+          this.#written.wroteStatus(path);
         }
-        this.#track(write, path, answer);
+        this.#written.wrote(path, answer);
         onWrite?.(write, path, answer);
       },
     });
@@ -282,20 +308,12 @@ export class Sandbox {
   /** Asks for the deletion of every `kind` in this sandbox. */
   async deleteAll(kind: Kind): Promise<void> {
     const { items } = await this.client.list(kind);
-    for (const object of items) if (this.#owns(object)) await this.client.delete(kind, object.metadata);
+    for (const object of items) if (this.#written.owns(object)) await this.client.delete(kind, object.metadata);
   }
 
   /** @internal The objects that the test or its controllers have written and that still exist, by path. */
   async objects(): Promise<Map<string, StoredObject>> {
-    const paths = [...this.written.keys()];
-    const [here, there = []] = await Promise.all([
-      readAll(
-        this.#admin,
-        paths.filter((path) => !path.startsWith(REMOTE)),
-      ),
-      this.#second?.then((second) => second.objects(paths)),
-    ]);
-    return new Map([...here, ...there]);
+    return this.#written.read(await this.#admins());
   }
 
   /** @internal */
@@ -303,29 +321,20 @@ export class Sandbox {
     await this.#admin.create(Namespace, { metadata: { name: this.namespace } });
   }
 
-  /** @internal The namespace goes in the background. Finalizers are cleared, as their controller has stopped. */
+  /** @internal The namespace goes in the background. */
   async close(): Promise<void> {
+    // What a failure here leaves is named below.
+    await this.#deleteOutsideThings().catch(() => undefined);
     await Promise.all(this.operators.splice(0).map((hosted) => hosted.stop()));
     this.#closing.abort();
     const second = await this.#second?.catch(() => undefined);
     if (!second) this.#second = undefined;
     try {
+      await this.#reportThingsLeft();
       await Promise.all(this.#webhookStops.splice(0).map((stop) => stop()));
       await this.pods.close();
       await second?.pods.close();
-      for (const [key, { metadata }] of await this.objects()) {
-        const [admin, path] =
-          second && key.startsWith(REMOTE) ? [second.admin, key.slice(REMOTE.length)] : [this.#admin, key];
-        const send = (method: "PATCH" | "DELETE", type: string, body: object): Promise<unknown> =>
-          admin
-            .fetch({ method, path, headers: { "content-type": type }, body: JSON.stringify(body) })
-            .catch(() => undefined);
-        const ours = metadata.namespace === undefined && this.#owns({ metadata });
-        if (metadata.finalizers && (ours || this.#hasNamespace(metadata.namespace))) {
-          await send("PATCH", "application/merge-patch+json", { metadata: { finalizers: null } });
-        }
-        if (ours) await send("DELETE", "application/json", {});
-      }
+      await this.#written.remove(await this.#admins());
       await Promise.all(this.#grants.map((grant) => grant.revoke()));
       await this.#admin.delete(Namespace, { name: this.namespace });
       await second?.admin.delete(Namespace, { name: this.namespace });
@@ -334,21 +343,58 @@ export class Sandbox {
     }
   }
 
+  /** A controller that the test has stopped is started again, if there is a thing to delete. */
+  async #deleteOutsideThings(): Promise<void> {
+    const controllers = [...this.#withExternals.values()];
+    if (controllers.length === 0) return;
+    this.faults = {};
+    const running = new Set(this.operators.flatMap((hosted) => hosted.controllers.map(({ name }) => name)));
+    const stopped = controllers.filter(({ name }) => !running.has(name));
+    if (stopped.length > 0 && (await thingsToDelete(this.#admin, this.recordsNamespace)).length > 0) {
+      await this.run(...stopped);
+    }
+    await deleteOutsideThings({
+      admin: this.#admin,
+      recordsNamespace: this.recordsNamespace,
+      makers: thingMakersIn(controllers.map(({ definition }) => definition)),
+      timeoutMs: this.#timeoutMs,
+      owns: (resource) => this.#written.owns(resource),
+      isHopeless: async () => this.operators.some((it) => it.hasUnknownCreate) && (await this.#pending()).length === 0,
+    });
+  }
+
+  /** A throw would hide the test's own failure. */
+  async #reportThingsLeft(): Promise<void> {
+    const left = this.#withExternals.size > 0 ? await thingsToDelete(this.#admin, this.recordsNamespace) : [];
+    if (left.length > 0) console.warn(`kubewright: ${describeThingsLeft(left)}`);
+  }
+
+  async #admins(): Promise<PerCluster<Client>> {
+    return { home: this.#admin, second: (await this.#second)?.admin };
+  }
+
   async #openSecond(): Promise<SecondCluster> {
     const cluster = await secondClusterOnDemand(this.#ownCluster);
     const admin = connectTo({ ...cluster.endpoint, namespace: this.namespace });
     await admin.create(Namespace, { metadata: { name: this.namespace } });
     const client = this.#tracking(admin, { isRemote: true });
-    return new SecondCluster(cluster, { admin, client, pods: this.#podsIn(admin, cluster) });
+    return { kubeconfig: kubeconfigFor(cluster.endpoint), admin, client, pods: this.#podsIn(admin, cluster) };
   }
 
   #tracking(admin: Client, place: { readonly isRemote: boolean }): Client {
-    const send = new FaultInjector({ onWrite: this.#track }).wrap(admin.parts.connections.send, place);
+    const injector = new FaultInjector({ onWrite: (_write, path, answer) => this.#written.wrote(path, answer) });
+    const send = injector.wrap(admin.parts.connections.send, place);
     return new LabellingClient(admin.derive({}, { send }).parts);
   }
 
   #podsIn(admin: Client, cluster: ClusterHandle): PodSimulator {
-    return new PodSimulator(admin, cluster, this.#podState, (it) => this.#hasNamespace(it), this.#closing.signal);
+    return new PodSimulator(
+      admin,
+      cluster,
+      this.#podState,
+      (it) => this.#written.hasNamespace(it),
+      this.#closing.signal,
+    );
   }
 
   /** That namespace is left to go with the cluster, as deleting one is much work for the controller manager. */
@@ -357,36 +403,12 @@ export class Sandbox {
     await grantAccess(this.#admin, account, { watched, cluster: [], own: [], fallback: [] }, [this.recordsNamespace]);
   }
 
-  readonly #track: FaultInjectorHooks["onWrite"] = (_write, path, answer) => {
-    const { metadata } = answer;
-    const object = answer as StoredObject;
-    if (metadata && (metadata.finalizers?.includes("orphan") || asksToAbandon(object))) this.sparing.set(path, object);
-    this.written.set(path, metadata?.resourceVersion);
-    if (metadata?.uid) this.#uids.add(metadata.uid);
-  };
-
   #noteRun(report: RunReport): void {
     const { object, reachedEnd, unready, writes, outsideCalls } = report;
     const hasWritten = outsideCalls.length > 0 || writes.some(({ uid }) => uid !== object.metadata.uid);
     this.runCount++;
     this.hasDoneWork ||= reachedEnd && !object.metadata.deletionTimestamp && (!unready || hasWritten);
     this.onRun?.(report);
-  }
-
-  #hasNamespace(namespace: string | undefined): boolean {
-    return (
-      namespace !== undefined &&
-      (namespace.includes(this.namespace) ||
-        ["", REMOTE].some((place) => this.written.has(`${place}/api/v1/namespaces/${namespace}`)))
-    );
-  }
-
-  #owns({ metadata }: Pick<StoredObject, "metadata">): boolean {
-    return (
-      this.#hasNamespace(metadata.namespace) ||
-      metadata.labels?.[SANDBOX_LABEL] === this.namespace ||
-      metadata.name.includes(this.namespace)
-    );
   }
 
   async #pending(): Promise<string[]> {
@@ -398,10 +420,11 @@ export class Sandbox {
       ...(await this.pods.pending()),
       ...((await (await this.#second)?.pods.pending()) ?? []),
       ...(this.operators.length > 0 ? unfinishedReplacements(objects) : []),
-      ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#uids, this.pods.allBecomeReady) : []),
+      ...(this.#cluster.hasControllers ? clusterActivity(objects, this.#written.uids, this.pods.allBecomeReady) : []),
     ];
     if (working.length > 0) return working;
-    const matters = (object: StoredObject): boolean => this.#owns(object) || this.#uids.has(object.metadata.uid);
+    const matters = (object: StoredObject): boolean =>
+      this.#written.owns(object) || this.#written.uids.has(object.metadata.uid);
     const lagging = await Promise.all(
       this.operators.map(async ({ operator }) => (operator ? undelivered(this.#admin, operator, matters) : [])),
     );
@@ -413,7 +436,7 @@ export class Sandbox {
   }
 }
 
-/** Runs `test` in a new namespace of the test cluster, and cleans up afterwards. */
+/** Runs `test` in a new namespace of the test cluster, and cleans up afterwards, outside things too. */
 export async function withSandbox<T>(test: (sandbox: Sandbox) => Promise<T>, options: SandboxOptions = {}): Promise<T> {
   const sandbox = new Sandbox(options.cluster?.handle ?? (await sharedClusterOnDemand()), options);
   try {

@@ -115,24 +115,31 @@ export class DevCluster {
     return cluster;
   }
 
-  /** New permissions get a new account, so that no right that was withdrawn lingers. */
+  /** Where a controller's account and records lie, unless `endpointFor` is told otherwise. It goes at the end. */
+  get namespace(): string {
+    return this.#namespace;
+  }
+
+  /** New permissions get a new account, so that no right that was withdrawn lingers. Its records lie in `home`. */
   async endpointFor(
     controller: string,
     permissions: Permissions,
     namespaces: readonly string[] = [],
+    home = this.#namespace,
   ): Promise<Endpoint> {
     const { admin, address, throwaway } = this.backend;
-    const wanted = [permissions, namespaces];
+    const wanted = [permissions, namespaces, home];
     let grant = this.#grants.get(controller);
     if (!grant || !jsonEqual(grant.wanted, wanted)) {
       await grant?.revoke();
       for (const name of throwaway ? namespaces : []) await admin.apply(Namespace, { metadata: { name } });
-      const account = { name: `${this.#namespace}-${controller}-${++this.#accounts}`, namespace: this.#namespace };
+      if (!(await admin.get(Namespace, { name: home }))) await admin.create(Namespace, { metadata: { name: home } });
+      const account = { name: `${this.#namespace}-${controller}-${++this.#accounts}`, namespace: home };
       const granted = throwaway ? permissions : { ...permissions, cluster: [...permissions.cluster, FIND_LEADER] };
       grant = { ...(await grantAccess(admin, account, granted, namespaces)), wanted };
       this.#grants.set(controller, grant);
     }
-    const endpoint = { ...address, token: grant.token, namespace: this.#namespace };
+    const endpoint = { ...address, token: grant.token, namespace: home };
     if (!throwaway) await assertTokenAccepted(endpoint);
     return endpoint;
   }

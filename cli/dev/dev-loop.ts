@@ -10,6 +10,12 @@ import { namespaceSelectorOf } from "../../runtime/operator/options.js";
 import { WEBHOOKS } from "../../runtime/operator/webhooks.js";
 import { selectorText } from "../../runtime/resource/selector.js";
 import type { Endpoint } from "../../tooling/control-plane/endpoint.js";
+import {
+  deleteOutsideThings,
+  describeThingsLeft,
+  type ThingMaker,
+  thingsToDelete,
+} from "../../tooling/control-plane/outside-things.js";
 import { followingNamespaces } from "../../tooling/rbac/controller-permissions.js";
 import { fileSources, type Reporter } from "../../generator/crd/read-crds.js";
 import { compareCrds } from "../../generator/diff/compare-crds.js";
@@ -27,6 +33,7 @@ import { type Change, ChangeQueue } from "./change-queue.js";
 import { type CrdPaths, type DevCluster, SECOND_CLUSTER_SECRET } from "./dev-cluster.js";
 import { WorkerHandle } from "./worker-handle.js";
 
+const CLEANUP_MS = 60_000;
 const WEBHOOKS_SKIPPED =
   "Webhooks are skipped, as a real cluster cannot call this machine. Leave out --context to run them.";
 
@@ -72,16 +79,22 @@ export class DevLoop {
   #running: WorkerHandle | undefined;
   /** Already started, so that a save does not wait for Node and the runtime to load. */
   #spare: WorkerHandle;
+  #thingMakers: readonly ThingMaker[] = [];
+  /** Until it has been printed. */
+  #hint: string | undefined;
   #crdsFailed = false;
   #closed = false;
 
+  /** `hint` is printed once every cluster that the controllers need is up. */
   constructor(
     root: string,
     { config, crds }: Installed,
     cluster: DevCluster,
     only: readonly string[],
     output: DevOutput,
+    hint: string,
   ) {
+    this.#hint = hint;
     this.#root = root;
     this.#config = config;
     this.#installedCrds = crds;
@@ -96,10 +109,33 @@ export class DevLoop {
     this.#changes.add("code");
   }
 
-  async close(): Promise<void> {
+  /** `impatient` ends the wait for outside things to go. */
+  async close(impatient: AbortSignal): Promise<void> {
     this.#closed = true;
     await Promise.all([this.#changes.close(), this.#watcher.close()]);
+    const { admin, throwaway } = this.#cluster.backend;
+    const thingsLeft = async (): Promise<string[]> => (throwaway ? thingsToDelete(admin, this.#cluster.namespace) : []);
+    try {
+      if ((await thingsLeft()).length > 0) await this.#deleteOutsideThings(impatient);
+    } catch (error) {
+      this.#output.error(messageOf(error));
+    }
     await Promise.all([this.#running?.kill(), this.#spare.kill()]);
+    const left = await thingsLeft();
+    if (left.length > 0) this.#output.error(describeThingsLeft(left));
+  }
+
+  /** Only for a throwaway cluster. */
+  async #deleteOutsideThings(impatient: AbortSignal): Promise<void> {
+    this.#output.print("\nDeleting the resources that have outside things. Press Ctrl-C again to leave those.");
+    if (!this.#running?.isAlive) await this.#restart(impatient);
+    await deleteOutsideThings({
+      admin: this.#cluster.backend.admin,
+      recordsNamespace: this.#cluster.namespace,
+      makers: this.#thingMakers,
+      timeoutMs: CLEANUP_MS,
+      isHopeless: () => impatient.aborted || !this.#running?.isAlive,
+    });
   }
 
   #crdInputs(): string[] {
@@ -164,27 +200,31 @@ export class DevLoop {
       await build(localBundle(this.#root, partsEntry(this.#root), bundle)).catch((error) =>
         Promise.reject(explainBuildFailure(error)),
       );
-      const { permissions, webhookReads, converted, hasRemote } = await abortable(
+      const { permissions, webhookReads, converted, hasRemote, thingMakers, needRecords } = await abortable(
         worker.ask<"loaded">({ type: "load", bundle, only: this.#only }),
         signal,
       );
       const second = hasRemote && (await this.#cluster.startSecond());
       if (second) this.#output.print(howToUseSecond(second));
+      if (this.#hint) this.#output.print(this.#hint);
+      this.#hint = undefined;
       const { namespaces } = this.#config;
       const namespaceSelector = namespaceSelectorOf(this.#config);
       const labelSelector = selectorText(this.#config.labelSelector);
       await this.#running?.kill();
       this.#running = undefined;
+      const operatorHome = this.#cluster.backend.throwaway ? undefined : operatorNamespace(this.#config);
       const endpoints: Record<string, Endpoint> = {};
       for (const [name, needed] of Object.entries(permissions)) {
         const granted = namespaceSelector ? followingNamespaces(needed) : needed;
-        endpoints[name] = await this.#cluster.endpointFor(name, granted, namespaces);
+        // A real cluster's resources outlast this process, and so must their records.
+        const home = needRecords.includes(name) ? operatorHome : undefined;
+        endpoints[name] = await this.#cluster.endpointFor(name, granted, namespaces, home);
       }
       await this.#cluster.keepConversions(converted);
       const webhooks = await this.#cluster.webhookAccess(webhookReads, namespaces);
       if (webhookReads && !webhooks) this.#output.warn(WEBHOOKS_SKIPPED);
       if (namespaceSelector) this.#output.warn(`Only namespaces whose labels match ${namespaceSelector} are watched.`);
-      const yieldsToLeaderIn = this.#cluster.backend.throwaway ? undefined : operatorNamespace(this.#config);
       const start = {
         type: "start",
         endpoints,
@@ -192,10 +232,11 @@ export class DevLoop {
         namespaces,
         namespaceSelector,
         labelSelector,
-        yieldsToLeaderIn,
+        yieldsToLeaderIn: operatorHome,
       } as const;
       await abortable(worker.ask(start), signal);
       this.#running = worker;
+      this.#thingMakers = thingMakers;
       return [...Object.keys(endpoints), ...(webhooks ? [WEBHOOKS] : [])];
     } finally {
       if (this.#running !== worker) await worker.kill();

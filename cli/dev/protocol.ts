@@ -1,5 +1,8 @@
 import type { Permissions } from "../../tooling/rbac/controller-permissions.js";
 import type { Endpoint } from "../../tooling/control-plane/endpoint.js";
+import type { ThingMaker } from "../../tooling/control-plane/outside-things.js";
+
+export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 export interface WebhookAccess {
   /** Of the configurations. */
@@ -33,6 +36,9 @@ export type FromWorker =
       /** The names of the CRDs that have a conversion. */
       readonly converted: readonly string[];
       readonly hasRemote: boolean;
+      readonly thingMakers: readonly ThingMaker[];
+      /** The controllers whose records list outside things or children. */
+      readonly needRecords: readonly string[];
     }
   | { readonly type: "started" }
   | { readonly type: "failed"; readonly message: string };

@@ -29,6 +29,10 @@ export class WorkerHandle {
     });
   }
 
+  get isAlive(): boolean {
+    return !this.#killed;
+  }
+
   async ask<Type extends FromWorker["type"]>(message: ToWorker): Promise<Extract<FromWorker, { type: Type }>> {
     if (this.#killed) throw new InputError("The controllers' process exited.");
     this.#answer = deferred<FromWorker>();

@@ -1,6 +1,7 @@
 // The process that runs the controllers for `kubewright dev`. One waits, already loaded, for each save.
 import { on } from "node:events";
 import { pathToFileURL } from "node:url";
+import { hasInventory } from "../../runtime/controller/define/definition.js";
 import { runLine } from "../../runtime/controller/run/run-log-line.js";
 import { messageOf } from "../../runtime/core/errors.js";
 import { printable } from "../../runtime/core/log-format.js";
@@ -11,11 +12,12 @@ import { permissionsOf } from "../../tooling/rbac/controller-permissions.js";
 import { isBug } from "../../runtime/queue/workers.js";
 import type { Kind } from "../../runtime/resource/kind.js";
 import { connectTo, type Endpoint } from "../../tooling/control-plane/endpoint.js";
+import { thingMakersIn } from "../../tooling/control-plane/outside-things.js";
 import { definitionsOf } from "../../runtime/webhooks/definitions.js";
 import { readPermissions } from "../../tooling/rbac/webhook-permissions.js";
 import { namespaceRequirements } from "../../runtime/webhooks/registration.js";
 import { findParts, type Modules, pickParts } from "../../generator/project/parts.js";
-import type { FromWorker, ToWorker } from "./protocol.js";
+import { type FromWorker, STOP_SIGNALS, type ToWorker } from "./protocol.js";
 
 const text = createLogger("debug", "text");
 // A run's own line reports its failure. A bug is logged too, for its stack.
@@ -33,8 +35,8 @@ process.setSourceMapsEnabled(true);
 process
   .on("disconnect", () => process.exit())
   .on("unhandledRejection", (error) => logger.error("A promise was rejected and never awaited", { error }));
-// Ctrl-C reaches the whole process group, and is the parent's to handle.
-process.on("SIGINT", () => undefined);
+// These reach the whole process group, and are the parent's to handle. It still needs the controllers then.
+for (const signal of STOP_SIGNALS) process.on(signal, () => undefined);
 
 try {
   const { bundle, only } = await next<"load">();
@@ -53,6 +55,10 @@ try {
     webhookReads: hasWebhooks ? readPermissions(definitions) : undefined,
     converted: definitions.conversions.map(({ name }) => name),
     hasRemote: controllers.some(({ definition }) => definition.remote),
+    thingMakers: thingMakersIn(controllers.map(({ definition }) => definition)),
+    needRecords: controllers.flatMap(({ name, definition }) =>
+      definition.externals.length > 0 || hasInventory(definition) ? name : [],
+    ),
   });
 
   const { endpoints, webhooks, namespaces, namespaceSelector, labelSelector, yieldsToLeaderIn } = await next<"start">();

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { ClusterRoleBinding, Lease, Namespace } from "kubewright/kinds";
+import { ClusterRoleBinding, ConfigMap, Lease, Namespace, Secret } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
 import { generate } from "../../generator/project/generate.js";
 import { microTimestamp } from "../../runtime/core/clock.js";
@@ -100,6 +100,60 @@ test("a real cluster needs an explicit context, and is left as it was", async ()
   onTestFinished(() => client.delete(Lease, lease.metadata));
   await dev.prints(/the-pod leads/);
   expect([await dev.interrupt(), await ours(Namespace), await ours(ClusterRoleBinding)]).toEqual([[0, ""], 0, 0]);
+});
+
+/** A controller of Secrets named `*.thing`, each of which has a file in the project. */
+const withFiles = (more = "") => `import fs from "node:fs";
+import { defineController, defineExternal } from "kubewright";
+import { ConfigMap, Secret } from "kubewright/kinds";
+const File = defineExternal({
+  name: "file", foundBy: "key", key: (name: string) => name,
+  find: ({ key }) => (fs.existsSync(key) ? { state: {} } : undefined),
+  create: (_, { key }) => fs.writeFileSync(key, "", { flag: "wx" }),
+  delete: ({ key }) => fs.rmSync(key),
+});
+export default defineController(Secret, {
+  externals: [File], filter: ({ metadata }) => metadata.name.endsWith(".thing"), ${more}
+  async reconcile({ metadata: { name } }, ctx) { await ctx.ensure(File, name, name === "kept.thing" ? { onDelete: "keep" } : {}); },
+});`;
+const thingsIn = (root) => fs.readdirSync(root).filter((name) => name.endsWith(".thing"));
+
+test("Try comes once both clusters are up, and Ctrl-C deletes the outside things that are not kept", async () => {
+  const root = scratch({
+    "kubewright.config.ts": 'export default { name: "files" }',
+    "src/controllers/a.ts": withFiles("remote: { owns: [ConfigMap] },"),
+  });
+  const dev = startDev(root);
+  await dev.prints(/Running secret/);
+  expect.soft(dev.output).toMatch(/a second control plane[^]*Try: /);
+  const [, kubeconfig] = /Kubeconfig: (.*)/.exec(dev.output);
+  for (const name of ["a.thing", "kept.thing"]) await kubectl(["create", "secret", "generic", name], {}, kubeconfig);
+  await expect.poll(() => thingsIn(root)).toHaveLength(2);
+  expect(await dev.interrupt()).toEqual([0, ""]);
+  expect(thingsIn(root)).toEqual(["kept.thing"]);
+});
+
+test("in a real cluster Ctrl-C deletes no resource, and the next dev has its outside things", async () => {
+  const { client, namespace } = await freshNamespace();
+  const root = scratch({
+    "kubewright.config.ts": `export default { name: "${namespace}", namespaces: ["${namespace}"] }`,
+    "src/controllers/a.ts": withFiles(),
+  });
+  const start = () => startDev(root, "--kubeconfig", sharedCluster().kubeconfig, "--context", "kubewright");
+  const { metadata } = await client.create(Secret, { metadata: { name: "a.thing" } });
+  const first = start();
+  await first.prints(/create file a.thing.*done/);
+  await first.interrupt();
+  expect(thingsIn(root)).toEqual(["a.thing"]);
+  const records = await client.list(ConfigMap, {
+    namespace: `${namespace}-system`,
+    labelSelector: "kubewright.dev/record",
+  });
+  expect(records.items).toHaveLength(1);
+  const second = start();
+  await client.delete(Secret, metadata);
+  await expect.poll(() => thingsIn(root)).toEqual([]);
+  await second.interrupt();
 });
 
 test("webhooks are served with no set-up, and reloaded on save", async () => {
