@@ -28,7 +28,7 @@ const RELEASE_TESTS = [
   "test/controller/{restore,types.unit}.test.ts",
   "test/externals/faults.test.ts",
   "test/specs/planted-bugs.test.ts",
-  "test/remote/{convergence,image,preview,second-cluster}.test.ts",
+  "test/remote/{convergence,image,preview,second-cluster,with-externals}.test.ts",
   "test/inventory/chart.test.ts",
   "test/inventory/installation.unit.test.ts",
   "test/informer/{goaway,server-faults}.test.ts",

@@ -64,7 +64,7 @@ export interface ExternalOptions<Want, State, Deps, Name extends string> extends
   /** Without it, a thing that differs keeps its resource not ready. */
   readonly update?: (want: Want, call: ExternalCall<Deps> & { readonly state: State }) => unknown;
   readonly delete: (call: ExternalCall<Deps> & { readonly state: State }) => unknown;
-  /** Default: each field of `want` that `state` also has is equal. */
+  /** Default: each field of `want` that `state` also has is equal, and each other is as it was last sent. */
   readonly isCurrent?: (want: Want, state: State) => boolean;
   /** False while the thing is being made or changed. Default: true. */
   readonly isReady?: (state: State) => boolean;

@@ -11,6 +11,7 @@ import {
   asJson,
   DEFAULT_APPEARS_WITHIN_MS,
   DEFAULT_POLL_MS,
+  differenceIn,
   differenceOf,
   isDisposable,
   isPrecious,
@@ -18,6 +19,7 @@ import {
 } from "./options.js";
 import { valueOf } from "./outside-calls.js";
 import { CREATING, type Look, OutsideThing, type Parts, UPDATING } from "./outside-thing.js";
+import { SentFields } from "./sent-fields.js";
 
 /** After this many updates that did not help, the thing is said to be in a loop. */
 const UPDATES_BEFORE_LOOP = 3;
@@ -39,11 +41,13 @@ export class Ensure {
   readonly #parts: Parts;
   readonly #request: Request;
   readonly #thing: OutsideThing;
+  readonly #sent: SentFields;
 
   constructor(parts: Parts, request: Request) {
     const { external, key } = request;
     this.#parts = parts;
     this.#request = request;
+    this.#sent = new SentFields(external, request.want, parts.list.salt);
     this.#thing = new OutsideThing(
       parts,
       external,
@@ -70,7 +74,9 @@ export class Ensure {
 
   #newThing(): Thing {
     const { external, key } = this.#request;
-    return { external: external.name, key, mark: randomUUID(), stage: "wanted" };
+    // With these from the start, the check of the record's size counts them.
+    const sentFields = this.#sent.beforeCreate({ stage: "wanted" });
+    return { external: external.name, key, mark: randomUUID(), stage: "wanted", sentFields };
   }
 
   #withOptions(thing: Thing): Thing {
@@ -169,7 +175,7 @@ export class Ensure {
     if ((options.adopt ?? external.adopt) && (!hasGone || thing.isToBeForgotten)) {
       await this.#claim();
       const adopted = { ...thing.recorded, stage: "seen", id: found.id, adopted: true, accepted: undefined } as const;
-      await thing.recordAsFound(this.#withOptions(adopted));
+      await thing.recordAsFound(this.#withOptions({ ...adopted, sentFields: undefined }));
       return found;
     }
     if (is === "unproven" && hasGone && differenceOf(external, want, found.state) === undefined) {
@@ -219,7 +225,7 @@ export class Ensure {
 
   async #create(): Promise<void> {
     await this.#claim();
-    await this.#thing.create(this.#request.want);
+    await this.#thing.create(this.#request.want, this.#sent.beforeCreate(this.#thing.recorded));
   }
 
   /**
@@ -252,8 +258,15 @@ export class Ensure {
     const { external, want } = this.#request;
     const thing = this.#thing;
     const { progress } = thing;
-    const difference = differenceOf(external, want, state);
-    if (difference === undefined) return state;
+    const recordSent = (step: "beforeUpdate" | "whenCurrent"): Promise<void> =>
+      thing.record({ ...thing.recorded, sentFields: this.#sent[step](thing.recorded.sentFields, state) });
+    const isOurs = thing.recorded.accepted === undefined;
+    const changed = isOurs ? this.#sent.changed(thing.recorded.sentFields, state) : [];
+    const difference = differenceOf(external, want, state) ?? differenceIn(changed);
+    if (difference === undefined) {
+      await recordSent("whenCurrent");
+      return state;
+    }
     const { update } = external;
     if (!update) {
       return thing.askPerson("CannotUpdate", `${thing.name} is not as wanted, and has no update: ${difference}`);
@@ -263,10 +276,12 @@ export class Ensure {
     const maxWaitMs = external.pollMs ?? DEFAULT_POLL_MS;
     if (thing.nowMs >= progress.updates.nextMs(wanted, maxWaitMs)) {
       await this.#claim();
+      await recordSent("beforeUpdate");
       valueOf(
         await this.#parts.calls.perform("update", external, thing.recorded, (call) => update(want, { ...call, state })),
       );
       progress.updates.note(wanted, thing.nowMs);
+      await recordSent("whenCurrent");
       const look = await thing.look();
       if (look.is === "ours" && differenceOf(external, want, look.found.state) === undefined) return look.found.state;
     }

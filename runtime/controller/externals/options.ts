@@ -63,6 +63,10 @@ export function differenceOf(external: ExternalDefinition, want: unknown, state:
   const fields = Object.keys(want).filter(
     (field) => want[field] !== undefined && field in state && !jsonEqual(asJson(want[field]), asJson(state[field])),
   );
+  return differenceIn(fields);
+}
+
+export function differenceIn(fields: readonly string[]): string | undefined {
   return fields.length > 0 ? `it differs in ${fields.join(", ")}` : undefined;
 }
 

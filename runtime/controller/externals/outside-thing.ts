@@ -191,14 +191,14 @@ export class OutsideThing {
   }
 
   /** The thing must be listed, and its key claimed. */
-  async create(want: unknown): Promise<void> {
+  async create(want: unknown, sentFields: Thing["sentFields"]): Promise<void> {
     const { controller, run } = this.#parts;
     const attempt = randomUUID();
     const isFirst = this.#recorded.stage === "wanted";
     if (this.external.repeatable) await controller.savedWants?.save(this.#recorded, want, run.record.location());
     // The write below may land and still fail.
     this.progress.createEnded(attempt, { is: isFirst ? "nothing" : "unknown" }, this.nowMs);
-    await this.record({ ...this.#recorded, stage: "sent", attempt });
+    await this.record({ ...this.#recorded, stage: "sent", attempt, sentFields });
     await this.#sendCreate(want, isFirst);
   }
 

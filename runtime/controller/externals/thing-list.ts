@@ -1,5 +1,6 @@
 // One resource's outside things, as its record lists them, and the claims on their keys.
 // Promise: a record that was lost is never taken for a resource that has made nothing.
+import { randomUUID } from "node:crypto";
 import { jsonEqual } from "../../core/json.js";
 import { describe, keyOf, type StoredObject } from "../../resource/metadata.js";
 import { externalsName } from "../define/definition.js";
@@ -41,6 +42,11 @@ export class ThingList {
     return this.#annotatedId !== undefined && this.#annotatedId !== this.#run.record.known().externals?.id;
   }
 
+  /** For digests in the record. It is on the resource alone. */
+  get salt(): string {
+    return this.#annotation[2] ?? "";
+  }
+
   get lostRecord(): Waiting {
     const command = annotateCommand(this.#run, `${externalsName(this.#run.definition)}-`);
     return new Waiting(
@@ -63,7 +69,7 @@ export class ThingList {
     if (this.#annotatedId !== undefined) return object;
     await this.#edits.make((things) => things);
     const { name, uid } = object.metadata;
-    const annotations = { [externalsName(definition)]: `${name}/${record.known().externals?.id}` };
+    const annotations = { [externalsName(definition)]: `${name}/${record.known().externals?.id}/${randomUUID()}` };
     return ownClient.patch(definition.kind, object.metadata, {
       type: "merge",
       body: { metadata: { uid, annotations } },
@@ -124,9 +130,14 @@ export class ThingList {
 
   /** A copy of a resource under another name has made nothing. */
   get #annotatedId(): string | undefined {
-    const { metadata } = this.#run.object;
-    const [name, id] = metadata.annotations?.[externalsName(this.#run.definition)]?.split("/") ?? [];
-    return name === metadata.name ? id : undefined;
+    const [name, id] = this.#annotation;
+    return name === this.#run.object.metadata.name ? id : undefined;
+  }
+
+  /** The resource's name, the id of its record's list, and the salt. */
+  get #annotation(): string[] {
+    const { object, definition } = this.#run;
+    return object.metadata.annotations?.[externalsName(definition)]?.split("/") ?? [];
   }
 
   #edit(old: Thing, next: readonly Thing[]): Promise<void> {

@@ -9,7 +9,7 @@ import { createWorkQueue, type WorkQueue } from "../../queue/work-queue.js";
 import { runWorkers } from "../../queue/workers.js";
 import { keyOf, type StoredObject } from "../../resource/metadata.js";
 import { withoutOurLabel } from "../children/desired-child.js";
-import { type Definition, holdsOurFinalizer } from "../define/definition.js";
+import { type Definition, externalsName, holdsOurFinalizer } from "../define/definition.js";
 import type { Entries } from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
 import { type State, stateOf, verdictOn } from "../records/resource-snapshot.js";
@@ -27,6 +27,15 @@ export function passesFilter({ filter }: Definition, object: StoredObject): bool
   } catch {
     return false;
   }
+}
+
+/** The last part of the annotation of `externals` salts digests in the record, and so must stay out of it. */
+function withoutSalt(definition: Definition, object: StoredObject): StoredObject {
+  const { metadata } = object;
+  const name = externalsName(definition);
+  const value = metadata.annotations?.[name]?.split("/", 2).join("/");
+  if (value === undefined) return object;
+  return { ...object, metadata: { ...metadata, annotations: { ...metadata.annotations, [name]: value } } };
 }
 
 export class FinalizeRecords {
@@ -107,7 +116,7 @@ export class FinalizeRecords {
 
   /** Hiding our label copies every field, so it comes before the filter is watched. The state keeps it for selectors. */
   #stateOf(object: StoredObject): State {
-    const state = stateOf(withoutOurLabel(object), this.#passes, this.#id);
+    const state = stateOf(withoutSalt(this.#env.definition, withoutOurLabel(object)), this.#passes, this.#id);
     const metadata = { ...state.object.metadata, labels: object.metadata.labels };
     return { ...state, object: { ...state.object, metadata } };
   }

@@ -32,6 +32,8 @@ export interface Thing {
   readonly accepted?: string | undefined;
   /** A digest of the spec for which `ctx.ensure` chose to delete a precious thing with its resource. */
   readonly deleteChosenFor?: string | undefined;
+  /** A salted digest of each field of the want, as it was last sent. It is empty where that is unknown. */
+  readonly sentFields?: Readonly<Record<string, string>> | undefined;
   /** Another key has taken its place, and it goes once that thing is ready. */
   readonly replaced?: true | undefined;
 }
