@@ -80,6 +80,7 @@ export class DevLoop {
   /** Already started, so that a save does not wait for Node and the runtime to load. */
   #spare: WorkerHandle;
   #thingMakers: readonly ThingMaker[] = [];
+  #hasLoadedExternals = false;
   /** Until it has been printed. */
   #hint: string | undefined;
   #crdsFailed = false;
@@ -114,7 +115,8 @@ export class DevLoop {
     this.#closed = true;
     await Promise.all([this.#changes.close(), this.#watcher.close()]);
     const { admin, throwaway } = this.#cluster.backend;
-    const thingsLeft = async (): Promise<string[]> => (throwaway ? thingsToDelete(admin, this.#cluster.namespace) : []);
+    const thingsLeft = async (): Promise<string[]> =>
+      throwaway && this.#hasLoadedExternals ? thingsToDelete(admin, this.#cluster.namespace) : [];
     try {
       if ((await thingsLeft()).length > 0) await this.#deleteOutsideThings(impatient);
     } catch (error) {
@@ -204,6 +206,7 @@ export class DevLoop {
         worker.ask<"loaded">({ type: "load", bundle, only: this.#only }),
         signal,
       );
+      this.#hasLoadedExternals ||= thingMakers.length > 0;
       const second = hasRemote && (await this.#cluster.startSecond());
       if (second) this.#output.print(howToUseSecond(second));
       if (this.#hint) this.#output.print(this.#hint);

@@ -29,5 +29,7 @@ test.each([
 test("a thing that cannot be deleted is named", async () => {
   const refuse = ({ provider }) => Object.assign(provider, { trouble: (method) => method === "DELETE" && "refuse" });
   const { warnings } = await closeAfter(refuse, { timeoutMs: 1500 });
-  expect(warnings).toEqual([expect.stringMatching(/were not deleted.*\n {2}bucket orders \(b1\), of Widget test-\w+\/a$/)]);
+  expect(warnings).toEqual([
+    expect.stringMatching(/were not deleted.*\n {2}bucket orders \(b1\), of Widget test-\w+\/a$/),
+  ]);
 });

@@ -49,7 +49,7 @@ export async function deleteOutsideThings(cleanup: Cleanup): Promise<void> {
     // A run that has begun may yet make a thing, and its resource has the finalizer by then.
     for (const { kind, finalizer } of makers) {
       const list = await admin.list(kind as Kind).catch(unlessNotFound);
-      for (const resource of (list?.items ?? []) as StoredObject[]) {
+      for (const resource of list?.items ?? []) {
         const { finalizers, deletionTimestamp } = resource.metadata;
         const isDue = finalizers?.includes(finalizer) && !deletionTimestamp && owns(resource);
         if (isDue) await admin.delete(kind as Kind, resource.metadata);

@@ -6,7 +6,7 @@ import { createWorkQueue, type WorkQueue } from "../../queue/work-queue.js";
 import { runWorkers } from "../../queue/workers.js";
 import { Namespace } from "../../resource/kinds.generated.js";
 import { describe, refOf } from "../../resource/metadata.js";
-import { dropRecord } from "../finalize/drop-record.js";
+import { dropRecord } from "../records/drop-record.js";
 import { mayPrecedeResource, type StoredRecord } from "../records/format.js";
 import { loadRecords } from "../records/load-records.js";
 import type { RecordStore } from "../records/record-store.js";

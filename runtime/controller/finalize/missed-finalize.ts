@@ -8,6 +8,7 @@ import { describe, refOf, type StoredObject } from "../../resource/metadata.js";
 import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../run-launcher.js";
+import { dropRecord } from "../records/drop-record.js";
 import { type Entries, entriesFor, mayPrecedeResource, type StoredRecord, type Subject } from "../records/format.js";
 import { describeInventory } from "../records/inventory.js";
 import type { RecordStore } from "../records/record-store.js";
@@ -19,7 +20,6 @@ import { reportRefusal } from "../run/status.js";
 import type { PendingFinalization } from "../tracking/pending-finalizations.js";
 import { ResourceState } from "../tracking/resource-state.js";
 import type { Tracking } from "../tracking/triggers.js";
-import { dropRecord } from "./drop-record.js";
 import { type FinalizeRecords, passesFilter } from "./finalize-records.js";
 import { reportLeftSelector } from "./outside-selector.js";
 

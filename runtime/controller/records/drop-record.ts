@@ -1,13 +1,20 @@
 // Removes the record of a resource that has gone.
 // Promise: nothing that the record lists is deleted, since nothing shows that anyone wanted that. The log names it all.
+import type { Logger } from "../../core/logger.js";
 import { describe } from "../../resource/metadata.js";
-import type { StoredRecord } from "../records/format.js";
-import { describeInventory } from "../records/inventory.js";
-import type { RecordStore } from "../records/record-store.js";
-import { describeWithId, mayExist } from "../records/things.js";
-import type { RunEnvironment } from "../run/run.js";
+import type { Definition } from "../define/definition.js";
+import type { StoredRecord, Subject } from "./format.js";
+import { describeInventory } from "./inventory.js";
+import type { RecordStore } from "./record-store.js";
+import { describeWithId, mayExist } from "./things.js";
 
-export async function dropRecord(env: RunEnvironment, store: RecordStore, record: StoredRecord): Promise<void> {
+interface Environment {
+  readonly definition: Definition;
+  readonly logger: Logger;
+  readonly inventories?: { resourceGone?(resource: Subject): Promise<void> } | undefined;
+}
+
+export async function dropRecord(env: Environment, store: RecordStore, record: StoredRecord): Promise<void> {
   const { externals, inventory } = record.entries;
   const object = describe(env.definition.kind, record.resource);
   const things = externals?.things.filter(mayExist).map(describeWithId).join(", ");
