@@ -165,6 +165,7 @@ export class OutsideThing {
       const shownAtMs = isNew ? this.#parts.run.ownClient.clock.now() : undefined;
       const seen = { ...this.#recorded, stage: "seen", id: look.found.id ?? id, accepted: undefined } as const;
       await (stage === "seen" ? this.record(seen) : this.recordAsFound({ ...seen, shownAtMs }));
+      if (stage === "sent" && external.foundBy === "key" && look.found.mark === undefined) this.#reportPresumed();
       return look;
     }
     if (!look) await this.record({ ...this.#recorded, accepted: undefined });
@@ -181,15 +182,23 @@ export class OutsideThing {
     return look ?? { is: "vanished" };
   }
 
+  #reportPresumed(): void {
+    const ask = 'If someone else made it meanwhile, ensure it with { onDelete: "keep" }';
+    this.#parts.run.warn(
+      "PresumedOurs",
+      `${this.name} appeared after a create of unknown result, and counts as ours. ${ask}`,
+    );
+  }
+
   /** The thing must be listed, and its key claimed. */
-  async create(want: unknown): Promise<void> {
+  async create(want: unknown, sentFields: Thing["sentFields"]): Promise<void> {
     const { controller, run } = this.#parts;
     const attempt = randomUUID();
     const isFirst = this.#recorded.stage === "wanted";
     if (this.external.repeatable) await controller.savedWants?.save(this.#recorded, want, run.record.location());
     // The write below may land and still fail.
     this.progress.createEnded(attempt, { is: isFirst ? "nothing" : "unknown" }, this.nowMs);
-    await this.record({ ...this.#recorded, stage: "sent", attempt });
+    await this.record({ ...this.#recorded, stage: "sent", attempt, sentFields });
     await this.#sendCreate(want, isFirst);
   }
 
