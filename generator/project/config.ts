@@ -86,7 +86,10 @@ const SHAPE = {
   },
   deployment: {
     namespace: label,
-    replicas: is("a whole number", (value) => Number.isInteger(value) && (value as number) >= 0),
+    replicas: is(
+      'a whole number or "autoscaled"',
+      (value) => value === "autoscaled" || (Number.isInteger(value) && (value as number) >= 0),
+    ),
     protectRoles: flag,
     resources: is("a container's resources", isObject),
     env: is("a container's env", (value) => Array.isArray(value) && value.every(isObject)),

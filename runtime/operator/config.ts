@@ -73,8 +73,8 @@ export interface Config {
   readonly deployment?: {
     /** Where the operator runs. Default: `<name>-system`. */
     readonly namespace?: string;
-    /** Default: 2, a leader and a standby. With `scaleOut` the manifests then name no number, so `kubectl scale` holds. */
-    readonly replicas?: number;
+    /** Default: 2, a leader and a standby. With `"autoscaled"` the manifests name no number, so an autoscaler's holds. */
+    readonly replicas?: number | "autoscaled";
     /** Keeps the Roles in a deleted namespace until its resources are finalized, by an admission policy. Default: true. */
     readonly protectRoles?: boolean;
     readonly resources?: ResourceRequirements;

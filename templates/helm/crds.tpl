@@ -54,7 +54,7 @@
 {{- end -}}
 {{- end -}}
 
-{{/* Takes the name of a CRD that the chart lacks. It fails if a resource still needs that CRD's conversion. */}}
+{{/* Takes the name of a CRD that the chart neither installs nor converts. It fails if a resource still needs that CRD's conversion. */}}
 {{- define "kubewright.assertNotConverted" -}}
 {{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" . }}{{ $names := list -}}
 {{- if eq (dig "spec" "conversion" "strategy" "" $crd) "Webhook" -}}
@@ -79,9 +79,15 @@ That count never falls below one in the cluster, as the guard would then take th
 {{- if not (hasKey $root "kubewright") -}}
 {{- $crds := dict }}{{ $counted := list }}{{ $gain := 0 -}}
 {{- range $chart.deployments }}{{ $counted = append $counted (lookup "apps/v1" "Deployment" $root.Release.Namespace .) }}{{ end -}}
-{{- if and $root.Values.crds.install $chart.specs -}}
-{{- with $guard := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $chart.guard -}}
-{{- $counted = append $counted $guard -}}
+{{- $specs := ternary $chart.specs (dict) $root.Values.crds.install -}}
+{{- if or $specs $root.Values.protectFinalizers -}}
+{{- /* The CRDs' guard outlives its release, so the other is the newer if there are both. That of plain manifests says nothing. */ -}}
+{{- $guard := dict -}}
+{{- range list $chart.guard $chart.finalizerGuard -}}
+{{- $it := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" . }}{{ $counted = append $counted $it -}}
+{{- if dig "metadata" "annotations" "kubewright.dev/finalizers" "" $it }}{{ $guard = $it }}{{ end -}}
+{{- end -}}
+{{- if $guard -}}
 {{- $installed := fromJson (dig "annotations" "kubewright.dev/finalizers" "{}" $guard.metadata) -}}
 {{- range $key, $_ := $chart.finalizers }}{{ if not (hasKey $installed $key) }}{{ $gain = 1 }}{{ end }}{{ end -}}
 {{- range $key, $it := $installed -}}
@@ -92,11 +98,11 @@ That count never falls below one in the cluster, as the guard would then take th
 {{- $converted := fromJsonArray (dig "annotations" "kubewright.dev/converted" "[]" $guard.metadata) -}}
 {{- range $chart.converted }}{{ if not (has . $converted) }}{{ $gain = 1 }}{{ end }}{{ end -}}
 {{- range $converted -}}
-{{- if not (hasKey $chart.specs .) }}{{ $gain = 1 }}{{ if $root.Release.IsUpgrade }}{{ include "kubewright.assertNotConverted" . }}{{ end }}{{ end -}}
+{{- if not (or (hasKey $specs .) (has . $chart.converted)) }}{{ $gain = 1 }}{{ if $root.Release.IsUpgrade }}{{ include "kubewright.assertNotConverted" . }}{{ end }}{{ end -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}
-{{- range $name, $template := ternary $chart.specs (dict) $root.Values.crds.install -}}
+{{- range $name, $template := $specs -}}
 {{- $chosen := dict "spec" (include $template $root) "release" $release -}}
 {{- with $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name -}}
 {{- $versions := (fromYaml $chosen.spec).versions }}{{ $inUse := list -}}

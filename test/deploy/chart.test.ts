@@ -28,12 +28,14 @@ import { startNode } from "../support/processes.js";
 import { readiness, routeToLoopback } from "../support/webhook-replicas.js";
 import { isServerBefore } from "../support/server-version.js";
 
+/** The install has checked the same objects against the server's OpenAPI, which is half of Helm's work. */
+const CHECKED_AT_INSTALL = ["--disable-openapi-validation"];
 const protectRoles = !isServerBefore("1.30");
 
 describe.skipIf(lacks("helm"))("against a real API server", () => {
   let cluster;
   beforeAll(async () => {
-    cluster = await startTestCluster();
+    cluster = await startTestCluster({ apiServerFlags: ["--enable-priority-and-fairness=false"] });
   });
   afterAll(() => cluster.stop());
 
@@ -115,7 +117,10 @@ describe.skipIf(lacks("helm"))("against a real API server", () => {
 
     const shortName = `${name}${isLimited ? "b" : "a"}`;
     addShortName(shortName);
-    await mustHelm(["upgrade", name, await writeChart(project, chart), "--namespace", namespace], values);
+    await mustHelm(
+      ["upgrade", name, await writeChart(project, chart), "--namespace", namespace, ...CHECKED_AT_INSTALL],
+      values,
+    );
     const uninstall = async () => {
       const args = ["uninstall", name, "--namespace", namespace, "--kubeconfig", cluster.kubeconfig];
       return (await Promise.all([helm(args), runHookPod(cluster, project, namespace)])).map(({ code }) => code);

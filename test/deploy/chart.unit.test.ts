@@ -106,6 +106,7 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     ],
     ["kube-system watched", {}, { watchNamespaces: ["kube-system"] }, { namespaces: ["kube-system"] }, "ops"],
     ["no watchNamespaces", { namespaces: ["a"] }, { watchNamespaces: [] }, { namespaces: [] }, "ops"],
+    ["autoscaled replicas", { deployment: { replicas: "autoscaled" } }, {}, {}, "ops"],
     ["scaleOut", {}, { scaleOut: { enabled: true, buckets: 8 } }, { scaleOut: { buckets: 8 } }, "ops"],
     [
       "scaleOut and shards in the config",
@@ -156,9 +157,13 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     expect(stderr).toMatch(count > 0 ? /protectRoles needs Kubernetes 1.30/ : /^$/);
   });
 
-  test("with scaleOut no number of replicas is named, and a selector limits the webhooks and adds its right", async () => {
+  test("autoscaled names no number of replicas, and a selector limits the webhooks and adds its right", async () => {
     const chart = await writeChart(loaded);
-    const objects = await rendered(chart, { scaleOut: { enabled: true }, namespaceSelector: " a == 1 , ! b" });
+    const objects = await rendered(chart, {
+      scaleOut: { enabled: true },
+      replicaCount: "autoscaled",
+      namespaceSelector: " a == 1 , ! b",
+    });
     expect(objects["Deployment ops/shop-webapp"].spec).not.toHaveProperty("replicas");
     expect(objects["PodDisruptionBudget ops/shop-webapp"].spec.maxUnavailable).toBe(1);
     expect(objects["ClusterRole /shop-webapp"].rules).toContainEqual({

@@ -3,7 +3,14 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { join } from "node:path";
 import { defineController } from "kubewright";
-import { CustomResourceDefinition, Deployment, Namespace, ServiceAccount } from "kubewright/kinds";
+import {
+  ConfigMap,
+  CustomResourceDefinition,
+  Deployment,
+  Namespace,
+  ServiceAccount,
+  ValidatingWebhookConfiguration,
+} from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { stopControllers } from "../../runtime/operator/uninstall/stop-controllers.js";
@@ -36,16 +43,20 @@ const converted = ({ spec, ...rest }) => ({
 
 let cluster;
 beforeAll(async () => {
-  cluster = await startTestCluster();
+  cluster = await startTestCluster({ apiServerFlags: ["--enable-priority-and-fairness=false"] });
 });
 afterAll(() => cluster.stop());
 
 describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
-  function customer(options) {
+  /** Checking a chart against the server's OpenAPI doubles Helm's work, so only tests with `validates` ask for it. */
+  function customer({ validates = false, ...options } = {}) {
     const jar = jarProject(options);
     const { name, namespace } = jar;
-    const run = (verb, args = [], values = undefined) =>
-      helm([verb, name, ...args, "--namespace", namespace, "--kubeconfig", cluster.kubeconfig], values, program);
+    const run = (verb, args = [], values = undefined) => {
+      const checks = verb === "upgrade" && !validates ? ["--disable-openapi-validation"] : [];
+      const place = ["--namespace", namespace, "--kubeconfig", cluster.kubeconfig];
+      return helm([verb, name, ...args, ...checks, ...place], values, program);
+    };
     const must = async (...args) => {
       const { code, stderr } = await run(...args);
       expect(code, stderr).toBe(0);
@@ -84,7 +95,7 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
   }
 
   test("a rollback past a new field is refused before anything changes, and an upgrade to the older chart keeps it", async () => {
-    const it = customer();
+    const it = customer({ validates: true });
     const older = await it.chartOf("1.0.0");
     await it.ship(older, { replicaCount: 1 });
     await it.ship(await it.chartOf("2.0.0", WIDER), { replicaCount: 2 });
@@ -296,6 +307,37 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     await it.ship(older, { replicaCount: 1 });
   });
 
+  // The first two give the same chart, so each major of Helm takes one.
+  test.each([
+    program === "helm" ? ["a project with no CRD", { crds: [] }, {}, {}] : ["--no-crds", {}, { withCrds: false }, {}],
+    ["crds.install: false", {}, {}, { crds: { install: false } }],
+  ])(
+    "with %s too, no way back strands a finalizer, and an uninstall leaves no guard",
+    async (_, config, flags, more) => {
+      const it = customer();
+      const project = await it.release("1.0.0");
+      const chartWith = (options) => {
+        const controller = defineController(ConfigMap, { name: "jar", reconcile() {}, ...options });
+        const controllers = [{ ...project.controllers[0], controller }];
+        return writeChart({ ...project, config: { ...project.config, ...config }, controllers }, scratch(), flags);
+      };
+      const [older, finalizer] = [await chartWith({}), `example.com/${it.name}`];
+      await it.ship(older, { ...more, replicaCount: 1 });
+      await it.ship(await chartWith({ finalizer, finalize() {} }), { ...more, replicaCount: 2 });
+      await cluster.client.apply(ConfigMap, { metadata: { ...it.ref, finalizers: [finalizer] } });
+
+      expect((await it.run("upgrade", [older], more)).stderr).toContain(`ConfigMap ${it.namespace}/a`);
+      await it.isGuarded();
+      expect((await it.run("rollback", ["1"])).stderr).toContain(GAINED);
+      expect((await it.deployment()).spec.replicas).toBe(2);
+      await cluster.client.apply(ConfigMap, { metadata: it.ref });
+      await it.ship(older, { ...more, ...STOPPED });
+      await it.must("uninstall");
+      const labelSelector = `app.kubernetes.io/part-of=${it.name}`;
+      expect((await cluster.client.list(ValidatingWebhookConfiguration, { labelSelector })).items).toEqual([]);
+    },
+  );
+
   test("no two rollbacks lead to a revision that has dropped a finalizer which a resource holds", async () => {
     const it = customer();
     const project = await it.release("1.0.0");
@@ -379,7 +421,7 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
   const imageOf = async (it) => (await it.deployment()).spec.template.spec.containers[0].image;
 
   test("reused values run the new chart's image, with its first webhook", async () => {
-    const it = customer();
+    const it = customer({ validates: true });
     push(it, "1");
     await it.ship(await it.chartOf("1.0.0"), { replicaCount: 5 });
     push(it, "2");

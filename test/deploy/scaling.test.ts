@@ -1,14 +1,17 @@
 // What the commands make of `namespaceSelector` and `scaleOut`.
 import { startOperator } from "kubewright";
-import { Lease, Namespace } from "kubewright/kinds";
+import { Deployment, Lease, Namespace } from "kubewright/kinds";
 import { expect, onTestFinished, test } from "vitest";
+import { manifestsOf } from "../../cli/deploy/manifests/manifests.js";
 import { microTimestamp } from "../../runtime/core/clock.js";
 import { bucketsAnnotation } from "../../runtime/operator/election/bucket-claims.js";
 import { scopeAnnotation } from "../../runtime/operator/election/claim.js";
 import { scopeOf } from "../../runtime/operator/election/scope.js";
 import { bucketOf } from "../../runtime/resource/buckets.js";
 import { sharedCluster } from "../../tooling/control-plane/cluster.js";
+import { formatObjects } from "../../tooling/manifest/parse.js";
 import { freshNamespace, kubectl, recordingLogger, unique } from "../support/cluster.js";
+import { quiet } from "../support/compile.js";
 import { CLI, kubewright } from "../support/files.js";
 import { jarProject } from "../support/jar-project.js";
 import { merge } from "../support/operators.js";
@@ -64,6 +67,28 @@ test("preview, explain, dev and uninstall keep to the selected namespaces, and e
     expect.stringContaining(`pod-1 holds its bucket ${bucket}`),
     expect.stringContaining("Would delete Jar"),
   ]);
+});
+
+test("plain manifests that turn scaleOut on keep the replicas, and leave them to an autoscaler if told to", async () => {
+  const { client } = await freshNamespace();
+  const { name, namespace, release } = jarProject();
+  const project = await release("1.0.0");
+  const ref = { name: `${name}-jar`, namespace };
+  async function apply(settings) {
+    const manifests = await manifestsOf(
+      { ...project, config: { ...project.config, ...settings } },
+      { withCrds: false },
+      quiet,
+    );
+    const input = formatObjects([...manifests.values()].flat());
+    const { code } = await kubectl(["apply", "--server-side", "-f", "-"], { input });
+    return { code, replicas: (await client.get(Deployment, ref)).spec.replicas };
+  }
+  await apply({});
+  expect(await apply({ scaleOut: {} })).toEqual({ code: 0, replicas: 2 });
+  await kubectl(["scale", `deployment/${ref.name}`, "-n", namespace, "--replicas=5"]);
+  expect(await apply({ scaleOut: {} })).toEqual({ code: 1, replicas: 5 });
+  expect(await apply({ scaleOut: {}, deployment: { replicas: "autoscaled" } })).toEqual({ code: 0, replicas: 5 });
 });
 
 test("a process that only serves webhooks asks for no Namespaces", async () => {

@@ -35,7 +35,7 @@ test("scaling from 1 to 4 and back moves the buckets, and writes nothing", async
   writeFiles(root, { "tsconfig.json": JSON.stringify({ compilerOptions: { noCheck: true, module: "nodenext" } }) });
   // The image knows nothing of these values.
   const chart = await chartOf(CLI, root, name);
-  const values = { scaleOut: { enabled: true }, namespaceSelector: name };
+  const values = { scaleOut: { enabled: true }, replicaCount: "autoscaled", namespaceSelector: name };
   const run = (args, given) => helm([...args, "--namespace", system, "--kubeconfig", kubeconfig], given);
   const [namespace, deployment] = [`${name}-team`, { name: `${name}-jar`, namespace: system }];
   onTestFinished(async () => {

@@ -362,6 +362,26 @@ test("a leader keeps the Lease of its name held, however long it was shared, so 
   expect(Date.parse((await client.get(Lease, lock)).spec.renewTime)).toBe(leader.clock.now());
 });
 
+test.each([
+  ["with that upgrade, long ago", false],
+  ["in a later release", true],
+])("a rollback to 0.2 finds its Lease held, if the selector changed %s", async (_, isLater) => {
+  const place = await emptyNamespace();
+  const spec = { ...foreign(isLater ? "" : "kubewright").spec, acquireTime: "2020-01-01T00:00:00.000000Z" };
+  await place.client.create(Lease, { metadata: lock, spec });
+  if (isLater) {
+    const upgraded = candidate(place.endpoint, "upgraded");
+    await upgraded.timeToLead();
+    await upgraded.elector.release();
+  }
+  const leader = candidate(place.endpoint, "web", claimFor({ labelSelector: "tier=web" }));
+  await leader.timeToLead();
+  leader.elector.hold(untilTestEnds());
+  await renewOnce(leader);
+  const { holderIdentity, renewTime } = (await place.client.get(Lease, lock)).spec;
+  expect([holderIdentity, Date.parse(renewTime)]).toEqual(["kubewright", leader.clock.now()]);
+});
+
 test("a Lease that is taken and deleted between two looks has its time to be made again", async () => {
   const { client, endpoint } = await freshNamespace();
   const late = candidate(endpoint, "late", claimFor({ labelSelector: "tier=web" }));

@@ -195,6 +195,35 @@ describe.each(["v1", "v2"])("stored as %s", (storage) => {
     expect((await read()).spec).toEqual(spec);
   });
 
+  test("an item that is deleted and added again at v1 never gets its hidden fields back", async () => {
+    const { client, read } = await start();
+    const setPorts = (ports) => client.patch(V1, ref, { type: "merge", body: { spec: { ports } } });
+    await setPorts([{ name: "admin", port: 81 }]);
+    await setPorts([{ name: "other", port: 82 }]);
+    const web = { name: "web", port: 8080 };
+    if (storage === "v1") {
+      await expect(setPorts([web])).rejects.toThrow(/spec.ports\[0\] would get back .* Write it through v2/);
+      await client.patch(V2, ref, { type: "merge", body: { spec: { quota: 8 } } });
+    }
+    await setPorts([web]);
+    expect((await read()).spec.ports).toEqual([web]);
+  });
+
+  test("an apply that cannot drop a field from a long list is refused, and a patch drops it", async () => {
+    const ports = Array.from({ length: 40 }, (_, port) => ({ name: `p${port}`, port, protocol: "x".repeat(1700) }));
+    const { client, apply, read } = await start({ ports });
+    await apply(V1, "old", { legacy: "x" });
+    const dropped = ports.with(0, { name: "p0", port: 0 });
+    await expect(apply(V2, "new", { ports: dropped })).rejects.toThrow(
+      'This apply cannot remove spec.ports[{"name":"p0"}].protocol',
+    );
+    await apply(V2, "new", { ports: ports.slice(0, -1) });
+    const body = [{ op: "remove", path: "/spec/ports/0/protocol" }];
+    await client.patch(V2, ref, { type: "json", body });
+    await apply(V2, "new", { ports: dropped });
+    expect((await read()).spec.ports[0]).toEqual(dropped[0]);
+  });
+
   test("edits at three versions, and a status, all survive", async () => {
     const { client, read } = await start();
     await client.patch(V3, ref, { type: "merge", body: { spec: { zone: "north", scale: { count: 9 } } } });

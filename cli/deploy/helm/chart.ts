@@ -186,7 +186,7 @@ export async function chartOf(
       formatObjects([{ apiVersion: "v2", name: LIBRARY, type: "library", version: LIBRARY_VERSION }]),
     ],
     ["templates/_kubewright.tpl", HELPERS],
-    ...crdTemplates(config.name, release, plan),
+    ...crdTemplates(config.name, release, plan, fill),
     ...components.map(
       (it, index) =>
         [

@@ -3,14 +3,10 @@
 // revision has a ConfigMap named after how often a rollback became unsafe, and one with a lower count cannot be created.
 import { gzipSync } from "node:zlib";
 import { InputError } from "../../../tooling/manifest/input-error.js";
-import { type JsonObject, valueAt } from "../../../runtime/core/json.js";
+import { type JsonObject } from "../../../runtime/core/json.js";
 import type { UninstallPlan } from "../../../runtime/operator/uninstall/plan.js";
 import { groupOf } from "../../../runtime/resource/kind.js";
-import {
-  ConfigMap,
-  Deployment,
-  type ValidatingWebhookConfiguration,
-} from "../../../runtime/resource/kinds.generated.js";
+import { ConfigMap, Deployment, ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
 import type { ObjectMeta, StringMap } from "../../../runtime/resource/metadata.js";
 import { crdGuardName, refusingEntry } from "../manifests/crd-guard.js";
 import { annotationsOf, neverPruned, RELEASE } from "../manifests/crds.js";
@@ -52,11 +48,14 @@ function finalizersOf({ controllers }: UninstallPlan): JsonObject {
   return Object.fromEntries(entries) as JsonObject;
 }
 
-/** The names of the CRDs that need the release's conversion webhook. */
-function convertedOf(crds: Release["crds"]): string[] {
-  return [...crds].flatMap(([name, crd]) =>
-    valueAt(crd, ["spec", "conversion", "strategy"]) === "Webhook" ? name : [],
-  );
+/** The names of the CRDs that need the release's conversion webhook, whoever installs them. */
+function convertedOf({ converted }: UninstallPlan): string[] {
+  return converted.map((kind) => `${kind.plural}.${groupOf(kind)}`);
+}
+
+/** It stands in for the CRDs' guard where the chart installs no CRD. Whoever does install them owns that guard's name. */
+function finalizerGuardName(project: string): string {
+  return `${project}-finalizers`;
 }
 
 /** It sets `.kubewright`, as templates/helm/crds.tpl says. */
@@ -66,8 +65,9 @@ export function compareCrds(project: string, { crds, version, components }: Rele
     release: version,
     specs: Object.fromEntries([...crds.keys()].map((name) => [name, specTemplateName(project, name)])),
     guard: crdGuardName(project),
+    finalizerGuard: finalizerGuardName(project),
     finalizers: finalizersOf(plan),
-    converted: convertedOf(crds),
+    converted: convertedOf(plan),
     deployments: deployments.map(({ metadata }) => metadata?.name),
   };
   return `{{- ${includeHelper("compareCrds", [new Expression("$"), chart])} }}\n`;
@@ -110,7 +110,7 @@ function removingLastMarker(project: string): string {
   return when(`lookup "v1" "ConfigMap" .Release.Namespace ${codeOf(name)}`, templateOf([hook]));
 }
 
-function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, annotations: StringMap): string {
+function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, metadata: object): string {
   const entry = {
     ...refusingEntry(
       "keep-revision",
@@ -133,33 +133,48 @@ function guardTemplate(project: string, guard: ValidatingWebhookConfiguration, a
   const marker = new ConfigMap({
     metadata: { name: `${project}-crds-${COUNT}`, namespace: RELEASE_NAMESPACE, labels },
   });
-  const kept = {
-    ...guard,
-    metadata: keptMetadata(guard.metadata, annotations),
-  };
-  const withEntry = { ...kept, webhooks: [...(guard.webhooks ?? []), entry] };
+  const withEntry = { ...guard, metadata, webhooks: [...(guard.webhooks ?? []), entry] };
   const onceAdded = templateOf([withEntry]) + removingLastMarker(project);
-  return templateOf([marker]) + when("$.kubewright.additions", onceAdded, templateOf([kept]));
+  return templateOf([marker]) + when("$.kubewright.additions", onceAdded, templateOf([{ ...guard, metadata }]));
 }
 
-/** By path in the chart. Helm never upgrades what is in a chart's own crds folder, so these are templates. */
-export function crdTemplates(project: string, release: Release, plan: UninstallPlan): (readonly [string, string])[] {
+/** By path in the chart. Helm never upgrades what is in a chart's own crds folder, so these are templates. `fill` goes first in each. */
+export function crdTemplates(
+  project: string,
+  release: Release,
+  plan: UninstallPlan,
+  fill: string,
+): (readonly [string, string])[] {
   const { crds, crdGuard } = release;
-  if (!crdGuard) return [];
   const annotations = {
     [FINALIZERS]: JSON.stringify(finalizersOf(plan)),
-    [CONVERTED]: JSON.stringify(convertedOf(crds)),
+    [CONVERTED]: JSON.stringify(convertedOf(plan)),
   };
-  const ifInstalled = (template: string): string =>
-    compareCrds(project, release, plan) + when(".Values.crds.install", template);
+  const compare = compareCrds(project, release, plan);
+  const labels = { "app.kubernetes.io/name": "finalizers", "app.kubernetes.io/part-of": project };
+  const metadata = { name: finalizerGuardName(project), labels, annotations };
+  const withoutCrds = when(
+    ".Values.protectFinalizers",
+    guardTemplate(project, new ValidatingWebhookConfiguration({ metadata }), {
+      ...metadata,
+      labels: withAdditions(labels),
+    }),
+  );
+  const guard = crdGuard
+    ? when(
+        ".Values.crds.install",
+        guardTemplate(project, crdGuard, keptMetadata(crdGuard.metadata, annotations)),
+        withoutCrds,
+      )
+    : withoutCrds;
   return [
     ...[...crds].flatMap(([name, crd]) => [
-      [`templates/crds/${name}.yaml`, ifInstalled(crdTemplate(name, crd))] as const,
+      [`templates/crds/${name}.yaml`, fill + compare + when(".Values.crds.install", crdTemplate(name, crd))] as const,
       [
         `charts/${LIBRARY}/templates/_${name}.yaml`,
         `{{- define ${codeOf(specTemplateName(project, name))} }}\n${yamlTemplateOf(crd.spec as object)}{{- end }}\n`,
       ] as const,
     ]),
-    ["templates/crds/guard.yaml", ifInstalled(guardTemplate(project, crdGuard, annotations))],
+    ["templates/crds/guard.yaml", fill + compare + guard],
   ];
 }

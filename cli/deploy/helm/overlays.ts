@@ -12,7 +12,7 @@ import {
 import { variableFor } from "../../../runtime/operator/settings.js";
 import { FOLLOW_NAMESPACES } from "../../../tooling/rbac/controller-permissions.js";
 import type { Component } from "../manifests/component.js";
-import { DEFAULT_REPLICAS, SECURE_METRICS } from "../manifests/deployment.js";
+import { AUTOSCALED, DEFAULT_REPLICAS, SECURE_METRICS } from "../manifests/deployment.js";
 import { SYSTEM_NAMESPACE } from "../manifests/webhook-manifests.js";
 import { withAdditions } from "./crd-templates.js";
 import { includeHelper } from "./helpers.js";
@@ -111,14 +111,15 @@ export function podTemplateWithValues(
 
 function scalingOf({ metadata, spec }: Deployment, { runs }: Component): object {
   if (runs === "webhooks") return { replicas: value("webhooks.replicaCount") };
-  const isAuto = `(eq (toString .Values.replicaCount) ${codeOf(AUTO)})`;
+  const is = (word: string): string => `(eq (toString .Values.replicaCount) ${codeOf(word)})`;
   // An upgrade that no longer names the number would reset it to 1, so it names the one that the Deployment has.
   const live = `(lookup "apps/v1" "Deployment" .Release.Namespace ${codeOf(metadata?.name)})`;
-  const auto = `(ternary (dig "spec" "replicas" 1 ${live}) ${DEFAULT_REPLICAS} ${SCALES_OUT})`;
+  const isKept = `(or ${is(AUTOSCALED)} (and ${is(AUTO)} ${SCALES_OUT}))`;
+  const fixed = `(ternary ${DEFAULT_REPLICAS} .Values.replicaCount ${is(AUTO)})`;
   return {
     replicas: new OnlyIf(
-      `or (not (and ${isAuto} ${SCALES_OUT})) ${live}`,
-      `ternary ${auto} .Values.replicaCount ${isAuto}`,
+      `or (not ${is(AUTOSCALED)}) ${live}`,
+      `ternary (dig "spec" "replicas" ${DEFAULT_REPLICAS} ${live}) ${fixed} ${isKept}`,
     ),
     strategy: new OnlyIf(SCALES_OUT, codeOf(spec?.strategy)),
   };

@@ -7,6 +7,7 @@ import { SLOTS } from "../../../runtime/resource/buckets.js";
 import { formatSelector } from "../../../runtime/resource/selector.js";
 import { Deployment } from "../../../runtime/resource/kinds.generated.js";
 import type { Reporter } from "../../../generator/crd/read-crds.js";
+import { AUTOSCALED } from "../manifests/deployment.js";
 import type { Release } from "../manifests/release.js";
 import { LIBRARY } from "./crd-templates.js";
 import { codeOf, when } from "./template.js";
@@ -21,13 +22,14 @@ export interface Value {
 const ADDED_LATER = [
   ["webhooks"],
   ["protectRoles"],
+  ["protectFinalizers"],
   ["metrics", "labels"],
   ["namespaceSelector"],
   ["scaleOut"],
   ["scaleOut", "enabled"],
   ["scaleOut", "buckets"],
 ] as const;
-/** As `replicaCount`: the default number, or with `scaleOut` none. */
+/** As `replicaCount`: the default number, or with `scaleOut` the one that the Deployment has. */
 export const AUTO = "auto";
 /** In values without it, `image.digests` and `image.defaultTag` are an older chart's own. */
 const VALUES_VERSION = "valuesVersion";
@@ -104,9 +106,9 @@ export function valuesOf(config: Config, release: Release, { repository }: Chart
     ),
     imagePullSecrets: value("Such as [{ name: registry }].", pod?.imagePullSecrets ?? [], listBy("name")),
     replicaCount: value(
-      `For each controller. ${AUTO} is a leader and a standby, or with scaleOut whatever kubectl scale has set.`,
+      `For each controller. ${AUTO} is a leader and a standby, or with scaleOut whatever kubectl scale has set. ${AUTOSCALED} also keeps that number under helm template, by naming none.`,
       config.deployment?.replicas ?? AUTO,
-      { anyOf: [count(0), { const: AUTO }] },
+      { anyOf: [count(0), { enum: [AUTO, AUTOSCALED] }] },
     ),
     scaleOut: value(
       "Every replica works, each on its share of the buckets.",
@@ -130,6 +132,11 @@ export function valuesOf(config: Config, release: Release, { repository }: Chart
     protectRoles: value(
       "Keeps the Roles in a deleted namespace until its resources are finalized, by a ValidatingAdmissionPolicy.",
       config.deployment?.protectRoles ?? true,
+      flag,
+    ),
+    protectFinalizers: value(
+      "Where the chart installs no CRD: refuses an upgrade or a rollback that would strand a finalizer or a conversion, by a ValidatingWebhookConfiguration. With CRDs, their guard does that.",
+      true,
       flag,
     ),
     crds: value(

@@ -7,7 +7,7 @@ import { formatSelector } from "../../../runtime/resource/selector.js";
 import { followingNamespaces, type Permissions, permissionsOf } from "../../../tooling/rbac/controller-permissions.js";
 import { type Account, rbacObjects } from "../../../tooling/rbac/rbac-objects.js";
 import { variableFor } from "../../../runtime/operator/settings.js";
-import { DEFAULT_REPLICAS, disruptionBudget, operatorDeployment } from "./deployment.js";
+import { AUTOSCALED, DEFAULT_REPLICAS, disruptionBudget, operatorDeployment } from "./deployment.js";
 import type { Unit } from "../units.js";
 
 /** One account, and what runs under it. */
@@ -62,7 +62,9 @@ export function controllersComponent(config: Config, namespace: string, unit: Un
   );
   const permissions = config.namespaceSelector === undefined ? declared : followingNamespaces(declared);
   const buckets = bucketsOf({ scaleOut: config.scaleOut });
-  const replicas = config.deployment?.replicas ?? (buckets ? undefined : DEFAULT_REPLICAS);
+  // An apply that stops naming the number resets it to 1, so no other setting leaves it out.
+  const given = config.deployment?.replicas ?? DEFAULT_REPLICAS;
+  const replicas = given === AUTOSCALED ? undefined : given;
   const objects = scopes.flatMap(({ shard, labelSelector }): object[] => {
     const identity = shard
       ? { name: `${name}-${shard}`, labels: { ...labels, "kubewright.dev/shard": shard } }

@@ -12,6 +12,8 @@ import { withPodTemplate } from "./pod-template.js";
 
 export const PORT = 8080;
 export const DEFAULT_REPLICAS = 2;
+/** In place of a number of replicas: someone else sets it. */
+export const AUTOSCALED = "autoscaled";
 const SECURE_PORT = 8443;
 /** What `metrics.secure` adds to a container. */
 export const SECURE_METRICS = {

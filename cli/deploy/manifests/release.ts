@@ -49,7 +49,7 @@ export async function releaseOf(
   return {
     version,
     crds,
-    crdGuard: crds.size > 0 ? crdGuard(config.name, [...crds.keys()]) : undefined,
+    crdGuard: crds.size > 0 ? crdGuard(config.name, crds) : undefined,
     components: units.flatMap(({ unit, image }) => [
       ...(unit.controllers.length > 0 ? [controllersComponent(config, namespace, unit, image)] : []),
       ...(unit.webhooks.length > 0 ? [webhooks.component(unit.name, image)] : []),

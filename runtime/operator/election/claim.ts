@@ -12,6 +12,8 @@ export type StoredLease = Stored<typeof Lease>;
 const SCOPE = "kubewright.dev/scope";
 /** On a Lease that a leader has released, until a process of an overlapping scope leads. */
 export const LED_LAST = "kubewright.dev/led-last";
+/** On a Lease that one of our leaders has taken from a program that states no scope. */
+export const WAS_UNSCOPED = "kubewright.dev/was-unscoped";
 /** All of our leaders hold a Lease under this name if it only keeps another program out. */
 export const SHARED_IDENTITY = "kubewright";
 
@@ -74,6 +76,11 @@ export function statedScope({ metadata, spec }: StoredLease): LeaseScope | undef
   } catch {
     return undefined;
   }
+}
+
+/** Whether a program that knows nothing of scopes has led by it. A rollback can bring that program back at any time. */
+export function hasBeenUnscoped(lease: StoredLease): boolean {
+  return !statedScope(lease) || lease.metadata.annotations?.[WAS_UNSCOPED] !== undefined;
 }
 
 /** Whether it is the Lease of a replica with which the claim shares buckets out. */

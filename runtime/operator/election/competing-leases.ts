@@ -7,17 +7,14 @@ import { keyOf, type ObjectRef } from "../../resource/metadata.js";
 import {
   type Claim,
   competes,
+  hasBeenUnscoped,
   hasOneHolder,
   replicaLeaseName,
   secondLeaseName,
   SHARED_IDENTITY,
-  statedScope,
   type StoredLease,
 } from "./claim.js";
 import { isMadeAgain, type Seen, SeenLeases } from "./seen-leases.js";
-
-/** For this long after a Lease was taken from release 0.2, its standbys may still be running. */
-const ROLLOUT_MS = 3_600_000;
 
 /** A Lease to write. `lease` is undefined if it does not exist. */
 export interface Target {
@@ -79,15 +76,8 @@ export class CompetingLeases {
 
   /** The Leases of programs that know nothing of scopes, and would lead beside us if those were vacant. */
   get toShare(): Target[] {
-    const nowMs = this.#client.clock.now();
-    // A rollback to release 0.2 would take the Lease of our own name at any time.
-    const isNeeded = ({ metadata, spec }: StoredLease): boolean =>
-      metadata.name === this.#claim.leaseName ||
-      spec?.holderIdentity !== SHARED_IDENTITY ||
-      Date.parse(spec.acquireTime ?? "") + ROLLOUT_MS > nowMs;
-    const unscoped = this.competing.filter((lease) => !statedScope(lease) && isNeeded(lease));
     const refs = [
-      ...unscoped.map(({ metadata }) => metadata),
+      ...this.competing.filter(hasBeenUnscoped).map(({ metadata }) => metadata),
       ...(this.#takenOver ? [this.#takenOver] : []),
       ...this.#unusedName,
     ];

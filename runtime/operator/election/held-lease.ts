@@ -5,7 +5,7 @@ import { microTimestamp } from "../../core/clock.js";
 import { isAlreadyExists, isConflict, isForbidden, isNotFound } from "../../core/predicates.js";
 import { Lease, type LeaseSpec } from "../../resource/kinds.generated.js";
 import type { ObjectRef, StringMap } from "../../resource/metadata.js";
-import { LED_LAST, scopeAnnotation, type StoredLease } from "./claim.js";
+import { hasBeenUnscoped, LED_LAST, scopeAnnotation, type StoredLease, WAS_UNSCOPED } from "./claim.js";
 import type { LeaseScope } from "./scope.js";
 
 export interface Holder {
@@ -71,6 +71,7 @@ export class HeldLease {
       ...annotationsButLedLast(old),
       ...this.#holder.annotations?.(),
       ...(scope && scopeAnnotation(scope, spec.leaseTransitions ?? 0)),
+      ...(scope && old && hasBeenUnscoped(old) && { [WAS_UNSCOPED]: "true" }),
     };
     if (old) {
       this.#lease = await this.#client.replace(Lease, { ...withAnnotations(old, annotations), spec }, options);

@@ -1,6 +1,5 @@
 // What `managedFields` say of a server-side apply that went through other versions.
-import { formatPath, isObject, type JsonObject, own, valueAt } from "../../core/json.js";
-import type { Path } from "../../schema/schema.js";
+import { isObject, type JsonObject, jsonEqual, own, valueAt } from "../../core/json.js";
 import { identityIn } from "./losses.js";
 
 function entriesOf(object: JsonObject): JsonObject[] {
@@ -26,23 +25,40 @@ function itemsByKeys(list: unknown, names: readonly string[]): Map<string, unkno
   return new Map(Array.isArray(list) ? list.map((item) => [identityIn(item, names), item]) : []);
 }
 
-function vanishedItems(fields: unknown, sides: readonly [now: unknown, old: unknown], path: Path): string[] {
+/** A field or an item that a manager owns. */
+interface Owned {
+  /** Such as `spec.ports[{"name":"web"}].port`. */
+  readonly place: string;
+  readonly isItem: boolean;
+  /** What each of some objects has there. */
+  readonly values: readonly unknown[];
+}
+
+/** Each comes before those within it. */
+function ownedIn(fields: unknown, sides: readonly unknown[], parent: string): Owned[] {
   if (!isObject(fields)) return [];
   let lists: Map<string, unknown>[] | undefined;
-  return Object.entries(fields).flatMap(([key, inner]) => {
-    const name = key.slice(2);
-    if (key.startsWith("f:")) {
-      const [now, old] = sides.map((it) => (isObject(it) ? own(it, name) : undefined));
-      return vanishedItems(inner, [now, old], [...path, name]);
-    }
-    if (!key.startsWith("k:")) return [];
-    const keys = JSON.parse(name) as JsonObject;
+  function itemsAt(keys: JsonObject): unknown[] {
     const names = Object.keys(keys);
     lists ??= sides.map((it) => itemsByKeys(it, names));
-    const [now, old] = lists.map((items) => items.get(identityIn(keys, names)));
-    if (old === undefined) return [];
-    return now === undefined ? `${formatPath(path)}[${name}]` : vanishedItems(inner, [now, old], path);
+    return lists.map((items) => items.get(identityIn(keys, names)));
+  }
+  return Object.entries(fields).flatMap(([key, inner]) => {
+    const [name, isItem] = [key.slice(2), key.startsWith("k:")];
+    if (!isItem && !key.startsWith("f:")) return [];
+    const place = isItem ? `${parent}[${name}]` : `${parent}${parent && "."}${name}`;
+    const values = isItem
+      ? itemsAt(JSON.parse(name) as JsonObject)
+      : sides.map((it) => (isObject(it) ? own(it, name) : undefined));
+    return [{ place, isItem, values }, ...ownedIn(inner, values, place)];
   });
+}
+
+/** Of these entries, those at the version of the first side count. */
+function ownedBy(entries: readonly JsonObject[], sides: readonly JsonObject[]): Owned[] {
+  return entries
+    .filter(({ apiVersion }) => apiVersion === sides[0]?.apiVersion)
+    .flatMap(({ fieldsV1 }) => ownedIn({ ...(fieldsV1 as JsonObject), "f:metadata": undefined }, sides, ""));
 }
 
 /**
@@ -51,9 +67,28 @@ function vanishedItems(fields: unknown, sides: readonly [now: unknown, old: unkn
  */
 export function lostAppliedItems(object: JsonObject, old: JsonObject): string[] {
   if ([object, old].flatMap(entriesOf).every(({ apiVersion }) => apiVersion === object.apiVersion)) return [];
-  return appliesOf(object)
-    .filter(({ apiVersion }) => apiVersion === object.apiVersion)
-    .flatMap(({ fieldsV1 }) =>
-      vanishedItems({ ...(fieldsV1 as JsonObject), "f:metadata": undefined }, [object, old], []),
-    );
+  return ownedBy(appliesOf(object), [object, old])
+    .filter(({ isItem, values: [now, stored] }) => isItem && now === undefined && stored !== undefined)
+    .map(({ place }) => place);
+}
+
+/** Whether this write is an apply that may have given fields up, on its way through that other version. */
+export function isApplyThrough(object: JsonObject, old: JsonObject, apiVersion: string): boolean {
+  const fieldsOf = (it: JsonObject): unknown[] =>
+    appliesOf(it).flatMap((entry) => (entry.apiVersion === object.apiVersion ? [entry.fieldsV1] : []));
+  return entriesOf(object).some((it) => it.apiVersion === apiVersion) && !jsonEqual(fieldsOf(object), fieldsOf(old));
+}
+
+/**
+ * The fields that an apply has given up, and that are still there although no manager has them.
+ * `shown` is the object with only what the other version shows, which a manager there may own.
+ */
+export function abandonedFields(object: JsonObject, old: JsonObject, shown: JsonObject): string[] {
+  const owned = new Set(ownedBy(entriesOf(object), [object]).map(({ place }) => place));
+  return ownedBy(appliesOf(old), [object, old, shown])
+    .filter(({ place, values: [now] }) => now !== undefined && !owned.has(place))
+    .filter(
+      ({ values: [now, stored, seen] }) => jsonEqual(now, stored) && (isObject(now) ? !seen : !jsonEqual(now, seen)),
+    )
+    .map(({ place }) => place);
 }

@@ -4,13 +4,15 @@
 import { messageOf } from "../../core/errors.js";
 import { firstDifference, formatPath, type JsonObject, jsonEqual } from "../../core/json.js";
 import type { ObjectMeta, StringMap } from "../../resource/metadata.js";
+import type { Path } from "../../schema/schema.js";
 import { isError } from "../../schema/check-resource.js";
 import { describeProblem } from "../../schema/problem.js";
-import type { LargeIntegers } from "../large-integers.js";
-import { countKey, DISCARD, hasLostSome, savedIn, withoutSaved } from "./annotations.js";
-import { hasMovedManager, lostAppliedItems } from "./applied-items.js";
+import { LargeIntegers } from "../large-integers.js";
+import { countKey, DISCARD, hasLostSome, readSaved, savedIn, withoutSaved } from "./annotations.js";
+import { abandonedFields, hasMovedManager, isApplyThrough, lostAppliedItems } from "./applied-items.js";
 import { convert, type NotRestored, type Outcome, versionsOf } from "./convert.js";
 import type { ConversionDefinition, Version, Write } from "./definition.js";
+import { revivedAt } from "./revived.js";
 import { checkAt } from "./version-rules.js";
 
 type Result = Outcome | { readonly failure: string };
@@ -19,6 +21,8 @@ type Result = Outcome | { readonly failure: string };
 interface View extends Write {
   readonly version: Version;
   convert(object: JsonObject): Result;
+  /** To the version of the write. */
+  convertBack(object: JsonObject): Result;
 }
 
 const annotationsOf = (object: JsonObject | undefined): StringMap =>
@@ -68,6 +72,52 @@ function changedAnnotations(view: View, after: Outcome, before: Result | undefin
   return newlyLost(untouched, before);
 }
 
+/** Compares the result with what it would be had the stored annotations been up to date. */
+function revivedValues(view: View, after: Outcome, before: Result | undefined): string | undefined {
+  const { object, old, version } = view;
+  const stored = savedIn(annotationsOf(old));
+  if (!before || "failure" in before || !(countKey(version.name) in stored)) return undefined;
+  const refreshed = view.convertBack(before.object);
+  if ("failure" in refreshed) return undefined;
+  const current = savedIn(annotationsOf(refreshed.object));
+  if (jsonEqual(current, stored)) return undefined;
+  const [untouched, intended] = [stored, current].map((saved) => {
+    const result = view.convert(withSaved(object, saved));
+    return "object" in result ? { ...result.object, metadata: undefined } : undefined;
+  });
+  const revivedIn = (it: JsonObject | undefined): Path | undefined =>
+    revivedAt({ before: before.object, after: it && { ...it, metadata: undefined }, intended }, version.schema);
+  // A client that brings annotations of its own means what they hold.
+  const path = intended && revivedIn(untouched) && revivedIn(after.object);
+  return (
+    path &&
+    `${formatPath(path)} would get back what only ${version.name} showed of one that was deleted. ${discarding(version)}`
+  );
+}
+
+/** The server drops a saved value by dropping its annotation, which it cannot do for a part of one that was saved whole. */
+function unremovedField(view: View, json: LargeIntegers): string | undefined {
+  const { object, old, version } = view;
+  if (!old || !isApplyThrough(object, old, version.kind.apiVersion)) return undefined;
+  const after = view.convert(object);
+  if ("failure" in after) return undefined;
+  const name = String(object.apiVersion).split("/").at(-1) ?? "";
+  const { losses, others } = readSaved(annotationsOf(after.object), name, json);
+  const wholes = losses
+    .filter(({ was }) => typeof was === "object")
+    .map(({ path }) => path.filter((it) => typeof it === "string").join("."));
+  if (wholes.length === 0) return undefined;
+  const shown = view.convertBack(withSaved(after.object, savedIn(others)));
+  if ("failure" in shown) return undefined;
+  const isInWhole = (place: string): boolean =>
+    wholes.some((it) => `${place.replace(/\[\{.*?\}\]/g, "")}.`.startsWith(`${it}.`));
+  const field = abandonedFields(object, old, shown.object).find(isInWhole);
+  return (
+    field &&
+    `This apply cannot remove ${field} while a field manager uses ${version.name}. Remove it with a patch first, or move that manager to ${name}.`
+  );
+}
+
 /** The server checks a write only by the rules of its own version. */
 async function brokenRule(view: View, after: Result, before: Result | undefined): Promise<string | undefined> {
   const { object, old, version } = view;
@@ -98,31 +148,37 @@ async function refusalAt(view: View): Promise<string | undefined> {
       ? undefined
       : `It cannot be converted to ${view.version.name}: ${after.failure}`;
   }
-  return newlyLost(after, before) ?? changedAnnotations(view, after, before) ?? brokenRule(view, after, before);
+  return (
+    newlyLost(after, before) ??
+    changedAnnotations(view, after, before) ??
+    revivedValues(view, after, before) ??
+    brokenRule(view, after, before)
+  );
 }
 
 /** Why the write must be refused. Undefined if it harms nothing. */
 export async function checkWrite(
   definition: ConversionDefinition,
   write: Write,
-  json?: LargeIntegers,
+  json = new LargeIntegers(),
 ): Promise<string | undefined> {
   const { object, old } = write;
-  if (old && jsonEqual(contentOf(object), contentOf(old))) return undefined;
+  const convertingTo =
+    (apiVersion: string) =>
+    (given: JsonObject): Result => {
+      try {
+        return convert(definition, given, apiVersion, json);
+      } catch (error) {
+        return { failure: messageOf(error) };
+      }
+    };
+  const isUnchanged = old !== undefined && jsonEqual(contentOf(object), contentOf(old));
+  const convertBack = convertingTo(String(object.apiVersion));
   for (const version of versionsOf(definition)) {
     const { apiVersion } = version.kind;
     if (apiVersion === object.apiVersion) continue;
-    const refusal = await refusalAt({
-      ...write,
-      version,
-      convert(given) {
-        try {
-          return convert(definition, given, apiVersion, json);
-        } catch (error) {
-          return { failure: messageOf(error) };
-        }
-      },
-    });
+    const view = { ...write, version, convert: convertingTo(apiVersion), convertBack };
+    const refusal = (isUnchanged ? undefined : await refusalAt(view)) ?? unremovedField(view, json);
     if (refusal) return refusal;
   }
   const [vanished] = old ? lostAppliedItems(object, old) : [];

@@ -94,7 +94,7 @@ function tooLarge(lacking: Version, holding: Version): Error {
     `What ${lacking.name} cannot hold of this object needs more than the 256 KiB that annotations may take. ${
       lacking.mayBeStorage
         ? `Make it smaller, or make ${holding.name} the storage version.`
-        : `Write it through ${holding.name}.`
+        : `Write it through ${holding.name}. For a server-side apply, first move each field manager of ${lacking.name} there too.`
     }`,
   );
 }
