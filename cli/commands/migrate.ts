@@ -46,18 +46,12 @@ function progressOn(terminal: Terminal): (seen: number, total: number | undefine
 }
 
 function report(target: Target, { tally, problem }: Migration, dryRun: boolean, terminal: Terminal): void {
-  const { crd, kind, storageVersion, storedVersions } = target;
+  const { crd, storageVersion, storedVersions } = target;
   const say = (done: string, planned: string, rest: string): void =>
     terminal.print(`  ${dryRun ? `Would ${planned}` : done} ${rest}.`);
   say("Rewrote", "rewrite", `${count(tally.rewritten, "object")} as ${storageVersion}`);
   if (tally.deleted > 0) say("Skipped", "skip", `${count(tally.deleted, "object")} deleted meanwhile`);
   if (tally.cleaned > 0) say("Cleaned", "clean", `the managedFields of ${count(tally.cleaned, "object")}`);
-  for (const [manager, paths] of tally.disowned) {
-    terminal.warn(
-      `"${manager}" applied ${[...paths].join(", ")}, which ${kind.apiVersion} does not have. ` +
-        "An apply cannot remove what took its place until one has set it.",
-    );
-  }
   if (problem !== undefined) {
     throw new Error(`${problem}\nstatus.storedVersions of ${crd.metadata.name} is unchanged. It is safe to run again.`);
   }
@@ -73,7 +67,16 @@ function report(target: Target, { tally, problem }: Migration, dryRun: boolean, 
 async function migrateOne(client: Client, word: string, dryRun: boolean, terminal: Terminal): Promise<void> {
   const target = targetOf(await findCrd(client, word));
   terminal.print(target.crd.metadata.name);
-  report(target, await migrate(client, target, { dryRun, onProgress: progressOn(terminal) }), dryRun, terminal);
+  const migration = await migrate(client, target, {
+    dryRun,
+    onProgress: progressOn(terminal),
+    onDisowned: ({ manager, path }) =>
+      terminal.warn(
+        `"${manager}" applied ${path}, which ${target.kind.apiVersion} does not have. ` +
+          "An apply cannot remove what took its place until one has set it.",
+      ),
+  });
+  report(target, migration, dryRun, terminal);
 }
 
 export async function migrateCommand(given: readonly string[], flags: MigrateFlags, terminal: Terminal): Promise<void> {

@@ -7,6 +7,7 @@ import { assertLossesAreVisible } from "./losses.js";
 import { pagesOf } from "./pages.js";
 import { rewrite } from "./rewrite.js";
 import { trimStoredVersions, untilStorageIsTakenUp } from "./stored-versions.js";
+import type { Disowned } from "./managed-fields.js";
 import { Tally } from "./tally.js";
 import type { Target } from "./target.js";
 
@@ -17,6 +18,8 @@ export interface MigrateOptions {
   readonly dryRun: boolean;
   /** Called after each page. */
   readonly onProgress: (seen: number, total: number | undefined) => void;
+  /** Called at once, since a run that is stopped could not find the field again. */
+  readonly onDisowned: (field: Disowned) => void;
 }
 
 export interface Migration {
@@ -32,7 +35,7 @@ async function rewriteAll(client: Client, target: Target, options: MigrateOption
       for (const metadata of waiting) {
         if (tally.gaveUp) return;
         await rewrite(client, target, metadata, options.dryRun).then(
-          (result) => tally.add(result),
+          (result) => tally.add(result).forEach((it) => options.onDisowned(it)),
           (error) => tally.addFailure(`${keyOf(metadata)}: ${messageOf(error)}`),
         );
       }

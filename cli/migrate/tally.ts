@@ -1,3 +1,4 @@
+import type { Disowned } from "./managed-fields.js";
 import type { Rewrite } from "./rewrite.js";
 
 const MAX_FAILURES_KEPT = 10;
@@ -11,29 +12,30 @@ export class Tally {
   deleted = 0;
   failed = 0;
   readonly firstFailures: string[] = [];
-  /** The paths that lost their owner, by manager. */
-  readonly disowned = new Map<string, Set<string>>();
   /** Other served versions that `managedFields` still name. */
   readonly otherApiVersions = new Set<string>();
   gaveUp = false;
   #failuresInARow = 0;
+  readonly #disowned = new Set<string>();
 
   get seen(): number {
     return this.rewritten + this.deleted + this.failed;
   }
 
-  add(result: Rewrite): void {
+  /** Gives the fields that have lost their owner, unless an earlier object had the same. */
+  add(result: Rewrite): Disowned[] {
     this.#failuresInARow = 0;
     if (result.outcome === "deleted") {
       this.deleted++;
-      return;
+      return [];
     }
     this.rewritten++;
     if (result.wasCleaned) this.cleaned++;
     for (const apiVersion of result.otherApiVersions) this.otherApiVersions.add(apiVersion);
-    for (const { manager, path } of result.disowned) {
-      this.disowned.set(manager, (this.disowned.get(manager) ?? new Set<string>()).add(path));
-    }
+    const byKey = new Map(result.disowned.map((it) => [JSON.stringify([it.manager, it.path]), it]));
+    const fresh = [...byKey].filter(([key]) => !this.#disowned.has(key));
+    for (const [key] of fresh) this.#disowned.add(key);
+    return fresh.map(([, it]) => it);
   }
 
   addFailure(message: string): void {

@@ -35,18 +35,26 @@ async function start() {
   await release({ v1: STORED, v2: UNSERVED });
   const converter = await serve();
   await release({ v1: SERVED, v2: STORED });
-  async function run({ token = endpoint.token, target, afterList } = {}) {
+  async function run({ token = endpoint.token, target, afterList, onDisowned = () => undefined } = {}) {
     const direct = connect({ ...endpoint, token }, { clock: hasty });
     const send = async (request, cancellation) => {
       const reply = await direct.parts.connections.send(request, cancellation);
       if (request.path.includes("limit=")) await afterList?.();
       return reply;
     };
-    const options = { dryRun: false, onProgress: () => undefined };
+    const options = { dryRun: false, onProgress: () => undefined, onDisowned };
     return migrate(direct.derive({}, { send }), target ?? targetOf(await installed()), options);
   }
   return { ...life, converter, pathOf, run, all: async () => (await client.list(life.V2, { namespace })).items };
 }
+
+test("a field that loses its owner is told once, before the run ends", async () => {
+  const { release, run, storedVersions } = await start();
+  await release({ v1: UNSERVED, v2: STORED });
+  const told = [];
+  await run({ onDisowned: (it) => told.push(storedVersions().then((stored) => ({ ...it, stored }))) });
+  expect(await Promise.all(told)).toEqual([{ manager: "user", path: "spec.size", stored: ["v1", "v2"] }]);
+});
 
 test("a dry run of the project's CRDs stores nothing, and a real one keeps large integers", async () => {
   const { crd, V2, all, run, pathOf, storedVersions } = await start();
@@ -138,8 +146,9 @@ test("it mends server-side apply after a version was removed too soon", async ()
   await release({ v2: STORED });
   const apply = () => client.apply(V2, { metadata: { name: "a" }, spec: { replicas: 3 } }, { fieldManager: "user" });
   await expect(apply()).rejects.toMatchObject({ code: 500 });
-  const { tally } = await run();
-  expect(tally.disowned).toEqual(new Map([["user", new Set(["spec.size"])]]));
+  const told = [];
+  await run({ onDisowned: (it) => told.push(it) });
+  expect(told).toEqual([{ manager: "user", path: "spec.size" }]);
   expect((await apply()).spec).toEqual({ replicas: 3, tier: "silver" });
 });
 

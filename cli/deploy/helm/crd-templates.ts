@@ -3,7 +3,7 @@
 // revision has a ConfigMap named after how often a rollback became unsafe, and one with a lower count cannot be created.
 import { gzipSync } from "node:zlib";
 import { InputError } from "../../../tooling/manifest/input-error.js";
-import { type JsonObject } from "../../../runtime/core/json.js";
+import { type JsonObject, valueAt } from "../../../runtime/core/json.js";
 import type { UninstallPlan } from "../../../runtime/operator/uninstall/plan.js";
 import { groupOf } from "../../../runtime/resource/kind.js";
 import { ConfigMap, Deployment, ValidatingWebhookConfiguration } from "../../../runtime/resource/kinds.generated.js";
@@ -49,8 +49,11 @@ function finalizersOf({ controllers }: UninstallPlan): JsonObject {
 }
 
 /** The names of the CRDs that need the release's conversion webhook, whoever installs them. */
-function convertedOf({ converted }: UninstallPlan): string[] {
-  return converted.map((kind) => `${kind.plural}.${groupOf(kind)}`);
+function convertedOf(crds: Release["crds"], { converted }: UninstallPlan): string[] {
+  const installed = [...crds].flatMap(([name, crd]) =>
+    valueAt(crd, ["spec", "conversion", "strategy"]) === "Webhook" ? name : [],
+  );
+  return [...new Set([...installed, ...converted.map((kind) => `${kind.plural}.${groupOf(kind)}`)])];
 }
 
 /** It stands in for the CRDs' guard where the chart installs no CRD. Whoever does install them owns that guard's name. */
@@ -67,7 +70,7 @@ export function compareCrds(project: string, { crds, version, components }: Rele
     guard: crdGuardName(project),
     finalizerGuard: finalizerGuardName(project),
     finalizers: finalizersOf(plan),
-    converted: convertedOf(plan),
+    converted: convertedOf(crds, plan),
     deployments: deployments.map(({ metadata }) => metadata?.name),
   };
   return `{{- ${includeHelper("compareCrds", [new Expression("$"), chart])} }}\n`;
@@ -148,7 +151,7 @@ export function crdTemplates(
   const { crds, crdGuard } = release;
   const annotations = {
     [FINALIZERS]: JSON.stringify(finalizersOf(plan)),
-    [CONVERTED]: JSON.stringify(convertedOf(plan)),
+    [CONVERTED]: JSON.stringify(convertedOf(crds, plan)),
   };
   const compare = compareCrds(project, release, plan);
   const labels = { "app.kubernetes.io/name": "finalizers", "app.kubernetes.io/part-of": project };
