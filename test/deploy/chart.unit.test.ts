@@ -62,7 +62,7 @@ async function renderedLikePlain(chart, values, namespace = "ops") {
     delete metadata.annotations?.["kubewright.dev/finalizers"];
     delete metadata.annotations?.["kubewright.dev/converted"];
   }
-  return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-0")));
+  return Object.fromEntries(Object.entries(objects).filter(([name]) => !/-(crds-0|finalizers)$/.test(name)));
 }
 
 const podOf = (objects, name = "ops/shop-webapp") => objects[`Deployment ${name}`].spec.template;
