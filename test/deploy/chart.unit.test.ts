@@ -62,7 +62,7 @@ async function renderedLikePlain(chart, values, namespace = "ops") {
     delete metadata.annotations?.["kubewright.dev/finalizers"];
     delete metadata.annotations?.["kubewright.dev/converted"];
   }
-  return Object.fromEntries(Object.entries(objects).filter(([name]) => !/-(crds-0|finalizers)$/.test(name)));
+  return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-0")));
 }
 
 const podOf = (objects, name = "ops/shop-webapp") => objects[`Deployment ${name}`].spec.template;
@@ -152,7 +152,8 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     const { objects } = await plain(configured, { namespace: "ops", withNamespace: false });
     expect(Object.keys(objects).filter((name) => name.startsWith("ValidatingAdmissionPolicy"))).toHaveLength(count);
     const chart = await writeChart(project);
-    expect(await rendered(chart, values)).toEqual(objects);
+    // This project has no CRD, so that value turns off all that the chart adds.
+    expect(await rendered(chart, { ...values, protectFinalizers: false })).toEqual(objects);
     const { stderr } = await helm(["template", chart, "--kube-version", "1.29.5"], values);
     expect(stderr).toMatch(count > 0 ? /protectRoles needs Kubernetes 1.30/ : /^$/);
   });

@@ -35,7 +35,11 @@ function childPairs(old: string, next: string): string {
 function levelsOf(schema: unknown): number {
   if (!isObject(schema)) return schema === undefined ? 0 : 1;
   if (schema[PRESERVES]) return Infinity;
-  const below = [...Object.values(schema.properties ?? {}), schema.items, schema.additionalProperties];
+  const below = [
+    ...Object.values(isObject(schema.properties) ? schema.properties : {}),
+    schema.items,
+    schema.additionalProperties,
+  ];
   return 1 + below.reduce<number>((most, it) => Math.max(most, levelsOf(it)), 0);
 }
 
