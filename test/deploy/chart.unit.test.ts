@@ -106,6 +106,7 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     ],
     ["kube-system watched", {}, { watchNamespaces: ["kube-system"] }, { namespaces: ["kube-system"] }, "ops"],
     ["no watchNamespaces", { namespaces: ["a"] }, { watchNamespaces: [] }, { namespaces: [] }, "ops"],
+    ["autoscaled replicas", { deployment: { replicas: "autoscaled" } }, {}, {}, "ops"],
     ["scaleOut", {}, { scaleOut: { enabled: true, buckets: 8 } }, { scaleOut: { buckets: 8 } }, "ops"],
     [
       "scaleOut and shards in the config",
@@ -151,14 +152,19 @@ describe.skipIf(lacks(...HELMS, "kustomize"))("with the real tools", () => {
     const { objects } = await plain(configured, { namespace: "ops", withNamespace: false });
     expect(Object.keys(objects).filter((name) => name.startsWith("ValidatingAdmissionPolicy"))).toHaveLength(count);
     const chart = await writeChart(project);
-    expect(await rendered(chart, values)).toEqual(objects);
+    // This project has no CRD, so that value turns off all that the chart adds.
+    expect(await rendered(chart, { ...values, protectFinalizers: false })).toEqual(objects);
     const { stderr } = await helm(["template", chart, "--kube-version", "1.29.5"], values);
     expect(stderr).toMatch(count > 0 ? /protectRoles needs Kubernetes 1.30/ : /^$/);
   });
 
-  test("with scaleOut no number of replicas is named, and a selector limits the webhooks and adds its right", async () => {
+  test("autoscaled names no number of replicas, and a selector limits the webhooks and adds its right", async () => {
     const chart = await writeChart(loaded);
-    const objects = await rendered(chart, { scaleOut: { enabled: true }, namespaceSelector: " a == 1 , ! b" });
+    const objects = await rendered(chart, {
+      scaleOut: { enabled: true },
+      replicaCount: "autoscaled",
+      namespaceSelector: " a == 1 , ! b",
+    });
     expect(objects["Deployment ops/shop-webapp"].spec).not.toHaveProperty("replicas");
     expect(objects["PodDisruptionBudget ops/shop-webapp"].spec.maxUnavailable).toBe(1);
     expect(objects["ClusterRole /shop-webapp"].rules).toContainEqual({
