@@ -63,14 +63,22 @@ sandboxTest("a node that dies gives no exit code, and the command is not sent ag
   expect(calls).toBe(2);
 });
 
-sandboxTest("stdin still arrives, once, where only WebSockets are passed on", async (sandbox) => {
-  const calls = [];
-  await withPod(sandbox, ({ stdin }) => void calls.push(stdin));
-  const client = overWebSockets(sandbox, (offered, offering) => offering(offered));
-  const running = client.exec(p, ["cat"], { stdin: "x" });
-  if (isServerBefore("1.30")) return expect(running).rejects.toThrow("with stdin needs SPDY");
-  expect([(await running).exitCode, calls]).toEqual([0, ["x"]]);
-});
+const OVER_WEBSOCKET = { stdin: "x", stdinOverWebSocket: true };
+
+sandboxTest(
+  "where only WebSockets are passed on, stdin is refused unless the caller allows that, and arrives once",
+  async (sandbox) => {
+    const calls = [];
+    await withPod(sandbox, ({ stdin }) => void calls.push(stdin));
+    const client = overWebSockets(sandbox, (offered, offering) => offering(offered));
+    const refusal = await client.exec(p, ["cat"], { stdin: "x" }).catch((it) => it);
+    expect(refusal).toBeInstanceOf(TerminalError);
+    expect([refusal.message, calls]).toEqual([expect.stringMatching(/did not run.*stdinOverWebSocket/), []]);
+    const running = client.exec(p, ["cat"], OVER_WEBSOCKET);
+    if (isServerBefore("1.30")) return expect(running).rejects.toThrow("with stdin needs SPDY");
+    expect([(await running).exitCode, calls]).toEqual([0, ["x"]]);
+  },
+);
 
 /** A client behind a proxy that passes on only WebSockets, each through `pass`. */
 function overWebSockets({ client }, pass) {
@@ -93,7 +101,7 @@ sandboxTest(
     const client = overWebSockets(sandbox, (offered, offering) =>
       offered.includes(V4) ? ++started && offering(V4) : bareRefusal,
     );
-    const error = await client.exec(p, ["cat"], { stdin: "x" }).catch((it) => it);
+    const error = await client.exec(p, ["cat"], OVER_WEBSOCKET).catch((it) => it);
     expect(error).toBeInstanceOf(TerminalError);
     expect(error.message).toMatch(/with stdin needs SPDY, or .*v5.channel.k8s.io.* did not run/);
     expect(started).toBe(0);
@@ -104,7 +112,7 @@ sandboxTest(
 sandboxTest("a WebSocket that opens with another protocol than v5 gets no stdin, and is an error", async (sandbox) => {
   await withPod(sandbox);
   const client = overWebSockets(sandbox, (_, offering) => offering(V4));
-  await expect(client.exec(p, ["cat"], { stdin: "x" })).rejects.toThrow("may have run with no input");
+  await expect(client.exec(p, ["cat"], OVER_WEBSOCKET)).rejects.toThrow("may have run with no input");
 });
 
 sandboxTest("a missing right to exec is not taken for a missing protocol", async (sandbox) => {

@@ -73,6 +73,13 @@ export class Session {
     this.#exitCode.reject(error);
   }
 
+  needsSpdy(): TerminalError {
+    const why = "Over a WebSocket, the API server would report success if it lost the node.";
+    const fix =
+      "Have the proxy pass on SPDY, or check the command's output yourself and give stdinOverWebSocket: true.";
+    return new TerminalError(`exec in ${this.#pod} with stdin needs SPDY, so the command did not run. ${why} ${fix}`);
+  }
+
   /** No retry can mend it, so it is terminal. */
   cannotCloseStdin(outcome: string, cause?: unknown): TerminalError {
     const needs = `SPDY, or the WebSocket protocol ${PROTOCOL.v5} of Kubernetes 1.30 and later`;

@@ -21,6 +21,8 @@ export interface ExecOptions {
   readonly container?: string | undefined;
   /** Sent whole, and then closed. */
   readonly stdin?: string | Uint8Array | undefined;
+  /** Lets `stdin` pass a proxy that refuses SPDY. The API server then reports exit code 0 if it loses the node, so check the output. */
+  readonly stdinOverWebSocket?: boolean | undefined;
   /** Cuts `stdout`, and `stderr`, there. Default: more than 1 MiB is an error. */
   readonly limitBytes?: number | undefined;
   /** How long to wait for the command's end. Default: no limit. The command itself is not stopped. */
@@ -98,7 +100,7 @@ async function connect(
   { requester, scope, beforeWrite: beforeSend }: Caller,
   path: string,
   session: Session,
-  { stdin, signal }: ExecOptions,
+  { stdin, stdinOverWebSocket, signal }: ExecOptions,
 ): Promise<Connection | undefined> {
   const attempt = async (upgrade: Upgrade): Promise<Connection | undefined> => {
     const request: HttpRequest = {
@@ -119,11 +121,19 @@ async function connect(
     // A failure of the server or the node says nothing against SPDY.
     const code = findApiError(error)?.code;
     if (code === undefined || code === 429 || (code >= 500 && code !== 501)) throw error;
+    if (!stdinOverWebSocket && isAboutPodOrRights(error)) throw error;
   });
   if (overSpdy) return overSpdy;
+  if (!stdinOverWebSocket) throw session.needsSpdy();
   return attempt(webSocketUpgrade(true)).catch((error: unknown) => {
     throw refusesProtocol(error) ? session.cannotCloseStdin("The command did not run.", error) : error;
   });
+}
+
+/** A proxy's refusal has no reason. If it drops the header instead, the API server says that an upgrade is required. */
+function isAboutPodOrRights(error: unknown): boolean {
+  const refusal = findApiError(error);
+  return Boolean(refusal?.reason) && !/upgrade/i.test(refusal?.message ?? "");
 }
 
 /** A node answers a protocol that it lacks with a bare 403. What the API server refuses itself has a reason. */
