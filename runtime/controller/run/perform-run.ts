@@ -9,6 +9,7 @@ import type { StatusEdits } from "../../reconcile/status-edits.js";
 import type { StoredObject } from "../../resource/metadata.js";
 import { withoutOurLabel } from "../children/desired-child.js";
 import type { Children } from "../children/children.js";
+import { moveReferences } from "../children/move-references.js";
 import { abandonCommand, asksToAbandon } from "../records/annotations.js";
 import { describeInventory } from "../records/inventory.js";
 import { describeThing } from "../records/things.js";
@@ -21,6 +22,7 @@ import { markIfStalled } from "./stalled.js";
 import { isRefusal, newEdits, reportRefusal, writeStatus } from "./status.js";
 
 const RETRY_RECORDED_MS = 10_000;
+const RETRY_REFERENCES_MS = 60_000;
 /** What `finalize` has read wakes it sooner. */
 const RETRY_FINALIZE_MS = 60_000;
 
@@ -86,6 +88,7 @@ async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<R
   }
   const status = newEdits(run);
   const outcome = await runUserCode(run, phase, status);
+  if (!run.state.areReferencesChecked) await checkReferences(run, phase);
   concludeReady(run, status, outcome);
   const unmarkStalled = markIfStalled(run, status, outcome);
   try {
@@ -101,6 +104,21 @@ async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<R
     else throw error;
   }
   return resultOf(outcome);
+}
+
+/** It follows the user's code, so that a child which that applies is written only once. */
+async function checkReferences(run: Run, phase: Phase): Promise<void> {
+  run.state.checkingReferences();
+  try {
+    await moveReferences(run, { ...run.env.cluster, client: run.ownClient });
+  } catch (error) {
+    run.state.doubtReferences();
+    run.warn("OwnerReferenceNotMoved", explainError(error));
+    // No run follows the removal of the finalizer.
+    if (phase === "finalize") throw error;
+    run.log.warn("A child still names another API version of its resource", { error });
+    run.runAgainAfter(RETRY_REFERENCES_MS);
+  }
 }
 
 async function failOnExternalsRecord(run: Run, error: unknown): Promise<never> {

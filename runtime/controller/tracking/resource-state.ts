@@ -33,6 +33,7 @@ export class ResourceState {
   #hotLoop: HotLoop | undefined;
   #postponedSteps: PostponedSteps | undefined;
   #reachesOut = false;
+  #areReferencesChecked = false;
   #failures: FailureStreak | undefined;
   #thingProgress: Map<string, object> | undefined;
 
@@ -69,6 +70,19 @@ export class ResourceState {
     this.#reachesOut = true;
   }
 
+  /** Whether a run has seen to the version in its children's owner references, which cannot change while we lead. */
+  get areReferencesChecked(): boolean {
+    return this.#areReferencesChecked;
+  }
+
+  checkingReferences(): void {
+    this.#areReferencesChecked = true;
+  }
+
+  doubtReferences(): void {
+    this.#areReferencesChecked = false;
+  }
+
   /** Whether the last run was of this very object, and not of an earlier one of its name. */
   isOf(object: StoredObject): boolean {
     return this.#uid === object.metadata.uid;
@@ -90,6 +104,8 @@ export class ResourceState {
   /** Triggers that share a run are reported as the first of them, or as a delete. */
   request(trigger: Trigger): void {
     if (this.#trigger === TIMER || trigger.is === "deleted") this.#trigger = trigger;
+    // A kind or a namespace that has come may hold more children.
+    if (trigger.is === "kind") this.doubtReferences();
   }
 
   isSlowed(nowMs: number): boolean {
@@ -172,6 +188,7 @@ export class ResourceState {
     this.#postponedSteps = undefined;
     this.#thingProgress = undefined;
     this.#failures = undefined;
+    this.doubtReferences();
   }
 
   /** A run that depends on nothing has no children, and so its resource need not be remembered. */
