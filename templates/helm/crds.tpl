@@ -39,12 +39,15 @@
 {{- range first . }}{{ include "kubewright.lostFields" (list .schema.openAPIV3Schema (get $schemas .name) .name) }}{{ end -}}
 {{- end -}}
 
-{{/* Takes the root, and a finalizer with its kind. It fails if a resource holds that finalizer. */}}
+{{/* Takes the root, the installed guard, and a finalizer with its kind. It fails if a resource that we watch or have watched holds that finalizer. */}}
 {{- define "kubewright.assertNotHeld" -}}
 {{- $root := first . }}{{ $it := last . }}{{ $holders := list -}}
+{{- $before := dig "metadata" "annotations" "kubewright.dev/watched" "" (index . 1) }}{{ $watched := list -}}
+{{- if and $before $root.Values.watchNamespaces }}{{ $watched = concat (splitList "," $before) $root.Values.watchNamespaces }}{{ end -}}
 {{- if $root.Capabilities.APIVersions.Has (print $it.apiVersion "/" $it.kind) -}}
 {{- range (lookup $it.apiVersion $it.kind "" "").items -}}
-{{- if and (lt (len $holders) 10) (has $it.finalizer (.metadata.finalizers | default list)) -}}
+{{- $isOurs := or (not $watched) (not .metadata.namespace) (has .metadata.namespace $watched) -}}
+{{- if and $isOurs (lt (len $holders) 10) (has $it.finalizer (.metadata.finalizers | default list)) -}}
 {{- $holders = append $holders (print $it.kind " " (join "/" (compact (list .metadata.namespace .metadata.name)))) -}}
 {{- end -}}
 {{- end -}}
@@ -84,15 +87,19 @@ That count never falls below one in the cluster, as the guard would then take th
 {{- /* The CRDs' guard outlives its release, so the other is the newer if there are both. That of plain manifests says nothing. */ -}}
 {{- $guard := dict -}}
 {{- range list $chart.guard $chart.finalizerGuard -}}
-{{- $it := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" . }}{{ $counted = append $counted $it -}}
+{{- $it := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" . -}}
+{{- /* An installation in another namespace may hold the CRDs. */ -}}
+{{- if or $specs (eq (dig "metadata" "annotations" "meta.helm.sh/release-namespace" $root.Release.Namespace $it) $root.Release.Namespace) -}}
+{{- $counted = append $counted $it -}}
 {{- if dig "metadata" "annotations" "kubewright.dev/finalizers" "" $it }}{{ $guard = $it }}{{ end -}}
+{{- end -}}
 {{- end -}}
 {{- if $guard -}}
 {{- $installed := fromJson (dig "annotations" "kubewright.dev/finalizers" "{}" $guard.metadata) -}}
 {{- range $key, $_ := $chart.finalizers }}{{ if not (hasKey $installed $key) }}{{ $gain = 1 }}{{ end }}{{ end -}}
 {{- range $key, $it := $installed -}}
 {{- if not (hasKey $chart.finalizers $key) -}}
-{{- $gain = 1 }}{{ if $root.Release.IsUpgrade }}{{ include "kubewright.assertNotHeld" (list $root $it) }}{{ end -}}
+{{- $gain = 1 }}{{ if $root.Release.IsUpgrade }}{{ include "kubewright.assertNotHeld" (list $root $guard $it) }}{{ end -}}
 {{- end -}}
 {{- end -}}
 {{- $converted := fromJsonArray (dig "annotations" "kubewright.dev/converted" "[]" $guard.metadata) -}}

@@ -61,6 +61,7 @@ async function renderedLikePlain(chart, values, namespace = "ops") {
     delete metadata.annotations?.["helm.sh/resource-policy"];
     delete metadata.annotations?.["kubewright.dev/finalizers"];
     delete metadata.annotations?.["kubewright.dev/converted"];
+    delete metadata.annotations?.["kubewright.dev/watched"];
   }
   return Object.fromEntries(Object.entries(objects).filter(([name]) => !name.endsWith("-crds-0")));
 }

@@ -338,6 +338,40 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     },
   );
 
+  test("installations of one chart for different namespaces do not stand in each other's way", async () => {
+    const it = customer();
+    const project = await it.release("1.0.0");
+    const finalizer = `example.com/${it.name}`;
+    const [older, newer] = await Promise.all(
+      [{}, { finalizer, finalize() {} }].map((options) => {
+        const controller = defineController(ConfigMap, { name: "jar", reconcile() {}, ...options });
+        return writeChart({ ...project, controllers: [{ ...project.controllers[0], controller }] });
+      }),
+    );
+    async function ship(tenant, chart, watched = tenant) {
+      const namespace = `${it.name}-${tenant}`;
+      const values = {
+        watchNamespaces: [`${it.name}-${watched}`],
+        protectRoles: false,
+        crds: { install: tenant === "a" },
+      };
+      const place = ["--namespace", namespace, "--create-namespace", "--kubeconfig", cluster.kubeconfig];
+      const args = ["upgrade", "--install", it.name, chart, "--disable-openapi-validation", ...place];
+      return (await helm(args, values, program)).stderr;
+    }
+    expect(await ship("a", newer)).toBe("");
+    expect(await ship("b", newer)).toBe("");
+    const metadata = { name: "held", namespace: `${it.name}-b`, finalizers: [finalizer] };
+    await cluster.client.create(ConfigMap, { metadata });
+    expect(await ship("c", older)).toBe("");
+    const { metadata: guard } = await cluster.client.get(ValidatingWebhookConfiguration, {
+      name: `${it.name}-finalizers.${it.name}-c`,
+    });
+    expect(guard.labels).not.toHaveProperty(["kubewright.dev/additions"]);
+    expect(await ship("a", older)).toBe("");
+    expect(await ship("b", older, "elsewhere")).toContain(`ConfigMap ${it.name}-b/held`);
+  });
+
   test("no two rollbacks lead to a revision that has dropped a finalizer which a resource holds", async () => {
     const it = customer();
     const project = await it.release("1.0.0");

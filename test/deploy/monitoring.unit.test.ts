@@ -66,3 +66,23 @@ test.skipIf(lacks("helm", "promtool"))(
     expect(metrics.filter((name) => !isEmitted(name))).toEqual([]);
   },
 );
+
+test.skipIf(lacks("helm", "promtool"))("an alert names the shard whose pods are all gone", async () => {
+  const project = await loadProject("examples/webapp");
+  const config = { ...project.config, scaleOut: {}, shards: { a: "tier=a", b: "tier!=a" } };
+  const chart = await writeChart({ ...project, config });
+  const { stdout } = await helm(["template", chart, "--namespace", "ops"], { metrics: { alerts: true } });
+  const { groups } = parseObjects(stdout, "chart").find(({ kind }) => kind === "PrometheusRule").spec;
+  const series = 'kubewright_buckets_held{job="webapp-metrics",namespace="ops",controller="webapp",shard="a"}';
+  const alert = {
+    exp_labels: { controller: "webapp", shard: "b", operator: "webapp", severity: "critical" },
+    exp_annotations: { summary: "No replica holds some buckets of webapp, so their resources are not reconciled." },
+  };
+  const alert_rule_test = [{ eval_time: "8m", alertname: "KubewrightBucketsUnheld", exp_alerts: [alert] }];
+  const tests = [{ interval: "1m", input_series: [{ series, values: "32+0x10" }], alert_rule_test }];
+  const cwd = scratch({
+    "rules.json": JSON.stringify({ groups }),
+    "test.json": JSON.stringify({ rule_files: ["rules.json"], tests }),
+  });
+  expect(await mustExec("promtool", ["test", "rules", "test.json"], { cwd })).toContain("SUCCESS");
+});

@@ -174,6 +174,14 @@ test("only runs are counted, also while buckets move", async () => {
   expect(metrics).toMatch(/^controller_runtime_reconcile_total\{.*result="success"\} 0$/m);
 });
 
+test("a replica of a shard names it in the metrics of its buckets", async () => {
+  const { endpoint } = await freshNamespace();
+  const options = { shard: "a", labelSelector: "tier=a", port: 0, host: "127.0.0.1" };
+  const { operator } = await startReplica(endpoint, withChild(), options);
+  const metrics = async () => (await fetch(`http://127.0.0.1:${operator.port}/metrics`)).text();
+  await expect.poll(metrics).toMatch(/^kubewright_buckets_held\{.*shard="a"\} 8$/m);
+});
+
 async function enqueuers(options) {
   const { client, endpoint } = await freshNamespace();
   const runs = [];

@@ -28,10 +28,9 @@ import {
   permissionsWithValues,
   SCALES_OUT,
   sharedAccountOr,
-  WATCHED,
 } from "./overlays.js";
 import { preDeleteTemplate } from "./pre-delete.js";
-import { codeOf, Expression, RELEASE_NAMESPACE, templateOf, when } from "./template.js";
+import { codeOf, Expression, RELEASE_NAMESPACE, templateOf, WATCHED, when } from "./template.js";
 import { chartImages, fillValues, valuesOf, valuesSchema, valuesYaml } from "./values.js";
 
 const NOTICE = `${GENERATED_MARK} manifests. Do not edit.`;
@@ -115,8 +114,9 @@ function metricsTemplate(project: string, components: readonly Component[]): str
 function monitoringTemplate({ config, controllers }: Project): string {
   const place = { project: config.name, namespace: RELEASE_NAMESPACE };
   const names = controllers.map(({ controller }) => controller.name);
+  const shards = Object.keys(config.shards ?? {});
   const alerts = (scalesOut: boolean): string =>
-    templateOf([prometheusRule(place, { controllers: names, scalesOut }, withMetricsLabels)]);
+    templateOf([prometheusRule(place, { controllers: names, shards, scalesOut }, withMetricsLabels)]);
   return (
     when(".Values.metrics.alerts", when(SCALES_OUT, alerts(true), alerts(false))) +
     when(".Values.metrics.dashboard", templateOf([dashboard(place)]))

@@ -12,7 +12,16 @@ import { crdGuardName, refusingEntry } from "../manifests/crd-guard.js";
 import { annotationsOf, neverPruned, RELEASE } from "../manifests/crds.js";
 import type { Release } from "../manifests/release.js";
 import { includeHelper } from "./helpers.js";
-import { codeOf, Expression, RELEASE_NAMESPACE, standIn, templateOf, when, yamlTemplateOf } from "./template.js";
+import {
+  codeOf,
+  Expression,
+  RELEASE_NAMESPACE,
+  standIn,
+  templateOf,
+  WATCHED,
+  when,
+  yamlTemplateOf,
+} from "./template.js";
 
 /** Helm stores a chart's templates beside their output in one Secret, but not those of a chart that it depends on. */
 export const LIBRARY = "crd-specs";
@@ -20,6 +29,7 @@ export const LIBRARY = "crd-specs";
 /** On the guard, where the next chart finds it whatever its controllers are. */
 const FINALIZERS = "kubewright.dev/finalizers";
 const CONVERTED = "kubewright.dev/converted";
+const NAMESPACES = "kubewright.dev/watched";
 const ADDITIONS = "kubewright.dev/additions";
 /** A Secret holds 1 MiB, of which Helm's base64 takes a quarter. The rest of a chart gets 64 KiB. */
 const MAX_COMPRESSED_BYTES = (768 - 64) * 1024;
@@ -56,9 +66,12 @@ function convertedOf(crds: Release["crds"], { converted }: UninstallPlan): strin
   return [...new Set([...installed, ...converted.map((kind) => `${kind.plural}.${groupOf(kind)}`)])];
 }
 
-/** It stands in for the CRDs' guard where the chart installs no CRD. Whoever does install them owns that guard's name. */
+/**
+ * It stands in for the CRDs' guard where the chart installs no CRD. Whoever does install them owns that guard's name.
+ * Such a chart can be installed in several namespaces, and each installation has its own.
+ */
 function finalizerGuardName(project: string): string {
-  return `${project}-finalizers`;
+  return `${project}-finalizers.${RELEASE_NAMESPACE}`;
 }
 
 /** It sets `.kubewright`, as templates/helm/crds.tpl says. */
@@ -152,6 +165,7 @@ export function crdTemplates(
   const annotations = {
     [FINALIZERS]: JSON.stringify(finalizersOf(plan)),
     [CONVERTED]: JSON.stringify(convertedOf(crds, plan)),
+    [NAMESPACES]: WATCHED,
   };
   const compare = compareCrds(project, release, plan);
   const labels = { "app.kubernetes.io/name": "finalizers", "app.kubernetes.io/part-of": project };

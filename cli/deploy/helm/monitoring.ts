@@ -15,12 +15,13 @@ function metadataOf({ project, namespace }: MetricsPlace, suffix: string, withLa
 export interface Alerted {
   /** Their names. */
   readonly controllers: readonly string[];
+  readonly shards: readonly string[];
   readonly scalesOut: boolean;
 }
 
 export function prometheusRule(
   place: MetricsPlace,
-  { controllers, scalesOut }: Alerted,
+  { controllers, shards, scalesOut }: Alerted,
   withLabels: WithLabels,
 ): object {
   const ours = selectorOf(place);
@@ -61,14 +62,18 @@ export function prometheusRule(
       "Resources of {{ $labels.controller }} are in a loop. Look for Events with the reason Slowed.",
     ),
   ];
-  // Only a replica that shares the work reports buckets, so a controller with none reports nothing.
-  const unreported = (name: string): string =>
-    `sum by (controller) (absent(kubewright_buckets_held{${ours},controller="${name}"}))`;
+  // Only a replica that shares the work reports buckets, so a controller or a shard with none reports nothing.
+  const unreported = controllers.flatMap((name) =>
+    (shards.length > 0 ? shards.map((shard) => `,shard="${shard}"`) : [""]).map(
+      (inShard) =>
+        `sum by (controller, shard) (absent(kubewright_buckets_held{${ours},controller="${name}"${inShard}}))`,
+    ),
+  );
   const ofBuckets = alert(
     "BucketsUnheld",
     "critical",
     "5m",
-    [`max by (controller) (kubewright_buckets_unheld{${ours}}) > 0`, ...controllers.map(unreported)].join(" or "),
+    [`max by (controller, shard) (kubewright_buckets_unheld{${ours}}) > 0`, ...unreported].join(" or "),
     "No replica holds some buckets of {{ $labels.controller }}, so their resources are not reconciled.",
   );
   const rules = [

@@ -16,15 +16,12 @@ import { AUTOSCALED, DEFAULT_REPLICAS, SECURE_METRICS } from "../manifests/deplo
 import { SYSTEM_NAMESPACE } from "../manifests/webhook-manifests.js";
 import { withAdditions } from "./crd-templates.js";
 import { includeHelper } from "./helpers.js";
-import { codeOf, Expression, OnlyIf, standIn, templateOf, when } from "./template.js";
+import { codeOf, Expression, OnlyIf, standIn, templateOf, when, WATCHED } from "./template.js";
 import { AUTO, type BuiltImage } from "./values.js";
 
 export interface ChartComponent extends Component {
   readonly builtImage: BuiltImage;
 }
-
-/** Stands for all of `watchNamespaces`, as the only one in the config. */
-export const WATCHED = standIn('(join "," .Values.watchNamespaces)');
 
 export const SCALES_OUT = ".Values.scaleOut.enabled";
 

@@ -85,3 +85,6 @@ export function templateOf(objects: readonly object[]): string {
 export function when(condition: string, template: string, otherwise?: string): string {
   return `{{- if ${condition} }}\n${template}${otherwise ? `{{- else }}\n${otherwise}` : ""}{{- end }}\n`;
 }
+
+/** Stands for all of `watchNamespaces`, with commas between them. */
+export const WATCHED = standIn('(join "," .Values.watchNamespaces)');

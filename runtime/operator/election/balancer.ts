@@ -210,7 +210,7 @@ export class Balancer {
 
   #report(signal: AbortSignal): void {
     const { client, claim, count } = this.#parts;
-    const labels = { controller: claim.controller };
+    const labels = { controller: claim.controller, ...(claim.shard && { shard: claim.shard }) };
     const unheld = (): number => {
       const held = new Set([...this.working, ...this.#others.flatMap((it) => it.held)]);
       return allBuckets(count).filter((bucket) => !held.has(bucket)).length;
