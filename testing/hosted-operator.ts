@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Client } from "../runtime/client/client.js";
 import type { Controller } from "../runtime/controller/define/definition.js";
 import { CREATE_UNKNOWN, CREATING, DELETING, UPDATING } from "../runtime/controller/externals/outside-thing.js";
-import { MARKER_PREFIX } from "../runtime/controller/inventory/orphan-marker.js";
+import { MARKER_PREFIX } from "../runtime/controller/records/marker.js";
 import type { RunReport } from "../runtime/controller/run/report.js";
 import { deferred } from "../runtime/core/async.js";
 import { type Clock, systemClock } from "../runtime/core/clock.js";

@@ -156,6 +156,7 @@ export class ControllerRunner {
         cluster,
         watched: this.#caches.watched,
         records,
+        recordsNamespace: this.#options.recordsNamespace,
         externals,
         inventories,
         logger,

@@ -17,6 +17,7 @@ import type { External } from "./define/external.js";
 import type { ControllerOptions, FinalizerPair, OrMistaken } from "./define/options.js";
 import { readRemote, type RemoteOptions } from "./define/remote.js";
 import { findTakesOverMistake } from "./define/takes-over.js";
+import { CHILDREN_PREFIX } from "./records/marker.js";
 
 function findMistake(definition: Definition): string | undefined {
   const { name, kind, finalizer, finalize, readyCondition, concurrency } = definition;
@@ -45,7 +46,7 @@ function findMistake(definition: Definition): string | undefined {
 function withOurFinalizer(definition: Definition): Definition {
   const ours = [
     ...(definition.externals.length > 0 ? [externalsName(definition)] : []),
-    ...(hasInventory(definition) ? [`children.kubewright.dev/${definition.name}`] : []),
+    ...(hasInventory(definition) ? [CHILDREN_PREFIX + definition.name] : []),
   ];
   const [first] = ours;
   if (first === undefined) return definition;

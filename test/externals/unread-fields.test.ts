@@ -78,3 +78,47 @@ test("with no update, a change of it is not ready until it is undone", async () 
   await it.edit({ password: "first" });
   await it.is(/^Reconciled/);
 });
+
+/** As an API written in Go does, `find` leaves out a field that is false. An update replaces all fields. */
+async function withFlags(first) {
+  const system = { fields: undefined, losesReply: false };
+  const put = (fields) => {
+    system.fields = fields;
+    if (system.losesReply) throw new Error("timed out");
+  };
+  const Flags = defineExternal({
+    name: "flags",
+    foundBy: "key",
+    key: () => "app",
+    find: () => system.fields && { state: system.fields.isPublic ? { isPublic: true } : {} },
+    create: put,
+    update: put,
+    delete: () => undefined,
+  });
+  const reconcile = async ({ spec }, ctx) => void (await ctx.ensure(Flags, JSON.parse(spec.text)[0]));
+  const it = await shop("key", {}, { controller: { externals: [Flags], reconcile } });
+  await it.made(first);
+  return Object.assign(it, { system });
+}
+
+test.each([false, true])("a field that find shows only when set is set again (reply lost: %s)", async (losesReply) => {
+  const it = await withFlags({ isPublic: true });
+  it.system.losesReply = losesReply;
+  await it.edit({ isPublic: false });
+  await expect.poll(() => it.system.fields.isPublic, { interval: 1 }).toBe(false);
+  await it.restart(async () => {
+    it.system.losesReply = false;
+    await it.edit({ isPublic: true });
+  });
+  await it.is(/^Reconciled/);
+  expect(it.system.fields).toEqual({ isPublic: true });
+});
+
+test("a field that an update has left out is sent when it comes back", async () => {
+  const it = await withFlags({ password: "first", note: "a" });
+  for (const want of [{ note: "b" }, { password: "first", note: "b" }]) {
+    await it.edit(want);
+    await it.is(/^Reconciled/);
+    expect(it.system.fields).toEqual(want);
+  }
+});

@@ -20,7 +20,8 @@ async function setUp(more) {
     ...more,
   };
   for (const { client } of [one, two]) await client.create(Widget, { metadata: a, spec: { text: "1" } });
-  const start = () => operate(home.endpoint, Widget, definition, { namespaces: undefined, namespaceSelector: key });
+  const start = (namespaceSelector = key) =>
+    operate(home.endpoint, Widget, definition, { namespaces: undefined, namespaceSelector });
   return {
     home,
     one,
@@ -95,6 +96,29 @@ test.each(["running", "stopped"])(
     expect(provider.names).toHaveLength(2);
   },
 );
+
+test("a finalize that one installation owes is not given up by another that shares its records", async () => {
+  const { home, one, label, start, finalized, textIn } = await setUp();
+  const kept = async () => JSON.stringify((await home.client.list(ConfigMap, { namespace: home.namespace })).items);
+  await label(one, "yes");
+  const first = await start();
+  await expect.poll(() => textIn(one)).toBe("1");
+  // It keeps the namespace from going.
+  await one.client.create(ConfigMap, { metadata: { name: "held", finalizers: ["example.com/held"] } });
+  await first.operator.stop();
+  await merge(one.client, Widget, "a", { metadata: { finalizers: null } });
+  await one.client.delete(Widget, a);
+  await home.client.delete(Namespace, { name: one.namespace });
+  expect(await kept()).toContain("if-gone");
+
+  const other = await start(unique("other"));
+  const isNamed = () => /Widget \S+\/a/.test(other.logger.lines.filter((it) => it.includes("finalize")).join());
+  await expect.poll(async () => isNamed() || !(await kept()).includes("if-gone")).toBe(true);
+  expect(await kept()).toContain("if-gone");
+  await start();
+  await expect.poll(() => finalized).toEqual([one.namespace]);
+  await merge(one.client, ConfigMap, "held", { metadata: { finalizers: null } });
+});
 
 test("a list of all namespaces follows them, and is never turned away by one that is joining", async () => {
   const seen = [];

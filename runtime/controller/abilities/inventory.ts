@@ -4,6 +4,7 @@ import { isObject } from "../../core/json.js";
 import { ControllerRevision, ServiceAccount } from "../../resource/kinds.generated.js";
 import { hasInventory } from "../define/definition.js";
 import type { DynamicKinds } from "../define/dynamic-kinds.js";
+import { retiredInventories } from "../records/marker.js";
 import type { Ability, Permission } from "./ability.js";
 
 const READ = ["get", "list", "watch"];
@@ -38,8 +39,9 @@ export const inventory: Ability = {
   findMistake: ({ dynamicKinds }) => findDynamicKindsMistake(dynamicKinds, ["groups", "only"]),
   permissions(definition) {
     const { kind, dynamicKinds } = definition;
-    if (!hasInventory(definition)) return [];
     const marker = { kind: ControllerRevision, verbs: ["get", ...WRITE], inOwnNamespace: kind.scope === "Cluster" };
+    if (!hasInventory(definition))
+      return retiredInventories(definition).length > 0 ? [{ ...marker, verbs: ["patch"] }] : [];
     const blocksDeletion = { kind, subresource: "finalizers", verbs: ["update"] };
     return [marker, ...(dynamicKinds ? [blocksDeletion, ...permissionsFor(dynamicKinds)] : [])];
   },

@@ -1,5 +1,6 @@
 // The records of resources in namespaces outside the selector. They are kept, as a namespace may match again.
 // Promise: one goes once its resource has gone and its namespace has been deleted, so that it holds no key for ever.
+// One by which `finalize` can still run stays, and the log names it. Another installation may serve that namespace.
 import { findCause } from "../../core/errors.js";
 import { Done, requeueAfter, type Result } from "../../queue/result.js";
 import { createWorkQueue, type WorkQueue } from "../../queue/work-queue.js";
@@ -7,7 +8,7 @@ import { runWorkers } from "../../queue/workers.js";
 import { Namespace } from "../../resource/kinds.generated.js";
 import { describe, refOf } from "../../resource/metadata.js";
 import { dropRecord } from "../records/drop-record.js";
-import { mayPrecedeResource, type StoredRecord } from "../records/format.js";
+import { mayPrecedeResource, risksPrecious, type StoredRecord } from "../records/format.js";
 import { loadRecords } from "../records/load-records.js";
 import type { RecordStore } from "../records/record-store.js";
 import type { RunEnvironment } from "../run/run.js";
@@ -62,7 +63,7 @@ export class LeftRecords {
     return Done;
   }
 
-  /** The record is read first, and its delete is guarded. So a new resource of that name never loses its own. */
+  /** True once there is no more to do. The record is read first, and its delete is guarded. So a new resource of that name never loses its own. */
   async #dropIfGone(key: string): Promise<boolean> {
     const { definition, cluster, logger } = this.#env;
     try {
@@ -70,8 +71,18 @@ export class LeftRecords {
       if (!record) return true;
       if (mayPrecedeResource(record, cluster.client.clock.now())) return false;
       if (await cluster.client.get(definition.kind, record.resource)) return false;
-      if (record.entries.finalize?.owed === "now") {
-        const object = describe(definition.kind, record.resource);
+      const object = describe(definition.kind, record.resource);
+      if (record.entries.finalize && !record.wasRestored && !risksPrecious(record.entries)) {
+        const fix = `Unless another installation serves it, clean up by hand and run: ${this.#store.deleteCommand(record.resource)}`;
+        logger.error("finalize has not run for a resource in a deleted namespace outside the selector", {
+          object,
+          fix,
+        });
+        // Its marker would hold up the namespace.
+        if (record.entries.inventory) await this.#env.inventories?.resourceGone?.(record.resource);
+        return true;
+      }
+      if (record.entries.finalize) {
         logger.error("finalize is given up, as the resource's namespace has gone. Clean up by hand", { object });
       }
       await dropRecord(this.#env, this.#store, record);

@@ -259,7 +259,7 @@ export class Ensure {
     const thing = this.#thing;
     const { progress } = thing;
     const recordSent = (step: "beforeUpdate" | "whenCurrent"): Promise<void> =>
-      thing.record({ ...thing.recorded, sentFields: this.#sent[step](thing.recorded.sentFields, state) });
+      thing.record({ ...thing.recorded, sentFields: this.#sent[step](thing.recorded.sentFields) });
     const isOurs = thing.recorded.accepted === undefined;
     const changed = isOurs ? this.#sent.changed(thing.recorded.sentFields, state) : [];
     const difference = differenceOf(external, want, state) ?? differenceIn(changed);

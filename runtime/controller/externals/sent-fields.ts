@@ -41,15 +41,16 @@ export class SentFields {
     });
   }
 
-  /** What to record before an update, which may land and still fail. */
-  beforeUpdate(sent: Sent, state: unknown): Sent {
-    return sent && { ...sent, ...Object.fromEntries(this.changed(sent, state).map((field) => [field, UNKNOWN])) };
+  /** What to record before an update, which may land and still fail. It may also clear a field that the want has lost. */
+  beforeUpdate(sent: Sent): Sent {
+    if (!sent) return undefined;
+    const unknown = Object.fromEntries(Object.keys(sent).map((field) => [field, UNKNOWN]));
+    return { ...unknown, ...this.beforeCreate({ stage: "sent", sentFields: sent }) };
   }
 
-  /** What to record once the thing counts as current. */
-  whenCurrent(sent: Sent, state: unknown): Sent {
-    const missing = this.#missingFrom(state);
-    return missing.length > 0 ? { ...sent, ...Object.fromEntries(missing) } : sent;
+  /** What to record once the thing counts as current. A field that `state` has counts too, as it may lack it later. */
+  whenCurrent(sent: Sent): Sent {
+    return this.#digests.length > 0 ? { ...sent, ...Object.fromEntries(this.#digests) } : sent;
   }
 
   #missingFrom(state: unknown): (readonly [field: string, digest: string])[] {

@@ -9,8 +9,14 @@ import { selectorMatcher } from "../../resource/selector.js";
 import { holdsOurFinalizer } from "../define/definition.js";
 import { type Ending, type Launcher, resultOf } from "../run-launcher.js";
 import { dropRecord } from "../records/drop-record.js";
-import { type Entries, entriesFor, mayPrecedeResource, type StoredRecord, type Subject } from "../records/format.js";
-import { describeInventory } from "../records/inventory.js";
+import {
+  type Entries,
+  entriesFor,
+  mayPrecedeResource,
+  risksPrecious,
+  type StoredRecord,
+  type Subject,
+} from "../records/format.js";
 import type { RecordStore } from "../records/record-store.js";
 import { keepsRecords } from "../records/resource-record.js";
 import { type State, wholeOf } from "../records/resource-snapshot.js";
@@ -112,7 +118,11 @@ export class MissedFinalize {
     const [known, entries] = [entriesFor(before, uid), entriesFor(record, uid)];
     const isOurs = passesFilter(env.definition, lastState) || [known, entries].some((it) => finalizeRecords.hasHad(it));
     const wasDropped = known.finalize?.owed === "now" && !entries.finalize;
-    if (!isOurs || !isConfined(lastState) || wasDropped) return SETTLED;
+    if (!isOurs || !isConfined(lastState)) return SETTLED;
+    if (wasDropped) {
+      await env.inventories?.resourceGone?.(lastState.metadata);
+      return SETTLED;
+    }
 
     // The watch reports a resource that has only left the selector as deleted.
     const live = await env.cluster.client.get(env.definition.kind, lastState.metadata);
@@ -167,12 +177,8 @@ export class MissedFinalize {
       return (await this.#holdSuccessor(key, error)) ? { is: "result", result: Done } : LEFT_ALONE;
     }
     const isReplaced = live !== undefined && holdsOurFinalizer(env.definition, live);
-    // A person may have removed the finalizer, so as to keep those.
-    const { externals, inventory } = record.entries;
-    const hasPrecious = externals?.things.some((it) => !it.disposable) || describeInventory(inventory).length > 0;
-    const risksPrecious = finalize.owed === "if-gone" && hasPrecious;
     const whole = wholeOf(finalize.state);
-    if (whole && !isReplaced && !risksPrecious) {
+    if (whole && !isReplaced && !risksPrecious(record.entries)) {
       return this.#finalize(key, cachedForm(env.definition.kind, whole), "recorded");
     }
     const why = !whole
@@ -203,7 +209,7 @@ export class MissedFinalize {
     lastState: StoredObject,
     limit: "recorded" | { readonly leftMs: number },
   ): Promise<Step> {
-    const { launcher, tracking, finalizeRecords } = this.#parts;
+    const { env, launcher, tracking, finalizeRecords } = this.#parts;
     const ending = await launcher.launch(lastState, finalizeLastState);
     if (ending.is === "failure" || !isDone(ending.result)) {
       if (limit === "recorded") {
@@ -215,6 +221,8 @@ export class MissedFinalize {
         return ending;
       }
       this.#reportGivingUp(lastState, "it keeps failing");
+      // There may be no record whose removal would take the marker along.
+      await env.inventories?.resourceGone?.(lastState.metadata);
     }
     await finalizeRecords.settled(lastState);
     return SETTLED;

@@ -3,15 +3,13 @@
 // Race: the garbage collector removes the finalizer `orphan` at once, so the operator may never see it. It also takes the
 // owner reference off every dependent, and that lasts. So such a resource has one empty dependent, which tells.
 // A foreground delete, the delete of its namespace or a person would remove that dependent, so a finalizer holds it.
-import { type Client, unlessNotFound } from "../../client/client.js";
-import { digest } from "../../core/json.js";
+import type { Client } from "../../client/client.js";
 import { ControllerRevision } from "../../resource/kinds.generated.js";
 import type { ObjectRef, StoredObject } from "../../resource/metadata.js";
 import type { Subject } from "../records/format.js";
+import { MARKER, markerLabel, markerRef, releaseMarker } from "../records/marker.js";
 
-export const MARKER_PREFIX = "kubewright-marker-";
 const MARKER_OF = "kubewright.dev/marker-of";
-const FINALIZER = "kubewright.dev/marker";
 
 /** `released`: it is owned, and has no finalizer. `anothers`: it is that of an earlier resource of this name. */
 export type MarkerState = "absent" | "anothers" | "owned" | "released" | "orphaned";
@@ -26,13 +24,14 @@ export class OrphanMarker {
   readonly #client: Client;
   readonly #resource: Marked;
   readonly #ref: ObjectRef;
+  readonly #label: string;
 
-  /** That of a cluster-scoped resource lies in `recordsNamespace`. */
   constructor(client: Client, controller: string, resource: Marked, recordsNamespace: string) {
-    const { name, namespace = recordsNamespace } = resource.metadata;
+    const owner = { name: controller, kind: resource };
     this.#client = client;
     this.#resource = resource;
-    this.#ref = { name: `${MARKER_PREFIX}${digest([controller, resource.kind, name], 24)}`, namespace };
+    this.#ref = markerRef(owner, resource.metadata, recordsNamespace);
+    this.#label = markerLabel(owner);
   }
 
   async read(): Promise<MarkerState> {
@@ -41,7 +40,7 @@ export class OrphanMarker {
     if (!marker) return "absent";
     if (marker.metadata.annotations?.[MARKER_OF] !== uid) return "anothers";
     if (!marker.metadata.ownerReferences?.some((owner) => owner.uid === uid)) return "orphaned";
-    return marker.metadata.finalizers?.includes(FINALIZER) ? "owned" : "released";
+    return marker.metadata.finalizers?.includes(MARKER) ? "owned" : "released";
   }
 
   /** It takes the place of an earlier resource's. */
@@ -51,15 +50,17 @@ export class OrphanMarker {
     const marks = { annotations: { [MARKER_OF]: uid }, ownerReferences: [{ apiVersion, kind, name, uid }] };
     await this.#client.apply(
       ControllerRevision,
-      { metadata: { ...this.#ref, ...marks, finalizers: [FINALIZER] }, revision: 1, data: {} },
+      {
+        metadata: { ...this.#ref, ...marks, labels: { [MARKER]: this.#label }, finalizers: [MARKER] },
+        revision: 1,
+        data: {},
+      },
       { force: true },
     );
   }
 
-  /** The garbage collector can then delete it with its resource. */
-  async release(): Promise<void> {
-    const body = { metadata: { "$deleteFromPrimitiveList/finalizers": [FINALIZER] } };
-    await this.#client.patch(ControllerRevision, this.#ref, { type: "strategic", body }).catch(unlessNotFound);
+  release(): Promise<void> {
+    return releaseMarker(this.#client, this.#ref);
   }
 
   async delete(): Promise<void> {

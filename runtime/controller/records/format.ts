@@ -6,7 +6,7 @@ import type { ConfigMap } from "../../resource/kinds.generated.js";
 import { keyOf, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
 import type { Definition } from "../define/definition.js";
 import type { ChildEntries } from "./child-entries.js";
-import type { Inventory } from "./inventory.js";
+import { describeInventory, type Inventory } from "./inventory.js";
 import type { State } from "./resource-snapshot.js";
 import type { RecordedThings, Thing } from "./things.js";
 
@@ -134,6 +134,12 @@ function parse(text = ""): Content | undefined {
 /** A restore may bring a record back long before its resource. */
 export function mayPrecedeResource({ wasRestored, configMap }: StoredRecord, nowMs: number): boolean {
   return wasRestored && nowMs < Date.parse(configMap.creationTimestamp) + RESTORE_WAIT_MS;
+}
+
+/** For a resource that went unseen. A person may have removed its finalizer, so as to keep what the record lists. */
+export function risksPrecious({ finalize, externals, inventory }: Entries): boolean {
+  const hasPrecious = externals?.things.some((it) => !it.disposable) || describeInventory(inventory).length > 0;
+  return finalize?.owed === "if-gone" && hasPrecious;
 }
 
 /** Whether the record holds work that only the operator can finish. */

@@ -14,6 +14,7 @@ import { describeInventory } from "../records/inventory.js";
 import { describeThing } from "../records/things.js";
 import { RunContext } from "./context.js";
 import type { Unready } from "./journal.js";
+import { releaseAbandonedMarker, releaseRetiredMarkers } from "./left-markers.js";
 import { type Outcome, outcomeOfPlan, outcomeOfResult, outcomeOfThrow, type Phase } from "./outcome.js";
 import { concludeReady } from "./readiness.js";
 import type { Run } from "./run.js";
@@ -30,6 +31,7 @@ export async function perform(run: Run, onFinalized: () => unknown): Promise<Res
   if (finalizer === undefined && retired.length === 0) {
     return run.object.metadata.deletionTimestamp ? Done : runPhase(run, "reconcile", run.object);
   }
+  if (retired.length > 0) await releaseRetiredMarkers(run);
   try {
     return await followFinalizer(run.ownClient, kind, run.object, {
       finalizer,
@@ -71,7 +73,8 @@ export async function failOnRecord(run: Run, error: unknown): Promise<never> {
 }
 
 /** For a resource that fails the filter. Where the controller has a finalizer, that takes the retired ones' place. */
-export function replaceRetiredFinalizers(run: Run): Promise<Result> {
+export async function replaceRetiredFinalizers(run: Run): Promise<Result> {
+  await releaseRetiredMarkers(run);
   const { kind, finalizer, retiredFinalizers: retired } = run.definition;
   const nothing = (): Promise<Result> => Promise.resolve(Done);
   const steps = { finalizer, retired, pinUid: true, applyAfterAdding: true, apply: nothing, cleanup: nothing };
@@ -153,6 +156,7 @@ async function afterFinalize(run: Run, finalized: Outcome): Promise<Outcome> {
     const fix = `Declare its kind again, or let the resource go: ${abandonCommand(run)}`;
     run.notReady("ChildUndeclared", `${unowned} cannot be deleted. ${fix}`);
   }
+  if (unowned && !journal.unready) await releaseAbandonedMarker(run);
   if (!journal.unready) await externals?.deleteAll();
   const [undeclared] = externals ? [] : (record.known().externals?.things ?? []);
   if (undeclared) {

@@ -36,6 +36,8 @@ export interface RunEnvironment {
   /** By `kindId`. */
   readonly watched: ReadonlyMap<string, WatchedKind>;
   readonly records: Records;
+  /** Undefined for a run that stores nothing. */
+  readonly recordsNamespace?: string | undefined;
   /** Undefined for a controller that has none. */
   readonly externals: ((run: ExternalsRun) => RunExternals) | undefined;
   /** Undefined for a controller that has none. */

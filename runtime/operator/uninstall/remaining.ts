@@ -2,8 +2,10 @@
 import { type Client, unlessNotFound } from "../../client/client.js";
 import { listAllPages } from "../../client/list-watch.js";
 import { decodeRecord, isOwed, recordSelector } from "../../controller/records/format.js";
+import { MARKER, markerLabel, releaseCommand } from "../../controller/records/marker.js";
+import { isForbidden } from "../../core/predicates.js";
 import { groupOf, type Kind, type Stored } from "../../resource/kind.js";
-import { ConfigMap } from "../../resource/kinds.generated.js";
+import { ConfigMap, ControllerRevision } from "../../resource/kinds.generated.js";
 import { describe, keyOf, type StoredMeta } from "../../resource/metadata.js";
 import type { KindName, PlannedController, UninstallPlan } from "./plan.js";
 
@@ -78,6 +80,23 @@ async function withWorkOwed(client: Client, controller: PlannedController, plan:
   };
 }
 
+/** For a controller none of whose resources has its finalizer. Markers that the caller may not list are passed over. */
+async function heldMarkers(client: Client, controller: PlannedController, plan: UninstallPlan): Promise<Remaining> {
+  const watched = plan.watched.length > 0 ? plan.watched : [undefined];
+  const namespaces = controller.kind.scope === "Cluster" ? [plan.namespace] : watched;
+  const lists = (controller.finalizers.length > 0 ? namespaces : []).map(async (namespace) => {
+    const source = { namespace, labelSelector: `${MARKER}=${markerLabel(controller)}`, metadataOnly: true };
+    const list = await listAllPages(client, ControllerRevision, source, ({ metadata }) =>
+      metadata.finalizers?.includes(MARKER) ? [releaseCommand(metadata)] : [],
+    ).catch((error: unknown) => (isForbidden(error) ? undefined : Promise.reject(error)));
+    return list?.items.flat() ?? [];
+  });
+  return {
+    reason: "These markers would hold up the deletion of their namespaces. If the operator does not release them, run",
+    names: (await Promise.all(lists)).flat(),
+  };
+}
+
 /** Empty if the operator can go. It throws if it cannot tell. */
 export async function findRemaining(client: Client, plan: UninstallPlan): Promise<Remaining[]> {
   const found = async (checks: readonly Promise<Remaining>[]): Promise<Remaining[]> =>
@@ -86,7 +105,8 @@ export async function findRemaining(client: Client, plan: UninstallPlan): Promis
     ...plan.controllers.map((controller) => withFinalizers(client, controller, plan)),
     ...plan.converted.map((kind) => withConversion(client, kind)),
   ]);
-  return resources.length > 0 ? resources : found(plan.controllers.map((it) => withWorkOwed(client, it, plan)));
+  if (resources.length > 0) return resources;
+  return found(plan.controllers.flatMap((it) => [withWorkOwed(client, it, plan), heldMarkers(client, it, plan)]));
 }
 
 export function describeRemaining(remaining: readonly Remaining[]): string {
