@@ -83,7 +83,17 @@ export function unestablishedCrds(objects: readonly StoredObject[]): string[] {
   });
 }
 
-function rollingOut(object: StoredObject, podsStart: boolean): string | undefined {
+/** A StatefulSet counts a deleted pod for as long as a finalizer holds it. `objects` has only the pods that were written. */
+function mayHaveHeldPod(workload: StoredObject, objects: readonly StoredObject[]): boolean {
+  const isHeld = ({ kind, metadata }: StoredObject): boolean =>
+    kind === "Pod" &&
+    Boolean(metadata.deletionTimestamp && metadata.finalizers?.length) &&
+    (metadata.ownerReferences ?? []).some(({ uid }) => uid === workload.metadata.uid);
+  const ofEveryPod = (workload as unknown as Deployment).spec?.template?.metadata?.finalizers ?? [];
+  return workload.kind === "StatefulSet" && (ofEveryPod.length > 0 || objects.some(isHeld));
+}
+
+function rollingOut(object: StoredObject, objects: readonly StoredObject[], podsStart: boolean): string | undefined {
   const isJob = object.apiVersion === "batch/v1" && object.kind === "Job";
   if (!hasRollout(object)) return undefined;
   const { spec, status } = object as unknown as Deployment;
@@ -96,7 +106,8 @@ function rollingOut(object: StoredObject, podsStart: boolean): string | undefine
   const { state, message } = rolloutStatus(object as RolloutWorkload);
   if (state !== "complete") return state === "progressing" ? message : undefined;
   // A rollout counts as complete while spare pods remain, but the status has yet to change.
-  return (status?.replicas ?? 0) > (spec?.replicas ?? 1) ? "it is scaling down" : undefined;
+  const hasSparePods = (status?.replicas ?? 0) > (spec?.replicas ?? 1);
+  return hasSparePods && !mayHaveHeldPod(object, objects) ? "it is scaling down" : undefined;
 }
 
 /** What the cluster's own controllers have yet to do. `knownUids` are all that the test has seen written. */
@@ -115,7 +126,7 @@ export function clusterActivity(
     );
     const why = (deletionTimestamp ? held : ownerless)
       ? "it awaits the garbage collector"
-      : rollingOut(object, podsStart);
+      : rollingOut(object, objects, podsStart);
     return why ? `${describe(object, object.metadata)}: ${why}` : [];
   });
 }

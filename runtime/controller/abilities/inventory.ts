@@ -41,7 +41,7 @@ export const inventory: Ability = {
     const { kind, dynamicKinds } = definition;
     const marker = { kind: ControllerRevision, verbs: ["get", ...WRITE], inOwnNamespace: kind.scope === "Cluster" };
     if (!hasInventory(definition))
-      return retiredInventories(definition).length > 0 ? [{ ...marker, verbs: ["patch"] }] : [];
+      {return retiredInventories(definition).length > 0 ? [{ ...marker, verbs: ["patch"] }] : [];}
     const blocksDeletion = { kind, subresource: "finalizers", verbs: ["update"] };
     return [marker, ...(dynamicKinds ? [blocksDeletion, ...permissionsFor(dynamicKinds)] : [])];
   },
