@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { defineController } from "kubewright";
 import {
   ConfigMap,
+  ControllerRevision,
   CustomResourceDefinition,
   Deployment,
   Namespace,
@@ -13,6 +14,7 @@ import {
 } from "kubewright/kinds";
 import { startTestCluster } from "kubewright/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { MARKER, markerLabel } from "../../runtime/controller/records/marker.js";
 import { stopControllers } from "../../runtime/operator/uninstall/stop-controllers.js";
 import { groupOf } from "../../runtime/resource/kind.js";
 import { formatObjects, parseObjects } from "../../tooling/manifest/parse.js";
@@ -517,6 +519,15 @@ describe.skipIf(lacks(...HELMS)).each(HELMS)("with %s", (program) => {
     await it.must("upgrade", [chart]);
 
     await cluster.client.apply(it.Jar, { metadata: it.ref });
+    const marker = { ...it.ref, labels: { [MARKER]: markerLabel({ name: "jar", kind: it.Jar }) } };
+    await cluster.client.apply(ControllerRevision, {
+      metadata: { ...marker, finalizers: [MARKER] },
+      data: {},
+      revision: 0,
+    });
+    expect((await uninstall())[1].stderr).toContain(`kubectl patch controllerrevision -n ${it.namespace} a`);
+
+    await cluster.client.apply(ControllerRevision, { metadata: marker, data: {}, revision: 0 });
     expect(await uninstall()).toMatchObject([{ code: 0 }, { code: 0 }]);
     expect(await it.deployment()).toBeUndefined();
     const { items } = await cluster.client.list(ServiceAccount, {

@@ -1,7 +1,13 @@
 // The Job that Helm runs before an uninstall. It stops the controllers, or fails and names what still needs them.
 import { PLAN_VARIABLE, type KindName, type UninstallPlan } from "../../../runtime/operator/uninstall/plan.js";
 import { groupOf } from "../../../runtime/resource/kind.js";
-import { Deployment, Job, type PolicyRule, ServiceAccount } from "../../../runtime/resource/kinds.generated.js";
+import {
+  ControllerRevision,
+  Deployment,
+  Job,
+  type PolicyRule,
+  ServiceAccount,
+} from "../../../runtime/resource/kinds.generated.js";
 import type { Permissions } from "../../../tooling/rbac/controller-permissions.js";
 import { projectLabel } from "../manifests/deployment.js";
 import { includeHelper } from "./helpers.js";
@@ -24,10 +30,17 @@ function permissionsFor({ controllers, converted, deployments }: UninstallPlan):
     { apiGroups: [""], resources: ["pods"], verbs: ["list"] },
   ];
   const records = [{ apiGroups: [""], resources: ["configmaps"], verbs: ["list"] }];
+  // A marker lies beside its resource, or beside the record of a cluster-scoped one.
+  const markersOf = (scope: KindName["scope"]): PolicyRule[] =>
+    list(finalized.some((kind) => kind.scope === scope) ? [ControllerRevision] : []);
   return {
-    watched: list(finalized.filter(({ scope }) => scope === "Namespaced")),
+    watched: [...list(finalized.filter(({ scope }) => scope === "Namespaced")), ...markersOf("Namespaced")],
     cluster: list([...finalized.filter(({ scope }) => scope === "Cluster"), ...converted]),
-    own: [...(deployments.length > 0 ? toStop : []), ...(controllers.some((it) => it.keepsRecords) ? records : [])],
+    own: [
+      ...(deployments.length > 0 ? toStop : []),
+      ...(controllers.some((it) => it.keepsRecords) ? records : []),
+      ...markersOf("Cluster"),
+    ],
     fallback: [],
   };
 }
