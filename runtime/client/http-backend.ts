@@ -9,7 +9,7 @@ import { collectionPath, objectPath, withQuery } from "./paths.js";
 import { execInPod } from "./pods/exec.js";
 import { readLogs } from "./pods/logs-and-eviction.js";
 import { sendRaw } from "./raw-request.js";
-import { ListSplitter } from "./transport/list-splitter.js";
+import { ListSplitter, parseListPart } from "./transport/list-splitter.js";
 import type { Caller } from "./transport/requester.js";
 import type { HttpRequest } from "./transport/transport.js";
 
@@ -56,7 +56,7 @@ async function list<T>(
   let attempt: { readonly items: T[]; readonly splitter: ListSplitter } | undefined;
   const receive = (): ((chunk: Buffer) => void) => {
     const items: T[] = [];
-    const splitter = new ListSplitter((item) => items.push(take(item)));
+    const splitter = new ListSplitter((text) => items.push(take(parseListPart(text))));
     attempt = { items, splitter };
     return (chunk) => {
       try {

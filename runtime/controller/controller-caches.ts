@@ -7,6 +7,7 @@ import type { Client } from "../client/client.js";
 import { abortable } from "../core/async.js";
 import { getOrCreate } from "../core/collections.js";
 import { type Kind, kindId } from "../resource/kind.js";
+import type { ObjectRef } from "../resource/metadata.js";
 import { formatSelector, type Selector } from "../resource/selector.js";
 import { BucketCaches } from "./assignment/bucket-caches.js";
 import type { Definition } from "./define/definition.js";
@@ -56,6 +57,12 @@ export class ControllerCaches {
     const cache = this.#declared.get(kindId(kind));
     if (cache) return cache;
     throw new TypeError(`The controller "${this.#definition.name}" has not declared ${kind.kind}.`);
+  }
+
+  /** False for a resource that is not cached, as its bucket is then unknown. */
+  isInOurBuckets(ref: ObjectRef): boolean {
+    const uid = this.resources.covers(ref.namespace) ? this.resources.peek(ref)?.metadata.uid : undefined;
+    return uid !== undefined && this.buckets?.covers(uid) === true;
   }
 
   /** What a run sees. */

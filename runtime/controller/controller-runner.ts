@@ -26,8 +26,7 @@ import { findLeftSelector, outsideSelectorTest } from "./finalize/outside-select
 import type { Inventories } from "./inventory/contract.js";
 import type { ConnectionView, Remotes } from "./inventory/remote-contract.js";
 import { Launcher, type LaunchOptions } from "./run-launcher.js";
-import type { Subject } from "./records/format.js";
-import { loadRecords } from "./records/load-records.js";
+import { queueRecorded } from "./queue-recorded.js";
 import { RecordStore } from "./records/record-store.js";
 import { keepsRecords, recordsChildren } from "./records/resource-record.js";
 import { reportResources } from "./resource-metrics.js";
@@ -274,10 +273,7 @@ export class ControllerRunner {
   async #setUp(client: Client, signal: AbortSignal, forward: WorkSignals["forward"]): Promise<unknown> {
     const enqueue = (given: ObjectRef): void => {
       const ref = this.#triggers.resolve(given);
-      const uid = this.#caches.resources.covers(ref.namespace)
-        ? this.#caches.resources.peek(ref)?.metadata.uid
-        : undefined;
-      if (!forward || (uid !== undefined && this.#caches.buckets?.covers(uid))) this.#triggers.enqueue(ref);
+      if (!forward || this.#caches.isInOurBuckets(ref)) this.#triggers.enqueue(ref);
       else forward(keyOf(ref));
     };
     return await this.definition.setup?.({
@@ -298,27 +294,6 @@ export class ControllerRunner {
     }
   }
 
-  /** Queues the resources that have a record, whether or not they still exist. */
-  async #loadRecords(
-    store: RecordStore,
-    finalizeRecords: FinalizeRecords,
-    part: Part,
-    signal: AbortSignal,
-  ): Promise<void> {
-    if (!keepsRecords(this.definition)) return;
-    // A restored record has the uid that its resource once had.
-    const isServed = (resource: Subject): boolean =>
-      this.#caches.resources.covers(resource.namespace) &&
-      [resource, this.#caches.resources.peek(resource)?.metadata].some((it) => it && part(it));
-    const load = async (): Promise<void> => {
-      for (const key of await store.load(isServed, signal)) {
-        if (store.peek(key)?.entries.finalize?.owed === "if-gone") finalizeRecords.raceBegan(key);
-        this.#tracking.queue.add(key, { priority: BACKLOG_PRIORITY });
-      }
-    };
-    await loadRecords(load, { logger: this.logger, clock: this.#options.client.clock, signal });
-  }
-
   async #runUntilDrained(
     env: RunEnvironment,
     store: RecordStore,
@@ -331,8 +306,9 @@ export class ControllerRunner {
     const finalizeRecords = new FinalizeRecords(env, store);
     const isOutsideSelector = outsideSelectorTest(env, isInOtherShard);
     const tracking = this.#tracking;
-    const loadPart = (part: Part): Promise<void> => this.#loadRecords(store, finalizeRecords, part, draining);
     const { buckets, resources, declared } = this.#caches;
+    const loadPart = (part: Part): Promise<void> =>
+      queueRecorded({ env, resources, store, finalizeRecords, queue: tracking.queue, signal: draining }, part);
     const triggers = this.#triggers;
     const assignment =
       buckets || caches.isSelecting

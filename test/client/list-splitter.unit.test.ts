@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ListSplitter } from "../../runtime/client/transport/list-splitter.js";
+import { ListSplitter, parseListPart } from "../../runtime/client/transport/list-splitter.js";
 
 function split(text, chunkBytes) {
   const items = [];
-  const splitter = new ListSplitter((item) => items.push(item));
+  const splitter = new ListSplitter((its) => items.push(parseListPart(its)));
   const bytes = Buffer.from(text);
   for (let at = 0; at < bytes.length; at += chunkBytes) splitter.push(bytes.subarray(at, at + chunkBytes));
   return { items, end: () => splitter.end() };

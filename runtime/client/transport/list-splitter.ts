@@ -1,5 +1,5 @@
 // Cuts the JSON of a list into its items as the bytes arrive, so that a page is never held whole.
-// It only finds where each item ends. `JSON.parse` does the rest.
+// It only finds where each item ends. `parseListPart` does the rest.
 import { NetworkError } from "./transport.js";
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
@@ -9,7 +9,7 @@ const ITEM_DEPTH = 2;
 const PLACEHOLDER = Buffer.from("0");
 
 export class ListSplitter {
-  readonly #onItem: (item: unknown) => void;
+  readonly #onItem: (text: string) => void;
   /** All but the items. */
   readonly #envelope: Buffer[] = [];
   /** The earlier chunks of the item that is arriving. */
@@ -20,7 +20,7 @@ export class ListSplitter {
   /** 1 if the last chunk ended in a backslash, whose partner starts the next. */
   #skip = 0;
 
-  constructor(onItem: (item: unknown) => void) {
+  constructor(onItem: (text: string) => void) {
     this.#onItem = onItem;
   }
 
@@ -58,7 +58,7 @@ export class ListSplitter {
 
   /** The list without its items. Throws if it was cut short. */
   end(): unknown {
-    return parse(Buffer.concat(this.#envelope).toString());
+    return parseListPart(Buffer.concat(this.#envelope).toString());
   }
 
   get #isBetweenItems(): boolean {
@@ -76,13 +76,13 @@ export class ListSplitter {
 
   #endItem(chunk: Buffer, start: number, end: number): void {
     const earlier = this.#item;
-    if (earlier.length === 0) return this.#onItem(parse(chunk.toString("utf8", start, end)));
+    if (earlier.length === 0) return this.#onItem(chunk.toString("utf8", start, end));
     this.#item = [];
-    this.#onItem(parse(Buffer.concat([...earlier, chunk.subarray(start, end)]).toString()));
+    this.#onItem(Buffer.concat([...earlier, chunk.subarray(start, end)]).toString());
   }
 }
 
-function parse(text: string): unknown {
+export function parseListPart(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
