@@ -3,7 +3,7 @@ import { defineController, Unchanged } from "kubewright";
 import { ConfigMap, Deployment, PriorityClass, Secret } from "kubewright/kinds";
 import { checkSpecs } from "kubewright/testing";
 import { defineAdmission } from "kubewright/webhooks";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { unique } from "../support/cluster.js";
 import { properties, Thing } from "./thing.js";
 
@@ -27,6 +27,18 @@ test("admission may fill in a field when the resource is made", async () => {
   const reconcile = ({ spec }, ctx) => ctx.apply(ConfigMap, { data: { derived: spec.derived } }).then(() => {});
   const webhooks = [defineAdmission(Thing, { mutate })];
   expect(await check("size", { reconcile }, { webhooks })).toMatchObject({ cases: 1 });
+});
+
+test("a check says if admission has left it no other spec to try", async () => {
+  const write = vi.spyOn(process.stderr, "write");
+  onTestFinished(() => write.mockRestore());
+  const notes = () => write.mock.calls.map(([text]) => String(text)).filter((it) => it.includes("no other spec"));
+  expect(await check("size")).toMatchObject({ cases: 1 });
+  expect(notes()).toEqual([]);
+
+  const validate = ({ spec }, ctx) => (spec.size === 1 ? undefined : ctx.invalid("spec.size", "Use 1."));
+  expect(await check("size", {}, { webhooks: [defineAdmission(Thing, { validate })] })).toMatchObject({ cases: 0 });
+  expect(notes()).toEqual([expect.stringContaining("Give values for: spec.size\n")]);
 });
 
 test("no name is made up for a class that pods need", async () => {

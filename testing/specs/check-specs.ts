@@ -170,5 +170,11 @@ export async function checkSpecs(options: SpecCheckOptions): Promise<SpecCheckRe
       `kubewright: these fields of ${kind.kind} changed nothing${where}: ${changedNothing.join(", ")}\n`,
     );
   }
-  return { cases: tried.filter(Boolean).length, changedNothing, notTried };
+  const allowed = tried.filter(Boolean).length;
+  if (allowed === 0 && cases > 0 && notTried.length > 0 && !only) {
+    process.stderr.write(
+      `kubewright: no other spec of ${kind.kind} was tried, as no allowed change was found. Give values for: ${notTried.join(", ")}\n`,
+    );
+  }
+  return { cases: allowed, changedNothing, notTried };
 }
