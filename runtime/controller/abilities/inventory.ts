@@ -40,8 +40,9 @@ export const inventory: Ability = {
   permissions(definition) {
     const { kind, dynamicKinds } = definition;
     const marker = { kind: ControllerRevision, verbs: ["get", ...WRITE], inOwnNamespace: kind.scope === "Cluster" };
-    if (!hasInventory(definition))
-      {return retiredInventories(definition).length > 0 ? [{ ...marker, verbs: ["patch"] }] : [];}
+    if (!hasInventory(definition)) {
+      return retiredInventories(definition).length > 0 ? [{ ...marker, verbs: ["patch"] }] : [];
+    }
     const blocksDeletion = { kind, subresource: "finalizers", verbs: ["update"] };
     return [marker, ...(dynamicKinds ? [blocksDeletion, ...permissionsFor(dynamicKinds)] : [])];
   },
