@@ -80,6 +80,15 @@ sandboxTest(
   },
 );
 
+sandboxTest(
+  "a node that has yet to learn of the pod is not taken for a proxy that refuses SPDY",
+  async ({ client }) => {
+    const send = () => Promise.resolve({ code: 404, headers: {}, text: "pod does not exist" });
+    const running = client.derive({}, { send }).exec(p, ["cat"], { container: "app", stdin: "x" });
+    await expect(running).rejects.toMatchObject({ code: 404, message: expect.stringContaining("pod does not exist") });
+  },
+);
+
 /** A client behind a proxy that passes on only WebSockets, each through `pass`. */
 function overWebSockets({ client }, pass) {
   const { send } = client.parts.connections;

@@ -130,10 +130,13 @@ async function connect(
   });
 }
 
-/** A proxy's refusal has no reason. If it drops the header instead, the API server says that an upgrade is required. */
+/**
+ * A proxy's refusal has no reason. If it drops the header instead, the API server says that an upgrade is required.
+ * A node that has yet to learn of the pod answers with a bare 404.
+ */
 function isAboutPodOrRights(error: unknown): boolean {
   const refusal = findApiError(error);
-  return Boolean(refusal?.reason) && !/upgrade/i.test(refusal?.message ?? "");
+  return refusal?.code === 404 || (Boolean(refusal?.reason) && !/upgrade/i.test(refusal?.message ?? ""));
 }
 
 /** A node answers a protocol that it lacks with a bare 403. What the API server refuses itself has a reason. */
