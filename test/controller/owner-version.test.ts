@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { ControllerPreview } from "../../cli/preview/controller-preview.js";
 import { forceDryRun } from "../../tooling/simulation/force-dry-run.js";
 import { Snapshot } from "../../tooling/simulation/snapshot.js";
-import { evolvingKind, SERVED, STORED } from "../support/migration.js";
+import { evolvingKind, SERVED, STORED, UNSERVED } from "../support/migration.js";
 import { eventsIn, merge, operate } from "../support/operators.js";
 
 const apply = async (ctx) => void (await ctx.apply(ConfigMap, { data: { a: "1" } }));
@@ -88,4 +88,31 @@ test("a finalizer stays until the reference has moved, and a child that is orpha
   await expect.poll(() => client.get(V2, { name: "a" })).toBeUndefined();
   expect([patches, await versionsOf("a")]).toEqual([2, undefined]);
   await expect.poll(() => eventsIn(client)).toContainEqual(expect.stringMatching(/^OwnerReferenceNotMoved: .*\/a was/));
+});
+
+/** Deletes the resource, and starts a release at v2 whose patches of the child the server refuses. */
+async function deletedWithRefusedChild(standings) {
+  const finalizing = { finalizer: "example.com/app", finalize() {}, readyStatus: ({ reason }) => ({ note: reason }) };
+  const kind = await madeAtV1(["a"], finalizing);
+  const { client, endpoint, V2, release } = kind;
+  await release(standings);
+  await client.delete(V2, { name: "a" });
+  const send = (request, cancellation) =>
+    request.method === "PATCH" && request.path.includes("/configmaps/a")
+      ? Promise.resolve({ code: 403, headers: {}, text: "A policy forbids it." })
+      : client.parts.connections.send(request, cancellation);
+  await operate(endpoint, V2, { ...base, ...finalizing }, { client: client.derive({}, { send }) });
+  return { ...kind, get: () => client.get(V2, { name: "a" }) };
+}
+
+test("a child that may not be patched holds no finalizer while its reference can be followed", async () => {
+  const { get } = await deletedWithRefusedChild({ v1: STORED, v2: SERVED });
+  await expect.poll(get, { timeout: 10_000 }).toBeUndefined();
+});
+
+test("once it cannot be followed, the resource stays and says why, until the child has gone", async () => {
+  const { client, get } = await deletedWithRefusedChild({ v1: UNSERVED, v2: STORED });
+  await expect.poll(async () => (await get()).status.note, { timeout: 10_000 }).toBe("OwnerReferenceNotMoved");
+  await client.delete(ConfigMap, { name: "a" });
+  await expect.poll(get).toBeUndefined();
 });

@@ -102,6 +102,20 @@ sandboxTest(
 );
 
 sandboxTest(
+  "a renamed controller with a finalizer of its own releases the marker of its old name",
+  async (sandbox) => {
+    const own = { finalizer: "example.com/own", finalize: () => undefined };
+    const it = await withClusterRole(sandbox, own);
+    await it.bundles.stop();
+    const retiredFinalizers = [`children.kubewright.dev/${it.bundles.controller.name}`];
+    await runWidgets(sandbox, { ...own, name: "renamed", retiredFinalizers });
+    await sandbox.client.delete(Widget, a);
+    await it.markerGone();
+  },
+  options,
+);
+
+sandboxTest(
   "a release that keeps its own finalizer, and may no longer release the marker, names it and waits",
   async (sandbox) => {
     const { client } = sandbox;

@@ -3,7 +3,7 @@
 // Race: an orphaning delete may have taken the reference off, so the patch is guarded by the child's uid and version.
 import type { Cluster } from "../../cache/cluster.js";
 import { unlessNotFound } from "../../client/client.js";
-import { coveringCause, explainError } from "../../core/errors.js";
+import { coveringCause, explainError, findApiError } from "../../core/errors.js";
 import { isConflict } from "../../core/predicates.js";
 import type { Kind } from "../../resource/kind.js";
 import { controllerOf, describe, type ObjectRef, type StoredObject } from "../../resource/metadata.js";
@@ -26,13 +26,21 @@ export async function moveReferences(owner: Owner, cluster: Cluster): Promise<vo
   for (const kind of definition.owns) {
     for (const child of cluster.cache(kind).controlledBy(object.metadata.uid)) {
       if (!isBehind(owner, child)) continue;
-      await move(owner, cluster, kind, child.metadata).catch((cause: unknown) => {
+      await move(owner, cluster, kind, child.metadata).catch(async (cause: unknown) => {
+        if (findApiError(cause) && (await goesUnmoved(owner, cluster, child))) return;
         const problem = `The owner reference of ${describe(kind, child.metadata)} was not moved to ${definition.kind.apiVersion}`;
         failure ??= coveringCause(new Error(`${problem}: ${explainError(cause)}`, { cause }));
       });
     }
   }
   if (failure) throw failure;
+}
+
+/** Whether the resource is being deleted, and the garbage collector can still read it by the child's reference. */
+async function goesUnmoved({ definition, object }: Owner, { client }: Cluster, child: StoredObject): Promise<boolean> {
+  if (!object.metadata.deletionTimestamp) return false;
+  const asReferenced = { ...definition.kind, apiVersion: controllerOf(child)?.apiVersion } as Kind;
+  return (await client.get(asReferenced, object.metadata).catch(() => undefined)) !== undefined;
 }
 
 async function move(owner: Owner, { client }: Cluster, kind: Kind, ref: ObjectRef): Promise<void> {

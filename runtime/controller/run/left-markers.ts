@@ -2,7 +2,6 @@
 // Promise: the runtime releases such a marker, or names it, before its resource goes. It would hold up its namespace.
 import { isForbidden } from "../../core/predicates.js";
 import type { ObjectRef } from "../../resource/metadata.js";
-import { holdsRetiredFinalizer } from "../define/definition.js";
 import { asksToForget, forgetCommand } from "../records/annotations.js";
 import { markerRef, releaseCommand, releaseMarker, retiredInventories } from "../records/marker.js";
 import type { Run } from "./run.js";
@@ -14,9 +13,11 @@ function markerOf({ definition, env, object }: Run, name: string): ObjectRef | u
   return markerRef({ name, kind: definition.kind }, object.metadata, env.recordsNamespace);
 }
 
-/** Call it before retired finalizers are removed, as nothing shows afterwards that there was a marker. */
+/**
+ * Call it before retired finalizers are removed, as nothing shows afterwards that there was a marker.
+ * Under a finalizer of the user's own nothing ever shows that, so call it before the resource goes too.
+ */
 export async function releaseRetiredMarkers(run: Run): Promise<void> {
-  if (!holdsRetiredFinalizer(run.definition, run.object)) return;
   for (const name of retiredInventories(run.definition)) {
     const marker = markerOf(run, name);
     if (marker) await releaseMarker(run.env.cluster.client, marker);

@@ -10,6 +10,7 @@ import type { StoredObject } from "../../resource/metadata.js";
 import { withoutOurLabel } from "../children/desired-child.js";
 import type { Children } from "../children/children.js";
 import { moveReferences } from "../children/move-references.js";
+import { holdsRetiredFinalizer } from "../define/definition.js";
 import { abandonCommand, asksToAbandon } from "../records/annotations.js";
 import { describeInventory } from "../records/inventory.js";
 import { describeThing } from "../records/things.js";
@@ -22,6 +23,7 @@ import type { Run } from "./run.js";
 import { markIfStalled } from "./stalled.js";
 import { isRefusal, newEdits, reportRefusal, writeStatus } from "./status.js";
 
+const NOT_MOVED = "OwnerReferenceNotMoved";
 const RETRY_RECORDED_MS = 10_000;
 const RETRY_REFERENCES_MS = 60_000;
 /** What `finalize` has read wakes it sooner. */
@@ -33,7 +35,7 @@ export async function perform(run: Run, onFinalized: () => unknown): Promise<Res
   if (finalizer === undefined && retired.length === 0) {
     return run.object.metadata.deletionTimestamp ? Done : runPhase(run, "reconcile", run.object);
   }
-  if (retired.length > 0) await releaseRetiredMarkers(run);
+  if (holdsRetiredFinalizer(run.definition, run.object)) await releaseRetiredMarkers(run);
   try {
     return await followFinalizer(run.ownClient, kind, run.object, {
       finalizer,
@@ -43,7 +45,9 @@ export async function perform(run: Run, onFinalized: () => unknown): Promise<Res
       apply: (object) => runPhase(run, "reconcile", object),
       async cleanup(object) {
         const result = await runPhase(run, "finalize", object);
-        if (isDone(result)) await onFinalized();
+        if (!isDone(result)) return result;
+        await releaseRetiredMarkers(run);
+        await onFinalized();
         return result;
       },
     });
@@ -91,7 +95,7 @@ async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<R
   }
   const status = newEdits(run);
   const outcome = await runUserCode(run, phase, status);
-  if (!run.state.areReferencesChecked) await checkReferences(run, phase);
+  if (!run.state.areReferencesChecked) await checkReferences(run, phase, outcome);
   concludeReady(run, status, outcome);
   const unmarkStalled = markIfStalled(run, status, outcome);
   try {
@@ -110,15 +114,18 @@ async function runPhase(run: Run, phase: Phase, object: StoredObject): Promise<R
 }
 
 /** It follows the user's code, so that a child which that applies is written only once. */
-async function checkReferences(run: Run, phase: Phase): Promise<void> {
+async function checkReferences(run: Run, phase: Phase, outcome: Outcome): Promise<void> {
   run.state.checkingReferences();
   try {
     await moveReferences(run, { ...run.env.cluster, client: run.ownClient });
   } catch (error) {
     run.state.doubtReferences();
-    run.warn("OwnerReferenceNotMoved", explainError(error));
     // No run follows the removal of the finalizer.
-    if (phase === "finalize") throw error;
+    if (phase === "finalize" && outcome.is === "result" && isDone(outcome.result)) {
+      await reportRefusal(run, NOT_MOVED, "The resource stays until a child is patched or deleted", error);
+      throw error;
+    }
+    run.warn(NOT_MOVED, explainError(error));
     run.log.warn("A child still names another API version of its resource", { error });
     run.runAgainAfter(RETRY_REFERENCES_MS);
   }
