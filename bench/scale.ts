@@ -11,6 +11,7 @@ import { Figures, rounds, SCRATCH } from "./figures.js";
 import { Item, newItem } from "./items.js";
 
 const PAGE_SIZE = 500;
+const TIMEOUT_MS = 600_000;
 
 /** Replays a list, echoes each status write to the watch, and notes when the Lease is renewed. */
 class Replay {
@@ -18,6 +19,7 @@ class Replay {
   readonly renewalsMs: number[] = [];
   readonly #items: string[];
   #version: number;
+  #lease = "";
   #watch: Http2ServerResponse | undefined;
 
   constructor(count: number) {
@@ -44,9 +46,12 @@ class Replay {
     const { pathname, searchParams } = new URL(request.url, "https://replay.invalid");
     const body = await text(request);
     if (pathname.includes("/leases")) {
-      if (!body) return response.writeHead(404).end();
+      if (!body) return response.end(`{"items":[${this.#lease}],"metadata":{"resourceVersion":"1"}}`);
       this.renewalsMs.push(performance.now());
-      return response.end(body);
+      const lease = JSON.parse(body) as { metadata: object };
+      const metadata = { ...lease.metadata, uid: "lease", resourceVersion: `${this.renewalsMs.length}` };
+      this.#lease = JSON.stringify({ ...lease, metadata });
+      return response.end(this.#lease);
     }
     if (searchParams.has("watch")) {
       this.#watch = response;
@@ -105,7 +110,9 @@ export async function scaleSuite(): Promise<void> {
     };
     const contestant = await Contestant.start(OURS, "status", endpoint, { leaderElection: true });
     let slowestProbeMs = 0;
+    const deadlineMs = performance.now() + TIMEOUT_MS;
     while (replay.written < count) {
+      if (performance.now() > deadlineMs) throw new Error(`Only ${replay.written} of ${count} have their status.`);
       const startedMs = await sleep(100).then(() => performance.now());
       if (await contestant.get("/healthz").catch(() => "")) {
         slowestProbeMs = Math.max(slowestProbeMs, performance.now() - startedMs);
