@@ -1,6 +1,6 @@
 // The images and charts of examples/database, as the last release and this checkout make them.
 import fs from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
@@ -32,15 +32,12 @@ export async function chartOf(cli, project, repository) {
 
 const platform = () => (process.arch === "x64" ? "amd64" : process.arch);
 
-/** It is built from the repository's history, with this checkout's packages. */
+/** It is built from the repository's history, with the packages that it locked. */
 export async function lastReleaseChart() {
   const root = scratch();
   await mustExec("git", ["archive", "--output", join(root, "source.tar"), LAST_RELEASE]);
   await mustExec("tar", ["-xf", "source.tar"], { cwd: root });
-  fs.mkdirSync(join(root, "node_modules"));
-  for (const name of fs.readdirSync("node_modules").filter((it) => !it.includes("kubewright"))) {
-    fs.symlinkSync(resolve("node_modules", name), join(root, "node_modules", name));
-  }
+  await mustExec("npm", ["ci", "--prefer-offline", "--ignore-scripts", "--no-audit"], { cwd: root });
   await mustExec(process.execPath, ["scripts/build.js"], { cwd: root });
   return chartOf(join(root, "dist/generator/cli/main.js"), join(root, "examples/database"), "last");
 }
