@@ -40,3 +40,22 @@ test("an image holds the code for inventories, second clusters and workloads onl
     shop: ["controller/inventory", "workloads/supervise", "workloads/update", ...REMOTE],
   });
 });
+
+test("an image of webhooks holds no code for running controllers", async () => {
+  const root = scratch({
+    "package.json": '{"type":"module"}',
+    "kubewright.config.ts": 'export default { name: "shop" }',
+    "src/controllers/plain.ts": controller("plain", ""),
+    "src/webhooks/pod.ts": `import { defineAdmission } from "kubewright/webhooks";
+      import { Pod } from "kubewright/kinds";
+      export default defineAdmission(Pod, { failurePolicy: "Ignore", validate() {} });`,
+  });
+  const project = await loadProject(root);
+  const running = ["controller/controller-runner", "controller/children/", "operator/leadership"];
+  const held = {};
+  for (const unit of unitsOf(project, false)) {
+    const { sources } = JSON.parse((await bundleUnit(project, unit)).get("operator-main.mjs.map"));
+    held[unit.name] = running.filter((path) => sources.some((source) => source.includes(`/runtime/${path}`)));
+  }
+  expect(held).toEqual({ plain: running, webhooks: [] });
+});

@@ -1,34 +1,44 @@
-// Leaves out of a bundle what the runtime loads only for a declaration that none of its controllers has.
-// Only the runtime's own lazy import is replaced, so code that imports such a module itself still gets it.
+// Leaves out of a bundle what the runtime needs only for a declaration that none of its controllers has.
+// Only the import by which the runtime starts a feature is replaced, so code that imports such a module itself still gets it.
 import { join, resolve, sep } from "node:path";
-import type { Plugin } from "esbuild";
+import type { ImportKind, Plugin } from "esbuild";
 import { type Definition, hasInventory } from "../../../runtime/controller/define/definition.js";
 import { literal } from "../../../generator/emit/text.js";
 import { PACKAGE_ROOT } from "../../../generator/project/own-package.js";
 import type { ProjectParts } from "../../../generator/project/parts.js";
 
-interface LazyFeature {
+interface Feature {
   /** What a controller declares to get it. */
   readonly declaration: string;
   readonly isUsedBy: (definition: Definition) => boolean;
-  /** The function that the runtime takes from each, by its path in `runtime`. */
+  readonly importedBy: ImportKind;
+  /** The function or class that the runtime takes from each, by its path in `runtime`. */
   readonly modules: Readonly<Record<string, string>>;
 }
 
-const FEATURES: readonly LazyFeature[] = [
+const FEATURES: readonly Feature[] = [
+  {
+    declaration: "reconcile",
+    isUsedBy: () => true,
+    importedBy: "import-statement",
+    modules: { "controller/controller-runner.js": "ControllerRunner", "operator/leadership.js": "Leadership" },
+  },
   {
     declaration: "dynamicKinds, or children outside its namespace",
     isUsedBy: hasInventory,
+    importedBy: "dynamic-import",
     modules: { "controller/inventory/start.js": "startInventories" },
   },
   {
     declaration: "remote",
     isUsedBy: ({ remote }) => remote !== undefined,
+    importedBy: "dynamic-import",
     modules: { "controller/remote/start.js": "startRemotes" },
   },
   {
     declaration: "workloads",
     isUsedBy: ({ workloads }) => workloads.length > 0,
+    importedBy: "dynamic-import",
     modules: {
       "workloads/supervise.js": "superviseWorkloads",
       "workloads/update.js": "updateWorkload",
@@ -47,17 +57,17 @@ function stubOf(name: string, declaration: string): string {
 export function withoutUnreachable({ controllers }: ProjectParts): Plugin {
   const stubs = new Map(
     FEATURES.filter(({ isUsedBy }) => !controllers.some(({ controller }) => isUsedBy(controller.definition))).flatMap(
-      ({ declaration, modules }) =>
-        Object.entries(modules).map(([path, name]) => [join(RUNTIME, path), { name, declaration }] as const),
+      ({ modules, ...feature }) =>
+        Object.entries(modules).map(([path, name]) => [join(RUNTIME, path), { ...feature, name }] as const),
     ),
   );
   return {
     name: "without-unreachable",
     setup(context) {
       context.onResolve({ filter: /^\./ }, ({ path, kind, importer, resolveDir }) => {
-        const isLazy = kind === "dynamic-import" && importer.startsWith(RUNTIME + sep);
-        const stub = isLazy ? stubs.get(resolve(resolveDir, path)) : undefined;
-        return stub && { path: stub.name, namespace: "unreachable", pluginData: stub.declaration };
+        const stub = importer.startsWith(RUNTIME + sep) ? stubs.get(resolve(resolveDir, path)) : undefined;
+        if (stub?.importedBy !== kind) return undefined;
+        return { path: stub.name, namespace: "unreachable", pluginData: stub.declaration };
       });
       context.onLoad({ filter: /./, namespace: "unreachable" }, ({ path, pluginData }) => ({
         contents: stubOf(path, pluginData as string),
