@@ -266,6 +266,9 @@ export class Run implements AbilityRun, ExternalsRun, InventoryRun {
     const before = cache.peek(ref);
     const writesBefore = journal.writes.length;
     const result = await write();
+    // The answer to a scale is not the object, and no read may be older than our own write.
+    const scaled = before && subresource === "scale" && (await cluster.client.get(cache.spec.kind, ref));
+    if (scaled) cache.noteLive(scaled);
     const id = objectId(kind, ref);
     const ownPart = subresource === "status" ? "own-status" : "own-object";
     const target = id === objectId(object, object.metadata) ? ownPart : id;
