@@ -16,6 +16,10 @@ const scenario = {
 };
 const controllersOf = (Bucket) => [defineController(Widget, bucketsOptions(Bucket))];
 
+/** The faults of an update take minutes under each way, so by default only one way has that step. */
+const scenarioFor = (foundBy) =>
+  foundBy === "id" || process.env.KUBEWRIGHT_ALL_FAULTS ? scenario : { create, delete: scenario.delete };
+
 // Each spends most of its time waiting for retries, and has a provider of its own.
 test.concurrent.for(SURE_WAYS)(
   "found by %s, nothing is doubled or left",
@@ -23,8 +27,9 @@ test.concurrent.for(SURE_WAYS)(
   async ([foundBy, way], { onTestFinished }) => {
     const { provider, Bucket } = await startProvider(foundBy, { ...way, appearsWithinMs: 500 }, onTestFinished);
     const invariant = (_, step) => expect(provider.names).toEqual(step === "delete" ? [] : ["orders"]);
-    const { injected } = await checkConvergence({ controllers: controllersOf(Bucket), scenario, invariant });
-    const calls = ["create/create", "change/update", "delete/delete"].map((call) => `${call}:outside/bucket#1`);
+    const steps = scenarioFor(foundBy);
+    const { injected } = await checkConvergence({ controllers: controllersOf(Bucket), scenario: steps, invariant });
+    const calls = Object.keys(steps).map((step) => `${step}/${step === "change" ? "update" : step}:outside/bucket#1`);
     const kills = calls.flatMap((call) => [`crash-before@${call}`, `crash-after@${call}`]);
     expect(injected).toEqual(expect.arrayContaining([...kills, "crash-before@create/find:outside/bucket#1"]));
   },
