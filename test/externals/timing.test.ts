@@ -60,8 +60,9 @@ async function world(count, { timeoutMs, wantOf = (name) => name, ...options } =
     await running.operator.stop().finally(() => clearInterval(ticking));
   });
   const { queue } = running.operator.inspect().controllers[0];
-  const idle = () =>
-    vi.waitUntil(() => flush().then(() => runsOn + queue.length === 0), { interval: 1, timeout: 30_000 });
+  const isIdle = () => flush().then(() => runsOn + queue.length === 0);
+  /** A leap of the clock can time out a connection. A run that lasts is then waiting for a retry on this clock. */
+  const idle = () => vi.waitUntil(isIdle, { interval: 1, timeout: 3000 }).catch(() => it.soon(isIdle).toBe(true));
   it.pass = async (ms, stepMs = 1000) => {
     for (let passedMs = 0; passedMs < ms; passedMs += stepMs) {
       clock.advance(stepMs);
